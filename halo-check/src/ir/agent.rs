@@ -1,0 +1,103 @@
+//! Agents, and each place where one is called.
+
+use std::time::Duration;
+
+use halo_syntax::Span;
+use serde::{Deserialize, Serialize};
+
+use super::{AgentId, Expr, ModelId, PipelineId, Rules, ToolCall, ToolId, TypeId};
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub name: String,
+    pub model: ModelId,
+    pub system: Option<String>,
+    pub span: Span,
+}
+
+/// One call site, with the agent's, the pipeline's and the step's settings already merged.
+#[derive(Clone, Debug)]
+pub struct AgentCall {
+    pub agent: AgentId,
+    /// The method's name; `None` for `prompt`.
+    pub task: Option<String>,
+    /// Names the call in events: the binding, else `Agent.method`.
+    pub step: String,
+    pub instructions: Vec<Expr>,
+    /// Ends with the flowing value, unless it is read elsewhere in the call or withheld.
+    pub inputs: Vec<Input>,
+    /// `tool: T`: called first, and its result is one more input.
+    pub first_tool: Option<FirstTool>,
+    /// What the agent may choose to call.
+    pub offered: Vec<Offer>,
+    /// The type that flowed back to this call. Never `Any`.
+    pub expected: Option<TypeId>,
+    /// `@correct`, `@cascade` or `catch` has to see a mismatch here, not at the boundary.
+    pub validates: bool,
+    pub settings: Settings,
+    pub max_steps: Option<u32>,
+    pub builtin_tools: Vec<String>,
+    pub directives: Directives,
+    pub rules: Rules,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The argument's name, or the path as written. The flowing value has none.
+    pub label: Option<String>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub enum FirstTool {
+    Tool(Box<ToolCall>),
+    Pipeline(PipelineId, Vec<Option<Expr>>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Offer {
+    /// As the agent's `equips` spells it.
+    pub name: String,
+    pub target: Equipment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Equipment {
+    Tool(ToolId),
+    Pipeline(PipelineId),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub seed: Option<u64>,
+}
+
+/// An agent's own directive wins over the same one on the pipeline that calls it.
+#[derive(Clone, Debug, Default)]
+pub struct Directives {
+    pub retry: Option<Retry>,
+    /// The agent's alone: on a pipeline `@timeout` bounds the whole run.
+    pub timeout: Option<Duration>,
+    pub correct: u32,
+    pub cascade: Vec<ModelId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retry {
+    pub times: u32,
+    /// A fixed wait. With none, the default backoff.
+    pub delay: Option<Duration>,
+}
+
+/// What runs a model id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelKind {
+    Api,
+    Local,
+    Cli,
+}

@@ -1,0 +1,94 @@
+//! Expressions. They are pure: evaluating one never waits.
+
+use halo_syntax::Span;
+use smol_str::SmolStr;
+
+use super::{SlotId, TypeId};
+use crate::Number;
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: TypeId,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Null,
+    Bool(bool),
+    /// A duration is its number of milliseconds.
+    Number(Number),
+    String(SmolStr),
+    Template(Vec<Segment>),
+    List(Vec<Expr>),
+    Object(Vec<(SmolStr, Expr)>),
+    /// A parameter or binding. One that was never set reads as `null`.
+    Slot(SlotId),
+    /// The flowing value.
+    Current,
+    Signal(Signal),
+    Path(Box<Expr>, Vec<PathStep>),
+    Size(Box<Expr>),
+    Sum(Box<Expr>),
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    /// Validates the operand against this expression's `ty`.
+    Validate(Box<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Segment {
+    Text(SmolStr),
+    Placeholder(Expr),
+}
+
+/// A step that finds nothing gives `null`.
+#[derive(Clone, Debug)]
+pub enum PathStep {
+    Field(SmolStr),
+    Index(usize),
+    /// Of a list or string. Of an object it is the field `length`, or else the number of fields.
+    Length,
+    /// `*`: the rest of the path, applied to each item. A second `*` flattens into the same list.
+    Each,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    /// Also joins two strings or two lists.
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Coalesce,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    /// An item in a list, a key in an object, or text in a string.
+    In,
+    And,
+    Or,
+}
+
+/// What a guard can read about the latest agent call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    ToolsCalled,
+    ToolErrorCount,
+    NumToolCalls,
+    AgentReportedError,
+    /// Of the enclosing loop, counted from 1.
+    Cycle,
+}
+
+/// A Boolean expression and its source text, for messages.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub expr: Expr,
+    pub text: String,
+}

@@ -1,0 +1,119 @@
+//! The typed program. Every name is an index, every expression has a type, every policy is
+//! resolved, and every passage from dynamic to typed is an explicit validation.
+
+mod agent;
+mod expr;
+mod pipeline;
+mod rules;
+mod test;
+mod tool;
+mod types;
+
+use std::ops::Index;
+
+use serde::{Deserialize, Serialize};
+
+pub use agent::*;
+pub use expr::*;
+pub use pipeline::*;
+pub use rules::*;
+pub use test::*;
+pub use tool::*;
+pub use types::*;
+
+/// A checked program with everything that it imports. Only the checker can build one.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Program {
+    /// Indexed by `FileId`. The first is the file that was checked.
+    pub files: Vec<SourceFile>,
+    pub types: Types,
+    pub agents: Vec<Agent>,
+    pub calls: Vec<AgentCall>,
+    /// Each distinct model id, as written.
+    pub models: Vec<String>,
+    pub pipelines: Vec<Pipeline>,
+    pub tools: Vec<Tool>,
+    /// The tests of the first file.
+    pub tests: Vec<Test>,
+    /// What the first file declares or imports, in source order, by the name it has there.
+    pub named_pipelines: Vec<(String, PipelineId)>,
+    pub named_types: Vec<(String, TypeId)>,
+    pub named_policies: Vec<(String, Rules)>,
+}
+
+/// Enough to check a program again without the file system.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub path: String,
+    pub text: String,
+    /// Each `use` as written, and the `path` of the file it led to.
+    pub imports: Vec<(String, String)>,
+}
+
+macro_rules! ids {
+    ($($id:ident $(=> $table:ident: $item:ty)?),* $(,)?) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        $(impl Index<$id> for Program {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[id.index()]
+            }
+        })?
+    )*};
+}
+
+ids! {
+    AgentId => agents: Agent,
+    CallId => calls: AgentCall,
+    ModelId => models: String,
+    PipelineId => pipelines: Pipeline,
+    ToolId => tools: Tool,
+    TypeId,
+    SchemaId,
+    SlotId,
+}
+
+/// The `type` of a run's error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    SchemaValidationError,
+    PolicyViolation,
+    ProviderError,
+    DriverError,
+    ToolError,
+    TimeoutError,
+    LoopLimitError,
+    EvaluationError,
+    InputError,
+}
+
+impl ErrorKind {
+    pub const ALL: &[Self] = &[
+        Self::SchemaValidationError,
+        Self::PolicyViolation,
+        Self::ProviderError,
+        Self::DriverError,
+        Self::ToolError,
+        Self::TimeoutError,
+        Self::LoopLimitError,
+        Self::EvaluationError,
+        Self::InputError,
+    ];
+}
+
+impl std::fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
