@@ -1,6 +1,54 @@
 //! Checks Halo source and lowers it to the typed IR. It takes text and returns data: no I/O.
 
+mod diagnostic;
 pub mod ir;
+pub mod model;
 mod number;
 
+mod sources;
+mod suggest;
+
+pub use diagnostic::{
+    Diagnostic, EXPLANATIONS, Explanation, Fix, Label, Severity, explain, render_all,
+};
 pub use number::{Number, NumberError};
+pub use sources::Sources;
+pub use suggest::nearest;
+
+/// A program and what is wrong with it.
+#[derive(Debug)]
+pub struct Checked {
+    /// `None` exactly when some diagnostic is an error.
+    pub program: Option<ir::Program>,
+    /// Indexed by `FileId`. The first is the file that was checked.
+    pub files: Vec<ir::SourceFile>,
+    /// In source order, file by file.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Checks the file at `path`, whose text is given, and all that it imports.
+pub fn check(path: &str, text: &str, _sources: &dyn Sources) -> Checked {
+    let (path, text) = (path.into(), text.into());
+    Checked {
+        program: None,
+        files: vec![ir::SourceFile {
+            path,
+            text,
+            imports: Vec::new(),
+        }],
+        diagnostics: Vec::new(),
+    }
+}
+
+/// Checks a program again from its [`files`](ir::Program::files) alone.
+pub fn recheck(files: &[ir::SourceFile]) -> Checked {
+    match files.first() {
+        Some(first) => check(&first.path, &first.text, &sources::Stored::new(files)),
+        None => check_text(""),
+    }
+}
+
+/// Checks a program that imports nothing.
+pub fn check_text(text: &str) -> Checked {
+    check("main.halo", text, &sources::Stored::new(&[]))
+}

@@ -1,0 +1,90 @@
+//! Model ids, and what each kind of model is able to honour.
+
+use crate::ir::{AgentCall, ModelKind, Structured};
+
+/// The providers that need no entry in `halo.toml`.
+pub const PROVIDERS: &[&str] = &[
+    "openai",
+    "anthropic",
+    "google",
+    "ollama",
+    "openrouter",
+    "local",
+    "claude",
+    "codex",
+];
+
+/// Splits an id into its provider, the model's name there, and what runs it. A provider that is
+/// not built in is taken for one of `halo.toml`. A driver's name is `cli` or `cli/<model>`.
+pub fn split(id: &str) -> Result<(&str, &str, ModelKind), String> {
+    let Some((provider, name)) = id.split_once('/') else {
+        let families = [
+            ("gpt-", "openai"),
+            ("claude-", "anthropic"),
+            ("gemini-", "google"),
+        ];
+        return match families.iter().find(|(family, _)| id.starts_with(family)) {
+            Some((_, provider)) => Ok((provider, id, ModelKind::Api)),
+            None => Err(format!(
+                "the model `{id}` names no provider, as `ollama/{id}` or `openai/{id}` would"
+            )),
+        };
+    };
+    if provider.is_empty() || name.is_empty() {
+        return Err(format!("`{id}` is not a model id: write `provider/name`"));
+    }
+    match provider {
+        "gemini" => Ok(("google", name, ModelKind::Api)),
+        "local" => Ok((provider, name, ModelKind::Local)),
+        "claude" | "codex" if name == "cli" || name.starts_with("cli/") => {
+            Ok((provider, name, ModelKind::Cli))
+        }
+        "claude" | "codex" => {
+            let api = if provider == "claude" {
+                "anthropic"
+            } else {
+                "openai"
+            };
+            Err(format!(
+                "`{id}` is not a model id: write `{provider}/cli` for the driver, or `{api}/…` for the API"
+            ))
+        }
+        _ => Ok((provider, name, ModelKind::Api)),
+    }
+}
+
+/// Names a rule or setting of the call that this kind of model cannot honour, and says why.
+pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
+    if kind != ModelKind::Cli {
+        let reason = "`builtin_tools` needs a CLI driver, such as `claude/cli`";
+        return (!call.builtin_tools.is_empty()).then(|| reason.into());
+    }
+    let rules = &call.rules;
+    if !rules.tools.approve.is_empty() {
+        return Some(
+            "`ApproveTools` cannot be enforced on a CLI driver, which cannot wait for a person"
+                .into(),
+        );
+    }
+    if let Some(mode @ (Structured::Grammar | Structured::OpenaiJson)) = rules.structured {
+        return Some(format!(
+            "`{mode}` cannot be enforced on a CLI driver, which does its own decoding"
+        ));
+    }
+    let guards_tools =
+        !(rules.screen.is_empty() && rules.tools.allow.is_empty() && rules.tools.deny.is_empty());
+    if guards_tools && !call.builtin_tools.is_empty() {
+        return Some(
+            "rules on tool traffic cannot be enforced on `builtin_tools`, which run inside the CLI"
+                .into(),
+        );
+    }
+    let settings = call.settings;
+    let sampling = [
+        ("temperature", settings.temperature.is_some()),
+        ("top_p", settings.top_p.is_some()),
+        ("seed", settings.seed.is_some()),
+    ];
+    let (name, _) = sampling.iter().find(|(_, is_set)| *is_set)?;
+    Some(format!("`{name}` cannot be set on a CLI driver"))
+}
