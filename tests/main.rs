@@ -1,1 +1,16 @@
-//! .
+//! End-to-end tests: source in and output out, through the real binary and real HTTP on loopback.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod adaptive;
+mod generate;
+mod language;
+mod local;
+mod policies;
+mod providers;
+mod repl;
+mod run;
+mod server;
+mod support;
+mod tasks;
+mod tooling;
+mod tools;

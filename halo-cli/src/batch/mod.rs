@@ -1,0 +1,1 @@
+//! `halo run --input`.

@@ -1,0 +1,64 @@
+//! The two output streams: stdout carries results, and stderr all the rest.
+
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
+
+use crate::Stop;
+
+/// Writes a result. A reader that has gone away is no fault.
+pub fn out(text: &str) -> Result<(), Stop> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Stop::failed(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a result as one line of JSON.
+pub fn out_json(value: &impl serde::Serialize) -> Result<(), Stop> {
+    let line = serde_json::to_string(value).map_err(|error| Stop::failed(error.to_string()))?;
+    out(&(line + "\n"))
+}
+
+/// Writes to stderr. If that fails, there is nowhere left to say so.
+pub fn err(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// A line such as `note: …` on stderr.
+pub fn labelled(label: &str, message: &str) {
+    let message = printable(message);
+    let colour = match label {
+        "error" => 31,
+        "warning" => 33,
+        _ => 36,
+    };
+    if color() {
+        err(&format!("\x1b[1;{colour}m{label}\x1b[0m: {message}\n"))
+    } else {
+        err(&format!("{label}: {message}\n"))
+    }
+}
+
+/// Whether stderr takes colour.
+pub fn color() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Whether there is a person to ask.
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Spells out control characters, so that a model's text cannot steer the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let spelled =
+        |character: char| if steers(character) { character.escape_default().to_string() } else { character.into() };
+    text.replace("\r\n", "\n").chars().map(spelled).collect::<String>().into()
+}

@@ -1,0 +1,197 @@
+//! Everything that a run says about itself: one enum, one stream.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::effect::Usage;
+use crate::failure::Failure;
+use crate::value::{Value, deserialize_buffered};
+
+/// Which call an event is about.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Site {
+    /// The binding's name, else `Agent.method`.
+    pub step: String,
+    pub model: String,
+}
+
+/// One thing that `Repair` did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub stage: RepairStage,
+    pub transform: std::borrow::Cow<'static, str>,
+    pub path: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RepairStage {
+    Extract,
+    Tolerant,
+    Repair,
+    Semantic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DriverOutcome {
+    Success,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GuardDecision {
+    Continue,
+    MaxCyclesReached,
+}
+
+#[rustfmt::skip] // One line for each event reads as a table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    TaskStarted { pipeline: String },
+    TaskCompleted,
+    TaskHalted { reason: String },
+    TaskFailed { error: Failure },
+    TaskPaused { reason: String },
+
+    /// `System.Print`.
+    Printed { text: String },
+    /// `System.Log`.
+    Logged { text: String },
+    /// Something that the person running the program should know.
+    Notice { message: String },
+    /// Only under `LogViolation`.
+    PolicyViolation { step: String, message: String },
+    StepCaught { error: Failure },
+    /// A pipeline's own call of a tool.
+    ToolCalled { step: String, tool: String, method: String, is_error: bool },
+    /// A person's answer, or an awaited event, has arrived.
+    Answered { #[serde(deserialize_with = "deserialize_buffered")] answer: Value },
+
+    CycleStarted { cycle: u64 },
+    LoopGuardDecision { cycle: u64, decision: GuardDecision },
+    WorkflowTerminated { cycle: u64, reason: String },
+
+    /// `rules` lists the adaptive rules and directives that are on, as they would be written.
+    DriverStarted { #[serde(flatten)] site: Site, agent: String, driver: String, rules: Vec<String> },
+    DriverToolUse { call_id: String, name: String, #[serde(deserialize_with = "deserialize_buffered")] args: Value },
+    DriverToolResult { call_id: String, is_error: bool },
+    DriverFinished { #[serde(flatten)] site: Site, outcome: DriverOutcome },
+
+    /// `text` is the raw reply, after `Redact`.
+    ModelReplied { #[serde(flatten)] site: Site, text: String, #[serde(flatten)] usage: Usage },
+    ModelFailed { #[serde(flatten)] site: Site, error: Failure, #[serde(flatten)] usage: Usage },
+    /// A reply broke a policy or its type. `repair` is the smallest setting that would have saved it.
+    ReplyRejected { #[serde(flatten)] site: Site, error: Failure, repair: Option<String> },
+    CallRetried { step: String, attempt: u32, delay_ms: u64, message: String },
+    CallCorrected { #[serde(flatten)] site: Site, attempt: u32 },
+    CallCascaded { #[serde(flatten)] site: Site, next: String },
+
+    /// `stage` is the last one that changed anything.
+    #[serde(rename = "output.coercion.success")]
+    CoercionSuccess { #[serde(flatten)] site: Site, stage: RepairStage, transforms: Vec<String>, changes: Vec<Change> },
+    #[serde(rename = "output.coercion.fail")]
+    CoercionFail { #[serde(flatten)] site: Site, reason: String },
+    #[serde(rename = "structured.applied")]
+    StructuredApplied { #[serde(flatten)] site: Site, mode: String },
+    #[serde(rename = "structured.skipped")]
+    StructuredSkipped { #[serde(flatten)] site: Site, reason: String },
+    #[serde(rename = "grammar.enforce.pass")]
+    GrammarPass { #[serde(flatten)] site: Site },
+    #[serde(rename = "grammar.enforce.fail")]
+    GrammarFail { #[serde(flatten)] site: Site, reason: String },
+    #[serde(rename = "grammar.enforce.skipped")]
+    GrammarSkipped { #[serde(flatten)] site: Site, reason: String },
+    #[serde(rename = "aros.reasoning.precheck.pass")]
+    PrecheckPass { #[serde(flatten)] site: Site, score: Option<f64> },
+    #[serde(rename = "aros.reasoning.precheck.fail")]
+    PrecheckFail { #[serde(flatten)] site: Site, score: Option<f64>, missing: Vec<String>, feedback: Option<String> },
+    /// `Consensus`. `result` is `pass` or `fail`.
+    #[serde(rename = "reasoning.validation")]
+    ReasoningValidation { #[serde(flatten)] site: Site, result: String, score: f64 },
+
+    /// Transient: the next piece of a reply that nothing has validated yet.
+    PartialText { #[serde(flatten)] site: Site, text: String },
+    /// Transient: long work such as a download. It is over when `done` reaches `total`.
+    Progress { what: String, done: u64, total: u64 },
+}
+
+impl Event {
+    /// For a live display only: it is not stored, and takes no number in the sequence.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::PartialText { .. } | Self::Progress { .. })
+    }
+}
+
+/// An event in its run: one line of `--events`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub event: Event,
+    pub run: String,
+    /// Counted from 1.
+    pub seq: u64,
+    /// RFC 3339, in UTC.
+    pub time: String,
+}
+
+pub type Listener = Arc<dyn Fn(&Record) + Send + Sync>;
+
+/// Numbers and dates a run's events, and hands them to a listener in that order.
+#[derive(Clone)]
+pub struct Stream {
+    run: Arc<str>,
+    last_seq: Arc<Mutex<u64>>,
+    listener: Listener,
+}
+
+impl Stream {
+    /// A resumed run goes on from its `last_seq`; a new one gives 0.
+    pub fn new(run: &str, last_seq: u64, listener: Listener) -> Self {
+        Self { run: run.into(), last_seq: Arc::new(Mutex::new(last_seq)), listener }
+    }
+
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
+    pub fn publish(&self, event: Event) {
+        let mut seq = self.last_seq.lock().unwrap_or_else(PoisonError::into_inner);
+        *seq += u64::from(!event.is_transient());
+        let time = format!("{:.3}", jiff::Timestamp::now());
+        (self.listener)(&Record { event, run: self.run.to_string(), seq: *seq, time });
+    }
+}
+
+/// How a model or driver reports from inside an effect.
+#[derive(Clone)]
+pub struct Reporter {
+    pub(crate) stream: Stream,
+    pub(crate) site: Site,
+    /// Under `Block` or `Redact` no text may be shown before the whole reply has been screened.
+    pub(crate) screened: bool,
+}
+
+impl Reporter {
+    pub fn event(&self, event: Event) {
+        self.stream.publish(event);
+    }
+
+    pub fn notice(&self, message: impl Into<String>) {
+        self.event(Event::Notice { message: message.into() });
+    }
+
+    pub fn progress(&self, what: &str, done: u64, total: u64) {
+        self.event(Event::Progress { what: what.into(), done, total });
+    }
+
+    pub fn partial_text(&self, text: &str) {
+        if !self.screened && !text.is_empty() {
+            self.event(Event::PartialText { site: self.site.clone(), text: text.into() });
+        }
+    }
+}

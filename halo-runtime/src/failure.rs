@@ -1,0 +1,70 @@
+//! Why a run failed, as data.
+
+use std::fmt;
+
+pub use halo_check::ir::ErrorKind;
+use halo_syntax::Span;
+use serde::{Deserialize, Serialize};
+
+/// The `error` of a failed run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    #[serde(rename = "type")]
+    pub kind: ErrorKind,
+    pub message: String,
+    /// Each place where a value missed its type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issues: Vec<Issue>,
+    /// What to change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub span: Option<Span>,
+}
+
+/// One mismatch between a value and its type.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Issue {
+    /// Such as `$.items[2].price`.
+    pub path: String,
+    pub expected: String,
+    pub found: String,
+}
+
+#[doc(hidden)]
+impl Failure {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), issues: Vec::new(), help: None, span: None }
+    }
+
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn with_issues(self, issues: Vec<Issue>) -> Self {
+        Self { issues, ..self }
+    }
+
+    /// The first place given is the nearest, so it stays.
+    pub fn at(self, span: Span) -> Self {
+        Self { span: self.span.or(Some(span)), ..self }
+    }
+}
+
+impl fmt::Display for Issue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: expected {}, found {}", self.path, self.expected, self.found)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.message)?;
+        self.issues.iter().try_for_each(|issue| write!(f, "\n  {issue}"))
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,140 @@
+//! The host that reaches real models, tools and people, on tokio.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Delivery, Host, RunContext};
+use crate::effect::{Answer, EffectKey, Question, Request, Response};
+use crate::event::Event;
+use crate::failure::{ErrorKind, Failure};
+use crate::value::Value;
+
+/// Puts a question to whoever is present. `None` leaves it open, and the run will pause.
+pub type Asker = Arc<dyn Fn(EffectKey, Question) -> BoxFuture<'static, Option<Value>> + Send + Sync>;
+
+/// Dropping it cancels whatever is still running.
+pub struct LiveHost {
+    context: RunContext,
+    asker: Option<Asker>,
+    cancellation: CancellationToken,
+    tasks: JoinSet<(EffectKey, Option<Response>)>,
+    running: BTreeMap<EffectKey, AbortHandle>,
+    /// In the order they were asked. One that is also `running` is before the asker now.
+    questions: Vec<(EffectKey, Question)>,
+    /// The time that each `@timeout` has left.
+    deadlines: BTreeMap<EffectKey, Duration>,
+    /// When the deadlines were last charged, if their clock is running.
+    ticking_since: Option<Instant>,
+}
+
+impl LiveHost {
+    pub fn new(context: RunContext, asker: Option<Asker>, cancellation: CancellationToken) -> Self {
+        Self {
+            context,
+            asker,
+            cancellation,
+            tasks: JoinSet::new(),
+            running: BTreeMap::new(),
+            questions: Vec::new(),
+            deadlines: BTreeMap::new(),
+            ticking_since: None,
+        }
+    }
+
+    /// Cancels what is still running and waits until it is gone, child processes included.
+    pub async fn shut_down(&mut self) {
+        self.tasks.shutdown().await;
+    }
+
+    fn spawn(&mut self, key: EffectKey, work: impl Future<Output = Option<Response>> + Send + 'static) {
+        let answered = key.clone();
+        self.running.insert(key, self.tasks.spawn(async move { (answered, work.await) }));
+    }
+
+    /// Charges the time since the last call to the deadlines, unless only questions were open.
+    fn tick(&mut self) {
+        let now = Instant::now();
+        let passed = self.ticking_since.map_or(Duration::ZERO, |since| now - since);
+        self.deadlines.values_mut().for_each(|left| *left = left.saturating_sub(passed));
+        let asking = self.questions.iter().filter(|(key, _)| self.running.contains_key(key)).count();
+        self.ticking_since = (self.running.len() > asking).then_some(now);
+    }
+}
+
+impl Host for LiveHost {
+    fn start(&mut self, key: EffectKey, request: Request) {
+        match request {
+            Request::Deadline(duration) => {
+                self.tick();
+                self.deadlines.insert(key, duration);
+            }
+            Request::Ask(question) => {
+                if let Some(asker) = &self.asker {
+                    let answer = asker(key.clone(), question.clone());
+                    self.spawn(key.clone(), async move { answer.await.map(|value| Ok(Answer::Value(value))) });
+                }
+                self.questions.push((key, question));
+            }
+            request => {
+                let context = self.context.clone();
+                self.spawn(key, async move { Some(context.perform(request).await) });
+            }
+        }
+    }
+
+    fn cancel(&mut self, key: &EffectKey) {
+        if let Some(task) = self.running.remove(key) {
+            task.abort();
+        }
+        self.deadlines.remove(key);
+        self.questions.retain(|(asked, _)| asked != key);
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.context.stream.publish(event);
+    }
+
+    async fn next(&mut self) -> Delivery {
+        loop {
+            self.tick();
+            if self.cancellation.is_cancelled() {
+                return Delivery::Cancelled;
+            }
+            let soonest = self.deadlines.iter().min_by_key(|(_, left)| **left).map(|(key, left)| (key.clone(), *left));
+            if let Some((key, Duration::ZERO)) = soonest {
+                self.deadlines.remove(&key);
+                return Delivery::Answer(key, Ok(Answer::Elapsed));
+            }
+            if self.running.is_empty() {
+                return Delivery::Paused(self.questions.clone());
+            }
+            let wait = soonest.filter(|_| self.ticking_since.is_some()).map(|(_, left)| left);
+            let joined = tokio::select! {
+                joined = self.tasks.join_next() => joined,
+                () = self.cancellation.cancelled() => None,
+                () = async { tokio::time::sleep(wait.unwrap_or_default()).await }, if wait.is_some() => None,
+            };
+            match joined {
+                Some(Ok((key, response))) => {
+                    if let (Some(_), Some(response)) = (self.running.remove(&key), response) {
+                        self.questions.retain(|(asked, _)| *asked != key);
+                        return Delivery::Answer(key, response);
+                    }
+                }
+                Some(Err(error)) if error.is_panic() => {
+                    return Delivery::Broken(Failure::new(
+                        ErrorKind::EvaluationError,
+                        format!("internal error: {error}"),
+                    ));
+                }
+                Some(Err(_)) | None => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,2 @@
+pub struct TestOutcome;
+pub fn run_test() {}

@@ -1,0 +1,156 @@
+//! Carries out one effect for real.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use halo_check::ir::{ModelKind, Program, Screen};
+use tokio_util::sync::CancellationToken;
+
+use super::{LiveHost, drive};
+use crate::config::Config;
+use crate::drivers::{self, ToolBridge};
+use crate::effect::{Answer, DriverRequest, Fault, Model, ModelReply, ModelRequest, Request, Response, Usage};
+use crate::event::{Event, Record, Reporter, Site, Stream};
+use crate::failure::ErrorKind;
+use crate::machine::{BridgedCall, Machine};
+use crate::plan::Ending;
+use crate::providers::Providers;
+use crate::screen;
+use crate::tools::Toolbox;
+
+/// What runs share: connections, rate limits, tool servers and the embedded model's weights.
+/// Making one costs nothing; each part starts when it is first used.
+pub struct Services {
+    pub config: Arc<Config>,
+    providers: Providers,
+    tools: Toolbox,
+    #[cfg(feature = "local")]
+    local: crate::local::Engine,
+}
+
+impl Services {
+    pub fn new(config: Config) -> Arc<Self> {
+        let config = Arc::new(config);
+        Arc::new(Self {
+            providers: Providers::new(config.clone()),
+            tools: Toolbox::new(config.clone()),
+            #[cfg(feature = "local")]
+            local: crate::local::Engine::default(),
+            config,
+        })
+    }
+
+    /// Stops tool servers and sends the last telemetry. Call it before the process ends.
+    pub async fn shut_down(&self) {
+        tokio::join!(self.tools.shut_down(), self.providers.shut_down());
+    }
+
+    async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
+        match request.model.kind {
+            #[cfg(feature = "local")]
+            ModelKind::Local => self.local.complete(request, reporter).await,
+            #[cfg(not(feature = "local"))]
+            ModelKind::Local => Err(Fault::new(
+                ErrorKind::ProviderError,
+                format!(
+                    "`{}` needs the embedded model, and this build leaves out the `local` feature",
+                    request.model.id
+                ),
+            )),
+            ModelKind::Api | ModelKind::Cli => self.providers.complete(request, reporter).await,
+        }
+    }
+}
+
+/// What one run's effects need.
+#[derive(Clone)]
+pub struct RunContext {
+    pub services: Arc<Services>,
+    pub program: Arc<Program>,
+    pub models: Arc<[Model]>,
+    pub stream: Stream,
+}
+
+impl RunContext {
+    /// The response has passed the request's `Block` and `Redact` rules. Questions are not for here.
+    pub async fn perform(&self, request: Request) -> Response {
+        let Self { services, program, .. } = self;
+        match request {
+            Request::Model(request) => {
+                let reporter = self.reporter(&request.step, &request.model, &request.screen);
+                let reply = within(request.timeout, &request.model, services.complete(&request, &reporter)).await;
+                screen::response(&request.screen, reply.map(|reply| Answer::Model(Box::new(reply))))
+            }
+            Request::Driver(request) => screen::response(&request.screen, self.run_driver(&request).await),
+            Request::Tool(request) => {
+                screen::response(&request.screen, services.tools.call(program, &request).await.map(Answer::Value))
+            }
+            Request::ListTools(tool) => services.tools.list(program, tool).await.map(Answer::Tools),
+            Request::Sleep(duration) | Request::Deadline(duration) => {
+                tokio::time::sleep(duration).await;
+                Ok(Answer::Elapsed)
+            }
+            Request::Ask(question) => Err(Fault::new(ErrorKind::InputError, format!("nobody can answer: {question}"))),
+        }
+    }
+
+    fn reporter(&self, step: &str, model: &Model, screen: &Screen) -> Reporter {
+        let site = Site { step: step.into(), model: model.id.clone() };
+        Reporter { stream: self.stream.clone(), site, screened: !screen.is_empty() }
+    }
+
+    async fn run_driver(&self, request: &DriverRequest) -> Response {
+        let reporter = self.reporter(&request.step, &request.model, &request.screen);
+        let nested = Arc::new(Mutex::new(Usage::default()));
+        let bridge = self.bridge(request, nested.clone());
+        let mut result = drivers::run(&self.services.config, request, bridge, &reporter).await;
+        let nested = *nested.lock().unwrap_or_else(PoisonError::into_inner);
+        match &mut result {
+            Ok(report) => report.usage += nested,
+            Err(fault) => fault.usage += nested,
+        }
+        result.map(|report| Answer::Driver(Box::new(report)))
+    }
+
+    /// Runs each tool call of a CLI agent on a machine of its own, under the calling step's rules.
+    /// What its models cost is added to `spent`, and so to the driver's own usage.
+    fn bridge(&self, request: &DriverRequest, spent: Arc<Mutex<Usage>>) -> ToolBridge {
+        let outer = self.stream.clone();
+        let forward = move |record: &Record| match &record.event {
+            Event::TaskCompleted | Event::TaskFailed { .. } | Event::TaskHalted { .. } | Event::TaskPaused { .. } => {}
+            event => {
+                let mut event = event.clone();
+                if let Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } = &mut event {
+                    *spent.lock().unwrap_or_else(PoisonError::into_inner) += std::mem::take(usage);
+                }
+                outer.publish(event);
+            }
+        };
+        let context = Self { stream: Stream::new(self.stream.run(), 0, Arc::new(forward)), ..self.clone() };
+        let (call, depth) = (request.call, request.depth);
+        Arc::new(move |tool, args| {
+            let context = context.clone();
+            let bridged = BridgedCall { call, tool: tool.clone(), args, depth };
+            Box::pin(async move {
+                let machine = Machine::for_tool_call(context.program.clone(), context.models.clone(), bridged);
+                match drive(machine, &mut LiveHost::new(context, None, CancellationToken::new())).await {
+                    Ending::Completed(value) => Ok(value),
+                    Ending::Failed(failure) => Err(failure.to_string()),
+                    Ending::Halted(reason) => Err(format!("the pipeline halted: {reason}")),
+                    Ending::Paused(_) => Err("the pipeline waits for a person, and a CLI agent cannot wait".into()),
+                }
+            })
+        })
+    }
+}
+
+async fn within<T>(
+    timeout: Option<Duration>,
+    model: &Model,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    let Some(timeout) = timeout else { return work.await };
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
+        Err(Fault::new(ErrorKind::TimeoutError, format!("`{}` did not answer within {timeout:?}", model.id)))
+    })
+}

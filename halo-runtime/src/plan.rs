@@ -1,0 +1,117 @@
+//! What a run starts from, and how it ends.
+
+use std::collections::BTreeSet;
+
+use halo_check::ir::{AgentCall, ModelId, PipelineId, Program};
+use serde::{Deserialize, Serialize};
+
+use crate::effect::{EffectKey, Model, Question};
+use crate::failure::Failure;
+use crate::value::Value;
+
+/// With the program's sources, this decides all that a run will ask for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub pipeline: PipelineId,
+    /// An object, which the machine validates.
+    pub args: Value,
+    /// Indexed by [`ModelId`].
+    pub models: std::sync::Arc<[Model]>,
+}
+
+/// A new run's id. Ids sort by the time they were made.
+pub fn new_run_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+/// The pipelines that a run of `entry` can reach, itself included.
+pub fn reachable(program: &Program, entry: PipelineId) -> BTreeSet<PipelineId> {
+    let mut reached = BTreeSet::from([entry]);
+    let mut waiting = vec![entry];
+    while let Some(pipeline) = waiting.pop() {
+        waiting.extend(program[pipeline].callees.iter().filter(|callee| reached.insert(**callee)));
+    }
+    reached
+}
+
+/// The agent calls that a run of `entry` can make, each with its own model and then its cascade.
+pub fn reachable_calls(program: &Program, entry: PipelineId) -> impl Iterator<Item = (&AgentCall, Vec<ModelId>)> {
+    reachable(program, entry).into_iter().flat_map(|pipeline| &program[pipeline].agent_calls).map(|call| {
+        let call = &program[*call];
+        let own = program[call.agent].model;
+        (call, std::iter::once(own).chain(call.directives.cascade.iter().copied()).collect())
+    })
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed(Value),
+    Failed(Failure),
+    /// By a gate, a precheck, a cycle cap, a refused `yield`, or with [`Ending::CANCELLED`].
+    Halted(String),
+    /// Nothing else can go on until one of these is answered.
+    Paused(Vec<(EffectKey, Question)>),
+}
+
+impl Ending {
+    pub const CANCELLED: &str = "cancelled";
+
+    pub fn status(&self) -> &'static str {
+        match self {
+            Self::Completed(_) => "completed",
+            Self::Failed(_) => "failed",
+            Self::Halted(_) => "halted",
+            Self::Paused(_) => "paused",
+        }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Completed(_) => 0,
+            Self::Failed(_) => 1,
+            Self::Halted(_) => 3,
+            Self::Paused(_) => 4,
+        }
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        match self {
+            Self::Completed(_) | Self::Failed(_) => None,
+            Self::Halted(reason) => Some(reason.clone()),
+            Self::Paused(questions) => {
+                Some(questions.iter().map(|(_, question)| question.to_string()).collect::<Vec<_>>().join("; "))
+            }
+        }
+    }
+
+    /// The object that `--json` prints.
+    pub fn summary<'a>(&'a self, run: Option<&'a str>) -> Summary<'a> {
+        let output = if let Self::Completed(output) = self { Some(output) } else { None };
+        let error = if let Self::Failed(error) = self { Some(error) } else { None };
+        Summary { run, status: self.status(), output, reason: self.reason(), error }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<&'a str>,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a Failure>,
+}
+
+impl std::fmt::Display for Question {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Yield { message, .. } => f.write_str(message),
+            Self::Approval { agent, tool, args } => write!(f, "may `{agent}` call `{tool}` with {args}?"),
+            Self::Listen { event } => write!(f, "waiting for `{event}`"),
+        }
+    }
+}

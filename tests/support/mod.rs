@@ -1,0 +1,163 @@
+//! Runs the binary in a scratch folder, cut off from the machine's keys and settings.
+
+mod server;
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+pub use server::{Reply, Request, Server};
+
+/// `HALO_TEST_BIN` lets the suites that need speed use a release build.
+pub fn halo_bin() -> PathBuf {
+    std::env::var_os("HALO_TEST_BIN").map_or_else(|| env!("CARGO_BIN_EXE_halo").into(), PathBuf::from)
+}
+
+/// A path in the repository.
+pub fn repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// Polls until `probe` gives something. The limit is generous because it only ends a hung test.
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(started.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"))).collect()
+}
+
+/// A scratch folder that is also the home and data folder of what runs in it.
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    env: Vec<(String, std::ffi::OsString)>,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
+    }
+
+    /// With `source` as `main.halo`.
+    pub fn with(source: &str) -> Self {
+        Self::new().file("main.halo", source)
+    }
+
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    /// Points `openai/…` at the server.
+    pub fn openai(self, server: &Server) -> Self {
+        self.env("OPENAI_BASE_URL", format!("{}/v1", server.url())).env("OPENAI_API_KEY", "sk-test-key-0123456789")
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(halo_bin());
+        command.args(args).current_dir(self.folder.path()).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.env("HOME", self.folder.path()).env("HALO_DATA_DIR", self.path("data"));
+        command.envs(self.env.iter().map(|(name, value)| (name, value)));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn halo(&self, args: &[&str]) -> Outcome {
+        self.command(args).output().unwrap().into()
+    }
+
+    pub fn halo_with_stdin(&self, args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
+        let mut child = self.command(args).stdin(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+        std::thread::scope(|scope| {
+            // The command may refuse its input without reading all of it.
+            scope.spawn(move || stdin.write_all(input).ok());
+            child.wait_with_output().unwrap().into()
+        })
+    }
+
+    /// `halo run main.halo --json`, with these further arguments, keeping its events.
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        self.halo(&[&["run", "main.halo", "--json", "--events", "events.jsonl"], args].concat())
+    }
+
+    /// The last [`Sandbox::run`]'s events with this name.
+    pub fn events(&self, name: &str) -> Vec<Value> {
+        json_lines(&self.read("events.jsonl")).into_iter().filter(|event| event["event"] == name).collect()
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that stderr holds this text.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "stderr lacks {text:?}:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    /// The `output` of a `--json` run that completed.
+    #[track_caller]
+    pub fn output(self) -> Value {
+        self.exits(0).json()["output"].take()
+    }
+
+    /// The `error` of a `--json` run that failed with this type.
+    #[track_caller]
+    pub fn error(self, kind: &str) -> Value {
+        let error = self.exits(1).json()["error"].take();
+        assert_eq!(error["type"], kind, "{error}");
+        error
+    }
+}
