@@ -31,3 +31,17 @@ pub enum ErrorKind {
     /// than [`MAX_NESTING`](crate::MAX_NESTING).
     Limit,
 }
+
+impl SyntaxError {
+    pub(crate) fn new(kind: ErrorKind, span: Span, message: impl Into<String>) -> Self {
+        Self { kind, span, message: message.into(), help: None, replacement: None }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn replacement(self, text: impl Into<String>) -> Self {
+        Self { replacement: Some(text.into()), ..self }
+    }
+}

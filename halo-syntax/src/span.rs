@@ -22,11 +22,7 @@ impl Span {
 
     /// The smallest span that covers both.
     pub fn to(self, other: Span) -> Self {
-        Self::new(
-            self.file,
-            self.start.min(other.start),
-            self.end.max(other.end),
-        )
+        Self::new(self.file, self.start.min(other.start), self.end.max(other.end))
     }
 
     /// The bytes to slice the file's text with.

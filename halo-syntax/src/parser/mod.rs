@@ -1,0 +1,150 @@
+//! Turns text into a tree and a list of mistakes. It never fails and never panics.
+
+mod combinators;
+mod cursor;
+mod declaration;
+mod expression;
+mod stage;
+mod terminals;
+mod test_block;
+mod types;
+
+use chumsky::inspector::SimpleState;
+use chumsky::prelude::*;
+
+use self::combinators::{Grammar, Rule, terminal, when};
+use self::cursor::Cursor;
+use self::expression::no_value;
+pub(crate) use self::terminals::model_id_length;
+use crate::ast::{Argument, Call, Entry, Expr, Invocation, Module, Type};
+use crate::lexer::{Kind, Lexed, lex};
+use crate::outline::DECLARATION_KEYWORDS;
+use crate::{ErrorKind, FileId, MAX_SOURCE_BYTES, Span, SyntaxError, string};
+
+/// A file's tree, and its mistakes in source order.
+#[derive(Clone, Debug)]
+pub struct Parsed {
+    pub module: Module,
+    pub errors: Vec<SyntaxError>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParsedExpression {
+    pub expr: Expr,
+    pub errors: Vec<SyntaxError>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParsedEntry {
+    pub entry: Entry,
+    pub errors: Vec<SyntaxError>,
+    /// The first mistake is only that the text stops early, so more lines could mend it.
+    pub unfinished: bool,
+}
+
+/// Parses a file.
+pub fn parse(file: FileId, text: &str) -> Parsed {
+    if let Some(error) = too_long(file, text) {
+        return Parsed { module: Module::default(), errors: vec![error] };
+    }
+    let lexed = lex(text);
+    let (module, mut cursor) = run(declaration::module(&Shared::new()), &lexed, Cursor::new(file, text, &lexed, &[]));
+    Parsed { module: module.unwrap_or_default(), errors: cursor.take_errors() }
+}
+
+/// Parses the condition quoted in a string literal, as in `@expect("total > 0")`.
+/// `text` is the whole file and `literal` is the [`Str::span`](crate::ast::Str::span); spans point
+/// into the file.
+pub fn parse_expression(text: &str, literal: Span) -> ParsedExpression {
+    let source = text.get(literal.range()).unwrap_or_default();
+    // A string that never ends was reported with its file.
+    if lex(source).tokens.first().is_none_or(|token| token.kind != Kind::String || token.range() != (0..source.len())) {
+        return ParsedExpression { expr: no_value(literal), errors: Vec::new() };
+    }
+    let inside = string::unquote(source, true, literal.start);
+    let lexed = lex(&inside.text);
+    let rule = expression::expression()
+        .required("a condition", no_value)
+        .then_ignore(leftovers("an operator or the end of the condition"));
+    let (expr, mut cursor) =
+        run(rule.boxed(), &lexed, Cursor::new(literal.file, &inside.text, &lexed, &inside.origins));
+    ParsedExpression { expr: expr.unwrap_or_else(|| no_value(literal)), errors: cursor.take_errors() }
+}
+
+/// Parses one entry of the REPL.
+pub fn parse_entry(file: FileId, text: &str) -> ParsedEntry {
+    let nothing = || Entry::Declarations(Module::default());
+    if let Some(error) = too_long(file, text) {
+        return ParsedEntry { entry: nothing(), errors: vec![error], unfinished: false };
+    }
+    let lexed = lex(text);
+    let shared = Shared::new();
+    let body = stage::body(&shared, stage::Place::Prompt).then_ignore(leftovers("a stage, such as `|> Call()`"));
+    let rule = when(at_declarations)
+        .ignore_then(declaration::module(&shared))
+        .map(Entry::Declarations)
+        .or(body.map(Entry::Body));
+    let (entry, mut cursor) = run(rule.boxed(), &lexed, Cursor::new(file, text, &lexed, &[]));
+    let errors = cursor.take_errors();
+    ParsedEntry { entry: entry.unwrap_or_else(nothing), errors, unfinished: cursor.unfinished }
+}
+
+fn at_declarations(cursor: &Cursor) -> bool {
+    let named = cursor.kind(1).is_string() || cursor.kind(1) == Kind::Word && cursor.source(1) != "in";
+    matches!(cursor.kind(0), Kind::At | Kind::End)
+        || named && (DECLARATION_KEYWORDS.contains(&cursor.source(0)) || cursor.misspelt_declaration().is_some())
+}
+
+/// Reports whatever is left of the text, and passes it.
+fn leftovers<'a>(what: &'static str) -> impl Grammar<'a, ()> {
+    terminal(move |cursor| {
+        if cursor.kind(0) != Kind::End {
+            cursor.unexpected(what);
+            cursor.at += cursor.rest().len() - 1;
+        }
+        Some(())
+    })
+}
+
+fn too_long(file: FileId, text: &str) -> Option<SyntaxError> {
+    (text.len() > MAX_SOURCE_BYTES).then(|| {
+        let message = format!("this file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+        SyntaxError::new(ErrorKind::Limit, Span::new(file, 0, 0), message)
+            .help("split it into several, joined by `use`")
+    })
+}
+
+fn run<'a, O: 'a>(rule: Rule<'a, O>, lexed: &'a Lexed, cursor: Cursor<'a>) -> (Option<O>, Cursor<'a>) {
+    let mut state = SimpleState(cursor);
+    let before_end = &lexed.tokens[..lexed.tokens.len() - 1];
+    let output = rule.parse_with_state(before_end, &mut state).into_output();
+    debug_assert!(output.is_some(), "every rule recovers, so every text has a tree");
+    (output, state.0)
+}
+
+/// The rules that several parts of the grammar use, built once for a parse.
+struct Shared<'a> {
+    expression: Rule<'a, Expr>,
+    argument: Rule<'a, Argument>,
+    arguments: Rule<'a, Vec<Argument>>,
+    call: Rule<'a, Call>,
+    annotation: Rule<'a, Invocation>,
+    ty: Rule<'a, Type>,
+}
+
+impl Shared<'_> {
+    fn new() -> Self {
+        let expression = expression::expression();
+        let argument = expression::argument(expression.clone());
+        let arguments = expression::arguments(argument.clone());
+        let annotation = expression::annotation(argument.clone());
+        Self {
+            call: expression::call(arguments.clone()),
+            ty: types::required_type(annotation.clone()),
+            expression,
+            argument,
+            arguments,
+            annotation,
+        }
+    }
+}
