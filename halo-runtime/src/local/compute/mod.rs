@@ -1,0 +1,16 @@
+//! The forward pass of a Llama-family model, on the CPU, over weights mapped from a GGUF file.
+//!
+//! A token's result depends only on the tokens before it. Every sum runs in one fixed order, so the
+//! number of threads, the other requests in a batch and the prefix cache never change an answer.
+
+mod attention;
+mod lanes;
+mod matrix;
+mod pool;
+#[cfg(target_arch = "x86_64")]
+mod q8_x86;
+mod transformer;
+
+pub(super) use attention::Memory;
+pub(super) use pool::Pool;
+pub(super) use transformer::{Span, Transformer};

@@ -1,0 +1,222 @@
+//! Q8_0 matrix products for x86. candle's tiled kernels need widths that are multiples of 256 and a
+//! private copy of the weights; these take any width and read the mapped file as it is.
+//!
+//! One block from each of 16 rows is transposed in registers, so that a lane is a row and no sum
+//! across lanes is needed, and then meets every token of the batch. Both kernels give the same bits.
+
+use super::lanes::{InstructionSet, LANES, ROUNDER};
+use super::pool::Pool;
+use std::arch::x86_64::*;
+
+/// Weights that share a scale.
+const BLOCK: usize = 32;
+/// A block in the file: an `f16` scale, then the weights.
+const BLOCK_BYTES: usize = 2 + BLOCK;
+
+/// One block of one token's input.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct Activation {
+    /// Four 8-bit values in each, as the dot product instructions take them.
+    quads: [i32; BLOCK / 4],
+    scale: f32,
+    /// VNNI wants unsigned weights. This cancels the 128 that is added to each.
+    offset: i32,
+}
+
+/// Quantizes rows of `width` values. The result holds every token's first block, then every second.
+pub(super) fn quantize(set: InstructionSet, pool: &Pool, input: &[f32], width: usize) -> Vec<Activation> {
+    let tokens = input.len() / width;
+    let mut blocks = vec![Activation::default(); input.len() / BLOCK];
+    let fill = |block: usize, column: &mut [Activation]| {
+        set.run(
+            #[inline(always)]
+            || {
+                for (activation, row) in column.iter_mut().zip(input.chunks_exact(width)) {
+                    *activation = quantize_block(&row.as_chunks().0[block]);
+                }
+            },
+        );
+    };
+    if tokens < 8 {
+        blocks.chunks_exact_mut(tokens).enumerate().for_each(|(block, column)| fill(block, column));
+    } else {
+        pool.for_rows(&mut blocks, tokens, fill);
+    }
+    blocks
+}
+
+#[inline(always)]
+fn quantize_block(values: &[f32; BLOCK]) -> Activation {
+    // Magnitudes order like their bits, and a maximum of integers vectorizes.
+    let mut largest = 0;
+    for value in values {
+        largest = largest.max(value.abs().to_bits());
+    }
+    let scale = f32::from_bits(largest) / 127.0;
+    let inverse = if scale.is_normal() { 1.0 / scale } else { 0.0 };
+    let mut bytes = [0i8; BLOCK];
+    let mut sum = 0;
+    for (byte, value) in bytes.iter_mut().zip(values) {
+        *byte = (value * inverse + ROUNDER).to_bits() as i8;
+        sum += i32::from(*byte);
+    }
+    // SAFETY: both are 32 bytes of plain integers.
+    let quads = unsafe { std::mem::transmute::<[i8; BLOCK], [i32; BLOCK / 4]>(bytes) };
+    Activation { quads, scale, offset: -128 * sum }
+}
+
+/// Adds the products of 16 rows of weights with each token to that token's entry in `sums`.
+pub(super) fn multiply(set: InstructionSet, panel: &[u8], input: &[Activation], sums: &mut [[f32; LANES]]) {
+    let blocks = input.len() / sums.len();
+    assert_eq!(panel.len(), LANES * blocks * BLOCK_BYTES);
+    assert_ne!(set, InstructionSet::Baseline);
+    let stride = blocks * BLOCK_BYTES;
+    // SAFETY: the set was detected, and the panel holds 16 rows of `stride` bytes.
+    unsafe {
+        if set == InstructionSet::Avx512 {
+            multiply_avx512(panel.as_ptr(), stride, input, sums);
+        } else {
+            multiply_avx2(panel.as_ptr(), stride, input, sums);
+        }
+    }
+}
+
+/// Sixteen rows read side by side defeat the processor's own prefetcher, so each block fetches its
+/// share of the next panel. A prefetch past the end of the file does nothing.
+#[inline]
+#[target_feature(enable = "sse")]
+fn prefetch_next_panel(panel: *const u8, stride: usize, block: usize) {
+    let share = panel.wrapping_add(LANES * (stride + block * BLOCK_BYTES));
+    for line in 0..(LANES * BLOCK_BYTES).div_ceil(64) {
+        _mm_prefetch::<_MM_HINT_T1>(share.wrapping_add(line * 64).cast());
+    }
+}
+
+/// The scales of eight rows, as `f16`.
+#[inline(always)]
+unsafe fn eight_scales(first: *const u8, stride: usize) -> __m128i {
+    // SAFETY: the caller's rows are in bounds.
+    unsafe {
+        let at = |row: usize| first.add(row * stride).cast::<i16>().read_unaligned();
+        _mm_setr_epi16(at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7))
+    }
+}
+
+/// Transposes four vectors as 4 × 4 matrices of 32-bit values, in each 128 bits separately.
+macro_rules! transpose {
+    ($rows:expr, $low32:ident, $high32:ident, $low64:ident, $high64:ident) => {{
+        let [a, b, c, d] = $rows;
+        let (ab0, ab1, cd0, cd1) = ($low32(a, b), $high32(a, b), $low32(c, d), $high32(c, d));
+        [$low64(ab0, cd0), $high64(ab0, cd0), $low64(ab1, cd1), $high64(ab1, cd1)]
+    }};
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+unsafe fn multiply_avx512(panel: *const u8, stride: usize, input: &[Activation], sums: &mut [[f32; LANES]]) {
+    for (block, tokens) in input.chunks_exact(sums.len()).enumerate() {
+        prefetch_next_panel(panel, stride, block);
+        // SAFETY: this block of each of the 16 rows lies in the panel.
+        let (weights, scales) = unsafe {
+            let first = panel.add(block * BLOCK_BYTES);
+            let row = |row: usize| _mm256_loadu_si256(first.add(row * stride + 2).cast());
+            let pair = |at| _mm512_inserti64x4::<1>(_mm512_castsi256_si512(row(at)), row(at + 4));
+            let eight_rows = |at| {
+                let rows = [pair(at), pair(at + 1), pair(at + 2), pair(at + 3)];
+                transpose!(
+                    rows,
+                    _mm512_unpacklo_epi32,
+                    _mm512_unpackhi_epi32,
+                    _mm512_unpacklo_epi64,
+                    _mm512_unpackhi_epi64
+                )
+            };
+            let (top, bottom) = (eight_rows(0), eight_rows(8));
+            let unsigned = |signed| _mm512_xor_si512(signed, _mm512_set1_epi8(i8::MIN));
+            let mut weights = [_mm512_setzero_si512(); 8];
+            for quad in 0..4 {
+                weights[quad] = unsigned(_mm512_shuffle_i32x4::<0b10_00_10_00>(top[quad], bottom[quad]));
+                weights[quad + 4] = unsigned(_mm512_shuffle_i32x4::<0b11_01_11_01>(top[quad], bottom[quad]));
+            }
+            let scales = _mm256_set_m128i(eight_scales(first.add(8 * stride), stride), eight_scales(first, stride));
+            (weights, _mm512_cvtph_ps(scales))
+        };
+        // Each dot product waits for the one before it, so several tokens run side by side.
+        let (groups, rest) = tokens.as_chunks::<4>();
+        let (group_sums, rest_sums) = sums.as_chunks_mut::<4>();
+        for (group, sums) in groups.iter().zip(group_sums) {
+            accumulate_avx512(&weights, scales, group, sums);
+        }
+        for (token, sum) in rest.iter().zip(rest_sums) {
+            accumulate_avx512(&weights, scales, std::array::from_ref(token), std::array::from_mut(sum));
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+fn accumulate_avx512<const N: usize>(
+    weights: &[__m512i; 8],
+    scales: __m512,
+    tokens: &[Activation; N],
+    sums: &mut [[f32; LANES]; N],
+) {
+    let mut dots = [_mm512_setzero_si512(); N];
+    for (dot, token) in dots.iter_mut().zip(tokens) {
+        *dot = _mm512_set1_epi32(token.offset);
+    }
+    for (quad, &weights) in weights.iter().enumerate() {
+        for (dot, token) in dots.iter_mut().zip(tokens) {
+            *dot = _mm512_dpbusd_epi32(*dot, weights, _mm512_set1_epi32(token.quads[quad]));
+        }
+    }
+    for ((dot, token), sum) in dots.into_iter().zip(tokens).zip(sums) {
+        let scales = _mm512_mul_ps(scales, _mm512_set1_ps(token.scale));
+        // SAFETY: `sum` is 16 floats.
+        unsafe {
+            let total = _mm512_fmadd_ps(_mm512_cvtepi32_ps(dot), scales, _mm512_loadu_ps(sum.as_ptr()));
+            _mm512_storeu_ps(sum.as_mut_ptr(), total);
+        }
+    }
+}
+
+#[target_feature(enable = "avx2,fma,f16c")]
+unsafe fn multiply_avx2(panel: *const u8, stride: usize, input: &[Activation], sums: &mut [[f32; LANES]]) {
+    for (block, tokens) in input.chunks_exact(sums.len()).enumerate() {
+        prefetch_next_panel(panel, stride, block);
+        for first_row in [0, 8] {
+            // SAFETY: this block of each of the eight rows lies in the panel.
+            let (weights, scales) = unsafe {
+                let first = panel.add(first_row * stride + block * BLOCK_BYTES);
+                let four_quads = |byte: usize| {
+                    let row = |row: usize| first.add(row * stride + 2 + byte).cast();
+                    let pair = |at| _mm256_loadu2_m128i(row(at + 4), row(at));
+                    let rows = [pair(0), pair(1), pair(2), pair(3)];
+                    transpose!(
+                        rows,
+                        _mm256_unpacklo_epi32,
+                        _mm256_unpackhi_epi32,
+                        _mm256_unpacklo_epi64,
+                        _mm256_unpackhi_epi64
+                    )
+                };
+                ([four_quads(0), four_quads(16)], _mm256_cvtph_ps(eight_scales(first, stride)))
+            };
+            for (token, sum) in tokens.iter().zip(&mut *sums) {
+                let mut dot = _mm256_setzero_si256();
+                for (&weights, &quad) in weights.as_flattened().iter().zip(&token.quads) {
+                    // One side must be unsigned, so the weights' signs move to the input.
+                    let signed = _mm256_sign_epi8(_mm256_set1_epi32(quad), weights);
+                    let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), signed);
+                    dot = _mm256_add_epi32(dot, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+                }
+                let scales = _mm256_mul_ps(scales, _mm256_set1_ps(token.scale));
+                let sum = sum[first_row..].as_mut_ptr();
+                // SAFETY: eight floats follow `first_row`.
+                unsafe {
+                    _mm256_storeu_ps(sum, _mm256_fmadd_ps(_mm256_cvtepi32_ps(dot), scales, _mm256_loadu_ps(sum)))
+                };
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! A request as chat turns, and a reply as text or a tool call.
+//!
+//! Small models' templates know nothing of tools, so tools are offered in the system turn, and the
+//! grammar lets each reply be one call with valid arguments, or the answer.
+
+use super::grammar::Form;
+use super::tokenizer::Turn;
+use crate::effect::{self, Message, ModelRequest, ToolUse};
+use serde_json::{Value, json};
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+const ANSWER: &str = r#"{"answer": "#;
+const CLOSE: &str = "}";
+
+static TEXT: LazyLock<Value> = LazyLock::new(|| json!({"type": "string"}));
+
+fn call_opening(tool: &str) -> String {
+    format!(r#"{{"tool": {}, "arguments": "#, Value::from(tool))
+}
+
+pub(super) fn turns(request: &ModelRequest) -> Vec<Turn> {
+    let system: Vec<_> = request.system.clone().into_iter().chain(tool_guide(request)).collect();
+    let mut turns = Vec::new();
+    if !system.is_empty() {
+        turns.push(Turn { role: "system", content: system.join("\n\n") });
+    }
+    for message in &request.messages {
+        let (role, content) = match message {
+            Message::User(text) => ("user", text.clone()),
+            Message::Assistant(turn) if turn.calls.is_empty() => ("assistant", turn.text.clone()),
+            Message::Assistant(turn) => {
+                let calls = turn.calls.iter().map(|call| call_opening(&call.name) + &call.arguments + CLOSE);
+                ("assistant", calls.collect::<Vec<_>>().join("\n"))
+            }
+            Message::ToolResults(results) => {
+                let mut content = String::new();
+                for result in results {
+                    let verb = if result.is_error { "failed" } else { "returned" };
+                    let _ = writeln!(content, "The tool {} {verb}: {}", result.name, result.content);
+                }
+                ("user", content + "Now give your answer.")
+            }
+        };
+        // Many templates insist that the speakers take turns.
+        match turns.last_mut() {
+            Some(last) if last.role == role => last.content = format!("{}\n\n{content}", last.content),
+            _ => turns.push(Turn { role, content }),
+        }
+    }
+    turns
+}
+
+fn tool_guide(request: &ModelRequest) -> Option<String> {
+    if request.tools.is_empty() {
+        return None;
+    }
+    let mut guide = String::from("You have these tools:\n");
+    for tool in &request.tools {
+        let _ = writeln!(guide, "- {}: {} Arguments: {}", tool.name, tool.description, tool.parameters);
+    }
+    let _ = write!(guide, "\nTo call a tool, reply {}{{...}}{CLOSE}\n", call_opening("name"));
+    let _ = write!(guide, "When you need no more tools, reply {ANSWER}...{CLOSE}");
+    Some(guide)
+}
+
+/// Empty when the reply is free text.
+pub(super) fn forms(request: &ModelRequest) -> Vec<Form<'_>> {
+    let expected = request.output.as_ref().map(|output| &output.schema);
+    if request.tools.is_empty() {
+        return expected.map(|schema| Form { before: String::new(), schema, after: "" }).into_iter().collect();
+    }
+    let calls = request.tools.iter().map(|tool| Form {
+        before: call_opening(&tool.name),
+        schema: &tool.parameters,
+        after: CLOSE,
+    });
+    calls.chain([Form { before: ANSWER.into(), schema: expected.unwrap_or(&TEXT), after: CLOSE }]).collect()
+}
+
+/// Takes apart a reply that has one of the request's [`forms`].
+pub(super) fn read_reply(request: &ModelRequest, reply: String) -> effect::Turn {
+    let inside = |opening: &str| reply.strip_prefix(opening)?.strip_suffix(CLOSE);
+    for tool in &request.tools {
+        if let Some(arguments) = inside(&call_opening(&tool.name)) {
+            let id = format!("call_{}", request.messages.len());
+            let call = ToolUse { id, name: tool.name.clone(), arguments: arguments.into() };
+            return effect::Turn { calls: vec![call], ..Default::default() };
+        }
+    }
+    let text = match inside(ANSWER).filter(|_| !request.tools.is_empty()) {
+        Some(answer) if request.output.is_some() => answer.into(),
+        Some(answer) => serde_json::from_str(answer).unwrap_or_else(|_| answer.into()),
+        None => reply,
+    };
+    effect::Turn { text, ..Default::default() }
+}

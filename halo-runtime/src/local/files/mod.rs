@@ -1,0 +1,132 @@
+//! From a model's name to a GGUF file on this machine: found, downloaded or converted.
+//!
+//! Files appear under their final names only when they are whole, and one process at a time
+//! prepares a model, so an interrupted or concurrent first run does no harm.
+
+mod checkpoint;
+mod gguf;
+mod hub;
+pub(super) mod vocabulary;
+
+use super::problem::{Problem, Unusable, one_line};
+use crate::event::Reporter;
+use checkpoint::Checkpoint;
+pub(super) use gguf::{Gguf, Shape, Weights};
+use hub::Repository;
+use std::fs::{File, TryLockError};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// `name` is a path, `owner/repository` or `owner/repository/file.gguf`.
+pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> Result<PathBuf, Problem> {
+    if name.starts_with('.') || Path::new(name).is_absolute() {
+        return locate_path(Path::new(name), threads, reporter).await;
+    }
+    let repository = Repository::parse(name)?;
+    let converted = converted_path(&repository.label());
+    let ready = || repository.cached_gguf().or_else(|| converted.exists().then(|| converted.clone()));
+    if let Some(path) = ready() {
+        return Ok(path);
+    }
+    let lock = lock(&converted, reporter).await?;
+    if let Some(path) = ready() {
+        return Ok(path);
+    }
+    let fetched = repository.fetch(reporter).await?;
+    if is_gguf(&fetched) {
+        Ok(fetched)
+    } else {
+        convert(Checkpoint::open(&fetched)?, converted, lock, threads, reporter).await
+    }
+}
+
+async fn locate_path(path: &Path, threads: usize, reporter: &Reporter) -> Result<PathBuf, Problem> {
+    let path = path.canonicalize().map_err(|error| Problem::NoPath { path: path.into(), error })?;
+    if path.is_file() {
+        return Ok(path);
+    }
+    let entries = path.read_dir().map_err(|error| Unusable::unreadable(&path, error))?;
+    let names: Vec<_> = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    if let Some(name) = choose_gguf(&names)? {
+        return Ok(path.join(name));
+    }
+
+    // The name changes whenever a source file does.
+    let checkpoint = Checkpoint::open(&path)?;
+    let mut stamp = DefaultHasher::new();
+    for file in checkpoint.files()? {
+        let metadata = file.metadata().map_err(|error| Unusable::unreadable(&file, error))?;
+        (file, metadata.len(), metadata.modified().ok()).hash(&mut stamp);
+    }
+    let converted =
+        converted_path(&format!("{}-{:016x}", path.file_name().unwrap_or_default().display(), stamp.finish()));
+    if converted.exists() {
+        return Ok(converted);
+    }
+    let lock = lock(&converted, reporter).await?;
+    if converted.exists() { Ok(converted) } else { convert(checkpoint, converted, lock, threads, reporter).await }
+}
+
+fn is_gguf(path: impl AsRef<Path>) -> bool {
+    path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+}
+
+/// Among a folder's or repository's files, the only GGUF or the only Q8_0 one. `None` means safetensors.
+fn choose_gguf(names: &[String]) -> Result<Option<&String>, Problem> {
+    if names.iter().any(|name| name.ends_with(".safetensors")) {
+        return Ok(None);
+    }
+    let all: Vec<_> = names.iter().filter(|name| is_gguf(name)).collect();
+    let q8: Vec<_> = all.iter().copied().filter(|name| name.to_lowercase().contains("q8_0")).collect();
+    match (&all[..], &q8[..]) {
+        ([only], _) | (_, [only]) => Ok(Some(only)),
+        ([], _) => Err(Unusable::NoWeights.into()),
+        _ => Err(Problem::SeveralFiles(all.into_iter().cloned().collect())),
+    }
+}
+
+fn converted_path(label: &str) -> PathBuf {
+    hf_hub::Cache::from_env().path().with_file_name("halo").join(format!("{label}.q8_0.gguf"))
+}
+
+/// Held while a model is prepared. The system releases it if the process dies.
+async fn lock(converted: &Path, reporter: &Reporter) -> Result<File, Problem> {
+    let path = converted.with_extension("lock");
+    let unsaved = |error| Problem::Unsaved { path: path.clone(), error };
+    let file =
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(&path)).map_err(unsaved)?;
+    for attempt in 0u64.. {
+        match file.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(unsaved(error)),
+            Err(TryLockError::WouldBlock) if attempt == 0 => {
+                reporter.notice("waiting for another run that is preparing this model")
+            }
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
+    Ok(file)
+}
+
+async fn convert(
+    checkpoint: Checkpoint,
+    converted: PathBuf,
+    lock: File,
+    threads: usize,
+    reporter: &Reporter,
+) -> Result<PathBuf, Problem> {
+    reporter.notice(format!("converting the model to 8 bits, once, into {}", converted.display()));
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    // tokio waits for its blocking tasks at exit, and Ctrl-C should not wait for this.
+    std::thread::spawn(move || {
+        let _lock = lock;
+        let saved = checkpoint.quantize(threads).map_err(Problem::from).and_then(|model| {
+            let partial = converted.with_extension("part");
+            let saved = model.save(&partial).and_then(|()| std::fs::rename(&partial, &converted));
+            saved.map_err(|error| Problem::Unsaved { path: converted.clone(), error })
+        });
+        sender.send(saved.map(|()| converted)).ok();
+    });
+    receiver.await.map_err(|_| Problem::Stopped)?
+}
