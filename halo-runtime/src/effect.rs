@@ -274,10 +274,12 @@ pub enum Piece {
 
 /// `Yield` and `Approval` are answered with `{ approved, action, text }`, or with a part of it, a
 /// Boolean or a string: see [`crate::machine::read_verdict`]. `Listen` takes any value.
+/// Only the journal asks `OutcomeUnknown`, about a write that a crash cut short: `"retry"` or `"fail"`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
     Yield { message: String, attachments: Vec<Value> },
     Approval { agent: String, tool: String, args: Value },
     Listen { event: String },
+    OutcomeUnknown { action: String },
 }

@@ -112,6 +112,9 @@ impl std::fmt::Display for Question {
             Self::Yield { message, .. } => f.write_str(message),
             Self::Approval { agent, tool, args } => write!(f, "may `{agent}` call `{tool}` with {args}?"),
             Self::Listen { event } => write!(f, "waiting for `{event}`"),
+            Self::OutcomeUnknown { action } => {
+                write!(f, "outcome unknown: {action} was cut short; retry it or fail it?")
+            }
         }
     }
 }
