@@ -1,5 +1,7 @@
 #![allow(unused)]
+mod http;
 use crate::{config::Config, effect::*, event::Reporter};
+pub(crate) use http::{HttpClients, root_cause};
 use std::sync::Arc;
 pub(crate) struct Providers;
 impl Providers {

@@ -1,0 +1,183 @@
+//! Where a provider's server is, which API it speaks, and the key that it gets.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use halo_check::ir::Structured;
+use serde::Deserialize;
+use url::Url;
+
+use super::{Config, invalid};
+use crate::failure::{ErrorKind, Failure};
+
+/// Long, because a model that reasons may send nothing until it has finished.
+const STALL_SECONDS: u32 = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Api {
+    #[serde(alias = "openai", alias = "chat_completions")]
+    Chat,
+    Responses,
+    #[serde(alias = "messages")]
+    Anthropic,
+    #[serde(alias = "google")]
+    Gemini,
+    Ollama,
+}
+
+pub(super) struct BuiltIn {
+    pub api: Api,
+    url: &'static str,
+    url_variable: &'static str,
+    /// The first that is set wins.
+    key_variables: &'static [&'static str],
+}
+
+pub(super) fn built_in(provider: &str) -> Option<BuiltIn> {
+    let (api, url, url_variable, key_variables): (_, _, _, &[_]) = match provider {
+        "openai" => (Api::Chat, "https://api.openai.com/v1", "OPENAI_BASE_URL", &["OPENAI_API_KEY"]),
+        "openrouter" => (Api::Chat, "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", &["OPENROUTER_API_KEY"]),
+        "ollama" => (Api::Ollama, "http://localhost:11434", "OLLAMA_HOST", &["OLLAMA_API_KEY"]),
+        "anthropic" => (
+            Api::Anthropic,
+            "https://api.anthropic.com",
+            "ANTHROPIC_BASE_URL",
+            &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        ),
+        "google" => (
+            Api::Gemini,
+            "https://generativelanguage.googleapis.com",
+            "GOOGLE_GEMINI_BASE_URL",
+            &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+        ),
+        _ => return None,
+    };
+    Some(BuiltIn { api, url, url_variable, key_variables })
+}
+
+/// It holds a key, so it has no `Debug`.
+pub(crate) struct Endpoint {
+    pub provider: String,
+    pub api: Api,
+    pub url: Url,
+    /// The vendor's own service, rather than a server that imitates it.
+    pub is_vendor: bool,
+    pub key: Option<String>,
+    /// The variable that gave the key; with no key, each one that would have.
+    pub key_variables: Vec<String>,
+    needs_key: bool,
+    grammar: Option<bool>,
+    pub requests_per_minute: Option<NonZeroU32>,
+    pub concurrency: Option<NonZeroU32>,
+    /// The longest wait for the next piece of a reply.
+    pub stall: Duration,
+    pub context_tokens: Option<NonZeroU32>,
+}
+
+impl Config {
+    /// A variable wins over `halo.toml`, which wins over the provider's default.
+    pub(crate) fn endpoint(&self, provider: &str) -> Result<Endpoint, Failure> {
+        let table = self.file.providers.get(provider).cloned().unwrap_or_default();
+        let known = built_in(provider);
+        let default = known.as_ref().and_then(|known| Url::parse(known.url).ok());
+        let from_variable = known.as_ref().map(|known| self.url_variable(known)).transpose()?.flatten();
+        let url = from_variable.or(table.base_url.map(|url| url.0)).or(default.clone());
+        let url = url.ok_or_else(|| invalid(format!("halo.toml declares no provider `{provider}`")))?;
+        let is_vendor = match provider {
+            "ollama" => url.host_str() == Some("ollama.com"),
+            _ => default.is_some_and(|default| default.host() == url.host()),
+        };
+
+        let needs_key = is_vendor || table.api_key_env.is_some();
+        let mut key_variables: Vec<String> = match table.api_key_env {
+            Some(name) => vec![name.0],
+            None => known.iter().flat_map(|known| known.key_variables).map(|name| (*name).into()).collect(),
+        };
+        let keys = key_variables.iter().filter_map(|name| Some((name.clone(), self.env(name)?.trim().to_owned())));
+        let (variable, key) = { keys }.find(|(_, key)| !key.is_empty()).unzip();
+        if let Some(variable) = variable {
+            key_variables = vec![variable];
+        }
+
+        Ok(Endpoint {
+            provider: provider.into(),
+            api: table.api.or(known.map(|known| known.api)).unwrap_or(Api::Chat),
+            url,
+            is_vendor,
+            key,
+            key_variables,
+            needs_key,
+            grammar: table.grammar,
+            requests_per_minute: table.requests_per_minute,
+            concurrency: table.concurrency,
+            stall: Duration::from_secs(table.stall_seconds.map_or(STALL_SECONDS, NonZeroU32::get).into()),
+            context_tokens: table.context_tokens,
+        })
+    }
+
+    fn url_variable(&self, known: &BuiltIn) -> Result<Option<Url>, Failure> {
+        let Some(text) = self.env(known.url_variable) else { return Ok(None) };
+        let text = text.trim();
+        let url = if known.api == Api::Ollama && !text.contains("://") { ollama_host(text) } else { web_url(text) };
+        url.map(Some).map_err(|reason| invalid(format!("`{}` {reason}", known.url_variable)))
+    }
+}
+
+/// The reason follows the setting's name. It leaves out the text, which may hold a password.
+pub(super) fn web_url(text: &str) -> Result<Url, String> {
+    match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => Err("must start with `http://` or `https://`".into()),
+        Err(error) => Err(format!("is not a URL: {error}")),
+    }
+}
+
+/// Ollama's own programs take `host`, `host:port` and `:port`.
+fn ollama_host(text: &str) -> Result<Url, String> {
+    let (authority, path) = text.split_once('/').unwrap_or((text, ""));
+    let host = if authority.starts_with(':') { "127.0.0.1" } else { "" };
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
+    web_url(&format!("http://{host}{authority}{}/{path}", if has_port { "" } else { ":11434" }))
+}
+
+impl Endpoint {
+    /// The variables as a message names them.
+    pub fn key_names(&self) -> String {
+        self.key_variables.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ")
+    }
+
+    pub fn lacks_key(&self) -> bool {
+        self.needs_key && self.key.is_none()
+    }
+
+    pub fn missing_key(&self, id: &str) -> Failure {
+        let names = self.key_names();
+        let message =
+            format!("`{id}` needs a key: set {names}, or run the embedded model with `--model local/default`");
+        Failure::new(ErrorKind::ProviderError, message).with_help("a `.env` file beside halo.toml can hold the key")
+    }
+
+    /// Ollama passes a model tagged `cloud` on to its paid service, which takes no schema.
+    pub fn is_own_ollama(&self, model: &str) -> bool {
+        self.api == Api::Ollama && !self.is_vendor && !model.ends_with(":cloud") && !model.ends_with("-cloud")
+    }
+
+    /// The server turns a schema into a grammar, and samples only what the grammar allows.
+    pub fn has_grammar(&self, model: &str) -> bool {
+        self.grammar.unwrap_or_else(|| self.is_own_ollama(model))
+    }
+
+    /// Refuses a mode that this server is known not to have.
+    pub fn offers(&self, mode: Structured, id: &str, model: &str) -> Result<(), Failure> {
+        if mode != Structured::Grammar || self.has_grammar(model) {
+            return Ok(());
+        }
+        let message = format!("`{mode}` needs a server that constrains decoding, and `{id}` is not known to have one");
+        Err(Failure::new(ErrorKind::ProviderError, message).with_help(format!(
+            "write `Structured(auto)`; or, for llama-server or vLLM, set `grammar = true` under `[providers.{}]` in \
+             halo.toml",
+            self.provider
+        )))
+    }
+}

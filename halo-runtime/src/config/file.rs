@@ -1,0 +1,207 @@
+//! What `halo.toml` may hold. Anything else in it is an error with its line.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use halo_check::ir::ModelKind;
+use halo_check::{Number, model};
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::endpoint::{self, Api};
+use super::prices::Price;
+use super::{invalid, line_of};
+use crate::failure::Failure;
+use crate::value::Value;
+
+#[derive(Default)]
+pub(super) struct File {
+    pub fallback_model: Option<String>,
+    pub providers: BTreeMap<String, ProviderTable>,
+    /// By `provider/name`, with the provider's usual name.
+    pub prices: BTreeMap<String, Price>,
+    pub args: BTreeMap<String, Sample>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    #[serde(alias = "fallback-model", alias = "fallback")]
+    fallback_model: Option<Spanned<String>>,
+    #[serde(alias = "provider")]
+    providers: BTreeMap<Spanned<String>, ProviderTable>,
+    #[serde(alias = "price", alias = "pricing")]
+    prices: BTreeMap<Spanned<String>, Price>,
+    #[serde(alias = "arguments", alias = "samples", alias = "sample_args", alias = "sample_arguments")]
+    args: BTreeMap<String, Sample>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as `[providers.name]`")]
+pub(super) struct ProviderTable {
+    #[serde(alias = "base-url", alias = "url", alias = "api_base")]
+    pub base_url: Option<BaseUrl>,
+    #[serde(alias = "api-key-env", alias = "key_env", alias = "env_key", alias = "api_key_var")]
+    pub api_key_env: Option<VariableName>,
+    pub api: Option<Api>,
+    pub grammar: Option<bool>,
+    #[serde(alias = "requests-per-minute", alias = "rpm", alias = "max_requests_per_minute")]
+    pub requests_per_minute: Option<NonZeroU32>,
+    #[serde(alias = "max_concurrency", alias = "max-concurrency", alias = "max_concurrent")]
+    pub concurrency: Option<NonZeroU32>,
+    #[serde(alias = "stall-seconds")]
+    pub stall_seconds: Option<NonZeroU32>,
+    #[serde(alias = "context-tokens", alias = "num_ctx")]
+    pub context_tokens: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct BaseUrl(pub Url);
+
+impl TryFrom<String> for BaseUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        endpoint::web_url(&text).map(Self).map_err(|reason| format!("`base_url` {reason}"))
+    }
+}
+
+/// Checked, because a key that is pasted here by mistake would show up in messages.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct VariableName(pub String);
+
+impl TryFrom<String> for VariableName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        is_name.then_some(Self(name)).ok_or("`api_key_env` takes the name of a variable, such as `MY_API_KEY`")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct Sample(pub Value);
+
+impl TryFrom<toml::Value> for Sample {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        to_json(value).map(Self)
+    }
+}
+
+fn to_json(value: toml::Value) -> Result<Value, String> {
+    let number = |text: String| Number::parse(&text).map(Value::Number).map_err(|_| format!("JSON has no `{text}`"));
+    match value {
+        toml::Value::String(text) => Ok(text.into()),
+        toml::Value::Integer(integer) => number(integer.to_string()),
+        toml::Value::Float(float) => number(format!("{float:?}")),
+        toml::Value::Boolean(flag) => Ok(Value::Bool(flag)),
+        toml::Value::Datetime(time) => Ok(time.to_string().into()),
+        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
+        toml::Value::Table(table) => {
+            let entries = table.into_iter().map(|(key, value)| Ok((key.into(), to_json(value)?)));
+            entries.collect::<Result<_, _>>().map(Value::Object)
+        }
+    }
+}
+
+impl File {
+    pub fn parse(text: &str, path: &Path) -> Result<Self, Failure> {
+        let at =
+            |offset, message: &str| invalid(format!("{}, line {}: {message}", path.display(), line_of(text, offset)));
+        let written: Written = toml::from_str(text).map_err(|error| {
+            let (message, help) = reword(error.message());
+            Failure { help, ..at(error.span().map_or(0, |span| span.start), &message) }
+        })?;
+
+        let mut file = Self { args: written.args, ..Self::default() };
+        for (name, table) in written.providers {
+            file.add_provider(name.get_ref(), table).map_err(|message| at(name.span().start, &message))?;
+        }
+        for (id, price) in written.prices {
+            file.add_price(id.get_ref(), price).map_err(|message| at(id.span().start, &message))?;
+        }
+        if let Some(id) = written.fallback_model {
+            file.split(id.get_ref()).map_err(|message| at(id.span().start, &message))?;
+            file.fallback_model = Some(id.into_inner());
+        }
+        Ok(file)
+    }
+
+    /// [`model::split`], for an id whose provider is built in or declared here.
+    pub fn split<'a>(&self, id: &'a str) -> Result<(&'a str, &'a str, ModelKind), String> {
+        let parts @ (provider, ..) = model::split(id)?;
+        let known = || model::PROVIDERS.iter().copied().chain(self.providers.keys().map(String::as_str));
+        if known().any(|name| name == provider) {
+            return Ok(parts);
+        }
+        Err(match halo_check::nearest(provider, known()) {
+            Some(near) => format!("`{id}` names the unknown provider `{provider}`; did you mean `{near}`?"),
+            None => format!("`{id}` names an unknown provider; declare `[providers.{provider}]` in halo.toml"),
+        })
+    }
+
+    fn add_provider(&mut self, name: &str, table: ProviderTable) -> Result<(), String> {
+        let name = if name == "gemini" { "google" } else { name };
+        let built_in = endpoint::built_in(name);
+        if name.is_empty() || name.contains('/') {
+            return Err(format!("`{name}` cannot name a provider, which is the part of a model id before `/`"));
+        }
+        if built_in.is_none() && model::PROVIDERS.contains(&name) {
+            return Err(format!("`{name}/…` models use no server; give this provider another name"));
+        }
+        if built_in.is_none() && table.base_url.is_none() {
+            return Err(format!("`[providers.{name}]` needs a `base_url`"));
+        }
+        if table.context_tokens.is_some() && table.api.or(built_in.map(|known| known.api)) != Some(Api::Ollama) {
+            return Err(format!("`context_tokens` is a setting of Ollama's API, which `{name}` does not use"));
+        }
+        match self.providers.insert(name.into(), table) {
+            Some(_) => Err("`gemini` and `google` are one provider; keep one table".into()),
+            None => Ok(()),
+        }
+    }
+
+    fn add_price(&mut self, id: &str, price: Price) -> Result<(), String> {
+        let (provider, name, kind) = self.split(id)?;
+        if kind == ModelKind::Local || provider == "claude" {
+            return Err(format!("`{id}` reports its own cost, so it takes no price"));
+        }
+        match self.prices.insert(format!("{provider}/{name}"), price) {
+            Some(_) => Err(format!("`{provider}/{name}` has two prices")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// serde lists every alias of every field when it meets an unknown one; the nearest is more use.
+fn reword(message: &str) -> (String, Option<String>) {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let Some(key) = quoted.next().filter(|_| message.starts_with("unknown field")) else {
+        return (message.trim_end().into(), None);
+    };
+    let help = match (key, halo_check::nearest(key, quoted)) {
+        ("api_key" | "key", _) => "put the key in `.env`, and give its variable's name as `api_key_env`".into(),
+        (_, Some(near)) => format!("write `{near}`"),
+        (_, None) => format!("the settings here are {}", settings_like(message)),
+    };
+    (format!("unknown setting `{key}`"), Some(help))
+}
+
+/// The usual spellings for the table whose fields serde listed.
+fn settings_like(listed: &str) -> &'static str {
+    if listed.contains("`api_key_env`") && listed.contains("`grammar`") {
+        "`base_url`, `api_key_env`, `api`, `grammar`, `requests_per_minute`, `concurrency`, `stall_seconds` and \
+         `context_tokens`"
+    } else if listed.contains("`cached_input`") && listed.contains("`output`") {
+        "`input`, `output` and `cached_input`; a model id needs quotes, as in `[prices.\"openai/gpt-5.5\"]`"
+    } else {
+        "`fallback_model`, `[providers.NAME]`, `[prices.\"provider/model\"]` and `[args]`"
+    }
+}

@@ -1,0 +1,95 @@
+//! Decides, before a run starts, which model each id stands for and whether it can do its calls.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use halo_check::ir::{ModelKind, PipelineId, Program};
+
+use super::{Config, Endpoint, invalid};
+use crate::effect::Model;
+use crate::failure::{ErrorKind, Failure};
+use crate::plan::reachable_calls;
+
+pub struct ResolvedModels {
+    /// Indexed by `ModelId`.
+    pub models: Arc<[Model]>,
+    /// One for each switch to `fallback_model`.
+    pub notices: Vec<String>,
+}
+
+impl Config {
+    /// What an id names, whether or not its key is set.
+    pub fn model(&self, id: &str) -> Result<Model, Failure> {
+        let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
+        let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
+        let priced = reports_cost || self.price(provider, name).is_some();
+        Ok(Model { id: id.into(), provider: provider.into(), name: name.into(), kind, priced })
+    }
+
+    /// Applies `--model` and `fallback_model`. For the calls that `entry` can reach it refuses a
+    /// missing key, a rule that the model cannot enforce, and `MaxSpend` with no known price.
+    pub fn resolve_models(
+        &self,
+        program: &Program,
+        entry: PipelineId,
+        model: Option<&str>,
+    ) -> Result<ResolvedModels, Failure> {
+        let chosen = model.map(|id| self.model(id)).transpose()?;
+        let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
+        let mut models = models.collect::<Result<Vec<_>, _>>()?;
+        // Whoever names a model on the command line wants that one or an error.
+        let fallback = self.file.fallback_model.as_deref().filter(|_| chosen.is_none());
+
+        let calls: Vec<_> = reachable_calls(program, entry).collect();
+        // The cap is on the whole run, so a call that it does not govern still counts towards it.
+        let is_capped = calls.iter().any(|(call, _)| call.rules.max_spend.is_some());
+        let mut notices = Vec::new();
+        let mut checked = BTreeSet::new();
+        for (call, id) in calls.iter().flat_map(|(call, ids)| ids.iter().map(move |id| (*call, *id))) {
+            let model = &mut models[id.index()];
+            if checked.insert(id) {
+                let at = program[call.agent].span;
+                notices.extend(self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?);
+                if is_capped && !model.priced {
+                    return Err(unpriced(model).at(at));
+                }
+            }
+            if let Some(reason) = halo_check::model::unenforceable(call, model.kind) {
+                let message = format!("`{}` cannot run `{}`: {reason}", model.id, call.step);
+                return Err(Failure::new(ErrorKind::PolicyViolation, message).at(call.span));
+            }
+            if let Some(mode) = call.rules.structured
+                && let Some(endpoint) = self.endpoint_of(model)?
+            {
+                endpoint.offers(mode, &model.id, &model.name).map_err(|failure| failure.at(call.span))?;
+            }
+        }
+        Ok(ResolvedModels { models: models.into(), notices })
+    }
+
+    fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Failure> {
+        (model.kind == ModelKind::Api).then(|| self.endpoint(&model.provider)).transpose()
+    }
+
+    /// Gives a notice if it had to put the fallback in the model's place.
+    fn ensure_key(&self, model: &mut Model, fallback: Option<&str>) -> Result<Option<String>, Failure> {
+        let Some(endpoint) = self.endpoint_of(model)?.filter(Endpoint::lacks_key) else { return Ok(None) };
+        let fallback = fallback.ok_or_else(|| endpoint.missing_key(&model.id))?;
+        let notice = format!(
+            "{} is not set, so `{fallback}` runs in place of `{}` (`fallback_model` in halo.toml)",
+            endpoint.key_names(),
+            model.id
+        );
+        *model = self.model(fallback)?;
+        self.ensure_key(model, None)?;
+        Ok(Some(notice))
+    }
+}
+
+fn unpriced(model: &Model) -> Failure {
+    let message = format!("`MaxSpend` cannot be enforced, because `{}` has no known price", model.id);
+    Failure::new(ErrorKind::PolicyViolation, message).with_help(format!(
+        "add `[prices.\"{}\"]` to halo.toml, with `input` and `output` in US dollars for a million tokens",
+        model.id
+    ))
+}

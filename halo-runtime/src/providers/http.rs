@@ -1,0 +1,54 @@
+//! HTTP clients, built when first needed. None follows a redirect, which could carry a key elsewhere.
+
+use std::error::Error;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use reqwest::Client;
+use url::{Host, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Connections belong to the runtime that opened them, so each `Services` has its own clients.
+#[derive(Default)]
+pub(crate) struct HttpClients {
+    /// By whether the URL is HTTPS, and then by whether it is on this machine.
+    clients: [[OnceLock<Result<Client, String>>; 2]; 2],
+}
+
+impl HttpClients {
+    /// Reading the system's roots takes longer than a whole run over loopback, so only HTTPS pays for it.
+    pub fn for_url(&self, url: &Url) -> Result<&Client, String> {
+        let (is_secure, is_loopback) = (url.scheme() == "https", is_loopback(url));
+        let client = self.clients[usize::from(is_secure)][usize::from(is_loopback)].get_or_init(|| {
+            // It fails only if the embedding program has chosen a provider, and that one serves too.
+            rustls::crypto::ring::default_provider().install_default().ok();
+            let mut builder = Client::builder()
+                .user_agent(concat!("halo/", env!("CARGO_PKG_VERSION")))
+                .redirect(reqwest::redirect::Policy::none())
+                .connect_timeout(CONNECT_TIMEOUT);
+            if !is_secure {
+                builder = builder.tls_certs_only([]);
+            }
+            if is_loopback {
+                builder = builder.no_proxy();
+            }
+            builder.build().map_err(|error| format!("cannot set up HTTP: {}", root_cause(&error)))
+        });
+        client.as_ref().map_err(String::clone)
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
+        None => false,
+    }
+}
+
+/// The innermost error says what went wrong and, unlike the outermost, does not quote the URL.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+}
