@@ -1,16 +1,18 @@
 //! Checks Halo source and lowers it to the typed IR. It takes text and returns data: no I/O.
 
+mod checker;
 mod diagnostic;
+mod graph;
+pub mod ide;
 pub mod ir;
+mod load;
 pub mod model;
 mod number;
-
+mod shell;
 mod sources;
 mod suggest;
 
-pub use diagnostic::{
-    Diagnostic, EXPLANATIONS, Explanation, Fix, Label, Severity, explain, render_all,
-};
+pub use diagnostic::{Diagnostic, EXPLANATIONS, Explanation, Fix, Label, Severity, explain, render_all};
 pub use number::{Number, NumberError};
 pub use sources::Sources;
 pub use suggest::nearest;
@@ -27,17 +29,8 @@ pub struct Checked {
 }
 
 /// Checks the file at `path`, whose text is given, and all that it imports.
-pub fn check(path: &str, text: &str, _sources: &dyn Sources) -> Checked {
-    let (path, text) = (path.into(), text.into());
-    Checked {
-        program: None,
-        files: vec![ir::SourceFile {
-            path,
-            text,
-            imports: Vec::new(),
-        }],
-        diagnostics: Vec::new(),
-    }
+pub fn check(path: &str, text: &str, sources: &dyn Sources) -> Checked {
+    checker::run(path, text, sources, ide::Notes::default()).0
 }
 
 /// Checks a program again from its [`files`](ir::Program::files) alone.

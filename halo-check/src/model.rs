@@ -3,31 +3,16 @@
 use crate::ir::{AgentCall, ModelKind, Structured};
 
 /// The providers that need no entry in `halo.toml`.
-pub const PROVIDERS: &[&str] = &[
-    "openai",
-    "anthropic",
-    "google",
-    "ollama",
-    "openrouter",
-    "local",
-    "claude",
-    "codex",
-];
+pub const PROVIDERS: &[&str] = &["openai", "anthropic", "google", "ollama", "openrouter", "local", "claude", "codex"];
 
 /// Splits an id into its provider, the model's name there, and what runs it. A provider that is
 /// not built in is taken for one of `halo.toml`. A driver's name is `cli` or `cli/<model>`.
 pub fn split(id: &str) -> Result<(&str, &str, ModelKind), String> {
     let Some((provider, name)) = id.split_once('/') else {
-        let families = [
-            ("gpt-", "openai"),
-            ("claude-", "anthropic"),
-            ("gemini-", "google"),
-        ];
+        let families = [("gpt-", "openai"), ("claude-", "anthropic"), ("gemini-", "google")];
         return match families.iter().find(|(family, _)| id.starts_with(family)) {
             Some((_, provider)) => Ok((provider, id, ModelKind::Api)),
-            None => Err(format!(
-                "the model `{id}` names no provider, as `ollama/{id}` or `openai/{id}` would"
-            )),
+            None => Err(format!("the model `{id}` names no provider, as `ollama/{id}` or `openai/{id}` would")),
         };
     };
     if provider.is_empty() || name.is_empty() {
@@ -36,18 +21,10 @@ pub fn split(id: &str) -> Result<(&str, &str, ModelKind), String> {
     match provider {
         "gemini" => Ok(("google", name, ModelKind::Api)),
         "local" => Ok((provider, name, ModelKind::Local)),
-        "claude" | "codex" if name == "cli" || name.starts_with("cli/") => {
-            Ok((provider, name, ModelKind::Cli))
-        }
+        "claude" | "codex" if name == "cli" || name.starts_with("cli/") => Ok((provider, name, ModelKind::Cli)),
         "claude" | "codex" => {
-            let api = if provider == "claude" {
-                "anthropic"
-            } else {
-                "openai"
-            };
-            Err(format!(
-                "`{id}` is not a model id: write `{provider}/cli` for the driver, or `{api}/…` for the API"
-            ))
+            let api = if provider == "claude" { "anthropic" } else { "openai" };
+            Err(format!("`{id}` is not a model id: write `{provider}/cli` for the driver, or `{api}/…` for the API"))
         }
         _ => Ok((provider, name, ModelKind::Api)),
     }
@@ -61,23 +38,14 @@ pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
     }
     let rules = &call.rules;
     if !rules.tools.approve.is_empty() {
-        return Some(
-            "`ApproveTools` cannot be enforced on a CLI driver, which cannot wait for a person"
-                .into(),
-        );
+        return Some("`ApproveTools` cannot be enforced on a CLI driver, which cannot wait for a person".into());
     }
     if let Some(mode @ (Structured::Grammar | Structured::OpenaiJson)) = rules.structured {
-        return Some(format!(
-            "`{mode}` cannot be enforced on a CLI driver, which does its own decoding"
-        ));
+        return Some(format!("`{mode}` cannot be enforced on a CLI driver, which does its own decoding"));
     }
-    let guards_tools =
-        !(rules.screen.is_empty() && rules.tools.allow.is_empty() && rules.tools.deny.is_empty());
+    let guards_tools = !(rules.screen.is_empty() && rules.tools.allow.is_empty() && rules.tools.deny.is_empty());
     if guards_tools && !call.builtin_tools.is_empty() {
-        return Some(
-            "rules on tool traffic cannot be enforced on `builtin_tools`, which run inside the CLI"
-                .into(),
-        );
+        return Some("rules on tool traffic cannot be enforced on `builtin_tools`, which run inside the CLI".into());
     }
     let settings = call.settings;
     let sampling = [

@@ -209,7 +209,7 @@ codes! {
     "tool Db : " ["Sqlite" => "SQLite"] "(\"app.db\")";
 
     H0602 Error NOT_EQUIPPED "not equipped"
-    "An agent may use only the tools and pipelines that it `equips` and that its policies permit."
+    "An agent may use only the tools and pipelines that it `equips`."
     "tool Docs : Workspace(\"docs\")\n\nagent Reader [local/default]" ["" => "\n  equips Docs"]
     "\n\npipeline Ask(question: String):\n  question |> Reader.answer(tools: [Docs])";
 
@@ -236,8 +236,8 @@ codes! {
     "pipeline One():\n  1\n\ntest \"gives one\" {\n" ["" => "  run One()\n"] "  expect (output == 1)\n}";
 
     H0901 Warning UNUSED "never used"
-    "Nothing in the file uses this import, policy or tool, or this agent, although the file has \
-     pipelines. A policy that nothing requires protects nothing. A name that starts with `_` is exempt."
+    "Nothing in the file uses this declaration or import. A file with no pipeline is there to be \
+     imported, and is not reported. A policy that nothing requires protects nothing. A name that starts with `_` is exempt."
     "policy Private: Redact(PII)\n\nagent Writer [local/default]" ["" => "\n  requires Private"]
     "\n\npipeline Reply(mail: String):\n  mail |> Writer.reply()";
 
@@ -247,4 +247,10 @@ codes! {
     "schema User { name: String }\n\ntool Db : SQLite(\"app.db\", write: true)\n\n\
      agent Extractor [local/default]\n\npipeline Save(bio: String):\n  bio\n    |> Extractor.extract()"
     ["" => " as user: User"] "\n    |> Db.insert(table: \"users\")";
+
+    H0903 Warning IDLE_TOOL_RULE "idle tool rule"
+    "A rule on tools names a method that no tool has, or forbids all of a tool that the call offers."
+    "tool Docs : Workspace(\"docs\")\n\npolicy Careful: DenyTools(\"Docs." ["*" => "write"]
+    "\")\n\nagent Reader [local/default]\n  equips Docs\n  requires Careful\n\n\
+     pipeline Ask(question: String):\n  question |> Reader.answer(tools: [Docs])";
 }

@@ -100,13 +100,7 @@ impl From<SyntaxError> for Diagnostic {
             ErrorKind::Limit => codes::LIMIT,
         };
         let span = error.span;
-        let fix = error
-            .replacement
-            .map(|replacement| Fix { span, replacement });
-        Self {
-            help: error.help,
-            fixes: fix.into_iter().collect(),
-            ..Self::new(kind, span, error.message)
-        }
+        let fix = error.replacement.map(|replacement| Fix { span, replacement });
+        Self { help: error.help, fixes: fix.into_iter().collect(), ..Self::new(kind, span, error.message) }
     }
 }

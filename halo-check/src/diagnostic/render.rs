@@ -18,11 +18,7 @@ const BLOCK: usize = 1024;
 
 /// The reports, in order, with a blank line between them.
 pub fn render_all(diagnostics: &[Diagnostic], files: &[SourceFile], color: bool) -> String {
-    let mut renderer = Renderer {
-        files,
-        color,
-        lines: HashMap::new(),
-    };
+    let mut renderer = Renderer { files, color, lines: HashMap::new() };
     let reports: Vec<_> = diagnostics.iter().map(|d| renderer.report(d)).collect();
     reports.join("\n")
 }
@@ -68,15 +64,8 @@ impl Renderer<'_> {
         text
     }
 
-    fn draw(
-        &self,
-        excerpts: &[Excerpt],
-        labels: Vec<ariadne::Label<(usize, Range<usize>)>>,
-        text: &mut String,
-    ) {
-        let config = Config::default()
-            .with_color(self.color)
-            .with_index_type(IndexType::Byte);
+    fn draw(&self, excerpts: &[Excerpt], labels: Vec<ariadne::Label<(usize, Range<usize>)>>, text: &mut String) {
+        let config = Config::default().with_color(self.color).with_index_type(IndexType::Byte);
         let cache = FnCache::new(|id: &usize| excerpts.get(*id).map(Excerpt::source).ok_or(()));
         let sources = excerpts.iter().enumerate().map(|(id, excerpt)| {
             let source = Source::from(excerpt.source());
@@ -110,8 +99,7 @@ impl Renderer<'_> {
         let lines = lines.or_insert_with(|| Lines::new(&file.text));
         let text = file.text.as_str();
         let (line, bounds) = lines.around(span.start as usize);
-        let within =
-            |offset: usize| text.floor_char_boundary(offset.clamp(bounds.start, bounds.end));
+        let within = |offset: usize| text.floor_char_boundary(offset.clamp(bounds.start, bounds.end));
         let start = within(span.start as usize);
         let end = within((span.end as usize).clamp(start, start + CONTEXT));
         let shown = within(start.saturating_sub(CONTEXT))..within(end + CONTEXT);
@@ -170,26 +158,16 @@ impl<'a> Lines<'a> {
         for block in text.as_bytes().chunks(BLOCK) {
             blocks.push(blocks[blocks.len() - 1] + characters(block));
         }
-        Self {
-            text,
-            starts: std::iter::once(first).chain(others).collect(),
-            blocks,
-        }
+        Self { text, starts: std::iter::once(first).chain(others).collect(), blocks }
     }
 
     /// The number of the line that holds `offset`, from 0, and its bytes without the line end.
     fn around(&self, offset: usize) -> (usize, Range<usize>) {
         let line = self.starts.partition_point(|start| *start <= offset).max(1) - 1;
         let start = self.starts[line];
-        let end = self
-            .starts
-            .get(line + 1)
-            .map_or(self.text.len(), |next| next - 1);
+        let end = self.starts.get(line + 1).map_or(self.text.len(), |next| next - 1);
         let content = &self.text[start..end];
-        (
-            line,
-            start..start + content.strip_suffix('\r').unwrap_or(content).len(),
-        )
+        (line, start..start + content.strip_suffix('\r').unwrap_or(content).len())
     }
 
     fn characters_before(&self, offset: usize) -> usize {

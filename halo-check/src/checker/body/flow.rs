@@ -1,0 +1,286 @@
+//! What is known about a value besides its type, and what happens when it meets a typed place:
+//! it is refused if it can never fit, and the type flows back to the calls that produce it.
+
+use std::fmt::Arguments;
+
+use halo_syntax::{MAX_NESTING, Span};
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use super::Body;
+use crate::checker::one_of;
+use crate::checker::taint::Carrier;
+use crate::diagnostic::{Diagnostic, codes};
+use crate::ir::{CallId, Expr, ExprKind, Extra, SchemaId, Type, TypeId};
+
+#[derive(Clone, Copy)]
+pub(super) struct Flow {
+    pub ty: TypeId,
+    /// The same for two names of one value.
+    pub identity: Option<Identity>,
+    pub origin: Option<OriginId>,
+    pub carrier: Option<Carrier>,
+}
+
+impl Flow {
+    pub fn of(ty: TypeId) -> Self {
+        Self { ty, identity: None, origin: None, carrier: None }
+    }
+}
+
+pub(super) struct Typed {
+    pub expr: Expr,
+    pub flow: Flow,
+}
+
+impl Typed {
+    pub fn new(kind: ExprKind, ty: TypeId, span: Span) -> Self {
+        Self::with(kind, Flow::of(ty), span)
+    }
+
+    pub fn with(kind: ExprKind, flow: Flow, span: Span) -> Self {
+        Self { expr: Expr { kind, ty: flow.ty, span }, flow }
+    }
+
+    pub fn error(span: Span) -> Self {
+        Self::new(ExprKind::Null, TypeId::ERROR, span)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Identity(usize);
+
+#[derive(Clone, Copy)]
+pub(super) struct OriginId(usize);
+
+/// The agent calls whose replies make up a value, unchanged.
+pub(super) enum Origin {
+    Reply(CallId),
+    Either(OriginId, OriginId),
+    Items(OriginId),
+    Fields(Vec<(SmolStr, OriginId)>),
+    /// What a loop will carry back, which has not been lowered yet.
+    Later,
+    /// A type has flowed through here, and the nearest wins.
+    Settled(TypeId),
+}
+
+#[derive(Default)]
+pub(super) struct Flows {
+    origins: Vec<Origin>,
+    /// For each identity, that of the value which it is a part of.
+    wholes: Vec<Option<Identity>>,
+    parts: FxHashMap<(Identity, SmolStr), Identity>,
+    /// What the expressions of the call at hand have read.
+    pub reads: Vec<Identity>,
+}
+
+impl Flows {
+    pub fn origin(&mut self, origin: Origin) -> OriginId {
+        self.origins.push(origin);
+        OriginId(self.origins.len() - 1)
+    }
+
+    pub fn either(&mut self, a: Option<OriginId>, b: Option<OriginId>) -> Option<OriginId> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(self.origin(Origin::Either(a, b))),
+            _ => a.or(b),
+        }
+    }
+
+    pub fn settled(&self, id: OriginId) -> Option<TypeId> {
+        match self.origins[id.0] {
+            Origin::Settled(ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    pub fn identified(&mut self, mut flow: Flow) -> Flow {
+        flow.identity.get_or_insert_with(|| {
+            self.wholes.push(None);
+            Identity(self.wholes.len() - 1)
+        });
+        flow
+    }
+
+    pub fn part(&mut self, whole: Identity, step: SmolStr) -> Identity {
+        *self.parts.entry((whole, step)).or_insert_with(|| {
+            self.wholes.push(Some(whole));
+            Identity(self.wholes.len() - 1)
+        })
+    }
+
+    /// Records that a value which stood alone so far is now an item of `whole`.
+    pub fn make_part(&mut self, part: Flow, whole: Flow) {
+        if let Some(part) = part.identity {
+            self.wholes[part.0] = self.wholes[part.0].or(whole.identity);
+        }
+    }
+
+    /// Whether the value was read: itself, a part of it, or something that it is a part of.
+    pub fn was_read(&self, value: Identity) -> bool {
+        let lies_in = |part: Identity, whole: Identity| {
+            let wholes = std::iter::successors(Some(part), |inner| self.wholes[inner.0]);
+            wholes.take(MAX_NESTING).any(|outer| outer == whole)
+        };
+        self.reads.iter().any(|read| lies_in(*read, value) || lies_in(value, *read))
+    }
+}
+
+impl Body<'_, '_> {
+    /// A value that is one or the other.
+    pub(super) fn join(&mut self, a: Flow, b: Flow) -> Flow {
+        Flow {
+            ty: self.checker.types.join(a.ty, b.ty),
+            identity: a.identity.filter(|_| a.identity == b.identity),
+            origin: self.flows.either(a.origin, b.origin),
+            carrier: self.checker.taint.merge(a.carrier, b.carrier),
+        }
+    }
+
+    pub(super) fn join_all(&mut self, flows: impl IntoIterator<Item = Flow>) -> Option<Flow> {
+        flows.into_iter().reduce(|a, b| self.join(a, b))
+    }
+
+    /// A list of such values.
+    pub(super) fn list_of(&mut self, item: Option<Flow>) -> Flow {
+        let item = item.unwrap_or(Flow::of(TypeId::ANY));
+        Flow {
+            ty: self.checker.types.list_of(item.ty),
+            identity: None,
+            origin: item.origin.map(|origin| self.flows.origin(Origin::Items(origin))),
+            carrier: item.carrier,
+        }
+    }
+
+    /// The value reaches a place that validates it against `ty`. Says whether it may fit.
+    pub(super) fn expect(&mut self, value: &Typed, ty: TypeId, what: Arguments) -> bool {
+        self.flow_back(value.flow.origin, ty);
+        let shapes =
+            if matches!(value.expr.kind, ExprKind::Current) { self.shapes.clone() } else { Default::default() };
+        let mut misfits: Vec<_> = shapes.iter().filter_map(|shape| self.misfit(shape, ty, what)).collect();
+        if misfits.is_empty() {
+            misfits.extend(self.misfit(&value.expr, ty, what));
+        } else {
+            // The value goes on, and would meet the next typed place with the same mistake.
+            self.shapes = Default::default();
+        }
+        let fits = misfits.is_empty();
+        self.checker.diagnostics.extend(misfits);
+        fits
+    }
+
+    /// The value as an expression of type `ty`, validated unless it is sure to fit.
+    pub(super) fn coerce(&mut self, value: Typed, ty: TypeId, what: Arguments) -> Expr {
+        self.expect(&value, ty, what);
+        if self.checker.types.always_fits(value.expr.ty, ty) {
+            return value.expr;
+        }
+        Expr { ty, span: value.expr.span, kind: ExprKind::Validate(Box::new(value.expr)) }
+    }
+
+    pub(super) fn flow_back(&mut self, origin: Option<OriginId>, ty: TypeId) {
+        let types = &self.checker.types;
+        let mut pending: Vec<_> = origin.map(|origin| (origin, ty)).into_iter().collect();
+        while let Some((id, ty)) = pending.pop() {
+            if types.is_dynamic(ty) || self.flows.settled(id).is_some() {
+                continue;
+            }
+            let origin = std::mem::replace(&mut self.flows.origins[id.0], Origin::Settled(ty));
+            match (origin, &types[types.without_null(ty)]) {
+                (Origin::Reply(call), _) => self.checker.program.calls[call.index()].expected = Some(ty),
+                (Origin::Either(a, b), _) => pending.extend([(a, ty), (b, ty)]),
+                (Origin::Items(items), Type::Array(item)) => pending.push((items, *item)),
+                (Origin::Fields(fields), Type::Map(value)) => {
+                    pending.extend(fields.iter().map(|(_, field)| (*field, *value)))
+                }
+                (Origin::Fields(fields), Type::Schema(schema)) => {
+                    let typed = |(name, field): &(SmolStr, OriginId)| Some((*field, types.field(*schema, name)?.0.ty));
+                    pending.extend(fields.iter().filter_map(typed));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Why the expression can never be a `ty`. A literal is judged by its value, not its type.
+    fn misfit(&mut self, expr: &Expr, ty: TypeId, what: Arguments) -> Option<Diagnostic> {
+        let types = &mut self.checker.types;
+        let wanted = types.without_null(ty);
+        match (&expr.kind, &types[wanted]) {
+            (ExprKind::List(items), &Type::Array(item)) => {
+                return items.iter().find_map(|expr| self.misfit(expr, item, format_args!("each item of {what}")));
+            }
+            (ExprKind::Object(entries), &Type::Map(value)) => {
+                return entries
+                    .iter()
+                    .find_map(|(name, expr)| self.misfit(expr, value, format_args!("the field `{name}`")));
+            }
+            (ExprKind::Object(entries), &Type::Schema(id)) if !types.incomplete.contains(&id) => {
+                if let Some(misfit) = self.misfit_field(entries, id, wanted) {
+                    return Some(misfit);
+                }
+            }
+            (ExprKind::String(text), _) => {
+                if let Some(misfit) = self.outside_enum(text, expr.span, ty) {
+                    return Some(misfit);
+                }
+            }
+            _ => {}
+        }
+        let types = &mut self.checker.types;
+        let is_fraction = matches!(&expr.kind, ExprKind::Number(number) if number.to_integer().is_none());
+        if types.may_fit(expr.ty, ty) && !(is_fraction && wanted == TypeId::INTEGER) {
+            return None;
+        }
+        let message = format!("{what} has to be `{}`, but is `{}`", types.show(ty), types.show(expr.ty));
+        let mut report = Diagnostic::new(codes::MISMATCH, expr.span, message);
+        if let (&Type::Schema(from), &Type::Schema(to)) = (&types[types.without_null(expr.ty)], &types[wanted]) {
+            report.help = types.obstacle(from, to);
+        }
+        Some(report)
+    }
+
+    fn misfit_field(&mut self, entries: &[(SmolStr, Expr)], id: SchemaId, schema: TypeId) -> Option<Diagnostic> {
+        entries.iter().find_map(|(name, expr)| {
+            let types = &self.checker.types;
+            match types.field(id, name) {
+                Some((field, _)) => self.misfit(expr, field.ty, format_args!("the field `{name}`")),
+                None if types.table[id].extra != Extra::Refuse => None,
+                None => {
+                    let message = format!("`{}` has no field `{name}`", types.show(schema));
+                    let mut report = Diagnostic::new(codes::UNKNOWN_FIELD, expr.span, message);
+                    let nearest = self.checker.nearest(name, types.table[id].fields.iter().map(|field| &field.name));
+                    report.help = nearest.map(|nearest| format!("did you mean `{nearest}`?"));
+                    Some(report)
+                }
+            }
+        })
+    }
+
+    /// A report, if the only strings of `ty` are an enum's and `text` is none of them.
+    pub(super) fn outside_enum(&self, text: &str, span: Span, ty: TypeId) -> Option<Diagnostic> {
+        let types = &self.checker.types;
+        let branches = types.branches(ty);
+        let values = branches.iter().find_map(|branch| match &types[*branch] {
+            Type::Enum(values) => Some(values),
+            _ => None,
+        })?;
+        if branches.contains(&TypeId::STRING) || values.iter().any(|value| value == text) {
+            return None;
+        }
+        let mut report =
+            Diagnostic::new(codes::NOT_IN_ENUM, span, format!("{text:?} is not one of `{}`", types.show(ty)));
+        let nearest = self.checker.nearest(text, values).map(|nearest| self.requoted(span, &nearest));
+        report.help(format!("write {}", one_of(values.iter().map(|value| format!("{value:?}"))))).suggest(nearest);
+        Some(report)
+    }
+
+    /// Text in the kind of quotes that the literal at `span` has, since it may be inside others.
+    pub(super) fn requoted(&self, span: Span, text: &str) -> String {
+        match self.checker.source(span).starts_with('\'') && !text.contains(['\'', '\\']) {
+            true => format!("'{text}'"),
+            false => format!("{text:?}"),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The directives of agents and pipelines, and model ids.
+
+use std::time::Duration;
+
+use halo_syntax::Span;
+use halo_syntax::ast::{Declaration, DeclarationKind, Expr, ExprKind, Invocation};
+
+use super::arguments::Takes;
+use super::{Checker, Glossary, one_of};
+use crate::diagnostic::codes;
+use crate::ide::SymbolKind;
+use crate::ir::{self, ModelId, Retry};
+use crate::model;
+
+const DIRECTIVES: Glossary = &[
+    ("retry", "`@retry(n, delay)`: how often a call is tried again after a transport fault."),
+    ("timeout", "Bounds one call of an agent, or the whole run of a pipeline."),
+    ("correct", "`@correct(n)`: a reply that breaks a policy or its type goes back to the model."),
+    ("cascade", "Models to try in turn when a call has failed."),
+    ("expect", "A condition on `output`; when it is broken, the run fails."),
+    ("checkpoint", "The run is journaled even under `--no-record`."),
+];
+
+#[derive(Clone, Default)]
+pub(super) struct Directives {
+    pub retry: Option<Retry>,
+    pub timeout: Option<Duration>,
+    correct: Option<u32>,
+    pub cascade: Vec<ModelId>,
+    pub checkpoint: bool,
+}
+
+impl Directives {
+    /// What holds for a call of this agent that is written in that pipeline.
+    pub fn within(&self, pipeline: &Self) -> ir::Directives {
+        let cascade = if self.cascade.is_empty() { &pipeline.cascade } else { &self.cascade };
+        ir::Directives {
+            retry: self.retry.or(pipeline.retry),
+            timeout: self.timeout,
+            correct: self.correct.or(pipeline.correct).unwrap_or(0),
+            cascade: cascade.clone(),
+        }
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// Gives the conditions of `@expect` as written, since their scope is the caller's to set.
+    pub(super) fn directives(&mut self, declaration: &'a Declaration) -> (Directives, Vec<&'a Expr>) {
+        let mut directives = Directives::default();
+        let mut expects = Vec::new();
+        let mut seen: Vec<(&str, Span)> = Vec::new();
+        for written in &declaration.directives {
+            let unknown = (codes::INVALID_DIRECTIVE, "a directive of an agent or a pipeline");
+            match self.known_word(&written.name, DIRECTIVES, SymbolKind::Directive, unknown) {
+                None => {}
+                Some("expect") => expects.extend(self.sole_argument(written, "condition")),
+                Some(name) => match seen.iter().find(|(earlier, _)| *earlier == name) {
+                    Some((_, first)) => self.duplicate("directive", &written.name, *first),
+                    None => {
+                        seen.push((name, written.name.span));
+                        self.directive(written, &mut directives);
+                    }
+                },
+            }
+        }
+        (directives, expects)
+    }
+
+    fn directive(&mut self, written: &Invocation, directives: &mut Directives) -> Option<()> {
+        match &*written.name.text {
+            "retry" => {
+                let [times, delay] = self.arguments_of(written, Takes::new(["times", "delay"], 2, 1));
+                let delay = delay.and_then(|delay| self.duration(delay));
+                directives.retry = Some(Retry { times: self.count(times?, 0)?, delay });
+            }
+            "timeout" => {
+                let limit = self.sole_argument(written, "limit")?;
+                directives.timeout = match self.duration(limit)? {
+                    Duration::ZERO => self.invalid(limit, "a duration above zero"),
+                    duration => Some(duration),
+                };
+            }
+            "correct" => {
+                let times = self.sole_argument(written, "times")?;
+                directives.correct = self.count(times, 0);
+            }
+            "cascade" => {
+                for written in self.variadic(written, "model") {
+                    let id = match &written.kind {
+                        ExprKind::Model(id) => Some(&*id.text),
+                        _ => self.text(written),
+                    };
+                    directives.cascade.extend(id.map(|id| self.model(id, written.span)));
+                }
+            }
+            _ => {
+                self.arguments_of(written, Takes::new([], 0, 0));
+                directives.checkpoint = true;
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn refuse_misplaced_directives(&mut self, declaration: &Declaration) {
+        let owner = match declaration.kind {
+            DeclarationKind::Use(_) => "`use`",
+            DeclarationKind::Alias(_) => "an alias",
+            DeclarationKind::Policy(_) => "a policy",
+            DeclarationKind::Tool(_) => "a tool",
+            DeclarationKind::Test(_) => "a test",
+            _ => return,
+        };
+        for directive in declaration.directives.iter().filter(|directive| !directive.name.is_missing()) {
+            self.report(codes::INVALID_DIRECTIVE, directive.span, format!("{owner} takes no directives"))
+                .help("a directive belongs to the schema, agent or pipeline that follows it");
+        }
+    }
+
+    pub(super) fn model(&mut self, id: &str, span: Span) -> ModelId {
+        match model::split(id) {
+            Ok((provider, name, _)) => self.check_provider(provider, name, span),
+            Err(message) => _ = self.report(codes::INVALID_MODEL, span, message),
+        }
+        self.intern_model(id)
+    }
+
+    pub(super) fn intern_model(&mut self, id: &str) -> ModelId {
+        *self.models.entry(id.into()).or_insert_with(|| {
+            self.program.models.push(id.into());
+            ModelId(self.program.models.len() as u32 - 1)
+        })
+    }
+
+    fn check_provider(&mut self, provider: &str, name: &str, span: Span) {
+        let Some(declared) = &self.providers else {
+            return;
+        };
+        let known = model::PROVIDERS.iter().copied().chain(declared.iter().map(String::as_str));
+        if known.clone().any(|known| known == provider) {
+            return;
+        }
+        let help = format!("declare it in `halo.toml`, or write {}", one_of(known.clone()));
+        let quote = if self.source(span).starts_with(['"', '\'']) { "\"" } else { "" };
+        let nearest =
+            self.nearest(provider, known.chain(["gemini"])).map(|provider| format!("{quote}{provider}/{name}{quote}"));
+        self.report(codes::INVALID_MODEL, span, format!("there is no provider `{provider}`"))
+            .help(help)
+            .suggest(nearest);
+    }
+}

@@ -1,0 +1,69 @@
+//! Follows unvalidated replies to the tools that write. Whether a call validates its reply is
+//! known only once the expected types have flowed back, so the paths are collected first and
+//! walked at the end, across pipelines too.
+
+use halo_syntax::Span;
+
+use super::Checker;
+use crate::diagnostic::codes;
+use crate::ir::CallId;
+
+/// A value that may hold part of a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Carrier(usize);
+
+#[derive(Default)]
+pub(super) struct Taint {
+    /// For each carrier, those that are made from it.
+    derived: Vec<Vec<Carrier>>,
+    pub replies: Vec<(Carrier, CallId)>,
+    /// What is written, where, and by which `Tool.method`.
+    pub writes: Vec<(Carrier, Span, String)>,
+}
+
+impl Taint {
+    pub fn carrier(&mut self) -> Carrier {
+        self.derived.push(Vec::new());
+        Carrier(self.derived.len() - 1)
+    }
+
+    pub fn connect(&mut self, from: Option<Carrier>, to: Option<Carrier>) {
+        if let (Some(from), Some(to)) = (from, to) {
+            self.derived[from.0].push(to);
+        }
+    }
+
+    pub fn merge(&mut self, a: Option<Carrier>, b: Option<Carrier>) -> Option<Carrier> {
+        if a.is_none() || b.is_none() || a == b {
+            return a.or(b);
+        }
+        let both = Some(self.carrier());
+        self.connect(a, both);
+        self.connect(b, both);
+        both
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn warn_of_unvalidated_writes(&mut self) {
+        let Taint { derived, mut replies, writes } = std::mem::take(&mut self.taint);
+        replies.retain(|(_, call)| !self.program[*call].validates);
+        let mut sources = vec![None; derived.len()];
+        while let Some((carrier, call)) = replies.pop() {
+            if sources[carrier.0].is_none() {
+                sources[carrier.0] = Some(call);
+                replies.extend(derived[carrier.0].iter().map(|next| (*next, call)));
+            }
+        }
+        for (carrier, span, method) in writes {
+            let Some(call) = sources[carrier.0].map(|call| &self.program[call]) else {
+                continue;
+            };
+            let (agent, origin) = (&self.program[call.agent].name, call.span);
+            let message = format!("the reply of `{agent}` reaches `{method}` without being validated");
+            self.report(codes::UNVALIDATED_WRITE, span, message)
+                .label(origin, "the reply comes from here")
+                .help("bind it with a type first, as in `as reply: String`");
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Types as they are written, and aliases.
+
+use halo_syntax::ast::{self, Name, TypeKind};
+use halo_syntax::{MAX_NESTING, Span};
+
+use super::Checker;
+use super::names::{Meaning, Wanted};
+use super::relate::MAX_TYPE_SIZE;
+use crate::diagnostic::codes;
+use crate::graph::dependency_order;
+use crate::ide::SymbolKind;
+use crate::ir::{Constraint, Type, TypeId};
+
+const BUILT_IN: &[&str] =
+    &["String", "Boolean", "Number", "Integer", "Array", "List", "Object", "JSON", "Map", "Any", "Result", "null"];
+
+const TYPE: Wanted = Wanted { built_in: BUILT_IN, ..Wanted::new(&[SymbolKind::Type, SymbolKind::Schema], "a type") };
+
+/// A type, and the constraints that a field of that type gets.
+#[derive(Clone)]
+pub(super) struct Resolved {
+    pub ty: TypeId,
+    pub constraints: Vec<Constraint>,
+}
+
+impl From<TypeId> for Resolved {
+    fn from(ty: TypeId) -> Self {
+        Self { ty, constraints: Vec::new() }
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn lower_aliases(&mut self) {
+        let aliases = self.names.aliases.clone();
+        let mut edges = vec![Vec::new(); aliases.len()];
+        for ((_, alias), edges) in aliases.iter().zip(&mut edges) {
+            self.aliases_in(&alias.ty, edges);
+        }
+        let (order, cycles) = dependency_order(&edges);
+        for (alias, position) in cycles {
+            let (target, span) = edges[alias][position];
+            let message = format!("the alias `{}` is defined in terms of itself", aliases[target].1.name.text);
+            self.report(codes::ALIAS_CYCLE, span, message).help("only a `schema` may be recursive");
+        }
+        self.aliases = vec![TypeId::ERROR.into(); aliases.len()];
+        // A union copies the aliases in it, so a chain of them has to count as nesting.
+        let mut depths = vec![0; aliases.len()];
+        for id in order {
+            let (declaration, alias) = aliases[id];
+            self.broken = declaration.broken;
+            let is_rename = matches!(&alias.ty.kind, TypeKind::Named { arguments, .. } if arguments.is_empty());
+            let deepest = edges[id].iter().map(|(inner, _)| depths[*inner]).max();
+            depths[id] = deepest.unwrap_or(0) + usize::from(!is_rename);
+            match deepest {
+                Some(deepest) if deepest > MAX_NESTING => {}
+                _ if depths[id] > MAX_NESTING => _ = self.too_large(alias.ty.span),
+                _ => self.aliases[id] = self.field_type(&alias.ty),
+            }
+        }
+    }
+
+    fn aliases_in(&self, ty: &ast::Type, found: &mut Vec<(usize, Span)>) {
+        match &ty.kind {
+            TypeKind::Named { name, arguments } => {
+                if let Some(Meaning::Alias(id)) = self.names.peek(name) {
+                    found.push((id, name.span));
+                }
+                arguments.iter().for_each(|inner| self.aliases_in(inner, found));
+            }
+            TypeKind::Union(branches) => branches.iter().for_each(|inner| self.aliases_in(inner, found)),
+            TypeKind::Optional(inner) | TypeKind::Constrained { inner, .. } => self.aliases_in(inner, found),
+            TypeKind::Literal(_) | TypeKind::Error => {}
+        }
+    }
+
+    /// A type anywhere but directly on a field, which is the only place to keep constraints.
+    pub(super) fn lower_type(&mut self, ty: &ast::Type) -> TypeId {
+        let resolved = self.field_type(ty);
+        if !resolved.constraints.is_empty() {
+            let message = "a type with constraints can only be the whole type of a schema's field";
+            self.report(codes::INVALID_CONSTRAINT, ty.span, message)
+                .help("wrap the value in a schema, and constrain its field");
+        }
+        resolved.ty
+    }
+
+    pub(super) fn field_type(&mut self, ty: &ast::Type) -> Resolved {
+        let mut constraints = Vec::new();
+        let built = match &ty.kind {
+            TypeKind::Named { name, arguments } => return self.named_type(name, arguments, ty.span),
+            TypeKind::Literal(text) => self.types.build(Type::Enum(vec![text.into()])),
+            TypeKind::Union(branches) => {
+                let branches: Vec<_> = branches.iter().map(|branch| self.lower_type(branch)).collect();
+                self.types.union(&branches)
+            }
+            TypeKind::Optional(inner) => {
+                let inner = self.field_type(inner);
+                constraints = inner.constraints;
+                self.types.union(&[inner.ty, TypeId::NULL])
+            }
+            TypeKind::Constrained { inner, constraints } => {
+                let mut resolved = self.field_type(inner);
+                constraints.iter().for_each(|constraint| self.constrain(&mut resolved, constraint));
+                return resolved;
+            }
+            TypeKind::Error => Some(TypeId::ERROR),
+        };
+        Resolved { ty: built.unwrap_or_else(|| self.too_large(ty.span)), constraints }
+    }
+
+    fn named_type(&mut self, name: &Name, written: &[ast::Type], span: Span) -> Resolved {
+        let arguments: Vec<_> = written.iter().map(|argument| self.lower_type(argument)).collect();
+        let is_declared = matches!(self.names.peek(name), Some(Meaning::Schema(_) | Meaning::Alias(_)));
+        if is_declared || !BUILT_IN.contains(&&*name.text) {
+            let resolved = self.declared_type(name);
+            if arguments.is_empty() || resolved.ty == TypeId::ERROR {
+                return resolved;
+            }
+            return self.wrong_type_arguments(span, format!("`{}` takes no type arguments", name.text));
+        }
+        let ty = match (&*name.text, &arguments[..]) {
+            ("String", []) => Type::String,
+            ("Boolean", []) => Type::Boolean,
+            ("Number", []) => Type::Number,
+            ("Integer", []) => Type::Integer,
+            ("null", []) => Type::Null,
+            ("Any" | "Result", []) => Type::Any,
+            ("Result", [inner]) => return (*inner).into(),
+            ("Array" | "List", []) => Type::Array(TypeId::ANY),
+            ("Array" | "List", [item]) => Type::Array(*item),
+            ("Object" | "JSON" | "Map", []) => Type::Map(TypeId::ANY),
+            ("Map", [TypeId::STRING | TypeId::ERROR, value]) => Type::Map(*value),
+            ("Map", [_, _]) => {
+                return self.wrong_type_arguments(written[0].span, "the keys of a `Map` are `String`".into());
+            }
+            ("Map", _) => {
+                return self.wrong_type_arguments(span, "`Map` takes two types, as in `Map<String, Number>`".into());
+            }
+            (name @ ("Array" | "List" | "Result"), _) => {
+                return self.wrong_type_arguments(span, format!("`{name}` takes one type"));
+            }
+            (name, _) => return self.wrong_type_arguments(span, format!("`{name}` takes no type arguments")),
+        };
+        self.types.build(ty).unwrap_or_else(|| self.too_large(span)).into()
+    }
+
+    fn declared_type(&mut self, name: &Name) -> Resolved {
+        let reported = self.diagnostics.len();
+        match self.resolve(name, TYPE) {
+            Some(Meaning::Schema(id)) => return self.types.of_schema(id).into(),
+            Some(Meaning::Alias(id)) => return self.aliases[id].clone(),
+            _ => {}
+        }
+        if let Some(report) = self.diagnostics.get_mut(reported).filter(|report| report.fixes.is_empty()) {
+            report.suggest(spelling_in_halo(&name.text).map(Into::into));
+        }
+        TypeId::ERROR.into()
+    }
+
+    fn wrong_type_arguments(&mut self, span: Span, message: String) -> Resolved {
+        if !self.broken {
+            self.report(codes::TYPE_ARGUMENTS, span, message);
+        }
+        TypeId::ERROR.into()
+    }
+
+    fn too_large(&mut self, span: Span) -> TypeId {
+        let message = format!(
+            "with its aliases written out, this type is past the limit of {MAX_NESTING} levels or {MAX_TYPE_SIZE} parts"
+        );
+        self.report(codes::LIMIT, span, message);
+        TypeId::ERROR
+    }
+}
+
+/// What other languages' types are called here.
+fn spelling_in_halo(name: &str) -> Option<&'static str> {
+    Some(match &*name.to_lowercase() {
+        "str" | "text" => "String",
+        "bool" => "Boolean",
+        "int" | "long" | "i32" | "i64" | "u32" | "u64" => "Integer",
+        "float" | "double" | "decimal" | "f32" | "f64" => "Number",
+        "dict" | "record" => "Map",
+        "vec" => "Array",
+        _ => return None,
+    })
+}

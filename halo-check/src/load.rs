@@ -1,0 +1,90 @@
+//! Parses a file and everything that it imports.
+
+use halo_syntax::ast::{DeclarationKind, Module};
+use halo_syntax::{ErrorKind, FileId, Span};
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::{Diagnostic, codes};
+use crate::graph::dependency_order;
+use crate::ir::SourceFile;
+use crate::sources::Sources;
+
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub files: Vec<SourceFile>,
+    pub modules: Vec<Module>,
+    /// For each file: a syntax error may have swallowed whole declarations.
+    pub incomplete: Vec<bool>,
+    /// Each file comes after those that it imports.
+    pub order: Vec<usize>,
+    /// The file that each `use` leads to, by the span of its path, unless that was reported.
+    pub targets: FxHashMap<Span, usize>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+pub(crate) fn load(path: &str, text: &str, sources: &dyn Sources) -> Loaded {
+    let mut loaded = Loaded::default();
+    let mut known = FxHashMap::from_iter([(path.to_owned(), 0)]);
+    let mut edges = Vec::new();
+    loaded.add(path.into(), text.into());
+    while edges.len() < loaded.files.len() {
+        let file = edges.len();
+        let declarations = loaded.modules[file].declarations.iter();
+        let imports: Vec<_> = declarations
+            .filter_map(|declaration| match &declaration.kind {
+                DeclarationKind::Use(import) if !import.path.is_missing() => Some(import.path.clone()),
+                _ => None,
+            })
+            .collect();
+        let mut targets = Vec::new();
+        for import in imports {
+            let resolved = sources.resolve(&loaded.files[file].path, &import.text);
+            let target = resolved.and_then(|path| {
+                if !known.contains_key(&path) {
+                    let text = sources.read(&path)?;
+                    known.insert(path.clone(), loaded.files.len());
+                    loaded.add(path.clone(), text);
+                }
+                Ok((known[&path], path))
+            });
+            match target {
+                Ok((target, path)) => {
+                    loaded.files[file].imports.push((import.text, path));
+                    loaded.targets.insert(import.span, target);
+                    targets.push((target, import.span));
+                }
+                Err(reason) => {
+                    let message = format!("cannot import `{}`: {reason}", import.text);
+                    let report = Diagnostic::new(codes::UNREADABLE_IMPORT, import.span, message);
+                    loaded.diagnostics.push(report);
+                }
+            }
+        }
+        edges.push(targets);
+    }
+
+    let (order, cycles) = dependency_order(&edges);
+    loaded.order = order;
+    for (file, position) in cycles {
+        let (target, span) = edges[file][position];
+        let path = &loaded.files[target].path;
+        let message = format!("import cycle: `{path}` ends up importing itself");
+        let mut report = Diagnostic::new(codes::IMPORT_CYCLE, span, message);
+        report.help("move what the files share into a file that imports neither");
+        loaded.diagnostics.push(report);
+        loaded.targets.remove(&span);
+    }
+    loaded
+}
+
+impl Loaded {
+    fn add(&mut self, path: String, text: String) {
+        let parsed = halo_syntax::parse(FileId(self.files.len() as u32), &text);
+        let swallows = |kind| matches!(kind, ErrorKind::Unterminated | ErrorKind::Limit);
+        self.incomplete.push(parsed.errors.iter().any(|error| swallows(error.kind)));
+        self.diagnostics.extend(parsed.errors.into_iter().map(Diagnostic::from));
+        self.modules.push(parsed.module);
+        let imports = Vec::new();
+        self.files.push(SourceFile { path, text, imports });
+    }
+}
