@@ -113,6 +113,7 @@ pub struct Model {
 pub struct ModelRequest {
     pub model: Model,
     pub step: String,
+    pub call: CallId,
     pub system: Option<String>,
     pub messages: Vec<Message>,
     pub settings: Settings,
@@ -253,7 +254,7 @@ pub enum Artifact {
 pub struct ToolRequest {
     pub tool: ToolId,
     pub method: String,
-    /// An object. If a model chose the call, the tool checks it against its schema first.
+    /// An object. If a model chose the call, it has been checked against the method's schema.
     pub args: Value,
     pub chosen_by_model: bool,
     /// A literal `command:` or `path:`, which is then not among `args`.

@@ -1,5 +1,38 @@
-//! Runs Halo pipelines from Rust.
+//! Runs Halo pipelines from Rust. What you get back has passed the pipeline's declared type.
+//!
+//! ```
+//! # use std::io::{Read, Write};
+//! # let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+//! # // SAFETY: no other thread is running yet.
+//! # unsafe { std::env::set_var("OPENAI_BASE_URL", format!("http://{}", server.local_addr().unwrap())) };
+//! # unsafe { std::env::set_var("OPENAI_API_KEY", "unused") };
+//! # std::thread::spawn(move || {
+//! #     let body = r#"{"choices": [{"message": {"content": "{\"name\": \"Ada\", \"age\": 36}"}, "finish_reason": "stop"}]}"#;
+//! #     let (mut client, _) = server.accept().unwrap();
+//! #     client.read_exact(&mut [0]).unwrap();
+//! #     write!(client, "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+//! #     client.read_to_end(&mut Vec::new())
+//! # });
+//! #[derive(serde::Deserialize)]
+//! struct Person {
+//!     name: String,
+//!     age: u32,
+//! }
+//!
+//! # tokio::runtime::Runtime::new().unwrap().block_on(async {
+//! let program = halo_runtime::Program::compile(
+//!     r#"
+//!     schema Person { name: String, age: Integer @min(0) }
+//!     agent Reader [openai/gpt-6-luna]
+//!     pipeline Extract(bio: String) -> Person: bio |> Reader.prompt("Who is this?")
+//!     "#,
+//! )?;
+//! let person: Person = program.run("Extract", serde_json::json!({ "bio": "Ada is 36." })).await?;
+//! assert_eq!((person.name.as_str(), person.age), ("Ada", 36));
+//! # Ok::<(), halo_runtime::Error>(()) }).unwrap();
+//! ```
 
+mod api;
 mod drivers;
 mod eval;
 mod failure;
@@ -20,6 +53,8 @@ pub mod effect;
 #[doc(hidden)]
 pub mod event;
 #[doc(hidden)]
+pub mod files;
+#[doc(hidden)]
 pub mod health;
 #[doc(hidden)]
 pub mod host;
@@ -38,10 +73,13 @@ pub mod screen;
 #[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
+pub mod testing;
+#[doc(hidden)]
 pub mod tools;
 #[doc(hidden)]
 pub mod validate;
 #[doc(hidden)]
 pub mod value;
 
+pub use api::{Error, Event, Program};
 pub use failure::{ErrorKind, Failure, Issue};

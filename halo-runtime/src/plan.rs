@@ -6,7 +6,7 @@ use halo_check::ir::{AgentCall, ModelId, PipelineId, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::effect::{EffectKey, Model, Question};
-use crate::failure::Failure;
+use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
 /// With the program's sources, this decides all that a run will ask for.
@@ -22,6 +22,19 @@ pub struct Plan {
 /// A new run's id. Ids sort by the time they were made.
 pub fn new_run_id() -> String {
     uuid::Uuid::now_v7().to_string()
+}
+
+pub fn find_pipeline(program: &Program, name: &str) -> Result<PipelineId, Failure> {
+    let found = program.named_pipelines.iter().find(|(known, _)| known == name);
+    found.map(|(_, id)| *id).ok_or_else(|| {
+        let names: Vec<_> = program.named_pipelines.iter().map(|(known, _)| known.as_str()).collect();
+        let failure = Failure::new(ErrorKind::InputError, format!("there is no pipeline `{name}`"));
+        match halo_check::nearest(name, &names) {
+            Some(near) => failure.with_help(format!("did you mean `{near}`?")),
+            None if names.is_empty() => failure,
+            None => failure.with_help(format!("the program has {}", names.join(", "))),
+        }
+    })
 }
 
 /// The pipelines that a run of `entry` can reach, itself included.

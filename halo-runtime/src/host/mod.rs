@@ -5,7 +5,7 @@ mod mock;
 mod services;
 
 pub use live::{Asker, LiveHost};
-pub use mock::{TestOutcome, run_test};
+pub(crate) use mock::MockHost;
 pub use services::{RunContext, Services};
 
 use crate::effect::{EffectKey, Question, Request, Response};

@@ -1,43 +1,184 @@
-//! The interpreter: a deterministic step machine.
-#![allow(unused)]
-use crate::{effect::*, event::Event, plan::*, value::Value};
-use halo_check::ir::{CallId, Program};
+//! The interpreter: a deterministic step machine. Given an answer, it returns commands.
+//!
+//! It is written as `async` code, but nothing here uses tokio, a clock, randomness or hash-map
+//! order. [`Machine`] polls the run by hand, and the only thing a run can wait for is an effect.
+//! So the same answers in the same order always give the same commands, which is what lets a
+//! journal resume a run and Temporal replay one.
+
+mod agent;
+mod boundary;
+mod conversation;
+mod frame;
+mod guards;
+mod mailbox;
+mod people;
+mod pipeline;
+mod signals;
+mod step;
+mod tool_use;
+
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use halo_check::ir::{CallId, Program};
+
+pub use boundary::check_args;
+pub use people::read_verdict;
+pub(crate) use signals::Signals;
+
+use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
+use crate::event::Event;
+use crate::failure::{ErrorKind, Failure};
+use crate::plan::{Ending, Plan};
+use crate::value::Value;
+use frame::Place;
+use mailbox::Mailbox;
+
 pub enum Command {
     Start(EffectKey, Request),
     Cancel(EffectKey),
     Emit(Event),
+    /// Always the last command, and never [`Ending::Paused`]: only a host knows that.
     Finish(Ending),
 }
+
+/// A tool call that a CLI agent chose.
 pub struct BridgedCall {
     pub call: CallId,
     pub tool: OfferedTool,
     pub args: Value,
     pub depth: usize,
 }
-pub struct Machine;
+
+pub struct Machine {
+    mailbox: Arc<Mailbox>,
+    /// `None` once the run has ended.
+    body: Option<BoxFuture<'static, Flow<Value>>>,
+    woken: Arc<Woken>,
+}
+
+/// What all parts of one run share.
+struct Run {
+    program: Arc<Program>,
+    models: Arc<[Model]>,
+    mailbox: Arc<Mailbox>,
+}
+
+/// Why evaluation cannot go on.
+enum Stop {
+    Failed(Box<Failure>),
+    /// A failure that `catch` and `@cascade` must not see, such as `MaxSpend`.
+    Fatal(Box<Failure>),
+    Halted(String),
+}
+
+type Flow<T> = Result<T, Stop>;
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+impl Stop {
+    fn at(self, span: halo_syntax::Span) -> Self {
+        match self {
+            Self::Failed(failure) => failure.at(span).into(),
+            Self::Fatal(failure) => Self::Fatal(Box::new(failure.at(span))),
+            halted => halted,
+        }
+    }
+}
+
+/// For an answer of the wrong kind, which only a damaged journal can give.
+fn unexpected_answer() -> Stop {
+    Stop::Fatal(Box::new(Failure::new(ErrorKind::InputError, "a stored answer does not belong to its request")))
+}
+
 impl Machine {
     pub fn new(program: Arc<Program>, plan: Plan) -> Self {
-        todo!()
+        Self::with_body(program, plan.models, |run| {
+            async move {
+                let name = &run.program[plan.pipeline].name;
+                run.emit(Event::TaskStarted { pipeline: name.clone() });
+                let args = boundary::named_args(&run.program, plan.pipeline, &plan.args, ErrorKind::InputError)?;
+                Ok(run.pipeline(plan.pipeline, args, &Place::root(0), None).await?.current)
+            }
+            .boxed()
+        })
     }
+
     pub fn for_tool_call(program: Arc<Program>, models: Arc<[Model]>, call: BridgedCall) -> Self {
-        todo!()
+        Self::with_body(program, models, |run| {
+            async move { run.chosen_call(&run.program[call.call], &call.tool, call.args, &Place::root(call.depth)).await }
+                .boxed()
+        })
     }
+
+    fn with_body(
+        program: Arc<Program>,
+        models: Arc<[Model]>,
+        body: impl FnOnce(Run) -> BoxFuture<'static, Flow<Value>>,
+    ) -> Self {
+        let mailbox = Arc::new(Mailbox::default());
+        let body = body(Run { program, models, mailbox: mailbox.clone() });
+        Self { mailbox, body: Some(body), woken: Arc::default() }
+    }
+
     pub fn start(&mut self) -> Vec<Command> {
-        todo!()
+        self.advance()
     }
+
+    /// An answer to an effect that is not waited for changes nothing.
     pub fn answer(&mut self, key: &EffectKey, response: Response) -> Vec<Command> {
-        todo!()
+        self.mailbox.deliver(key, response);
+        self.advance()
     }
+
+    /// Ends the run from outside, cancelling every effect that it waits for.
     pub fn stop(&mut self, ending: Ending) -> Vec<Command> {
-        todo!()
+        self.body = None;
+        self.mailbox.push(Command::Finish(ending));
+        self.mailbox.take_commands()
+    }
+
+    fn advance(&mut self) -> Vec<Command> {
+        let waker = Waker::from(self.woken.clone());
+        while let Some(body) = &mut self.body {
+            self.woken.0.store(false, Ordering::Relaxed);
+            match body.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(Ok(value)) => return self.stop(Ending::Completed(value)),
+                Poll::Ready(Err(Stop::Failed(failure) | Stop::Fatal(failure))) => {
+                    return self.stop(Ending::Failed(*failure));
+                }
+                Poll::Ready(Err(Stop::Halted(reason))) => return self.stop(Ending::Halted(reason)),
+                // A set of parallel branches wakes itself to be fair to others.
+                Poll::Pending if self.woken.0.load(Ordering::Relaxed) => {}
+                Poll::Pending => break,
+            }
+        }
+        self.mailbox.take_commands()
     }
 }
-/// The `{ approved, action, text }` that a person's answer stands for.
-pub fn read_verdict(answer: &Value) -> Result<Value, crate::Failure> {
-    todo!()
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
-/// Validates a run's arguments as the machine will, so that they can be refused before it starts.
-pub fn check_args(program: &Program, pipeline: halo_check::ir::PipelineId, args: &Value) -> Result<(), crate::Failure> {
-    todo!()
+
+impl Run {
+    fn emit(&self, event: Event) {
+        self.mailbox.push(Command::Emit(event));
+    }
+
+    async fn perform(&self, place: &Place, request: Request) -> Response {
+        self.mailbox.start(place.key(), request).await
+    }
 }

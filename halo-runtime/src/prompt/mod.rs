@@ -1,1 +1,64 @@
 //! What a model is shown.
+//!
+//! A journal keeps a hash of each request, so a run that is paused across a change of wording
+//! here can no longer be resumed.
+
+mod shape;
+
+use halo_check::ir::{Type, TypeId, Types};
+
+use crate::effect::Message;
+use crate::failure::Failure;
+use crate::value::Value;
+
+#[derive(Clone)]
+pub(crate) struct Prompt {
+    /// A failed precheck's feedback, which stands before all else.
+    pub guidance: Vec<String>,
+    pub task: Option<String>,
+    pub instructions: Vec<String>,
+    pub inputs: Vec<(Option<String>, Value)>,
+}
+
+impl Prompt {
+    pub fn for_validator(goal: Value, plan: String) -> Self {
+        let instruction = "Judge whether the plan can reach the goal. Give a score from 0 to 1, and feedback that says what is missing.";
+        let input = Value::object([("goal", goal), ("plan", plan.into())]);
+        Self { guidance: Vec::new(), task: None, instructions: vec![instruction.into()], inputs: vec![(None, input)] }
+    }
+
+    /// Inputs come last, so that the rows of a batch share a prefix that a model can cache.
+    pub fn render(&self, types: &Types, expected: Option<TypeId>) -> String {
+        let mut parts = self.guidance.clone();
+        parts.extend(self.task.as_ref().map(|task| format!("Task: {task}")));
+        parts.extend(self.instructions.iter().cloned());
+        parts.extend(expected.filter(|ty| !is_text(types, *ty)).map(|ty| shape::describe(types, ty)));
+        let alone = parts.is_empty() && self.inputs.len() == 1;
+        parts.extend(self.inputs.iter().map(|(label, value)| match label {
+            None if alone => value.to_text(),
+            label => format!("{}:\n{}", label.as_deref().unwrap_or("Input"), value.to_text()),
+        }));
+        parts.join("\n\n")
+    }
+}
+
+/// Whether the reply is wanted as plain text.
+pub(crate) fn is_text(types: &Types, ty: TypeId) -> bool {
+    matches!(types[ty], Type::String | Type::Optional(TypeId::STRING))
+}
+
+/// Tells a model exactly what was wrong with its reply.
+pub(crate) fn correction(failure: &Failure) -> String {
+    let issues: String = failure.issues.iter().map(|issue| format!("\n- {issue}")).collect();
+    format!("Your reply was refused: {}{issues}\n\nReply again, in full, with this put right.", failure.message)
+}
+
+/// A conversation as one prompt, for a CLI that starts afresh each time.
+pub(crate) fn transcript(messages: &[Message]) -> String {
+    let parts = messages.iter().filter_map(|message| match message {
+        Message::User(text) => Some(text.clone()),
+        Message::Assistant(turn) => Some(format!("You replied:\n{}", turn.text)),
+        Message::ToolResults(_) => None,
+    });
+    parts.collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,92 @@
+//! Operators on values. Arithmetic is exact in decimal.
+
+use std::cmp::Ordering;
+
+use bigdecimal::{BigDecimal, Zero};
+use halo_check::ir::BinaryOp;
+
+use super::{bounded, error, mismatch};
+use crate::failure::Failure;
+use crate::value::{Number, Value};
+
+/// Significant digits of a quotient that never ends, as in IEEE decimal128.
+const QUOTIENT_DIGITS: u64 = 34;
+
+/// For the operators that always read both sides.
+pub(super) fn apply(op: BinaryOp, left: &Value, right: &Value) -> Result<Value, Failure> {
+    match (op, left, right) {
+        (BinaryOp::Equal, ..) => Ok(Value::Bool(left == right)),
+        (BinaryOp::NotEqual, ..) => Ok(Value::Bool(left != right)),
+        (BinaryOp::In, ..) => contains(right, left).map(Value::Bool),
+        (BinaryOp::Add, Value::String(left), Value::String(right)) => bounded(format!("{left}{right}").into()),
+        (BinaryOp::Add, Value::Array(left), Value::Array(right)) => {
+            bounded(left.iter().chain(right.iter()).cloned().collect())
+        }
+        _ if orders(op) => {
+            let wanted = "only numbers can be ordered";
+            Ok(ordered(op, number(left, wanted)?.cmp(number(right, wanted)?)))
+        }
+        _ => {
+            let wanted = "arithmetic takes numbers";
+            arithmetic(op, number(left, wanted)?.to_decimal(), number(right, wanted)?.to_decimal())
+        }
+    }
+}
+
+pub(super) fn orders(op: BinaryOp) -> bool {
+    matches!(op, BinaryOp::Less | BinaryOp::LessOrEqual | BinaryOp::Greater | BinaryOp::GreaterOrEqual)
+}
+
+pub(super) fn ordered(op: BinaryOp, order: Ordering) -> Value {
+    Value::Bool(match op {
+        BinaryOp::Less => order.is_lt(),
+        BinaryOp::LessOrEqual => order.is_le(),
+        BinaryOp::Greater => order.is_gt(),
+        _ => order.is_ge(),
+    })
+}
+
+fn arithmetic(op: BinaryOp, left: BigDecimal, right: BigDecimal) -> Result<Value, Failure> {
+    result(&match op {
+        BinaryOp::Add => left + right,
+        BinaryOp::Subtract => left - right,
+        BinaryOp::Multiply => left * right,
+        _ if right.is_zero() => return Err(error("division by zero")),
+        _ => match &left / &right {
+            exact if &exact * &right == left => exact,
+            endless => endless.with_prec(QUOTIENT_DIGITS),
+        },
+    })
+}
+
+fn contains(whole: &Value, part: &Value) -> Result<bool, Failure> {
+    match whole {
+        Value::Array(items) => Ok(items.contains(part)),
+        Value::Object(object) => Ok(part.as_str().is_some_and(|key| object.get(key).is_some())),
+        Value::String(text) => Ok(part.as_str().is_some_and(|part| text.contains(part))),
+        _ => Err(mismatch("`in` looks into a list, an object or a string", whole)),
+    }
+}
+
+pub(super) fn size(value: &Value) -> Result<Value, Failure> {
+    match value {
+        Value::Array(items) => Ok(items.len().into()),
+        Value::Object(object) => Ok(object.entries().len().into()),
+        Value::String(text) => Ok(text.chars().count().into()),
+        _ => Err(mismatch("`size` takes a list, an object or a string", value)),
+    }
+}
+
+pub(super) fn sum(value: &Value) -> Result<Value, Failure> {
+    let items = value.as_array().ok_or_else(|| mismatch("`sum` takes a list", value))?;
+    let terms = items.iter().map(|item| Ok(number(item, "`sum` adds numbers")?.to_decimal()));
+    result(&terms.sum::<Result<BigDecimal, Failure>>()?)
+}
+
+fn number<'a>(value: &'a Value, wanted: &str) -> Result<&'a Number, Failure> {
+    value.as_number().ok_or_else(|| mismatch(wanted, value))
+}
+
+fn result(decimal: &BigDecimal) -> Result<Value, Failure> {
+    Number::from_decimal(decimal).map(Value::Number).map_err(|cause| error(format!("overflow: {cause}")))
+}

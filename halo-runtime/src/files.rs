@@ -1,0 +1,68 @@
+//! Checks programs that live on disk.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use halo_check::ir::SourceFile;
+use halo_check::{Checked, Sources};
+
+use crate::config::Config;
+use crate::failure::Failure;
+
+/// Reads a source file, but no more of it than the checker needs to refuse one past its limit.
+pub fn read_source(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(halo_syntax::MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > halo_syntax::MAX_SOURCE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            halo_syntax::MAX_SOURCE_BYTES >> 20
+        )));
+    }
+    String::from_utf8(bytes)
+        .map_err(|_| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8"))
+}
+
+/// The settings that apply to the program at `path`.
+pub fn config_for(path: &Path) -> Result<Config, Failure> {
+    Config::discover(Path::new(&absolute(path)).parent().unwrap_or(Path::new(".")))
+}
+
+/// Checks the file at `path`, whose text is given, and its imports. The paths in the result are
+/// absolute, so that a stored run resumes from any folder.
+pub fn check(path: &Path, text: &str, config: &Config) -> Checked {
+    halo_check::check(&absolute(path), text, &Disk { config })
+}
+
+/// Gives each file the path that a person in the working folder would write.
+pub fn shorten(files: &mut [SourceFile]) {
+    files.iter_mut().for_each(|file| file.path = shown(&file.path));
+}
+
+pub fn shown(path: &str) -> String {
+    let here = std::fs::canonicalize(".").unwrap_or_default();
+    Path::new(path).strip_prefix(here).map_or_else(|_| path.into(), |relative| relative.display().to_string())
+}
+
+fn absolute(path: &Path) -> String {
+    let found = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+    found.as_deref().unwrap_or(path).display().to_string()
+}
+
+pub struct Disk<'a> {
+    pub config: &'a Config,
+}
+
+impl Sources for Disk<'_> {
+    fn resolve(&self, from: &str, import: &str) -> Result<String, String> {
+        Ok(absolute(&Path::new(from).with_file_name("").join(import)))
+    }
+
+    fn read(&self, path: &str) -> Result<String, String> {
+        read_source(Path::new(path)).map_err(|error| error.to_string())
+    }
+
+    fn providers(&self) -> Option<Vec<String>> {
+        Some(self.config.provider_names())
+    }
+}

@@ -1,0 +1,367 @@
+//! One model's attempt at an agent call: turns, tool calls, retries and corrections.
+
+use std::time::Duration;
+
+use halo_check::ir::{AgentCall, CallId, CheckKind, ModelKind, Retry, Structured, Type, TypeId};
+
+use super::frame::{LatestCall, Place};
+use super::tool_use::wire_specs;
+use super::{Flow, Run, Signals, Stop, unexpected_answer};
+use crate::decode::Decoder;
+use crate::effect::{
+    Answer, Artifact, DriverRequest, Fault, Message, Model, ModelReply, ModelRequest, OfferedTool, OutputSpec, Request,
+    ToolResult, ToolSpec, ToolUse, Turn, Usage,
+};
+use crate::event::{DriverOutcome, Event, Site};
+use crate::failure::{ErrorKind, Failure};
+use crate::value::Value;
+use crate::{json, prompt, schema};
+
+const DEFAULT_RETRIES: u32 = 2;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// Turns that an agent with tools may take before it has to answer.
+const DEFAULT_MAX_STEPS: u32 = 20;
+
+/// A call that reached its terminal.
+pub(super) struct Finished {
+    pub latest: LatestCall,
+    /// Why the agent ended badly, if it did.
+    pub failure: Option<Failure>,
+}
+
+/// What ends a round of turns.
+enum Said {
+    Reply {
+        text: String,
+        tokens: Option<u64>,
+        null_means_absent: bool,
+    },
+    /// `Block` has withheld the reply.
+    Blocked(Failure),
+    GaveUp(Failure),
+}
+
+pub(super) struct Conversation<'a> {
+    run: &'a Run,
+    id: CallId,
+    call: &'a AgentCall,
+    model: &'a Model,
+    system: Option<&'a str>,
+    tools: &'a [OfferedTool],
+    site: Site,
+    messages: Vec<Message>,
+    artifacts: Vec<Artifact>,
+    turns: u32,
+    outcome: DriverOutcome,
+}
+
+/// A conversation that is dropped unfinished was cancelled.
+impl Drop for Conversation<'_> {
+    fn drop(&mut self) {
+        self.run.emit(Event::DriverFinished { site: self.site.clone(), outcome: self.outcome });
+    }
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(run: &'a Run, id: CallId, model: &'a Model, system: Option<&'a str>, tools: &'a [OfferedTool]) -> Self {
+        let call = &run.program[id];
+        let site = Site { step: call.step.clone(), model: model.id.clone() };
+        let agent = run.program[call.agent].name.clone();
+        let driver = if model.kind == ModelKind::Cli { model.id.clone() } else { model.provider.clone() };
+        run.emit(Event::DriverStarted { site: site.clone(), agent, driver, rules: rules_in_force(call) });
+        let (messages, artifacts, outcome) = (Vec::new(), Vec::new(), DriverOutcome::Cancelled);
+        Self { run, id, call, model, system, tools, site, messages, artifacts, turns: 0, outcome }
+    }
+
+    pub async fn hold(mut self, prompt: &str, place: &Place) -> Flow<Finished> {
+        self.messages.push(Message::User(prompt.into()));
+        let result = self.until_accepted(place).await;
+        let ended_well = matches!(result, Ok(Finished { failure: None, .. }));
+        self.outcome = if ended_well { DriverOutcome::Success } else { DriverOutcome::Failed };
+        result
+    }
+
+    async fn until_accepted(&mut self, place: &Place) -> Flow<Finished> {
+        let mut corrections = 0;
+        loop {
+            let said = match self.model.kind {
+                ModelKind::Cli => self.driver_round(place).await?,
+                ModelKind::Api | ModelKind::Local => self.model_round(place).await?,
+            };
+            let failure = match said {
+                Said::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure))),
+                Said::Blocked(failure) => failure,
+                Said::Reply { text, tokens, null_means_absent } => match self.read(&text, tokens, null_means_absent) {
+                    Ok(value) => return Ok(self.finished(text, Ok(value))),
+                    Err(failure) => {
+                        self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
+                        failure
+                    }
+                },
+            };
+            let failure = self.run.logged(self.call, failure);
+            if corrections == self.call.directives.correct {
+                return Err(failure.into());
+            }
+            corrections += 1;
+            self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: corrections });
+            self.messages.push(Message::User(prompt::correction(&failure)));
+        }
+    }
+
+    fn finished(&mut self, reply: String, result: Result<Value, Failure>) -> Finished {
+        self.artifacts.push(Artifact::Terminal { success: result.is_ok() });
+        let signals = Signals::fold(&self.artifacts);
+        let (value, failure) = result.map_or_else(|failure| (None, Some(failure)), |value| (Some(value), None));
+        Finished { latest: LatestCall { call: self.id, site: self.site.clone(), signals, reply, value }, failure }
+    }
+
+    fn read(&self, text: &str, tokens: Option<u64>, null_means_absent: bool) -> Result<Value, Failure> {
+        let decoder = Decoder {
+            types: &self.run.program.types,
+            rules: &self.call.rules.output,
+            expected: self.call.expected,
+            validates: self.call.validates,
+            null_means_absent,
+            tokens,
+        };
+        let decoded = decoder.decode(text, &self.site);
+        decoded.events.into_iter().for_each(|event| self.run.emit(event));
+        decoded.value.map_err(|failure| self.run.reject_reply(failure, &decoder, text, &self.site))
+    }
+
+    /// Takes turns with an API model or the embedded one until it answers.
+    async fn model_round(&mut self, place: &Place) -> Flow<Said> {
+        let (specs, output) = (wire_specs(self.tools), self.output_spec());
+        let max_steps = self.call.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
+        for step in 1..=max_steps {
+            let place = self.next_turn(place);
+            let reply = match self.ask(&place, |_| self.model_request(&specs, &output)).await? {
+                Ok(Answer::Model(reply)) => *reply,
+                Ok(_) => return Err(unexpected_answer()),
+                Err(blocked) => return Ok(Said::Blocked(blocked)),
+            };
+            self.report(&reply);
+            let ModelReply { turn, usage, constrained, .. } = reply;
+            if turn.calls.is_empty() {
+                let tokens = Some(usage.output_tokens).filter(|tokens| *tokens > 0);
+                let null_means_absent = constrained.is_some_and(|constrained| constrained.null_means_absent);
+                return Ok(Said::Reply { text: turn.text, tokens, null_means_absent });
+            }
+            if step < max_steps {
+                let mut results = Vec::new();
+                for (number, tool_use) in (1..).zip(&turn.calls) {
+                    results.push(self.use_tool(tool_use, &specs, &place.numbered("call", number)).await?);
+                }
+                self.messages.extend([Message::Assistant(turn), Message::ToolResults(results)]);
+            }
+        }
+        let message = format!("`{}` was still calling tools when it reached `max_steps: {max_steps}`", self.site.step);
+        Ok(Said::GaveUp(Failure::new(ErrorKind::DriverError, message)))
+    }
+
+    fn model_request(&self, tools: &[ToolSpec], output: &Option<OutputSpec>) -> Request {
+        Request::Model(Box::new(ModelRequest {
+            model: self.model.clone(),
+            step: self.site.step.clone(),
+            call: self.id,
+            system: self.system.map(str::to_owned),
+            messages: self.messages.clone(),
+            settings: self.call.settings,
+            tools: tools.to_vec(),
+            output: output.clone(),
+            screen: self.call.rules.screen.clone(),
+            timeout: self.call.directives.timeout,
+        }))
+    }
+
+    fn output_spec(&self) -> Option<OutputSpec> {
+        let (types, rules) = (&self.run.program.types, &self.call.rules);
+        let wants_json = self.call.expected.is_some()
+            || rules.output.checks.iter().any(|check| matches!(check.kind, CheckKind::RequireJson));
+        let mode = match rules.structured {
+            Some(Structured::Off) => return None,
+            Some(mode) => mode,
+            None if self.model.kind == ModelKind::Local && wants_json => Structured::Grammar,
+            None => return None,
+        };
+        let expected = self.call.expected.unwrap_or(TypeId::ANY);
+        if prompt::is_text(types, expected) {
+            if rules.structured.is_some() {
+                self.skip_structure("a `String` is expected, and plain text has no structure");
+            }
+            return None;
+        }
+        let name = match &types[expected] {
+            Type::Schema(schema) if !types[*schema].name.is_empty() => types[*schema].name.clone(),
+            _ => "output".into(),
+        };
+        let schema = self.call.expected.map_or_else(|| serde_json::json!({}), |ty| schema::json_schema(types, ty));
+        Some(OutputSpec { mode, name, schema })
+    }
+
+    fn skip_structure(&self, reason: &str) {
+        self.run.emit(Event::StructuredSkipped { site: self.site.clone(), reason: reason.into() });
+    }
+
+    fn report(&self, reply: &ModelReply) {
+        reply.skipped.iter().for_each(|reason| self.skip_structure(reason));
+        if let Some(constrained) = &reply.constrained {
+            self.run.emit(Event::StructuredApplied { site: self.site.clone(), mode: constrained.mode.clone() });
+        }
+        self.replied(&reply.turn.text, reply.usage);
+    }
+
+    fn replied(&self, text: &str, usage: Usage) {
+        self.run.mailbox.spend(usage.cost);
+        self.run.emit(Event::ModelReplied { site: self.site.clone(), text: text.into(), usage });
+    }
+
+    /// A call that goes wrong is the model's to mend, so its error becomes the result.
+    async fn use_tool(&mut self, tool_use: &ToolUse, specs: &[ToolSpec], place: &Place) -> Flow<ToolResult> {
+        let ToolUse { id, name, arguments } = tool_use;
+        let tool = specs.iter().zip(self.tools).find(|(spec, _)| spec.name == *name).map(|(_, tool)| tool);
+        let args = if arguments.trim().is_empty() { Ok(Value::object([])) } else { json::read(arguments) };
+        let shown = args.clone().unwrap_or_else(|_| arguments.as_str().into());
+        self.run.emit(Event::DriverToolUse { call_id: id.clone(), name: name.clone(), args: shown });
+        let bare_name = tool.map_or(name, |tool| &tool.spec.name).clone();
+        self.artifacts.push(Artifact::ToolCall { call_id: id.clone(), name: bare_name });
+
+        let result = match (tool, args) {
+            (None, _) => {
+                let refusal = Failure::new(
+                    ErrorKind::PolicyViolation,
+                    format!("`{name}` is not a tool that this agent may call"),
+                );
+                Err(self.run.logged(self.call, refusal).message)
+            }
+            (_, Err(error)) => Err(format!("the arguments are not JSON: {error}")),
+            (Some(tool), Ok(args)) => match self.run.chosen_call(self.call, tool, args, place).await {
+                Ok(result) => Ok(result.to_text()),
+                Err(Stop::Failed(failure)) => Err(failure.to_string()),
+                Err(stop) => return Err(stop),
+            },
+        };
+        let is_error = result.is_err();
+        self.run.emit(Event::DriverToolResult { call_id: id.clone(), is_error });
+        self.artifacts.push(Artifact::ToolResult { call_id: id.clone(), is_error });
+        Ok(ToolResult { id: id.clone(), name: name.clone(), content: result.unwrap_or_else(|error| error), is_error })
+    }
+
+    /// A CLI takes its own turns, and reports at the end.
+    async fn driver_round(&mut self, place: &Place) -> Flow<Said> {
+        if self.call.rules.structured == Some(Structured::Auto) {
+            self.skip_structure("a CLI agent takes no schema");
+        }
+        let place = self.next_turn(place);
+        let request = |budget| {
+            Request::Driver(Box::new(DriverRequest {
+                model: self.model.clone(),
+                step: self.site.step.clone(),
+                call: self.id,
+                system: self.system.map(str::to_owned),
+                prompt: prompt::transcript(&self.messages),
+                tools: self.tools.to_vec(),
+                builtin_tools: self.call.builtin_tools.clone(),
+                max_steps: self.call.max_steps,
+                budget,
+                depth: place.depth,
+                screen: self.call.rules.screen.clone(),
+                timeout: self.call.directives.timeout,
+            }))
+        };
+        let report = match self.ask(&place, request).await? {
+            Ok(Answer::Driver(report)) => *report,
+            Ok(_) => return Err(unexpected_answer()),
+            Err(blocked) => return Ok(Said::Blocked(blocked)),
+        };
+        self.replied(&report.text, report.usage);
+        let ended_badly = Signals::fold(&report.artifacts).agent_reported_error;
+        self.artifacts.extend(report.artifacts);
+        if ended_badly {
+            let message = format!("`{}` failed: {}", self.model.id, report.text);
+            return Ok(Said::GaveUp(Failure::new(ErrorKind::DriverError, message)));
+        }
+        Ok(Said::Reply { text: report.text, tokens: None, null_means_absent: false })
+    }
+
+    fn next_turn(&mut self, place: &Place) -> Place {
+        self.turns += 1;
+        place.numbered("turn", self.turns)
+    }
+
+    /// One turn, with its retries. The inner error is a reply that `Block` withheld.
+    async fn ask(&self, place: &Place, request: impl Fn(Option<f64>) -> Request) -> Flow<Result<Answer, Failure>> {
+        let mut retries = 0;
+        loop {
+            let request = request(self.run.budget(self.call)?);
+            let mut fault = match self.run.perform(&attempt(place, retries), request).await {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(fault) => fault,
+            };
+            self.run.mailbox.spend(fault.usage.cost);
+            self.run.emit(Event::ModelFailed {
+                site: self.site.clone(),
+                error: (*fault.failure).clone(),
+                usage: fault.usage,
+            });
+            if fault.failure.kind == ErrorKind::PolicyViolation {
+                return Ok(Err(*fault.failure));
+            }
+            // Who wrote `@timeout` alone wants an end after that time. A CLI may have written something.
+            let retry = self.call.directives.retry;
+            fault.transient |=
+                fault.failure.kind == ErrorKind::TimeoutError && retry.is_some() && self.model.kind != ModelKind::Cli;
+            self.run.back_off(fault, retry, &mut retries, &self.site.step, place).await?;
+        }
+    }
+}
+
+pub(super) fn attempt(place: &Place, retries: u32) -> Place {
+    if retries == 0 { place.clone() } else { place.numbered("retry", retries) }
+}
+
+impl Run {
+    /// Waits before the next attempt, or fails if there is to be none.
+    pub(super) async fn back_off(
+        &self,
+        fault: Fault,
+        retry: Option<Retry>,
+        retries: &mut u32,
+        step: &str,
+        place: &Place,
+    ) -> Flow<()> {
+        if !fault.transient || *retries >= retry.map_or(DEFAULT_RETRIES, |retry| retry.times) {
+            return Err(Stop::Failed(fault.failure));
+        }
+        let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(*retries)).min(LONGEST_BACKOFF);
+        let delay = retry.and_then(|retry| retry.delay).unwrap_or(backoff).max(fault.retry_after.unwrap_or_default());
+        *retries += 1;
+        let delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX);
+        self.emit(Event::CallRetried {
+            step: step.into(),
+            attempt: *retries,
+            delay_ms,
+            message: fault.failure.message,
+        });
+        self.sleep(delay, &place.numbered("wait", *retries)).await
+    }
+}
+
+fn rules_in_force(call: &AgentCall) -> Vec<String> {
+    let AgentCall { rules, directives, .. } = call;
+    let named = |on: bool, name: &str| on.then(|| name.to_owned());
+    let all = [
+        rules.output.repair.as_ref().map(ToString::to_string),
+        rules.structured.map(|mode| mode.to_string()),
+        named(rules.output.enforce_grammar, "EnforceGrammar()"),
+        named(!rules.prechecks.is_empty(), "Precheck"),
+        named(!rules.consensus.is_empty(), "Consensus"),
+        (directives.correct > 0).then(|| format!("@correct({})", directives.correct)),
+        directives.retry.map(|retry| format!("@retry({})", retry.times)),
+        named(directives.timeout.is_some(), "@timeout"),
+        named(!directives.cascade.is_empty(), "@cascade"),
+    ];
+    all.into_iter().flatten().collect()
+}
