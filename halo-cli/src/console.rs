@@ -62,3 +62,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         |character: char| if steers(character) { character.escape_default().to_string() } else { character.into() };
     text.replace("\r\n", "\n").chars().map(spelled).collect::<String>().into()
 }
+
+/// Such as `1 error` or `3 errors`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

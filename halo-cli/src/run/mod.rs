@@ -1,7 +1,141 @@
-#![allow(unused)]
-#[derive(clap::Args)]
-pub struct Args {}
+//! `halo run`.
 
-pub fn main(args: Args) -> crate::Exit {
-    todo!()
+pub mod arguments;
+mod display;
+mod event_file;
+pub mod interrupt;
+mod report;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use halo_runtime::event::{Listener, Record, Stream};
+use halo_runtime::host::{LiveHost, RunContext, Services, drive};
+use halo_runtime::machine::{Machine, check_args};
+use halo_runtime::plan::{Ending, Plan, new_run_id, reachable};
+use halo_runtime::store::{Session, Store};
+use halo_runtime::{ErrorKind, Failure};
+
+pub use display::{Display, say};
+use event_file::EventFile;
+pub use report::{finish, render, render_failure};
+
+use crate::project::{Project, block_on, choose_pipeline};
+use crate::{Exit, Stop, batch, console, task};
+
+/// Until the store has bodies, runs go unrecorded.
+const STORE_IS_BUILT: bool = false;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  halo run profile.halo --arg bio=@bio.txt
+  halo run profile.halo --model local/default --json --args '{\"bio\": \"Ada is 36.\"}'
+  halo run profile.halo --input people.csv --output profiles.jsonl --concurrency 16")]
+pub struct Args {
+    /// The program
+    file: PathBuf,
+    /// The pipeline to run [default: the only one that no other calls]
+    #[arg(short, long, value_name = "NAME")]
+    pipeline: Option<String>,
+    #[command(flatten)]
+    arguments: arguments::Flags,
+    /// Run every agent on this model
+    #[arg(long, value_name = "ID")]
+    model: Option<String>,
+    /// Print one JSON object with the run's id, status, and output or error
+    #[arg(long, conflicts_with = "input")]
+    json: bool,
+    /// Write the run's events to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+    /// Keep the run out of the store, unless a pipeline has `@checkpoint`
+    #[arg(long)]
+    no_record: bool,
+    #[command(flatten)]
+    batch: batch::Args,
+}
+
+pub fn main(args: Args) -> Exit {
+    let project = Project::load(&args.file)?;
+    let program = project.program.clone();
+    let plan = match plan(&project, &args)? {
+        Ok(plan) => plan,
+        Err(failure) => {
+            // Wrong arguments and a wrong `--model` are wrong usage.
+            let code = if failure.kind == ErrorKind::InputError { 2 } else { 1 };
+            return finish(&Ending::Failed(failure), None, &program.files, args.json).map(|_| code);
+        }
+    };
+    let record = !args.no_record || reachable(&program, plan.pipeline).iter().any(|id| program[*id].checkpoint);
+    let event_file = args.events.as_deref().map(EventFile::create).transpose()?.map(Arc::new);
+    let to_file = event_file.clone().map(|file| Arc::new(move |record: &Record| file.write(record)) as Listener);
+    let code = match args.batch.input {
+        Some(_) => batch::main(args.batch, project, plan, record, to_file)?,
+        None => block_on(once(project, plan, record, to_file, args.json))?,
+    };
+    event_file.map_or(Ok(()), |file| file.confirm())?;
+    Ok(code)
+}
+
+/// The inner error is one that `--json` reports as a failed run.
+fn plan(Project { program, config }: &Project, args: &Args) -> Result<Result<Plan, Failure>, Stop> {
+    let pipeline = choose_pipeline(program, args.pipeline.as_deref())?;
+    let given = args.arguments.read(program, &program[pipeline])?;
+    // In a batch the rows bring the rest.
+    let is_batch = args.batch.input.is_some();
+    let values = if is_batch { given.to_value() } else { given.complete(program, &program[pipeline], config)? };
+    let checked = if is_batch { Ok(()) } else { check_args(program, pipeline, &values).map_err(explain_arguments) };
+    Ok(checked.and_then(|()| config.resolve_models(program, pipeline, args.model.as_deref())).map(|resolved| {
+        resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
+        Plan { pipeline, args: values, models: resolved.models }
+    }))
+}
+
+async fn once(
+    Project { program, config }: Project,
+    plan: Plan,
+    record: bool,
+    to_file: Option<Listener>,
+    json: bool,
+) -> Exit {
+    let display = Display::default();
+    let listener: Listener = Arc::new(move |record| {
+        to_file.iter().for_each(|write| write(record));
+        display.show(record);
+    });
+    let (id, services, interrupted) = (new_run_id(), Services::new(config), interrupt::on_signal());
+    let ending = if record && STORE_IS_BUILT {
+        let session =
+            Session { services: services.clone(), asker: task::asker(), cancellation: interrupted.clone(), listener };
+        Store::open()?.run(&id, program.clone(), plan, session).await?
+    } else {
+        let (models, stream) = (plan.models.clone(), Stream::new(&id, 0, listener));
+        let context = RunContext { services: services.clone(), program: program.clone(), models, stream };
+        let mut host = LiveHost::new(context, task::asker(), interrupted.clone());
+        let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
+        host.shut_down().await;
+        ending
+    };
+    let code = finish(&ending, Some(&id), &program.files, json);
+    match &ending {
+        Ending::Paused(_) if !record => {
+            console::labelled("paused", &ending.reason().unwrap_or_default());
+            console::labelled(
+                "help",
+                "a run under --no-record cannot be resumed; leave the flag out, or add `@checkpoint`",
+            );
+        }
+        _ => task::explain_pause(&id, &ending),
+    }
+    services.shut_down().await;
+    if interrupted.is_cancelled() { Ok(interrupt::INTERRUPTED) } else { code }
+}
+
+fn explain_arguments(failure: Failure) -> Failure {
+    let missing = failure.issues.iter().filter(|issue| issue.found == "nothing");
+    let flags: Vec<_> = missing
+        .filter_map(|issue| Some(format!("--arg {}=…", issue.path.strip_prefix("$.")?)))
+        .filter(|flag| !flag.contains('.'))
+        .collect();
+    if flags.is_empty() { failure } else { failure.with_help(format!("pass {}", flags.join(" "))) }
 }

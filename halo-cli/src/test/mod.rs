@@ -1,7 +1,122 @@
-#![allow(unused)]
-#[derive(clap::Args)]
-pub struct Args {}
+//! `halo test`.
 
-pub fn main(args: Args) -> crate::Exit {
-    todo!()
+use std::path::PathBuf;
+
+use halo_check::ir::{SourceFile, Test};
+use halo_runtime::host::Services;
+use halo_runtime::plan::Ending;
+use halo_runtime::testing::{Miss, TestOutcome, run_test};
+use halo_runtime::value::Value;
+
+use crate::project::{Project, block_on};
+use crate::run::{render, render_failure};
+use crate::{Exit, Stop, console};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  halo test .\n  halo test triage.halo --filter urgent\n  halo test triage.halo --live --model local/default"
+)]
+pub struct Args {
+    /// Programs, or folders of them
+    #[arg(default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Run only the tests whose name holds this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Really call the models and tools that have no mock
+    #[arg(long)]
+    live: bool,
+    /// Run every agent that has no mock on this model
+    #[arg(long, value_name = "ID", requires = "live")]
+    model: Option<String>,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+}
+
+pub fn main(args: Args) -> Exit {
+    let mut tally = Tally::default();
+    for path in args.paths.clone() {
+        match Project::load(&path) {
+            Ok(project) => block_on(test_file(project, &path.display().to_string(), &args, &mut tally))?,
+            Err(stop) => {
+                stop.report();
+                tally.failed += 1;
+            }
+        }
+    }
+    if tally.passed + tally.failed == 0 {
+        return Err(Stop::failed("no test was found").with_help("a test is `test \"name\" { mock … run … expect … }`"));
+    }
+    console::out(&format!("\n{} passed, {} failed\n", tally.passed, tally.failed))?;
+    Ok(u8::from(tally.failed > 0))
+}
+
+async fn test_file(
+    Project { program, config }: Project,
+    name: &str,
+    args: &Args,
+    tally: &mut Tally,
+) -> Result<(), Stop> {
+    let services = Services::new(config);
+    for test in program.tests.iter().filter(|test| args.filter.as_ref().is_none_or(|text| test.name.contains(text))) {
+        let outcome =
+            match args.live.then(|| services.config.resolve_models(&program, test.pipeline, args.model.as_deref())) {
+                None => run_test(&program, test, None).await,
+                Some(Ok(resolved)) => {
+                    resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
+                    run_test(&program, test, Some((services.clone(), resolved.models))).await
+                }
+                Some(Err(failure)) => TestOutcome { misses: vec![Miss::Broken(failure)], printed: Vec::new() },
+            };
+        let passed = outcome.misses.is_empty();
+        *if passed { &mut tally.passed } else { &mut tally.failed } += 1;
+        console::out(&format!(
+            "{} {name}: {}\n",
+            if passed { "ok  " } else { "FAIL" },
+            console::printable(&test.name)
+        ))?;
+        if !passed {
+            outcome.misses.iter().for_each(|miss| console::err(&describe(miss, test, &program.files)));
+            outcome.printed.iter().for_each(|text| console::labelled("printed", text));
+        }
+    }
+    services.shut_down().await;
+    Ok(())
+}
+
+fn describe(miss: &Miss, test: &Test, sources: &[SourceFile]) -> String {
+    match miss {
+        Miss::Unmocked(name) => {
+            let help = format!("add `mock {name} => …`, or run `halo test --live`");
+            render(&format!("`{name}` was called, and has no mock"), Some(&help), Some(test.span), sources)
+        }
+        Miss::Broken(failure) => render_failure(failure, sources),
+        Miss::Ended { expected, ending, span } => {
+            let (happened, cause) = match ending {
+                Ending::Completed(output) => (format!("completed with {output:#}"), None),
+                Ending::Failed(failure) => {
+                    (format!("failed with {}", failure.kind), Some(render_failure(failure, sources)))
+                }
+                other => (format!("{}: {}", other.status(), other.reason().unwrap_or_default()), None),
+            };
+            render(&format!("expected the run {expected}, but it {happened}"), None, Some(*span), sources)
+                + &cause.unwrap_or_default()
+        }
+        Miss::False { condition, sides, output, span } => {
+            let detail =
+                sides.as_ref().map_or_else(|| format!("output: {output:#}"), |(found, expected)| diff(expected, found));
+            render(&format!("`{condition}` is false\n{detail}"), None, Some(*span), sources)
+        }
+    }
+}
+
+fn diff(expected: &Value, found: &Value) -> String {
+    let (expected, found) = (format!("{expected:#}\n"), format!("{found:#}\n"));
+    let diff = similar::TextDiff::from_lines(&expected, &found);
+    let lines: String = diff.iter_all_changes().map(|change| format!("{} {change}", change.tag())).collect();
+    format!("- expected, + found\n{}", lines.trim_end())
 }
