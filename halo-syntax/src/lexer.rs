@@ -203,7 +203,9 @@ pub(crate) fn lex(text: &str) -> Lexed {
         starts_line |= text.as_bytes()[scanned..start].iter().any(|&byte| is_line_end(byte));
         let token = Token { kind, start: start as u32, end: end as u32, starts_line, declares: false, partner: None };
         if kind.is_comment() {
-            comments.push(token);
+            // A comma that opens a line does not tie the comment to the line above.
+            let after_lone_comma = tokens.last().is_some_and(|last| last.kind == Kind::Comma && last.starts_line);
+            comments.push(Token { starts_line: starts_line || after_lone_comma, ..token });
             scanned = start;
             continue;
         }

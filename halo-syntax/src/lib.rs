@@ -10,6 +10,7 @@
 
 pub mod ast;
 mod error;
+mod format;
 mod highlight;
 mod lexer;
 mod outline;
@@ -18,6 +19,7 @@ mod span;
 mod string;
 
 pub use error::{ErrorKind, SyntaxError};
+pub use format::format;
 pub use highlight::{Highlight, highlight};
 pub use parser::{Parsed, ParsedEntry, ParsedExpression, parse, parse_entry, parse_expression};
 pub use span::{FileId, Span};

@@ -17,7 +17,7 @@ fn fragment() -> impl Strategy<Value = &'static str> {
     select(words.split(' ').chain([" ", " ", " ", "\n", "\r\n"]).collect::<Vec<_>>())
 }
 
-fn damaged() -> impl Strategy<Value = String> {
+pub fn damaged() -> impl Strategy<Value = String> {
     prop::collection::vec((any::<Index>(), 0..12usize, fragment()), 1..6).prop_map(|edits| {
         let mut text = EVERYTHING.to_owned();
         for (place, length, fragment) in edits {

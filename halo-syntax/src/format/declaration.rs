@@ -1,0 +1,170 @@
+//! The shape of each declaration and stage on the page.
+
+use std::mem::discriminant;
+
+use super::inline::Commas;
+use super::layout::Op;
+use super::writer::{Gap, Writer};
+use crate::ast::{Binding, Declaration, DeclarationKind, ExprKind, Module, Pipeline, Policy, Stage, StageKind, Step};
+use crate::lexer::Kind;
+
+impl Writer<'_> {
+    pub fn module(&mut self, module: &Module) {
+        let mut previous = None;
+        for declaration in &module.declarations {
+            let kind = &declaration.kind;
+            let is_short =
+                matches!(kind, DeclarationKind::Use(_) | DeclarationKind::Alias(_) | DeclarationKind::Tool(_));
+            let follows_its_like = previous.replace(discriminant(kind)) == Some(discriminant(kind));
+            self.gap(if is_short && follows_its_like { Gap::Paragraph } else { Gap::Blank });
+            self.declaration(declaration);
+        }
+        self.gap(Gap::Paragraph);
+    }
+
+    fn declaration(&mut self, declaration: &Declaration) {
+        for directive in &declaration.directives {
+            let models =
+                directive.arguments.iter().filter(|argument| matches!(argument.value.kind, ExprKind::Model(_)));
+            self.models.extend(models.map(|model| model.span.start));
+            self.phrase(directive.span.end);
+            self.gap(Gap::Hard);
+        }
+        self.token();
+        self.token_after(Gap::Space);
+        let end = declaration.span.end;
+        match &declaration.kind {
+            DeclarationKind::Use(_) => {
+                self.gap(Gap::Space);
+                self.bracketed(Commas::Trailing);
+            }
+            DeclarationKind::Schema(schema) => self.block(Commas::Never, |writer, index| {
+                writer.token();
+                writer.annotation(schema.fields[index].span.end);
+            }),
+            DeclarationKind::Alias(_) => {
+                self.token_after(Gap::Space);
+                self.ty(end);
+            }
+            DeclarationKind::Policy(policy) => self.policy(policy),
+            DeclarationKind::Agent(agent) => {
+                self.models.extend(agent.model.iter().map(|model| model.span.start));
+                self.agent(end);
+            }
+            DeclarationKind::Tool(_) => {
+                self.token_after(Gap::Space);
+                self.spaced_phrase(end);
+            }
+            DeclarationKind::Pipeline(pipeline) => self.pipeline(pipeline),
+            DeclarationKind::Test(test) => self.block(Commas::Never, |writer, index| {
+                writer.token();
+                writer.spaced_phrase(test.statements[index].span.end);
+            }),
+            // Text with a syntax error is never formatted.
+            DeclarationKind::Error(_) => {}
+        }
+    }
+
+    fn spaced_phrase(&mut self, end: u32) {
+        self.gap(Gap::Space);
+        self.group(|writer| writer.phrase(end));
+    }
+
+    /// Braces with one item a line.
+    fn block(&mut self, commas: Commas, item: impl FnMut(&mut Self, usize)) {
+        self.gap(Gap::Space);
+        self.list(Gap::Hard, Gap::Paragraph, commas, item);
+    }
+
+    fn policy(&mut self, policy: &Policy) {
+        self.token_after(Gap::Tight);
+        self.indented(|writer| {
+            writer.gap(Gap::Hard);
+            writer.group(|writer| {
+                for (index, rule) in policy.rules.iter().enumerate() {
+                    if index > 0 {
+                        writer.token_after(Gap::Line);
+                        writer.gap(Gap::Space);
+                    }
+                    writer.phrase(rule.span.end);
+                }
+            });
+            writer.hanging_comments();
+        });
+    }
+
+    fn agent(&mut self, end: u32) {
+        self.gap(Gap::Space);
+        self.bracketed(Commas::Trailing);
+        self.indented(|writer| {
+            while writer.next().start < end {
+                writer.token_after(Gap::Hard);
+                writer.token_after(Gap::Space);
+                while writer.next().kind == Kind::Comma {
+                    writer.end_item(Some(Op::Text(",")));
+                    writer.token_after(Gap::Space);
+                }
+            }
+            writer.hanging_comments();
+        });
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline) {
+        self.gap(Gap::Tight);
+        self.list(Gap::Soft, Gap::Line, Commas::Trailing, |writer, index| {
+            let parameter = &pipeline.parameters[index];
+            writer.token();
+            writer.annotation(parameter.ty.span.end);
+            if parameter.default.is_some() {
+                writer.token_after(Gap::Space);
+                writer.spaced_phrase(parameter.span.end);
+            }
+        });
+        if let Some(returns) = &pipeline.returns {
+            self.token_after(Gap::Space);
+            self.ty(returns.span.end);
+        }
+        self.token_after(Gap::Tight);
+        self.indented(|writer| match &pipeline.body.start {
+            Some(start) => {
+                writer.gap(Gap::Hard);
+                writer.group(|writer| writer.phrase(start.span.end));
+                writer.indented(|writer| writer.stages(&pipeline.body.stages));
+            }
+            None => writer.stages(&pipeline.body.stages),
+        });
+    }
+
+    fn stages(&mut self, stages: &[Stage]) {
+        for stage in stages {
+            self.token_after(Gap::Paragraph);
+            match &stage.kind {
+                StageKind::Branch(arms) => self.block(Commas::Trailing, |writer, index| writer.step(&arms[index].step)),
+                StageKind::FanOut(steps) => {
+                    self.gap(Gap::Space);
+                    self.list(Gap::Line, Gap::Line, Commas::Trailing, |writer, index| writer.step(&steps[index]));
+                }
+                _ => {}
+            }
+            let end = stage.binding.as_ref().map_or(stage.span.end, |binding| binding.name.span.end);
+            if self.next().start < end {
+                self.spaced_phrase(end);
+            }
+            self.bound_type(&stage.binding);
+        }
+        self.hanging_comments();
+    }
+
+    /// Writes up to the end of a step between braces, with the arm's condition if one comes first.
+    fn step(&mut self, step: &Step) {
+        let end = step.binding.as_ref().map_or(step.span.end, |binding| binding.name.span.end);
+        self.group(|writer| writer.phrase(end));
+        self.bound_type(&step.binding);
+    }
+
+    fn bound_type(&mut self, binding: &Option<Binding>) {
+        if let Some(Binding { ty: Some(ty), .. }) = binding {
+            self.annotation(ty.span.end);
+        }
+    }
+}
