@@ -1,10 +1,19 @@
-#![allow(unused)]
-use crate::{
-    Failure,
-    event::{Event, Site},
-    value::Value,
-};
-use halo_check::ir::{OutputRules, Repair, TypeId, Types};
+//! Turns a model's reply into a value: `EnforceGrammar`, `Repair`, the checks, and the type.
+
+mod agreement;
+mod checks;
+mod strict;
+
+use halo_check::ir::{Coercion, OutputRules, Repair, Type, TypeId, Types};
+
+pub use agreement::agreement;
+pub use strict::why_not_json;
+
+use crate::event::{Event, Site};
+use crate::validate::Validator;
+use crate::value::Value;
+use crate::{ErrorKind, Failure, Issue, limits};
+
 #[derive(Clone, Copy)]
 pub struct Decoder<'a> {
     pub types: &'a Types,
@@ -17,22 +26,63 @@ pub struct Decoder<'a> {
     /// The reply's length as the provider counted it, for `MaxTokens`.
     pub tokens: Option<u64>,
 }
+
 pub struct Decoded {
     pub value: Result<Value, Failure>,
     /// The `grammar.enforce.*` and `output.coercion.*` events.
     pub events: Vec<Event>,
 }
-impl Decoder<'_> {
+
+impl<'a> Decoder<'a> {
     /// Puts a reply through `EnforceGrammar`, `Repair`, the checks and the type.
     pub fn decode(&self, reply: &str, site: &Site) -> Decoded {
-        todo!()
+        let mut events = Vec::new();
+        let value = self.run(reply, site, &mut events);
+        Decoded { value, events }
     }
+
     /// The smallest setting under which a reply that failed would pass all rules and fit the type.
     pub fn smallest_repair(&self, reply: &str) -> Option<Repair> {
-        todo!()
+        let passes = |repair: Option<Repair>| {
+            let rules = OutputRules { repair, ..self.rules.clone() };
+            Decoder { rules: &rules, validates: true, ..*self }.decode(reply, &Site::default()).value.is_ok()
+        };
+        let setting = |tolerance, allow: &[Coercion]| Repair { tolerance, allow: allow.to_vec() };
+        if passes(self.rules.repair.clone()) {
+            return None;
+        }
+        let settings = (0..=2).flat_map(|tolerance| [setting(tolerance, &[]), setting(tolerance, &Coercion::ALL)]);
+        settings.into_iter().find(|repair| passes(Some(repair.clone())))
+    }
+
+    fn run(&self, reply: &str, site: &Site, events: &mut Vec<Event>) -> Result<Value, Failure> {
+        if reply.len() > limits::VALUE_BYTES {
+            return Err(violation(format!("the reply is longer than the limit of {} MiB", limits::VALUE_BYTES >> 20)));
+        }
+        if self.rules.enforce_grammar {
+            self.enforce_grammar(reply, site, events)?;
+        }
+        self.check_text(reply)?;
+        let value = self.read_strictly(reply)?;
+        self.check_value(reply, &value)?;
+        Ok(value)
+    }
+
+    fn validator(&self) -> Validator<'a> {
+        Validator { null_means_absent: self.null_means_absent, ..Validator::new(self.types) }
+    }
+
+    /// Where a `String` is expected, the reply is that string, whatever it looks like.
+    fn expects_text(&self) -> bool {
+        self.expected.is_some_and(|ty| matches!(self.types[ty], Type::String | Type::Optional(TypeId::STRING)))
+    }
+
+    fn misfit(&self, ty: TypeId, issues: Vec<Issue>) -> Failure {
+        let message = format!("the reply does not fit `{}`", self.types.display(ty));
+        Failure::new(ErrorKind::SchemaValidationError, message).with_issues(issues)
     }
 }
-/// From 0 to 1: field by field for JSON, and by word overlap for text.
-pub fn agreement(samples: &[Value]) -> f64 {
-    todo!()
+
+fn violation(message: String) -> Failure {
+    Failure::new(ErrorKind::PolicyViolation, message)
 }

@@ -1,10 +1,33 @@
 //! The one JSON reader for all outside data.
-#![allow(unused)]
+//!
+//! Strict reading and `Repair` share every line of it. Where the text leaves JSON, the reader asks
+//! whether its tolerance covers that [`Transform`], and either notes the change or stops.
+
+mod changes;
+mod error;
+mod escape;
+pub(crate) mod path;
+mod quotes;
+mod reader;
+mod scalar;
+mod space;
+mod string;
+
+pub(crate) use changes::{Changes, Transform};
+pub use error::ReadError;
+pub(crate) use error::{Cause, Flaw};
+pub(crate) use quotes::starts_with_key;
+pub(crate) use reader::Reader;
+pub(crate) use space::is_blank;
+
+use crate::limits;
 use crate::value::Value;
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ReadError(String);
-/// Strict JSON.
+
+/// Strict JSON. A byte order mark may come first.
 pub fn read(text: &str) -> Result<Value, ReadError> {
-    todo!()
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.len() > limits::VALUE_BYTES {
+        return Err(Flaw { at: 0, cause: Cause::TooLong }.locate(text));
+    }
+    Reader::new(text, None).whole().map_err(|flaw| flaw.locate(text))
 }

@@ -1,0 +1,102 @@
+//! Finds a category in a text, also where JSON escapes or invisible characters hide it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use halo_check::ir::Category;
+
+use super::patterns;
+use crate::json::{self, is_blank};
+
+pub(super) fn first_found(categories: &[Category], text: &str) -> Option<Category> {
+    if categories.is_empty() {
+        return None;
+    }
+    let view = View::new(text);
+    categories.iter().copied().find(|category| view.matches(*category).next().is_some())
+}
+
+/// `None` when nothing is found.
+pub(super) fn redact(categories: &[Category], text: &str) -> Option<String> {
+    if categories.is_empty() {
+        return None;
+    }
+    let view = View::new(text);
+    let of = |category: &Category| {
+        let category = *category;
+        view.matches(category).map(move |range| (range, category))
+    };
+    let mut found: Vec<_> = categories.iter().flat_map(of).collect();
+    if found.is_empty() {
+        return None;
+    }
+    found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
+    let mut redacted = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (range, category) in found {
+        if range.start >= copied {
+            redacted.push_str(&text[copied..range.start]);
+            let quote = if is_json_number(text, &range) { "\"" } else { "" };
+            redacted.extend([quote, "[REDACTED:", patterns::names(category).0, "]", quote]);
+        }
+        copied = copied.max(range.end);
+    }
+    Some(redacted + &text[copied..])
+}
+
+/// In `{"card": 4111…}` the mark needs quotes, or the reply would stop being JSON.
+fn is_json_number(text: &str, range: &Range<usize>) -> bool {
+    let before = text[..range.start].trim_end().strip_suffix(':').and_then(|before| before.strip_suffix('"'));
+    before.is_some_and(|before| !before.ends_with('\\')) && json::read(&text[range.clone()]).is_ok()
+}
+
+/// The text as its reader will see it.
+struct View<'t> {
+    plain: Cow<'t, str>,
+    /// After each piece that was replaced: the offset in `plain`, and in the original.
+    shifts: Vec<(usize, usize)>,
+}
+
+impl<'t> View<'t> {
+    fn new(text: &'t str) -> Self {
+        let hides = |character: char| character == '\\' || (!character.is_ascii() && is_blank(character));
+        let (mut plain, mut shifts, mut at) = (String::new(), Vec::new(), 0);
+        while let Some(offset) = text[at..].find(hides) {
+            plain.push_str(&text[at..at + offset]);
+            let (character, length) = unescape(&text[at + offset..]);
+            match character {
+                _ if character.is_ascii() || !is_blank(character) => plain.push(character),
+                _ if character.is_whitespace() => plain.push(' '),
+                _ => {}
+            }
+            at += offset + length;
+            shifts.push((plain.len(), at));
+        }
+        Self { plain: if at == 0 { text.into() } else { (plain + &text[at..]).into() }, shifts }
+    }
+
+    /// Gives ranges of the original.
+    fn matches(&self, category: Category) -> impl Iterator<Item = Range<usize>> {
+        patterns::find(category, &self.plain).map(|range| self.original(range.start)..self.original(range.end))
+    }
+
+    fn original(&self, offset: usize) -> usize {
+        let passed = self.shifts.partition_point(|(plain, _)| *plain <= offset);
+        self.shifts[..passed].last().map_or(offset, |(plain, original)| original + (offset - plain))
+    }
+}
+
+/// The first character and its length. JSON inside JSON doubles its backslashes, so a run is one.
+fn unescape(text: &str) -> (char, usize) {
+    let after = text.trim_start_matches('\\');
+    let run = text.len() - after.len();
+    let code = || u32::from_str_radix(after.get(1..5)?, 16).ok().and_then(char::from_u32);
+    match after.chars().next() {
+        Some(character) if run == 0 => (character, character.len_utf8()),
+        Some('n' | 'r') => ('\n', run + 1),
+        Some('t' | 'b' | 'f') => (' ', run + 1),
+        Some(character @ ('/' | '"')) => (character, run + 1),
+        Some('u') if let Some(character) = code() => (character, run + 5),
+        _ => ('\\', run),
+    }
+}
