@@ -44,7 +44,7 @@ pub fn shown(path: &str) -> String {
     Path::new(path).strip_prefix(here).map_or_else(|_| path.into(), |relative| relative.display().to_string())
 }
 
-fn absolute(path: &Path) -> String {
+pub fn absolute(path: &Path) -> String {
     let found = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path));
     found.as_deref().unwrap_or(path).display().to_string()
 }
