@@ -10,15 +10,37 @@ pub enum Error {
     /// The task is in no state for this, or an idempotency key was used for other arguments.
     #[error("{0}")]
     Conflict(String),
-    /// An answer that does not fit its question.
+    /// An answer that does not fit its question, or files that a batch cannot use.
     #[error("{}", .0.message)]
     Invalid(Box<Failure>),
-    /// A full disk, an unwritable folder, a damaged or newer store, or a journal that this version cannot follow.
+    /// A full disk, an unwritable folder, or a damaged or newer store.
     #[error("{0}")]
     Storage(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Invalid(Box::new(Failure::new(ErrorKind::InputError, message).with_help(help)))
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let hint = match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::SystemIoFailure) => "; is the disk full?",
+            _ => "",
+        };
+        Self::Storage(format!("{error}{hint}"))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Storage(format!("a stored record is damaged: {error}"))
+    }
+}
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

@@ -1,26 +1,58 @@
-//! Every run is a task in one SQLite file.
-#![allow(unused)]
-mod error;
+//! Every run is a task in one SQLite file, which any number of processes share.
+//!
+//! A task's journal holds its arguments, a hash of each request and each answer in the order it
+//! came. The machine is deterministic, so that is enough to bring a run back to where it was.
+//! A task belongs to one living process at a time; others only file requests for it.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+mod database;
+mod error;
+mod host;
+mod journal;
+mod owner;
+mod prune;
+mod replay;
+mod requests;
+mod run;
+mod setup;
+mod tasks;
+mod worker;
+mod writer;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 
 use halo_check::ir::Program;
-use serde::Serialize;
+use rusqlite::Connection;
 use tokio_util::sync::CancellationToken;
 
 pub use error::{Error, Result};
+pub use journal::{Moment, StoredEvent};
+pub use requests::check_answer;
+pub(crate) use run::RowLink;
+pub use setup::Setup;
+pub(crate) use tasks::Stored;
+pub use tasks::{Filter, Status, Task};
+pub use worker::Served;
+pub(crate) use writer::{Hub, Sql};
 
-use crate::effect::{Question, Usage};
-use crate::event::{Listener, Record};
+use crate::event::Listener;
 use crate::host::{Asker, Services};
-use crate::plan::{Ending, Plan};
-use crate::value::Value;
 
 /// A clone is the same store. Reads are quick and synchronous; writes wait for a grouped commit.
 /// Wherever an id is taken, a unique prefix or suffix will do.
 #[derive(Clone)]
-pub struct Store;
+pub struct Store(Arc<Open>);
+
+struct Open {
+    hub: Arc<Hub>,
+    writer: Option<JoinHandle<()>>,
+    /// Opened on first use: a plain run only writes.
+    reader: Mutex<Option<Connection>>,
+    /// Stored programs that have been checked again, by the digest of their sources.
+    programs: Mutex<HashMap<Digest, Arc<Program>>>,
+}
 
 /// What a run needs from the process that runs it.
 #[derive(Clone)]
@@ -40,129 +72,79 @@ impl Session {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Queued,
-    Running,
-    /// Its process went away before it ended.
-    Interrupted,
-    Paused,
-    Completed,
-    Failed,
-    Halted,
-}
-
-/// Serializes as the `--json` object, with `pipeline`, `file`, `created`, `updated`, `usage` and `questions` added.
-#[derive(Clone, Debug, Serialize)]
-pub struct Task {
-    pub id: String,
-    pub status: Status,
-    pub pipeline: String,
-    /// Absolute.
-    pub file: PathBuf,
-    /// RFC 3339, in UTC.
-    pub created: String,
-    pub updated: String,
-    pub usage: Usage,
-    /// Present exactly when the task is paused, completed, failed or halted.
-    pub ending: Option<Ending>,
-    /// Unanswered, in the order in which they take answers. A running task may have some too.
-    pub questions: Vec<Question>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub status: Option<Status>,
-    pub file: Option<PathBuf>,
-    pub limit: Option<usize>,
-}
-
-/// One line of `--events`, exactly as it was written.
-#[derive(Clone, Debug)]
-pub struct StoredEvent {
-    pub seq: u64,
-    pub json: String,
-}
-
-impl StoredEvent {
-    pub fn record(&self) -> Option<Record> {
-        serde_json::from_str(&self.json).ok()
-    }
-}
-
-/// A file whose tasks a worker takes.
-pub struct Served {
-    pub program: Arc<Program>,
-    pub services: Arc<Services>,
-}
-
 impl Store {
     /// Under `HALO_DATA_DIR`, else in the user's data folder.
     pub fn open() -> Result<Self> {
-        todo!()
+        Self::open_in(&database::default_folder()?)
     }
+
     pub fn open_in(folder: &Path) -> Result<Self> {
-        todo!()
+        let started = database::open(folder).and_then(|connection| Hub::start(folder.into(), connection));
+        let (hub, writer) = started.map_err(|error| database::locate(folder, error))?;
+        Ok(Self(Arc::new(Open { hub, writer: Some(writer), reader: Mutex::default(), programs: Mutex::default() })))
     }
 
-    /// Runs a new task here and now. `id` comes from `plan::new_run_id`.
-    pub async fn run(&self, id: &str, program: Arc<Program>, plan: Plan, session: Session) -> Result<Ending> {
-        todo!()
-    }
-    /// Goes on with a queued, paused or interrupted task here and now. One that has ended gives its ending.
-    pub async fn resume(&self, id: &str, session: Session) -> Result<Ending> {
-        todo!()
+    pub(crate) fn hub(&self) -> &Arc<Hub> {
+        &self.0.hub
     }
 
-    /// Leaves a task for a worker, and gives its id. A key that this pipeline has seen gives the
-    /// earlier task if the arguments are the same, and a conflict if not.
-    pub async fn queue(&self, program: &Arc<Program>, plan: Plan, key: Option<&str>) -> Result<String> {
-        todo!()
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let folder = &self.hub().folder;
+        let result = match &mut *writer::lock(&self.0.reader) {
+            Some(connection) => read(connection),
+            unopened => database::connect(folder).and_then(|connection| read(unopened.insert(connection))),
+        };
+        result.map_err(|error| database::locate(folder, error))
     }
-    /// How many tasks of these programs' files are queued.
-    pub fn queue_len(&self, programs: &[Arc<Program>]) -> Result<usize> {
-        todo!()
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.hub.close();
+        self.writer.take().map(JoinHandle::join);
+    }
+}
+
+/// The first half of a SHA-256.
+pub(crate) type Digest = [u8; 16];
+
+pub(crate) struct Hasher(ring::digest::Context);
+
+impl Hasher {
+    pub fn new() -> Self {
+        Self(ring::digest::Context::new(&ring::digest::SHA256))
     }
 
-    pub fn task(&self, id: &str) -> Result<Task> {
-        todo!()
-    }
-    /// The newest first.
-    pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
-        todo!()
-    }
-    /// The events with a number above `after`.
-    pub fn events(&self, id: &str, after: u64) -> Result<Vec<StoredEvent>> {
-        todo!()
-    }
-    /// Waits for events with a number above `after`. It gives none once the task has an ending and there are no more.
-    pub async fn next_events(&self, id: &str, after: u64) -> Result<Vec<StoredEvent>> {
-        todo!()
-    }
-    /// Waits until the task has an ending, whichever process runs it. A pause is one.
-    pub async fn settled(&self, id: &str) -> Result<Task> {
-        todo!()
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
     }
 
-    /// Answers the first open question. A paused task goes back to the queue.
-    pub async fn answer(&self, id: &str, answer: Value) -> Result<()> {
-        todo!()
-    }
-    /// Halts the task at once if nothing runs it, and else asks its process to. One that has ended is a conflict.
-    pub async fn cancel(&self, id: &str) -> Result<()> {
-        todo!()
+    pub fn finish(self) -> Digest {
+        let whole = self.0.finish();
+        std::array::from_fn(|index| whole.as_ref()[index])
     }
 
-    /// Runs the queued and interrupted tasks of these files, `at_once` at a time. Once `drain` is
-    /// cancelled it takes no more, and returns when those in hand have ended. Dropping it leaves them resumable.
-    pub async fn work(
-        &self,
-        served: Vec<Served>,
-        at_once: usize,
-        listener: Listener,
-        drain: CancellationToken,
-    ) -> Result<()> {
-        todo!()
+    /// Moving a border between the parts changes it too.
+    pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
+        let mut hasher = Self::new();
+        for part in parts {
+            hasher.add(&(part.len() as u64).to_le_bytes());
+            hasher.add(part);
+        }
+        hasher.finish()
     }
+}
+
+/// In milliseconds since 1970.
+pub(crate) fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+pub(crate) fn rfc3339(milliseconds: i64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default())
+}
+
+/// SQLite's integers are signed.
+pub(crate) fn signed(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
 }

@@ -1,0 +1,107 @@
+//! The counts and rates of some calls: all of them, or one step's, or one model's.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::counters::{COST_UNITS, STAGES, measure};
+use super::{Series, tally};
+
+pub type Tally = BTreeMap<String, u64>;
+
+/// From 0 to 1, to four places.
+pub(super) fn rate(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { (part as f64 / whole as f64 * 1e4).round().min(1e4) / 1e4 }
+}
+
+#[derive(Default, Serialize)]
+pub struct Figures {
+    pub calls: u64,
+    pub replies: u64,
+    /// Replies that `Repair` changed.
+    pub coercions: u64,
+    pub coercion_rate: f64,
+    /// Coercions by the last stage that changed anything.
+    pub stages: Tally,
+    /// Replies that `Repair` could not save.
+    pub coercion_failures: u64,
+    /// Replies that broke a policy or their type.
+    pub rejections: u64,
+    pub rejection_rate: f64,
+    /// Requests that gave no usable reply.
+    pub faults: u64,
+    pub fault_rate: f64,
+    pub corrections: u64,
+    pub cascades: u64,
+    pub structured: Outcomes,
+    pub grammar: Outcomes,
+    pub precheck: Outcomes,
+    pub consensus: Outcomes,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In US dollars, of the models that have a known price.
+    pub cost: Option<f64>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Outcomes {
+    #[serde(flatten)]
+    pub counts: Tally,
+    /// The share that was applied, or that passed.
+    pub rate: f64,
+}
+
+impl Outcomes {
+    /// The first name is the good outcome.
+    fn of(counts: Tally, names: &[&str]) -> Self {
+        let counts = with_zeros(counts, names);
+        let good = names.first().and_then(|name| counts.get(*name)).copied().unwrap_or(0);
+        Self { rate: rate(good, counts.values().sum()), counts }
+    }
+
+    pub fn count(&self, outcome: &str) -> u64 {
+        self.counts.get(outcome).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.counts.values().sum()
+    }
+}
+
+fn with_zeros(counts: Tally, names: &[&str]) -> Tally {
+    names.iter().map(|name| (name.to_string(), 0)).chain(counts).collect()
+}
+
+impl Figures {
+    pub(super) fn of(series: &[&Series]) -> Self {
+        let by_detail = |measure| tally(series.iter().copied(), measure);
+        let sum = |measure| by_detail(measure).values().sum::<u64>();
+        let [replies, coercions, rejections, faults] =
+            [measure::REPLY, measure::COERCION, measure::REJECTION, measure::FAULT].map(sum);
+        Self {
+            calls: sum(measure::CALL),
+            replies,
+            coercions,
+            coercion_rate: rate(coercions, replies),
+            stages: with_zeros(by_detail(measure::COERCION), &STAGES),
+            coercion_failures: sum(measure::COERCION_FAILURE),
+            rejections,
+            rejection_rate: rate(rejections, replies),
+            faults,
+            fault_rate: rate(faults, replies + faults),
+            corrections: sum(measure::CORRECTION),
+            cascades: sum(measure::CASCADE),
+            structured: Outcomes::of(by_detail(measure::STRUCTURED), &["applied", "skipped"]),
+            grammar: Outcomes::of(by_detail(measure::GRAMMAR), &["pass", "fail", "skipped"]),
+            precheck: Outcomes::of(by_detail(measure::PRECHECK), &["pass", "fail"]),
+            consensus: Outcomes::of(by_detail(measure::CONSENSUS), &["pass", "fail"]),
+            input_tokens: sum(measure::INPUT_TOKENS),
+            output_tokens: sum(measure::OUTPUT_TOKENS),
+            cost: by_detail(measure::COST).into_values().next().map(|units| units as f64 / COST_UNITS),
+        }
+    }
+
+    pub(super) fn trouble(&self) -> u64 {
+        self.coercions + self.rejections + self.faults + self.precheck.count("fail") + self.consensus.count("fail")
+    }
+}

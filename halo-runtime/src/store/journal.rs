@@ -1,0 +1,196 @@
+//! The journal's stored form. A run writes it in parts, each all or nothing: an answer, with the
+//! events and the requests that it led to. So whatever parts exist, replaying them brings back
+//! exactly the events that are stored, and no others.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Hasher, Result, Sql, Store, signed};
+use crate::effect::{EffectKey, Message, Request, Response};
+use crate::event::Record;
+use crate::failure::Failure;
+use crate::value::Value;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Entry<'a> {
+    Arguments(Value),
+    /// Stored before the effect begins, so for a tool it is the record of intent.
+    Request {
+        key: Cow<'a, EffectKey>,
+        hash: String,
+        /// What a model is told that it has not heard before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prompt: Option<Cow<'a, str>>,
+    },
+    Answer(Cow<'a, EffectKey>, Cow<'a, Response>),
+    Cancelled,
+    Broken(Cow<'a, Failure>),
+}
+
+impl<'a> Entry<'a> {
+    pub fn request(key: &'a EffectKey, request: &'a Request) -> Result<Self> {
+        let prompt = match request {
+            Request::Model(request) => match request.messages.last() {
+                Some(Message::User(text)) => Some(text.into()),
+                _ => None,
+            },
+            Request::Driver(request) => Some(request.prompt.as_str().into()),
+            _ => None,
+        };
+        Ok(Self::Request { key: Cow::Borrowed(key), hash: hash(request)?, prompt })
+    }
+}
+
+/// Covers what decides whether a stored answer still answers the request, and nothing that may
+/// change between versions without changing that. Earlier requests cover earlier messages.
+pub(super) fn hash(request: &Request) -> Result<String> {
+    let essence = match request {
+        Request::Model(model) => {
+            let newest = match model.messages.last() {
+                Some(Message::User(text)) => vec![text],
+                Some(Message::ToolResults(results)) => results.iter().map(|result| &result.content).collect(),
+                Some(Message::Assistant(_)) | None => Vec::new(),
+            };
+            serde_json::to_vec(&("model", &model.model.id, &model.system, model.messages.len(), newest))
+        }
+        Request::Driver(driver) => serde_json::to_vec(&("driver", &driver.model.id, &driver.system, &driver.prompt)),
+        Request::Tool(call) => {
+            serde_json::to_vec(&("tool", call.tool, &call.method, &call.args, &call.template, &call.input))
+        }
+        Request::ListTools(_) | Request::Ask(_) | Request::Sleep(_) | Request::Deadline(_) => {
+            serde_json::to_vec(request)
+        }
+    }?;
+    Ok(format!("{:032x}", u128::from_be_bytes(Hasher::digest([&essence[..]]))))
+}
+
+/// JSON Lines, as they are gathered.
+#[derive(Default)]
+pub(super) struct Lines(Vec<u8>);
+
+impl Lines {
+    pub fn push(&mut self, line: &impl Serialize) -> Result<()> {
+        serde_json::to_writer(&mut self.0, line)?;
+        self.0.push(b'\n');
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn text(&self) -> Result<&str> {
+        Ok(std::str::from_utf8(&self.0).map_err(rusqlite::Error::from)?)
+    }
+}
+
+/// How far a journal has come.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub parts: i64,
+    pub last_seq: u64,
+    /// Time spent on anything but waiting for people, which is what `@timeout` counts.
+    pub worked: Duration,
+}
+
+impl Position {
+    pub fn of(db: &Connection, task: i64) -> Result<Self> {
+        let sql = "SELECT part, last_seq, worked FROM journal WHERE task = ? ORDER BY part DESC LIMIT 1";
+        let last = db.one(sql, [task], |row| {
+            let (parts, last_seq, worked): (i64, i64, i64) = row.try_into()?;
+            Ok(Self { parts, last_seq: last_seq.unsigned_abs(), worked: Duration::from_millis(worked.unsigned_abs()) })
+        })?;
+        Ok(last.unwrap_or_default())
+    }
+}
+
+pub(super) struct Part {
+    /// With this part.
+    pub position: Position,
+    pub entries: Lines,
+    pub events: Lines,
+}
+
+impl Part {
+    pub fn insert(&self, db: &Connection, task: i64, time: i64) -> Result<()> {
+        let Position { parts, last_seq, worked } = self.position;
+        let (events, entries) = (self.events.text()?, self.entries.text()?);
+        let values = params![task, parts, time, signed(worked.as_millis()), signed(last_seq), events, entries];
+        db.change("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+}
+
+/// One line of `--events`, exactly as it was written.
+#[derive(Clone, Debug)]
+pub struct StoredEvent {
+    pub seq: u64,
+    pub json: String,
+}
+
+impl StoredEvent {
+    /// `None` for an event that this version does not know.
+    pub fn record(&self) -> Option<Record> {
+        serde_json::from_str(&self.json).ok()
+    }
+}
+
+/// One line of a task's timeline.
+pub enum Moment {
+    Event(StoredEvent),
+    Prompt(String),
+}
+
+fn numbered(events: &str, last_seq: i64) -> impl Iterator<Item = StoredEvent> {
+    let first = (last_seq.unsigned_abs() + 1).saturating_sub(events.lines().count() as u64);
+    (first..).zip(events.lines()).map(|(seq, json)| StoredEvent { seq, json: json.into() })
+}
+
+impl Store {
+    /// The events with a number above `after`.
+    pub fn events(&self, id: &str, after: u64) -> Result<Vec<StoredEvent>> {
+        let task = self.find(id)?.number;
+        let mut parts = self.read(|db| {
+            // From the end, so that following a long run costs only what is new.
+            let mut newest =
+                db.prepare_cached("SELECT last_seq, events FROM journal WHERE task = ? ORDER BY part DESC")?;
+            let parts = newest.query_map([task], |row| <(i64, String)>::try_from(row))?;
+            let is_new =
+                |part: &rusqlite::Result<(i64, String)>| !part.as_ref().is_ok_and(|part| part.0 <= signed(after));
+            Ok(parts.take_while(is_new).collect::<Result<Vec<_>, _>>()?)
+        })?;
+        parts.reverse();
+        let events = parts.iter().flat_map(|(last_seq, events)| numbered(events, *last_seq));
+        Ok(events.filter(|event| event.seq > after).collect())
+    }
+
+    /// The events, with each prompt after those that led to it.
+    pub fn timeline(&self, id: &str) -> Result<Vec<Moment>> {
+        let task = self.find(id)?.number;
+        let sql = "SELECT last_seq, events, entries FROM journal WHERE task = ? ORDER BY part";
+        let parts = self.read(|db| {
+            db.all(sql, [task], |row| {
+                let (last_seq, events, entries): (i64, String, String) = row.try_into()?;
+                let mut moments: Vec<_> = numbered(&events, last_seq).map(Moment::Event).collect();
+                for line in entries.lines() {
+                    if let Entry::Request { prompt: Some(prompt), .. } = serde_json::from_str(line)? {
+                        moments.push(Moment::Prompt(prompt.into()));
+                    }
+                }
+                Ok(moments)
+            })
+        })?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+}
+
+/// The arguments, which open every journal.
+pub(super) fn arguments(db: &Connection, task: i64) -> Result<Option<Value>> {
+    let first = db.one("SELECT entries FROM journal WHERE task = ? AND part = 1", [task], |row| {
+        Ok(serde_json::from_str(row.get::<_, String>(0)?.lines().next().unwrap_or_default())?)
+    })?;
+    Ok(if let Some(Entry::Arguments(args)) = first { Some(args) } else { None })
+}

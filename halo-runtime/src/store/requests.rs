@@ -1,0 +1,128 @@
+//! Answers and cancellations, which any process may file for whichever one runs the task.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, params};
+
+use super::journal::{Entry, Lines, Part, Position};
+use super::writer::Transaction;
+use super::{Error, Result, Sql, Status, Store, Stored, rfc3339};
+use crate::effect::{EffectKey, Question};
+use crate::event::{Event, Record};
+use crate::failure::{ErrorKind, Failure};
+use crate::machine::read_verdict;
+use crate::plan::Ending;
+use crate::value::Value;
+
+pub(super) struct Filed {
+    pub key: EffectKey,
+    /// `None` for a cancellation.
+    pub answer: Option<Value>,
+}
+
+/// A cancellation first, then the answers in the order they came.
+pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
+    db.all("SELECT key, answer FROM requests WHERE task = ? ORDER BY answer IS NOT NULL, rowid", [id], |row| {
+        let (key, answer): (String, Option<String>) = row.try_into()?;
+        Ok(Filed { key: EffectKey(key), answer: answer.as_deref().map(serde_json::from_str).transpose()? })
+    })
+}
+
+/// Refuses an answer that the run could not use, while the question can still be answered again.
+pub fn check_answer(question: &Question, answer: &Value) -> Result<(), Failure> {
+    match question {
+        Question::Yield { .. } | Question::Approval { .. } => read_verdict(answer).map(drop),
+        Question::OutcomeUnknown { .. } => wants_retry(answer).map(drop),
+        Question::Listen { .. } => Ok(()),
+    }
+}
+
+/// Reads the answer to an unknown outcome. A plain yes could mean "it did happen", so it is no answer.
+pub(super) fn wants_retry(answer: &Value) -> Result<bool, Failure> {
+    match answer.get("action").unwrap_or(answer).as_str().map(str::trim) {
+        Some("retry") => Ok(true),
+        Some("fail") => Ok(false),
+        _ => {
+            let message = format!("an unknown outcome cannot be answered with {}", answer.describe());
+            Err(Failure::new(ErrorKind::InputError, message).with_help(r#"answer "retry" or "fail""#))
+        }
+    }
+}
+
+impl Store {
+    /// Answers the first open question. A paused task goes back to the queue.
+    pub async fn answer(&self, id: &str, answer: Value) -> Result<()> {
+        let id = self.find(id)?.id;
+        let write = self.hub().write(move |transaction| {
+            let db = transaction.db;
+            let task = Stored::with_id(db, &transaction.hub.owners, &id)?;
+            let Some((key, question)) = task.open_questions(db)?.into_iter().next() else {
+                return Err(Error::Conflict(format!("task {id} is {}, and waits for no answer", task.status)));
+            };
+            check_answer(&question, &answer).map_err(|failure| Error::Invalid(Box::new(failure)))?;
+            db.change("INSERT INTO requests VALUES (?, ?, ?)", params![id, key.0, answer.to_string()])?;
+            transaction.has_requests = true;
+            if task.status == Status::Paused { requeue(transaction, &id) } else { Ok(()) }
+        });
+        write.await
+    }
+
+    /// Halts the task at once if nothing runs it, and else asks its process to. One that has ended is a conflict.
+    pub async fn cancel(&self, id: &str) -> Result<()> {
+        let id = self.find(id)?.id;
+        let write = self.hub().write(move |transaction| {
+            let task = Stored::with_id(transaction.db, &transaction.hub.owners, &id)?;
+            match task.status {
+                status if status.is_final() => Err(Error::Conflict(format!("task {id} has already {status}"))),
+                Status::Running => {
+                    transaction.has_requests = true;
+                    transaction.db.change("INSERT OR IGNORE INTO requests VALUES (?, '', NULL)", [id]).map(drop)
+                }
+                _ => halt(transaction, &task),
+            }
+        });
+        write.await
+    }
+}
+
+/// Sees to what was filed for a task just as it paused.
+pub(super) fn settle_late(transaction: &mut Transaction, id: &str) -> Result<()> {
+    match filed(transaction.db, id)?.first() {
+        Some(Filed { answer: None, .. }) => {
+            halt(transaction, &Stored::with_id(transaction.db, &transaction.hub.owners, id)?)
+        }
+        Some(_) => requeue(transaction, id),
+        None => Ok(()),
+    }
+}
+
+fn requeue(transaction: &mut Transaction, id: &str) -> Result<()> {
+    transaction
+        .db
+        .change("UPDATE tasks SET status = 'queued', updated = ? WHERE id = ?", params![transaction.now, id])?;
+    transaction.changed.push(id.into());
+    transaction.has_queued = true;
+    Ok(())
+}
+
+/// Cancels a task that no process is running.
+fn halt(transaction: &mut Transaction, task: &Stored) -> Result<()> {
+    let Transaction { db, now, .. } = *transaction;
+    let before = Position::of(db, task.number)?;
+    let position = Position { parts: before.parts + 1, last_seq: before.last_seq + 1, ..before };
+    let event = Event::TaskHalted { reason: Ending::CANCELLED.into() };
+    if before.last_seq > 0 {
+        transaction.counters.count(&Arc::from(task.file()), &event);
+    }
+    let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
+    part.entries.push(&Entry::Cancelled)?;
+    part.events.push(&Record { event, run: task.id.clone(), seq: position.last_seq, time: rfc3339(now) })?;
+    part.insert(db, task.number, now)?;
+    db.change(
+        "UPDATE tasks SET status = 'halted', owner = NULL, questions = NULL, ending = ?, updated = ? WHERE number = ?",
+        params![serde_json::to_string(&Ending::Halted(Ending::CANCELLED.into()))?, now, task.number],
+    )?;
+    db.change("DELETE FROM requests WHERE task = ?", [&task.id])?;
+    transaction.changed.push(task.id.as_str().into());
+    Ok(())
+}

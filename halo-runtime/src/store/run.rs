@@ -1,0 +1,256 @@
+//! Makes tasks, claims them, and stores how far they have come.
+
+use std::sync::Arc;
+
+use halo_check::ir::Program;
+use rusqlite::params;
+use tokio::sync::Notify;
+
+use super::host::JournalHost;
+use super::journal::{self, Entry, Lines, Part, Position};
+use super::replay::Past;
+use super::writer::Transaction;
+use super::{Digest, Error, Hasher, Hub, Result, Session, Setup, Sql, Status, Store, Stored, requests, signed};
+use crate::effect::{EffectKey, Usage};
+use crate::event::{Event, Record};
+use crate::plan::{Ending, Plan, new_run_id};
+use crate::value::Value;
+
+/// Which row of which batch a task runs.
+#[derive(Clone, Copy)]
+pub(crate) struct RowLink {
+    pub batch: i64,
+    pub position: i64,
+    pub digest: Digest,
+}
+
+/// This process's hold on a task. Dropped before the task has an ending, it leaves it resumable.
+pub(super) struct Claim {
+    hub: Arc<Hub>,
+    id: Arc<str>,
+    number: i64,
+    /// What the task goes back to if it is let go. `None` once it has an ending.
+    fallback: Option<&'static str>,
+    wake: Arc<Notify>,
+}
+
+impl Claim {
+    fn new(hub: &Arc<Hub>, id: Arc<str>, number: i64, fallback: &'static str, wake: Arc<Notify>) -> Self {
+        hub.runs().insert(id.clone(), wake.clone());
+        Self { hub: hub.clone(), id, number, fallback: Some(fallback), wake }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut runs = self.hub.runs();
+        // A task that paused may have been claimed again already.
+        if runs.get(&self.id).is_some_and(|wake| Arc::ptr_eq(wake, &self.wake)) {
+            runs.remove(&self.id);
+        }
+        if let Some(status) = self.fallback {
+            let id = self.id.clone();
+            drop(self.hub.write(move |transaction| {
+                let sql = "UPDATE tasks SET owner = NULL, status = ? WHERE id = ? AND owner = ?";
+                transaction.db.change(sql, params![status, id, transaction.hub.owners.me])
+            }));
+        }
+    }
+}
+
+/// A new task gets its row with its first part, in one write.
+pub(super) enum Hold {
+    New { id: Arc<str>, row: Option<RowLink>, wake: Arc<Notify> },
+    Held(Claim),
+}
+
+/// All that one write of a run stores.
+pub(super) struct Progress {
+    pub part: Part,
+    pub records: Vec<Record>,
+    /// As JSON.
+    pub questions: Option<String>,
+    /// The filed answers that it has used or found stale.
+    pub handled: Vec<EffectKey>,
+    /// The status, and unless that is a pause the ending as JSON.
+    pub ending: Option<(&'static str, Option<String>)>,
+}
+
+impl Progress {
+    /// Gives the events back, now fit to be shown.
+    pub fn store(self, transaction: &mut Transaction, hold: Hold, setup: &Setup) -> Result<(Claim, Vec<Record>)> {
+        let Self { part, records, questions, handled, ending } = self;
+        let (db, now, me) = (transaction.db, transaction.now, transaction.signature()?);
+        let running = Status::Running.name();
+        let mut claim = match hold {
+            Hold::Held(claim) => claim,
+            Hold::New { id, row, wake } => {
+                db.change(
+                    "INSERT INTO tasks (id, setup, batch, status, owner, created, updated)
+                     VALUES (?1, ?2, ?3, 'running', ?4, ?5, ?5)",
+                    params![id, setup.store(transaction)?, row.map(|row| row.batch), me, now],
+                )?;
+                let number = db.last_insert_rowid();
+                if let Some(RowLink { batch, position, digest }) = row {
+                    db.change("REPLACE INTO batch_rows VALUES (?, ?, ?, ?)", params![batch, position, digest, number])?;
+                }
+                Claim::new(transaction.hub, id, number, running, wake)
+            }
+        };
+        let Usage { input_tokens, output_tokens, cost } = usage(&records);
+        let (status, result) = ending.unwrap_or((running, None));
+        let is_fresh = part.position.parts == 1 && status == running && questions.is_none();
+        let sql = "UPDATE tasks SET status = ?1, owner = ?2, updated = ?3, questions = ?4, ending = ?5,
+                   input_tokens = input_tokens + ?6, output_tokens = output_tokens + ?7, cost = coalesce(cost + ?8, cost, ?8)
+                   WHERE number = ?9 AND owner = ?10";
+        // A provider's count is outside data, and a sum that overflowed would fail every write of its group.
+        let [input, output] = [input_tokens, output_tokens].map(|tokens| signed(tokens.min(u32::MAX.into())));
+        let owner = (status == running).then_some(me);
+        let values = params![status, owner, now, questions, result, input, output, cost, claim.number, me];
+        if !is_fresh && db.change(sql, values)? == 0 {
+            return Err(Error::Conflict(format!("task {} no longer belongs to this process", claim.id)));
+        }
+        part.insert(db, claim.number, now)?;
+        records.iter().for_each(|record| transaction.counters.count(&setup.file, &record.event));
+        transaction.changed.push(claim.id.clone());
+        for key in handled {
+            db.change("DELETE FROM requests WHERE task = ? AND key = ?", params![claim.id, key.0])?;
+        }
+        if result.is_some() {
+            db.change("DELETE FROM requests WHERE task = ?", [&claim.id])?;
+        } else if status != running {
+            requests::settle_late(transaction, &claim.id)?;
+        }
+        claim.fallback = Some(running);
+        Ok((claim, records))
+    }
+}
+
+impl Claim {
+    /// Call it once the ending is committed.
+    pub fn complete(mut self) {
+        self.fallback = None;
+    }
+}
+
+fn usage(records: &[Record]) -> Usage {
+    let mut total = Usage::default();
+    for record in records {
+        if let Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } = record.event {
+            total += usage;
+        }
+    }
+    total
+}
+
+/// What trying to claim a task gives.
+pub(super) enum Claimed {
+    Mine(Claim),
+    Ended(Ending),
+    /// Another run has it.
+    Taken,
+}
+
+impl Store {
+    /// Runs a new task here and now. `id` comes from [`new_run_id`].
+    pub async fn run(&self, id: &str, program: Arc<Program>, plan: Plan, session: Session) -> Result<Ending> {
+        self.run_new(id, Setup::new(program, plan.pipeline, plan.models), plan.args, None, session).await
+    }
+
+    pub(crate) async fn run_new(
+        &self,
+        id: &str,
+        setup: Arc<Setup>,
+        args: Value,
+        row: Option<RowLink>,
+        session: Session,
+    ) -> Result<Ending> {
+        let wake = Arc::new(Notify::new());
+        let hold = Hold::New { id: id.into(), row, wake: wake.clone() };
+        let mut host = JournalHost::new(self, id, setup, session, hold, wake, Position::default());
+        host.note(&Entry::Arguments(args.clone()));
+        host.run(args).await
+    }
+
+    /// Goes on with a queued, paused or interrupted task here and now. One that has ended gives its ending.
+    pub async fn resume(&self, id: &str, session: Session) -> Result<Ending> {
+        let id = self.find(id)?.id;
+        match self.claim(&id, session.asker.is_some()).await? {
+            Claimed::Mine(claim) => self.go_on(claim, session).await,
+            Claimed::Ended(ending) => Ok(ending),
+            Claimed::Taken => Err(Error::Conflict(format!("task {id} is already running"))),
+        }
+    }
+
+    /// A paused task is worth claiming only where there is someone to ask.
+    pub(super) async fn claim(&self, id: &str, can_ask: bool) -> Result<Claimed> {
+        let id = Arc::<str>::from(id);
+        let write = self.hub().write(move |transaction| {
+            let task = Stored::with_id(transaction.db, &transaction.hub.owners, &id)?;
+            let fallback = match (task.status, task.ending) {
+                (Status::Running, _) => return Ok(Claimed::Taken),
+                (Status::Paused, _) if can_ask => Status::Paused,
+                (_, Some(ending)) => return Ok(Claimed::Ended(ending)),
+                (Status::Queued, None) => Status::Queued,
+                (_, None) => Status::Running,
+            };
+            let sql = "UPDATE tasks SET status = 'running', owner = ? WHERE number = ?";
+            transaction.db.change(sql, params![transaction.signature()?, task.number])?;
+            Ok(Claimed::Mine(Claim::new(transaction.hub, id, task.number, fallback.name(), Arc::default())))
+        });
+        write.await
+    }
+
+    pub(super) async fn go_on(&self, claim: Claim, session: Session) -> Result<Ending> {
+        let (id, wake) = (claim.id.clone(), claim.wake.clone());
+        let setup = self.setup(&id)?;
+        let (past, filed) = self.read(|db| Ok((Past::load(db, &id, claim.number)?, requests::filed(db, &id)?)))?;
+        let args = past.args.clone();
+        let host = JournalHost::new(self, &id, setup, session, Hold::Held(claim), wake, past.position);
+        host.after(past, filed).run(args).await
+    }
+
+    /// Leaves a task for a worker, and gives its id. A key that this pipeline has seen gives the
+    /// earlier task if the arguments are the same, and a conflict if not.
+    pub async fn queue(&self, program: &Arc<Program>, plan: Plan, key: Option<&str>) -> Result<String> {
+        let setup = Setup::new(program.clone(), plan.pipeline, plan.models);
+        let key = key.map(|key| idempotency(&setup.file, setup.name(), key));
+        let position = Position { parts: 1, ..Position::default() };
+        let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
+        part.entries.push(&Entry::Arguments(plan.args.clone()))?;
+        let write = self.hub().write(move |transaction| {
+            let db = transaction.db;
+            if let Some(id) = key.map(|key| earlier(db, key, &plan.args)).transpose()?.flatten() {
+                return Ok(id);
+            }
+            let id = new_run_id();
+            db.change(
+                "INSERT INTO tasks (id, setup, idempotency, status, created, updated) VALUES (?1, ?2, ?3, 'queued', ?4, ?4)",
+                params![id, setup.store(transaction)?, key, transaction.now],
+            )?;
+            part.insert(db, db.last_insert_rowid(), transaction.now)?;
+            transaction.has_queued = true;
+            Ok(id)
+        });
+        write.await
+    }
+
+    /// The task that [`Store::queue`] would give for this key without making a new one.
+    pub fn queued_before(&self, program: &Program, plan: &Plan, key: &str) -> Result<Option<String>> {
+        let key = idempotency(super::setup::file_of(program), &program[plan.pipeline].name, key);
+        self.read(|db| earlier(db, key, &plan.args))
+    }
+}
+
+fn idempotency(file: &str, pipeline: &str, key: &str) -> Digest {
+    Hasher::digest([file, pipeline, key].map(str::as_bytes))
+}
+
+fn earlier(db: &rusqlite::Connection, key: Digest, args: &Value) -> Result<Option<String>> {
+    let sql = "SELECT number, id FROM tasks WHERE idempotency = ?";
+    let Some((number, id)) = db.one(sql, [key], |row| Ok(<(i64, String)>::try_from(row)?))? else { return Ok(None) };
+    if journal::arguments(db, number)?.as_ref() == Some(args) {
+        return Ok(Some(id));
+    }
+    Err(Error::Conflict(format!("this idempotency key was used with other arguments, for task {id}")))
+}

@@ -1,0 +1,114 @@
+//! What runs of one program share, stored once: its sources, the pipeline and the resolved models.
+
+use std::sync::Arc;
+
+use halo_check::ir::{PipelineId, Program, SourceFile};
+use rusqlite::params;
+
+use super::writer::{Transaction, lock};
+use super::{Digest, Error, Hasher, Result, Sql, Store};
+use crate::effect::Model;
+use crate::plan::Plan;
+use crate::value::Value;
+
+/// A server that outlives many edits of its files must not keep every version checked.
+const PROGRAMS_KEPT: usize = 32;
+
+pub struct Setup {
+    pub program: Arc<Program>,
+    pub pipeline: PipelineId,
+    pub models: Arc<[Model]>,
+    pub(crate) digest: Digest,
+    pub(super) file: Arc<str>,
+    sources: Digest,
+}
+
+pub(super) fn file_of(program: &Program) -> &str {
+    program.files.first().map_or("", |file| &file.path)
+}
+
+impl Setup {
+    pub(crate) fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
+        let texts = program.files.iter().flat_map(|file| [file.path.as_bytes(), file.text.as_bytes()]);
+        let sources = Hasher::digest(texts);
+        let ids = models.iter().map(|model| model.id.as_bytes());
+        let digest = Hasher::digest([&sources[..], &pipeline.0.to_le_bytes()].into_iter().chain(ids));
+        Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, sources })
+    }
+
+    pub(crate) fn plan(&self, args: Value) -> Plan {
+        Plan { pipeline: self.pipeline, args, models: self.models.clone() }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.program[self.pipeline].name
+    }
+
+    /// Gives its row's id.
+    pub(super) fn store(&self, transaction: &mut Transaction) -> Result<i64> {
+        if let Some(id) = transaction.setups.get(&self.digest) {
+            return Ok(*id);
+        }
+        let db = transaction.db;
+        let id = match db.one("SELECT id FROM setups WHERE digest = ?", [self.digest], |row| Ok(row.get(0)?))? {
+            Some(id) => id,
+            None => {
+                let files = serde_json::to_string(&self.program.files)?;
+                db.change("INSERT OR IGNORE INTO sources VALUES (?, ?)", params![self.sources, files])?;
+                let models = serde_json::to_string(&self.models)?;
+                db.change(
+                    "INSERT INTO setups VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                    params![self.digest, self.sources, self.file, self.name(), self.pipeline.0, models],
+                )?;
+                db.last_insert_rowid()
+            }
+        };
+        transaction.setups.insert(self.digest, id);
+        Ok(id)
+    }
+}
+
+impl Store {
+    /// The program that a task was made from, checked again from its stored sources.
+    pub fn setup(&self, id: &str) -> Result<Arc<Setup>> {
+        let id = &self.find(id)?.id;
+        let sql = "SELECT sources, pipeline, pipeline_index, models FROM tasks JOIN setups ON setups.id = setup
+                   WHERE tasks.id = ?";
+        let stored: Option<(Digest, String, u32, String)> =
+            self.read(|db| db.one(sql, [id], |row| Ok(row.try_into()?)))?;
+        let (sources, name, index, models) = stored.ok_or_else(|| super::tasks::no_such_task(id))?;
+        let program = self.program(id, sources)?;
+        let models: Arc<[Model]> = serde_json::from_str(&models)?;
+        let is_same = program.pipelines.get(index as usize).is_some_and(|pipeline| pipeline.name == name);
+        if !is_same || models.len() != program.models.len() {
+            return Err(cannot_follow(id, "its program is read differently now"));
+        }
+        Ok(Setup::new(program, PipelineId(index), models))
+    }
+
+    fn program(&self, id: &str, sources: Digest) -> Result<Arc<Program>> {
+        if let Some(program) = lock(&self.0.programs).get(&sources) {
+            return Ok(program.clone());
+        }
+        let sql = "SELECT files FROM sources WHERE digest = ?";
+        let files: Option<Vec<SourceFile>> =
+            self.read(|db| db.one(sql, [sources], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?)))?;
+        let checked = halo_check::recheck(&files.unwrap_or_default());
+        let program =
+            Arc::new(checked.program.ok_or_else(|| cannot_follow(id, "its program no longer passes the check"))?);
+        let mut programs = lock(&self.0.programs);
+        if programs.len() >= PROGRAMS_KEPT {
+            programs.clear();
+        }
+        programs.insert(sources, program.clone());
+        Ok(program)
+    }
+}
+
+/// The task is left as it is, since the Halo that made it can still go on with it.
+pub(super) fn cannot_follow(id: &str, cause: &str) -> Error {
+    Error::Conflict(format!(
+        "this version of Halo cannot follow the journal of task {id}: {cause}. \
+         The task is unchanged: use the version that started it, or start a new run"
+    ))
+}

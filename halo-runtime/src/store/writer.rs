@@ -1,0 +1,262 @@
+//! The one thread that writes. It commits all the writes that are waiting in one transaction, and
+//! tells runs when another process has left them an answer or a cancellation.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+use tokio::sync::{Notify, oneshot, watch};
+
+use super::owner::{Lock, Owners};
+use super::{Digest, Error, Result, database, now};
+use crate::health::Counters;
+
+/// How soon one process notices what another has written.
+pub(super) const POLL: Duration = Duration::from_millis(100);
+/// With more runs than this under way, a commit waits [`LINGER`] for company: it costs much the
+/// same for one write as for fifty.
+const CROWD: usize = 8;
+const LINGER: Duration = Duration::from_millis(2);
+
+/// Statements that are prepared once.
+pub(crate) trait Sql {
+    fn change(&self, sql: &str, params: impl Params) -> Result<usize>;
+    fn one<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>>;
+    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>>;
+}
+
+impl Sql for Connection {
+    fn change(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn one<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>> {
+        self.prepare_cached(sql)?.query_row(params, |row| Ok(read(row))).optional()?.transpose()
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+    }
+}
+
+/// The transaction that a group of writes shares. A storage error undoes them all; a write that
+/// refuses for any other reason has to do so before it changes anything.
+pub(crate) struct Transaction<'a> {
+    pub db: &'a Connection,
+    pub hub: &'a Arc<Hub>,
+    pub now: i64,
+    pub(super) counters: Counters,
+    pub(super) setups: HashMap<Digest, i64>,
+    /// The ids of the tasks that it has touched.
+    pub(super) changed: Vec<Arc<str>>,
+    pub(super) has_queued: bool,
+    pub(super) has_requests: bool,
+    lock: &'a mut Option<Lock>,
+}
+
+impl<'a> Transaction<'a> {
+    /// The name with which this process marks what it owns.
+    pub fn signature(&mut self) -> Result<&'a str> {
+        if self.lock.is_none() {
+            *self.lock = Some(self.hub.owners.lock().map_err(database::io_error)?);
+        }
+        Ok(&self.hub.owners.me)
+    }
+}
+
+/// Tells a write's caller how the commit went.
+type Reply = Box<dyn FnOnce(Result<()>)>;
+type Write = Box<dyn FnOnce(Result<&mut Transaction>) -> (Option<Error>, Reply) + Send>;
+
+enum Message {
+    Write { write: Write, synced: bool },
+    Close,
+}
+
+/// What the writer shares with the rest of the process.
+pub(crate) struct Hub {
+    pub(super) folder: PathBuf,
+    pub owners: Owners,
+    sender: Sender<Message>,
+    /// How to wake each task that runs here.
+    runs: Mutex<HashMap<Arc<str>, Arc<Notify>>>,
+    watched: Mutex<HashMap<Arc<str>, watch::Sender<()>>>,
+    /// Marked whenever this process queues a task.
+    pub(super) queue: watch::Sender<()>,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Hub {
+    pub(super) fn start(folder: PathBuf, connection: Connection) -> Result<(Arc<Self>, JoinHandle<()>)> {
+        let (sender, receiver) = mpsc::channel();
+        let owners = Owners::new(&folder);
+        let queue = watch::Sender::new(());
+        let hub = Arc::new(Self { folder, owners, sender, runs: Mutex::default(), watched: Mutex::default(), queue });
+        let writer = Writer { connection, hub: hub.clone(), lock: None, synced: false, polled: Instant::now() };
+        let thread = std::thread::Builder::new().name("halo-store".into()).spawn(move || writer.serve(&receiver));
+        Ok((hub, thread.map_err(database::io_error)?))
+    }
+
+    /// The write takes place whether or not its result is awaited.
+    pub fn write<T, F>(&self, write: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    {
+        self.send(false, write)
+    }
+
+    /// A `synced` write is on the disk itself before its result comes.
+    pub(super) fn send<T, F>(&self, synced: bool, write: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    {
+        let (sender, receiver) = oneshot::channel();
+        let write: Write = Box::new(move |transaction| {
+            let result = transaction.and_then(write);
+            let fault = result.as_ref().err().filter(|error| matches!(error, Error::Storage(_))).cloned();
+            (fault, Box::new(move |committed: Result<()>| drop(sender.send(committed.and(result)))))
+        });
+        self.sender.send(Message::Write { write, synced }).ok();
+        async { receiver.await.unwrap_or_else(|_| Err(Error::Storage("the store has been closed".into()))) }
+    }
+
+    pub(super) fn close(&self) {
+        self.sender.send(Message::Close).ok();
+    }
+
+    pub(super) fn runs(&self) -> MutexGuard<'_, HashMap<Arc<str>, Arc<Notify>>> {
+        lock(&self.runs)
+    }
+
+    pub(super) fn watch<'a>(&'a self, id: &'a str) -> Watch<'a> {
+        let changes = lock(&self.watched).entry(id.into()).or_insert_with(|| watch::Sender::new(())).subscribe();
+        Watch { hub: self, id, changes }
+    }
+}
+
+/// An interest in one task.
+pub(super) struct Watch<'a> {
+    hub: &'a Hub,
+    id: &'a str,
+    changes: watch::Receiver<()>,
+}
+
+impl Watch<'_> {
+    /// Returns as soon as this process changes the task, and after a while in case another has.
+    pub async fn maybe_changed(&mut self) {
+        tokio::time::timeout(2 * POLL, self.changes.changed()).await.ok();
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        let mut watched = lock(&self.hub.watched);
+        if watched.get(self.id).is_some_and(|sender| sender.receiver_count() == 1) {
+            watched.remove(self.id);
+        }
+    }
+}
+
+struct Writer {
+    connection: Connection,
+    hub: Arc<Hub>,
+    lock: Option<Lock>,
+    synced: bool,
+    polled: Instant,
+}
+
+impl Writer {
+    fn serve(mut self, receiver: &Receiver<Message>) {
+        let mut is_open = true;
+        while is_open {
+            let running = self.hub.runs().len();
+            let first = match receiver.recv_timeout(if running == 0 { Duration::MAX } else { POLL }) {
+                Ok(message) => Some(message),
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            if running > CROWD {
+                std::thread::sleep(LINGER);
+            }
+            let (mut writes, mut any_synced) = (Vec::new(), false);
+            for message in first.into_iter().chain(receiver.try_iter()) {
+                match message {
+                    Message::Write { write, synced } => {
+                        writes.push(write);
+                        any_synced |= synced;
+                    }
+                    Message::Close => is_open = false,
+                }
+            }
+            let has_requests = !writes.is_empty() && self.commit(writes, any_synced);
+            if has_requests || self.polled.elapsed() >= POLL {
+                self.wake_requested();
+            }
+        }
+        if database::has_long_log(&self.hub.folder) {
+            // A log that stays long costs the next process only time.
+            database::empty_log(&self.connection).ok();
+            self.hub.owners.sweep();
+        }
+    }
+
+    /// Says whether the writes have filed a request.
+    fn commit(&mut self, writes: Vec<Write>, synced: bool) -> bool {
+        let mut state = self.begin(synced);
+        let mut transaction = Transaction {
+            db: &self.connection,
+            hub: &self.hub,
+            now: now(),
+            counters: Counters::default(),
+            setups: HashMap::new(),
+            changed: Vec::new(),
+            has_queued: false,
+            has_requests: false,
+            lock: &mut self.lock,
+        };
+        let mut replies = Vec::with_capacity(writes.len());
+        for write in writes {
+            let (fault, reply) = write(state.clone().map(|()| &mut transaction));
+            state = fault.map_or(Ok(()), Err);
+            replies.push(reply);
+        }
+        let Transaction { db, hub, now, counters, changed, has_queued, has_requests, .. } = transaction;
+        let state = state.and_then(|()| counters.write(db, now)).and_then(|()| db.change("COMMIT", []).map(drop));
+        if !db.is_autocommit() {
+            db.change("ROLLBACK", []).ok();
+        }
+        let state = state.map_err(|error| database::locate(&hub.folder, error));
+        replies.into_iter().for_each(|reply| reply(state.clone()));
+        let watched = lock(&hub.watched);
+        changed.iter().filter_map(|id| watched.get(id)).for_each(|sender| sender.send_replace(()));
+        if has_queued {
+            hub.queue.send_replace(());
+        }
+        has_requests
+    }
+
+    fn begin(&mut self, synced: bool) -> Result<()> {
+        if synced != self.synced {
+            database::sync_commits(&self.connection, synced)?;
+            self.synced = synced;
+        }
+        self.connection.change("BEGIN IMMEDIATE", []).map(drop)
+    }
+
+    fn wake_requested(&mut self) {
+        self.polled = Instant::now();
+        // A store that cannot be read will fail the run's next write, which reports it.
+        let ids = self.connection.all("SELECT DISTINCT task FROM requests", [], |row| Ok(row.get::<_, String>(0)?));
+        let runs = self.hub.runs();
+        ids.iter().flatten().filter_map(|id| runs.get(id.as_str())).for_each(|run| run.notify_one());
+    }
+}
