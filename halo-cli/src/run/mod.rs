@@ -23,9 +23,6 @@ pub use report::{finish, render, render_failure};
 use crate::project::{Project, block_on, choose_pipeline};
 use crate::{Exit, Stop, batch, console, task};
 
-/// Until the store has bodies, runs go unrecorded.
-const STORE_IS_BUILT: bool = false;
-
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   halo run profile.halo --arg bio=@bio.txt
@@ -104,7 +101,7 @@ async fn once(
         display.show(record);
     });
     let (id, services, interrupted) = (new_run_id(), Services::new(config), interrupt::on_signal());
-    let ending = if record && STORE_IS_BUILT {
+    let ending = if record {
         let session =
             Session { services: services.clone(), asker: task::asker(), cancellation: interrupted.clone(), listener };
         Store::open()?.run(&id, program.clone(), plan, session).await?
