@@ -10,9 +10,6 @@ use url::Url;
 use super::{Config, invalid};
 use crate::failure::{ErrorKind, Failure};
 
-/// Long, because a model that reasons may send nothing until it has finished.
-const STALL_SECONDS: u32 = 300;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Api {
@@ -71,7 +68,7 @@ pub(crate) struct Endpoint {
     pub requests_per_minute: Option<NonZeroU32>,
     pub concurrency: Option<NonZeroU32>,
     /// The longest wait for the next piece of a reply.
-    pub stall: Duration,
+    pub stall: Option<Duration>,
     pub context_tokens: Option<NonZeroU32>,
 }
 
@@ -111,7 +108,7 @@ impl Config {
             grammar: table.grammar,
             requests_per_minute: table.requests_per_minute,
             concurrency: table.concurrency,
-            stall: Duration::from_secs(table.stall_seconds.map_or(STALL_SECONDS, NonZeroU32::get).into()),
+            stall: table.stall_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             context_tokens: table.context_tokens,
         })
     }
@@ -125,7 +122,7 @@ impl Config {
 }
 
 /// The reason follows the setting's name. It leaves out the text, which may hold a password.
-pub(super) fn web_url(text: &str) -> Result<Url, String> {
+pub(crate) fn web_url(text: &str) -> Result<Url, String> {
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => Err("must start with `http://` or `https://`".into()),

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use endpoint::{Api, Endpoint};
+pub(crate) use endpoint::{Api, Endpoint, web_url};
 use file::File;
 pub use models::ResolvedModels;
 pub(crate) use prices::Tokens;

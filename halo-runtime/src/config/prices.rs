@@ -62,14 +62,18 @@ const PRICES: &[(&str, Rates, LongPrompt)] = &[
     ("google/gemini-4-neon", [3.0, 0.15, 15.0], None),
 ];
 
+/// OpenAI and Anthropic charge this share of the input rate again for writing to a cache.
+const CACHE_WRITE_PREMIUM: f64 = 0.25;
+
 /// A snapshot that does not cost what its family does.
 const DEARER_SNAPSHOT: &str = "openai/gpt-4o-2024-05-13";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tokens {
-    /// The cached ones included.
+    /// Those read from a cache or written to one included.
     pub input: u64,
     pub cached: u64,
+    pub cache_written: u64,
     /// Reasoning included.
     pub output: u64,
 }
@@ -107,7 +111,8 @@ impl Price {
         let long = self.long_prompt.filter(|(limit, _)| tokens.input > *limit);
         let rates = long.map_or(self.rates, |(_, rates)| rates);
         let counts = [tokens.input.saturating_sub(tokens.cached), tokens.cached, tokens.output];
-        counts.iter().zip(rates).map(|(count, rate)| *count as f64 * rate).sum::<f64>() / 1e6
+        let premium = tokens.cache_written as f64 * rates[0] * CACHE_WRITE_PREMIUM;
+        (counts.iter().zip(rates).map(|(count, rate)| *count as f64 * rate).sum::<f64>() + premium) / 1e6
     }
 }
 

@@ -21,8 +21,7 @@ impl HttpClients {
     pub fn for_url(&self, url: &Url) -> Result<&Client, String> {
         let (is_secure, is_loopback) = (url.scheme() == "https", is_loopback(url));
         let client = self.clients[usize::from(is_secure)][usize::from(is_loopback)].get_or_init(|| {
-            // It fails only if the embedding program has chosen a provider, and that one serves too.
-            rustls::crypto::ring::default_provider().install_default().ok();
+            install_crypto();
             let mut builder = Client::builder()
                 .user_agent(concat!("halo/", env!("CARGO_PKG_VERSION")))
                 .redirect(reqwest::redirect::Policy::none())
@@ -37,6 +36,14 @@ impl HttpClients {
         });
         client.as_ref().map_err(String::clone)
     }
+}
+
+/// reqwest panics if it builds a client before this.
+pub(crate) fn install_crypto() {
+    #[allow(deprecated, reason = "its successor, aws-lc, is a far heavier build")]
+    let provider = rustls::crypto::ring::default_provider();
+    // It fails only if a provider is in place already, and that one serves too.
+    provider.install_default().ok();
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -1,15 +1,196 @@
-#![allow(unused)]
+//! Models behind an HTTP API.
+//!
+//! A call is one turn, tried once: the step machine owns retries, and this module says which
+//! faults deserve one. It sends a request again only in another form, when a server has refused a
+//! part that the call can do without.
+
+mod body;
+mod dialect;
+mod draft;
+mod exchange;
+mod frames;
+mod gate;
 mod http;
-use crate::{config::Config, effect::*, event::Reporter};
-pub(crate) use http::{HttpClients, root_cause};
-use std::sync::Arc;
-pub(crate) struct Providers;
+mod quirks;
+mod rejection;
+mod structured;
+mod telemetry;
+mod verdict;
+mod wire;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use halo_check::ir::ModelKind;
+pub(crate) use http::{HttpClients, install_crypto, root_cause};
+
+use self::draft::Draft;
+use self::exchange::{Mishap, exchange};
+use self::gate::Gate;
+use self::quirks::{Quirk, Quirks};
+use self::rejection::Rejection;
+use self::telemetry::Telemetry;
+use self::wire::Call;
+use crate::config::{Api, Config, Endpoint, Tokens};
+use crate::effect::{Fault, Model, ModelReply, ModelRequest, Usage};
+use crate::event::Reporter;
+use crate::failure::{ErrorKind, Failure};
+
+/// After a 429 that names no wait.
+const PAUSE: Duration = Duration::from_millis(500);
+/// To put a cost on a reply that came with no counts.
+const BYTES_PER_TOKEN: u64 = 4;
+
+pub(crate) struct Providers {
+    config: Arc<Config>,
+    clients: HttpClients,
+    servers: Mutex<HashMap<String, Arc<Server>>>,
+    telemetry: OnceLock<Option<Telemetry>>,
+}
+
+/// What all calls to one provider share.
+struct Server {
+    endpoint: Endpoint,
+    gate: Gate,
+    /// By the model's name.
+    quirks: Mutex<HashMap<String, Arc<Quirks>>>,
+    /// Each model and setting that has had its one notice.
+    warned: Mutex<HashSet<(String, &'static str)>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Providers {
     pub fn new(config: Arc<Config>) -> Self {
-        Self
+        Self { config, clients: HttpClients::default(), servers: Mutex::default(), telemetry: OnceLock::new() }
     }
+
+    /// Every model call, to the embedded model too, goes through here. `call` starts when its
+    /// provider's limits allow, so the wait is no part of its timeout, and it gets a span.
+    pub async fn admit(
+        &self,
+        request: &ModelRequest,
+        reporter: &Reporter,
+        call: impl Future<Output = Result<ModelReply, Fault>>,
+    ) -> Result<ModelReply, Fault> {
+        let server = (request.model.kind == ModelKind::Api).then(|| self.server(&request.model)).transpose()?;
+        let _slot = match &server {
+            Some(server) => server.gate.enter().await,
+            None => None,
+        };
+        let telemetry = self.telemetry.get_or_init(|| Telemetry::start(&self.config, reporter));
+        let endpoint = server.as_ref().map(|server| &server.endpoint);
+        let span = telemetry.as_ref().and_then(|telemetry| telemetry.span(request, endpoint, reporter));
+        let result = call.await;
+        if let Some(span) = span {
+            span.end(&result);
+        }
+        result
+    }
+
     pub async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
-        todo!()
+        let server = self.server(&request.model)?;
+        let endpoint = &server.endpoint;
+        let client = self.clients.for_url(&endpoint.url).map_err(|why| Fault::new(ErrorKind::ProviderError, why))?;
+        let mut quirks = lock(&server.quirks).get(&request.model.name).cloned().unwrap_or_default();
+        let already_known = quirks.0.len();
+        loop {
+            let api = if quirks.has(&Quirk::NeedsResponses) { Api::Responses } else { endpoint.api };
+            let choice = structured::choose(request, endpoint, api, &quirks)?;
+            let mut settings = quirks.settings(request.settings);
+            if !wire::has_seed(api) && settings.seed.take().is_some() {
+                server.warn_once(&request.model, "seed", "its API has no such setting", reporter);
+            }
+            let call = Call { request, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
+            let mut draft = Draft::new(reporter);
+            let outcome = exchange(client, &call, &mut draft).await;
+
+            let had_begun = draft.size > 0;
+            if let (Err(Mishap::Rejected(rejection)), false) = (&outcome, had_begun) {
+                server.slow_down(rejection);
+                if let Some(quirk) = quirks::remedy(&call, rejection) {
+                    Arc::make_mut(&mut quirks).0.push((quirk, verdict::quote(endpoint, &rejection.message)));
+                    server.gate.turn().await;
+                    continue;
+                }
+            }
+            // A guess at what the server disliked counts only once it has taken the request without it.
+            if outcome.is_ok() || had_begun {
+                server.remember(&request.model, &quirks.0[already_known..], reporter);
+            }
+            let usage = self.usage(&call, &draft);
+            let turn = match outcome {
+                Ok(()) => verdict::turn(&call, draft),
+                Err(mishap) => Err(verdict::fault(&call, mishap, had_begun)),
+            };
+            let turn = turn.map_err(|fault| Fault { usage, ..fault })?;
+            let constrained = choice.format.map(|format| format.constrained());
+            return Ok(ModelReply { turn, usage, skipped: choice.skipped, constrained });
+        }
     }
-    pub async fn shut_down(&self) {}
+
+    /// Sends the last spans. Gives a notice if some could not be delivered.
+    pub async fn shut_down(&self) -> Option<String> {
+        self.telemetry.get()?.as_ref()?.flush().await
+    }
+
+    fn server(&self, model: &Model) -> Result<Arc<Server>, Failure> {
+        let mut servers = lock(&self.servers);
+        if let Some(server) = servers.get(&model.provider) {
+            return Ok(server.clone());
+        }
+        let endpoint = self.config.endpoint(&model.provider)?;
+        if endpoint.lacks_key() {
+            return Err(endpoint.missing_key(&model.id));
+        }
+        let server =
+            Server { gate: Gate::new(&endpoint), endpoint, quirks: Mutex::default(), warned: Mutex::default() };
+        Ok(servers.entry(model.provider.clone()).or_insert(Arc::new(server)).clone())
+    }
+
+    /// A reply with no counts still has to bring `MaxSpend` nearer, so its cost is estimated.
+    fn usage(&self, call: &Call, draft: &Draft) -> Usage {
+        let counted = draft.tokens.unwrap_or_default();
+        let billed = draft.tokens.or_else(|| {
+            let estimate = |bytes: usize| (bytes as u64).div_ceil(BYTES_PER_TOKEN);
+            (draft.size > 0).then(|| Tokens {
+                input: estimate(wire::outgoing(call).body.len()),
+                output: estimate(draft.size),
+                ..Tokens::default()
+            })
+        });
+        let cost = draft.cost.or_else(|| self.config.cost(&call.request.model, billed?));
+        Usage { input_tokens: counted.input, output_tokens: counted.output, cost }
+    }
+}
+
+impl Server {
+    fn slow_down(&self, rejection: &Rejection) {
+        let wait = rejection.retry_after.or((rejection.status == Some(429)).then_some(PAUSE));
+        if let Some(wait) = wait.filter(|_| rejection.is_transient(false)) {
+            self.gate.pause(wait);
+        }
+    }
+
+    fn remember(&self, model: &Model, learnt: &[(Quirk, String)], reporter: &Reporter) {
+        for (quirk, words) in learnt {
+            if let Quirk::Refuses(setting) = quirk {
+                self.warn_once(model, setting.name(), words, reporter);
+            }
+            let mut all = lock(&self.quirks);
+            let known = all.entry(model.name.clone()).or_default();
+            if !known.has(quirk) {
+                Arc::make_mut(known).0.push((quirk.clone(), words.clone()));
+            }
+        }
+    }
+
+    fn warn_once(&self, model: &Model, setting: &'static str, why: &str, reporter: &Reporter) {
+        if lock(&self.warned).insert((model.name.clone(), setting)) {
+            reporter.notice(format!("`{}` refuses `{setting}`, so it is left out: {why}", model.id));
+        }
+    }
 }

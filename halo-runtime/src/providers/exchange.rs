@@ -1,0 +1,159 @@
+//! One HTTP request, and its response read to the end within the limits of time and size.
+
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::{Client, Response};
+use tokio::time::{Instant, timeout, timeout_at};
+use url::Url;
+
+use super::draft::Draft;
+use super::frames::Frames;
+use super::http::root_cause;
+use super::rejection::Rejection;
+use super::wire::{self, Call, Reader};
+use crate::config::Api;
+use crate::limits::VALUE_BYTES;
+
+/// Long, because a model that reasons may send nothing until it has finished.
+const STALL: Duration = Duration::from_secs(300);
+/// For the token counts, which follow the finish reason.
+const WAIT_AFTER_STOP: Duration = Duration::from_secs(3);
+/// For the end of the body, without which the connection cannot be used again.
+const WAIT_AFTER_CLOSE: Duration = Duration::from_millis(200);
+/// A model that is held to JSON but has nothing to say writes whitespace up to its token limit.
+pub(super) const BLANK_PIECES: usize = 1000;
+/// Escapes make a reply longer on the wire than it is.
+const DOCUMENT_BYTES: usize = 2 * VALUE_BYTES;
+const ERROR_BYTES: usize = 64 << 10;
+
+pub(super) enum Mishap {
+    UnsendableKey,
+    Unreachable(String),
+    Rejected(Box<Rejection>),
+    Redirected(Option<Url>),
+    Dropped(String),
+    Stalled(Duration),
+    Blank,
+    TooLarge,
+    Unreadable { reason: String, document: String },
+}
+
+impl Mishap {
+    /// For an error that a successful response holds.
+    pub fn reported(error: &str) -> Self {
+        Self::Rejected(Box::new(Rejection::from_body(error)))
+    }
+}
+
+/// After `Ok`, the draft is a whole reply.
+pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft<'_>) -> Result<(), Mishap> {
+    let stall = call.endpoint.stall.unwrap_or_else(|| STALL.max(call.request.timeout.unwrap_or_default()));
+    let response = timeout(stall, send(client, call)).await.map_err(|_| Mishap::Stalled(stall))??;
+    let status = response.status();
+    if status.is_redirection() {
+        let target = response.headers().get("location").and_then(|target| target.to_str().ok());
+        return Err(Mishap::Redirected(target.and_then(|target| response.url().join(target).ok())));
+    }
+    if !status.is_success() {
+        return Err(Mishap::Rejected(Box::new(read_rejection(response).await)));
+    }
+    let mut reader = wire::reader(call.api);
+    read_reply(response, Frames::new(call.api == Api::Ollama), stall, &mut *reader, draft).await?;
+    reader.finish(draft);
+    Ok(())
+}
+
+async fn send(client: &Client, call: &Call<'_>) -> Result<Response, Mishap> {
+    let outgoing = wire::outgoing(call);
+    let mut request = client.post(outgoing.url).header(CONTENT_TYPE, "application/json").body(outgoing.body);
+    if let Some((name, value)) = outgoing.version {
+        request = request.header(name, value);
+    }
+    if let Some(key) = &call.endpoint.key {
+        let (name, value) =
+            outgoing.key_header.map_or(("authorization", format!("Bearer {key}")), |name| (name, key.clone()));
+        let mut value = HeaderValue::try_from(value).map_err(|_| Mishap::UnsendableKey)?;
+        value.set_sensitive(true);
+        request = request.header(name, value);
+    }
+    request.send().await.map_err(|error| {
+        let mishap = if error.is_connect() { Mishap::Unreachable } else { Mishap::Dropped };
+        mishap(root_cause(&error.without_url()))
+    })
+}
+
+async fn read_rejection(mut response: Response) -> Rejection {
+    let deadline = Instant::now() + WAIT_AFTER_STOP;
+    let mut body = Vec::new();
+    while body.len() < ERROR_BYTES
+        && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Rejection::from_response(response.status().as_u16(), response.headers(), &body)
+}
+
+async fn read_reply(
+    mut response: Response,
+    mut frames: Frames,
+    stall: Duration,
+    reader: &mut dyn Reader,
+    draft: &mut Draft<'_>,
+) -> Result<(), Mishap> {
+    if response.content_length().is_some_and(|length| length > DOCUMENT_BYTES as u64) {
+        return Err(Mishap::TooLarge);
+    }
+    // Pings, comments and whitespace are no progress, so they put off neither limit.
+    let (mut last_progress, mut bytes_since) = (Instant::now(), 0);
+    let ending = loop {
+        let wait = match (draft.is_closed, &draft.stop) {
+            (true, _) => WAIT_AFTER_CLOSE,
+            (false, Some(_)) => WAIT_AFTER_STOP,
+            (false, None) => stall,
+        };
+        let chunk = match timeout(wait.saturating_sub(last_progress.elapsed()), response.chunk()).await {
+            Ok(Ok(Some(chunk))) if last_progress.elapsed() < wait.saturating_mul(2) => chunk,
+            Ok(Ok(None)) => break Mishap::Dropped("the response ended early".into()),
+            Ok(Err(error)) => break Mishap::Dropped(root_cause(&error.without_url())),
+            Ok(Ok(Some(_))) | Err(_) => break Mishap::Stalled(stall),
+        };
+        let state = |draft: &Draft| (draft.progress, draft.stop.is_some(), draft.is_closed);
+        let before = state(draft);
+        frames.push(&chunk).iter().try_for_each(|document| take(document, reader, draft))?;
+        bytes_since += chunk.len();
+        if state(draft) != before {
+            (last_progress, bytes_since) = (Instant::now(), 0);
+        } else if bytes_since > DOCUMENT_BYTES {
+            return Err(Mishap::TooLarge);
+        }
+    };
+    for document in frames.finish() {
+        match take(&document, reader, draft) {
+            Err(Mishap::Unreadable { .. }) if is_cut_short(&document) => break,
+            other => other?,
+        }
+    }
+    if draft.is_closed || draft.stop.is_some() { Ok(()) } else { Err(ending) }
+}
+
+fn take(document: &[u8], reader: &mut dyn Reader, draft: &mut Draft<'_>) -> Result<(), Mishap> {
+    if draft.is_closed {
+        return Ok(());
+    }
+    if document == b"[DONE]" {
+        draft.is_closed = true;
+        return Ok(());
+    }
+    reader.read(document, draft)?;
+    if draft.size > VALUE_BYTES {
+        return Err(Mishap::TooLarge);
+    }
+    if draft.blanks > BLANK_PIECES { Err(Mishap::Blank) } else { Ok(()) }
+}
+
+/// The start of a JSON document, or of the line that would have held one.
+fn is_cut_short(document: &[u8]) -> bool {
+    [&b"data:"[..], b"event:", b"[DONE]"].iter().any(|start| start.starts_with(document))
+        || serde_json::from_slice::<serde::de::IgnoredAny>(document).is_err_and(|error| error.is_eof())
+}

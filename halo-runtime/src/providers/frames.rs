@@ -1,0 +1,67 @@
+//! Cuts a response's bytes into JSON documents.
+//!
+//! One reader takes server-sent events, JSON Lines and a whole body, whatever the content type
+//! says: servers answer a request for a stream with any of them, and Gemini puts bare JSON in the
+//! middle of its events. It cuts at line ends only, so a character split across chunks stays whole.
+
+use std::mem::take;
+
+const OTHER_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
+
+#[derive(Default)]
+pub(super) struct Frames {
+    /// Each line that looks like an object is a document.
+    json_lines: bool,
+    line: Vec<u8>,
+    /// The `data:` lines of the current event.
+    event: Vec<u8>,
+    /// What belongs to no event. It is complete only when the body ends.
+    bare: Vec<u8>,
+}
+
+impl Frames {
+    pub fn new(json_lines: bool) -> Self {
+        Self { json_lines, ..Self::default() }
+    }
+
+    /// The documents that this chunk completes.
+    pub fn push(&mut self, mut chunk: &[u8]) -> Vec<Vec<u8>> {
+        let mut documents = Vec::new();
+        while let Some(end) = memchr::memchr(b'\n', chunk) {
+            self.line.extend_from_slice(&chunk[..end]);
+            documents.extend(self.end_line());
+            chunk = &chunk[end + 1..];
+        }
+        self.line.extend_from_slice(chunk);
+        documents
+    }
+
+    /// What is left when the body ends, which may be cut short.
+    pub fn finish(mut self) -> Vec<Vec<u8>> {
+        let last = self.end_line();
+        last.into_iter().chain([self.event, self.bare]).filter(|document| !document.is_empty()).collect()
+    }
+
+    fn end_line(&mut self) -> Option<Vec<u8>> {
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
+        let mut document = None;
+        if line.is_empty() {
+            document = Some(take(&mut self.event)).filter(|event| !event.is_empty());
+        } else if let Some(data) = line.strip_prefix(b"data:") {
+            append_line(&mut self.event, data.trim_ascii_start());
+        } else if self.json_lines && self.bare.is_empty() && line.starts_with(b"{") && line.ends_with(b"}") {
+            document = Some(line.into());
+        } else if !OTHER_FIELDS.iter().any(|field| line.starts_with(field)) {
+            append_line(&mut self.bare, line);
+        }
+        self.line.clear();
+        document
+    }
+}
+
+fn append_line(document: &mut Vec<u8>, line: &[u8]) {
+    if !document.is_empty() {
+        document.push(b'\n');
+    }
+    document.extend_from_slice(line);
+}

@@ -1,0 +1,58 @@
+//! Paces the calls to one provider: its caps from `halo.toml`, and the pause that a 429 asks for.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep_until};
+
+use crate::config::Endpoint;
+
+pub(super) struct Gate {
+    slots: Option<Semaphore>,
+    /// Requests are spread evenly, because providers also count them over parts of a minute.
+    spacing: Duration,
+    /// Callers queue for this lock in order, and one that is cancelled has used up no turn.
+    next_turn: tokio::sync::Mutex<Instant>,
+    paused_until: Mutex<Instant>,
+}
+
+impl Gate {
+    pub fn new(endpoint: &Endpoint) -> Self {
+        Self {
+            slots: endpoint.concurrency.map(|slots| Semaphore::new(slots.get() as usize)),
+            spacing: endpoint.requests_per_minute.map_or(Duration::ZERO, |rate| Duration::from_secs(60) / rate.get()),
+            next_turn: Instant::now().into(),
+            paused_until: Instant::now().into(),
+        }
+    }
+
+    /// Waits for a free slot and then for a turn. The slot is to be held for the whole call.
+    pub async fn enter(&self) -> Option<SemaphorePermit<'_>> {
+        let slot = match &self.slots {
+            Some(slots) => slots.acquire().await.ok(),
+            None => None,
+        };
+        self.turn().await;
+        slot
+    }
+
+    /// Waits until one more request may be sent.
+    pub async fn turn(&self) {
+        let mut next_turn = self.next_turn.lock().await;
+        // Another 429 may lengthen the pause meanwhile.
+        loop {
+            let open = (*next_turn).max(*self.paused_until.lock().unwrap_or_else(PoisonError::into_inner));
+            if open <= Instant::now() {
+                break;
+            }
+            sleep_until(open).await;
+        }
+        *next_turn = Instant::now() + self.spacing;
+    }
+
+    pub fn pause(&self, wait: Duration) {
+        let mut paused_until = self.paused_until.lock().unwrap_or_else(PoisonError::into_inner);
+        *paused_until = (*paused_until).max(Instant::now() + wait);
+    }
+}

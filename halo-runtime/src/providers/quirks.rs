@@ -1,0 +1,122 @@
+//! What a model's server has refused, so that later calls do not ask for it again.
+
+use halo_check::ir::Settings;
+use serde_json::Value;
+
+use super::rejection::Rejection;
+use super::structured::{Format, Kind};
+use super::wire::Call;
+use crate::config::Api;
+use crate::effect::ModelRequest;
+
+const UNKNOWN: &[&str] = &["support", "unknown", "unrecognized", "unexpected", "not permitted", "not allowed", "extra"];
+
+/// A sampling setting with its value, since a model may refuse one value and take another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Setting {
+    Temperature(f64),
+    TopP(f64),
+    Seed(u64),
+}
+
+impl Setting {
+    fn all(settings: Settings) -> impl Iterator<Item = Self> {
+        let Settings { temperature, top_p, seed, .. } = settings;
+        // Some models take either of the first two but not both, and then `top_p` is the one to go.
+        [top_p.map(Self::TopP), temperature.map(Self::Temperature), seed.map(Self::Seed)].into_iter().flatten()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Temperature(_) => "temperature",
+            Self::TopP(_) => "top_p",
+            Self::Seed(_) => "seed",
+        }
+    }
+
+    fn is_named_by(self, rejection: &Rejection) -> bool {
+        rejection.names(&[self.name()]) || matches!(self, Self::TopP(_)) && rejection.names(&["topp"])
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Quirk {
+    NeedsResponses,
+    NoStream,
+    NoStreamOptions,
+    NoEncryptedReasoning,
+    /// It wants `max_tokens` where `max_completion_tokens` was sent, or the reverse.
+    OtherTokenLimit,
+    Refuses(Setting),
+    /// Some servers take a schema or tools but not both.
+    RefusesFormat {
+        kind: Kind,
+        schema: Value,
+        with_tools: bool,
+    },
+}
+
+/// Each quirk with the server's words for it.
+#[derive(Clone, Default)]
+pub(super) struct Quirks(pub Vec<(Quirk, String)>);
+
+impl Quirks {
+    pub fn has(&self, quirk: &Quirk) -> bool {
+        self.0.iter().any(|(known, _)| known == quirk)
+    }
+
+    pub fn settings(&self, settings: Settings) -> Settings {
+        let takes = |setting| !self.has(&Quirk::Refuses(setting));
+        Settings {
+            temperature: settings.temperature.filter(|value| takes(Setting::Temperature(*value))),
+            top_p: settings.top_p.filter(|value| takes(Setting::TopP(*value))),
+            seed: settings.seed.filter(|value| takes(Setting::Seed(*value))),
+            ..settings
+        }
+    }
+
+    /// The server's words, if it has refused this format.
+    pub fn refusal_of(&self, format: &Format, request: &ModelRequest) -> Option<&str> {
+        let is_same = |quirk: &Quirk| {
+            matches!(quirk, Quirk::RefusesFormat { kind, schema, with_tools }
+                if *kind == format.kind && *schema == format.schema && *with_tools != request.tools.is_empty())
+        };
+        self.0.iter().find(|(quirk, _)| is_same(quirk)).map(|(_, words)| words.as_str())
+    }
+}
+
+/// The one change to the call that may get it past this rejection. Each takes something away, so
+/// there are only so many.
+pub(super) fn remedy(call: &Call, rejection: &Rejection) -> Option<Quirk> {
+    let is_chat = call.api == Api::Chat;
+    if is_chat
+        && matches!(rejection.status, Some(400 | 404))
+        && rejection.says(&["v1/responses", "responses api", "not a chat model"])
+    {
+        return Some(Quirk::NeedsResponses);
+    }
+    if rejection.blames_request() {
+        let setting = Setting::all(call.settings).find(|setting| setting.is_named_by(rejection));
+        let has_limit = is_chat && call.settings.max_tokens.is_some() && rejection.says(UNKNOWN);
+        let blamed = [
+            (Quirk::OtherTokenLimit, has_limit && rejection.names(&["max_tokens", "max_completion_tokens"])),
+            (
+                Quirk::NoStreamOptions,
+                is_chat && call.streams() && rejection.names(&["stream_options", "include_usage"]),
+            ),
+            (Quirk::NoEncryptedReasoning, call.api == Api::Responses && rejection.names(&["include"])),
+            (Quirk::NoStream, rejection.names(&["stream", "streaming"])),
+        ];
+        let mut blamed = blamed.into_iter().filter(|(quirk, is_blamed)| *is_blamed && !call.quirks.has(quirk));
+        if let Some(quirk) = setting.map(Quirk::Refuses).or_else(|| Some(blamed.next()?.0)) {
+            return Some(quirk);
+        }
+    }
+    // Servers word this refusal in every way, and some give it as their own fault.
+    let names_format = rejection.says(&["response_format", "schema", "grammar", "structured output"]);
+    let refuses_format =
+        rejection.blames_request() || matches!(rejection.status, Some(404 | 500 | 501)) && names_format;
+    let format = call.format.filter(|format| format.may_step_down && refuses_format)?;
+    let with_tools = !call.request.tools.is_empty();
+    Some(Quirk::RefusesFormat { kind: format.kind, schema: format.schema.clone(), with_tools })
+}

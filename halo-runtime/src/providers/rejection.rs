@@ -1,0 +1,146 @@
+//! Reads any provider's error body, and says whether waiting can help.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+/// A server that asks for a longer wait is out of service as far as a run is concerned.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+/// Codes for an account that is out of money or of its day's allowance.
+const SPENT: &[&str] = &["insufficient_quota", "billing", "credit_balance", "spend_limit", "perday", "daily"];
+
+/// The status that each kind of error has when it is not reported under HTTP 200.
+const STATUSES: &[(&str, u16)] = &[
+    ("rate_limit", 429),
+    ("resource_exhausted", 429),
+    ("authentication", 401),
+    ("invalid_api_key", 401),
+    ("permission", 403),
+    ("not_found", 404),
+    ("invalid", 400),
+    ("policy", 400),
+    ("overloaded", 503),
+    ("unavailable", 503),
+    ("server_error", 500),
+    ("api_error", 500),
+    ("internal", 500),
+    ("timeout", 504),
+];
+
+pub(super) struct Rejection {
+    /// For an error inside a successful response, the status that it stands for, if that is known.
+    pub status: Option<u16>,
+    pub in_band: bool,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+    /// `x-should-retry`.
+    advice: Option<bool>,
+    /// The error's types and codes, in lower case.
+    codes: String,
+    /// The message and the parameter that it blames, in lower case.
+    words: String,
+}
+
+impl Rejection {
+    pub fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
+        let asked = header("retry-after-ms").and_then(|wait| Some(seconds(wait)? / 1000));
+        let asked = asked.or_else(|| header("retry-after").and_then(|wait| seconds(wait).or_else(|| until(wait))));
+        let rejection = Self::from_body(&String::from_utf8_lossy(body));
+        Self {
+            status: Some(status),
+            in_band: false,
+            retry_after: asked.or(rejection.retry_after),
+            advice: header("x-should-retry").and_then(|advice| advice.parse().ok()),
+            ..rejection
+        }
+    }
+
+    /// From a body or an event that holds an error, or from the error alone.
+    pub fn from_body(text: &str) -> Self {
+        let body: Value = serde_json::from_str(text).unwrap_or_default();
+        let body = body.get(0).unwrap_or(&body);
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let places = [&error["message"], &body["message"], error, &error["detail"]];
+        let mut message = places.into_iter().find_map(Value::as_str).unwrap_or(text).trim().to_owned();
+        // OpenRouter's own message says only that the provider behind it failed.
+        if let Some(cause) = error["metadata"]["raw"].as_str() {
+            message = format!("{message}: {}", cause.trim());
+        }
+
+        let details = || error["details"].as_array().into_iter().flatten();
+        let quotas = details().filter_map(|detail| detail["violations"].as_array()).flatten();
+        let codes = [&error["type"], &error["code"], &error["status"], &error["details"]["error_code"]];
+        let codes = codes.into_iter().chain(quotas.map(|quota| &quota["quotaId"])).filter_map(Value::as_str);
+        let codes = codes.collect::<Vec<_>>().join(" ").to_lowercase();
+        let numbered = error["code"].as_u64().and_then(|code| code.try_into().ok());
+        let named = || STATUSES.iter().find(|(code, _)| codes.contains(code)).map(|(_, status)| *status);
+
+        Self {
+            status: numbered.filter(|status| (400..600).contains(status)).or_else(named),
+            in_band: true,
+            retry_after: details().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)),
+            advice: None,
+            words: format!("{message} {}", error["param"].as_str().unwrap_or_default()).to_lowercase(),
+            message,
+            codes,
+        }
+    }
+
+    pub fn says(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.words.contains(phrase))
+    }
+
+    /// Whole words only: `upstream` does not name `stream`.
+    pub fn names(&self, parameters: &[&str]) -> bool {
+        self.words.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| parameters.contains(&word))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.status == Some(402)
+            || SPENT.iter().any(|code| self.codes.contains(code))
+            || self.says(&["credit balance", "usage limits"])
+            || self.words.split("limit: 0").skip(1).any(|rest| !rest.starts_with('.') || rest.starts_with(". "))
+    }
+
+    pub fn is_about_key(&self) -> bool {
+        // Gemini answers a wrong key with a 400.
+        self.status == Some(401) || self.status == Some(400) && self.says(&["api key not valid", "api key expired"])
+    }
+
+    pub fn is_about_length(&self) -> bool {
+        self.codes.contains("context")
+            || self.says(&[
+                "context length",
+                "context size",
+                "context window",
+                "prompt is too long",
+                "input token count",
+            ])
+    }
+
+    /// The server found fault with the request itself, so another form of it may pass.
+    pub fn blames_request(&self) -> bool {
+        matches!(self.status, Some(400 | 422)) && !(self.is_spent() || self.is_about_key() || self.is_about_length())
+    }
+
+    pub fn asks_too_long_a_wait(&self) -> bool {
+        self.retry_after.is_some_and(|wait| wait > LONGEST_WAIT)
+    }
+
+    /// An error of no known kind is worth another try only if it broke off a reply under way.
+    pub fn is_transient(&self, had_begun: bool) -> bool {
+        let by_status = self.status.map_or(had_begun, |status| matches!(status, 408 | 409 | 429 | 500 | 502..));
+        !(self.is_spent() || self.is_about_length() || self.asks_too_long_a_wait()) && self.advice.unwrap_or(by_status)
+    }
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+fn until(date: &str) -> Option<Duration> {
+    Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+}

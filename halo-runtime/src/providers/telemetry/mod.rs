@@ -1,0 +1,144 @@
+//! OpenTelemetry: a span for each model call, exported over OTLP/HTTP. With no endpoint set,
+//! nothing here starts.
+
+mod otlp;
+mod settings;
+mod span;
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+use self::otlp::Message;
+use self::settings::Settings;
+pub(super) use self::span::Span;
+use super::{HttpClients, lock, root_cause};
+use crate::config::{Config, Endpoint};
+use crate::effect::ModelRequest;
+use crate::event::Reporter;
+
+/// The specification's defaults.
+const BATCH: usize = 512;
+const QUEUE: usize = 2048;
+
+pub(super) struct Telemetry {
+    exporter: Arc<Exporter>,
+    task: AbortHandle,
+}
+
+struct Exporter {
+    settings: Settings,
+    clients: HttpClients,
+    queue: Mutex<Vec<Message>>,
+    has_batch: Notify,
+    /// Held through an export, so that a flush waits for one that is under way.
+    sending: tokio::sync::Mutex<()>,
+    trouble: Mutex<Trouble>,
+}
+
+/// Lost spans never fail a run, and are mentioned once.
+#[derive(Default)]
+enum Trouble {
+    #[default]
+    None,
+    Untold(String),
+    Told,
+}
+
+impl Telemetry {
+    pub fn start(config: &Config, reporter: &Reporter) -> Option<Self> {
+        let settings =
+            Settings::read(config).inspect_err(|why| reporter.notice(format!("no spans are exported: {why}")));
+        let exporter = Arc::new(Exporter {
+            settings: settings.ok()??,
+            clients: HttpClients::default(),
+            queue: Mutex::default(),
+            has_batch: Notify::new(),
+            sending: tokio::sync::Mutex::default(),
+            trouble: Mutex::default(),
+        });
+        let task = tokio::spawn(exporter.clone().keep_exporting()).abort_handle();
+        Some(Self { exporter, task })
+    }
+
+    /// `None` if the run is not sampled.
+    pub fn span(&self, request: &ModelRequest, endpoint: Option<&Endpoint>, reporter: &Reporter) -> Option<Span<'_>> {
+        if let Some(notice) = self.exporter.untold() {
+            reporter.notice(notice);
+        }
+        Span::start(&self.exporter, request, endpoint, reporter.stream.run())
+    }
+
+    pub async fn flush(&self) -> Option<String> {
+        let flushed = tokio::time::timeout(self.exporter.settings.timeout, self.exporter.export()).await;
+        if flushed.is_err() {
+            self.exporter.lose("the collector did not answer in time".into());
+        }
+        self.exporter.untold()
+    }
+}
+
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Exporter {
+    fn push(&self, span: Message) {
+        let mut queue = lock(&self.queue);
+        if queue.len() >= QUEUE {
+            return self.lose("the collector is not keeping up".into());
+        }
+        queue.push(span);
+        if queue.len() == BATCH {
+            self.has_batch.notify_one();
+        }
+    }
+
+    async fn keep_exporting(self: Arc<Self>) {
+        loop {
+            tokio::time::timeout(self.settings.delay, self.has_batch.notified()).await.ok();
+            self.export().await;
+        }
+    }
+
+    async fn export(&self) {
+        let _sending = self.sending.lock().await;
+        let spans = std::mem::take(&mut *lock(&self.queue));
+        if !spans.is_empty()
+            && let Err(why) = self.send(spans).await
+        {
+            self.lose(why);
+        }
+    }
+
+    async fn send(&self, spans: Vec<Message>) -> Result<(), String> {
+        let settings = &self.settings;
+        let export = otlp::export_request(&settings.resource, spans);
+        let (content_type, body) = match settings.is_json {
+            true => ("application/json", export.to_json().to_string().into_bytes()),
+            false => ("application/x-protobuf", export.to_protobuf()),
+        };
+        let request = self.clients.for_url(&settings.url)?.post(settings.url.clone()).timeout(settings.timeout);
+        let request = request.headers(settings.headers.clone()).header("content-type", content_type).body(body);
+        let status = request.send().await.map_err(|error| root_cause(&error.without_url()))?.status();
+        if status.is_success() { Ok(()) } else { Err(format!("the collector answered with HTTP {status}")) }
+    }
+
+    fn lose(&self, why: String) {
+        let mut trouble = lock(&self.trouble);
+        if matches!(*trouble, Trouble::None) {
+            *trouble = Trouble::Untold(why);
+        }
+    }
+
+    fn untold(&self) -> Option<String> {
+        let mut trouble = lock(&self.trouble);
+        let Trouble::Untold(why) = &*trouble else { return None };
+        let notice = format!("some OpenTelemetry spans were not delivered: {why}");
+        *trouble = Trouble::Told;
+        Some(notice)
+    }
+}

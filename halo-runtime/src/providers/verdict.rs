@@ -1,0 +1,167 @@
+//! Turns the end of an exchange into a turn, or into a fault that names its cause and never the key.
+
+use url::{Position, Url};
+
+use super::draft::{Draft, Stop};
+use super::exchange::{BLANK_PIECES, Mishap};
+use super::rejection::{LONGEST_WAIT, Rejection};
+use super::wire::{Call, MADE_UP_ID};
+use crate::config::{Api, Endpoint};
+use crate::effect::{Fault, Message, Turn};
+use crate::failure::{ErrorKind, Failure};
+use crate::limits::VALUE_BYTES;
+
+const QUOTED_CHARACTERS: usize = 600;
+/// A shorter key is a placeholder such as `none`, and masking it would garble the message.
+const SHORTEST_SECRET: usize = 5;
+
+/// A server's words, fit for one line of a message.
+pub(super) fn quote(endpoint: &Endpoint, text: &str) -> String {
+    let secrets = endpoint.key.as_deref().into_iter().chain(endpoint.url.password());
+    let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
+    let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let quoted: String = characters.by_ref().take(QUOTED_CHARACTERS).collect();
+    if characters.next().is_some() { quoted + "…" } else { quoted }
+}
+
+/// Without the password or query that it may have.
+fn shown(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/'))
+}
+
+fn failed(call: &Call, what: String, help: Option<String>) -> Fault {
+    Failure { help, ..Failure::new(ErrorKind::ProviderError, format!("`{}` {what}", call.request.model.id)) }.into()
+}
+
+fn transient(fault: Fault) -> Fault {
+    Fault { transient: true, ..fault }
+}
+
+pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, Fault> {
+    let quote = |text: &str| quote(call.endpoint, text);
+    match draft.stop.unwrap_or(Stop::Done) {
+        Stop::Done => {}
+        Stop::Truncated => {
+            let limit = call.settings.max_tokens.map(|limit| format!(" (`max_tokens: {limit}`)")).unwrap_or_default();
+            let what = format!("was cut off by the token limit{limit} before it finished its reply");
+            let context = if call.api == Api::Ollama { " or `context_tokens` in halo.toml" } else { "" };
+            return Err(failed(call, what, Some(format!("raise `max_tokens`{context}, or ask for a shorter reply"))));
+        }
+        Stop::Refused(reason) => return Err(failed(call, format!("refused to answer: {}", quote(&reason)), None)),
+        Stop::Unusable(reason) => {
+            return Err(failed(call, format!("did not finish its reply: {}", quote(&reason)), None));
+        }
+        Stop::Interrupted(reason) => {
+            return Err(transient(failed(call, format!("broke off its reply: {}", quote(&reason)), None)));
+        }
+    }
+
+    // A model that has done its work with tools often has nothing to add.
+    let follows_tools = matches!(call.request.messages.last(), Some(Message::ToolResults(_)));
+    if draft.text.is_none() && draft.calls.is_empty() && !follows_tools {
+        return Err(failed(call, "sent an empty reply, with no content".into(), None));
+    }
+    let mut calls = draft.calls;
+    for (index, tool_use) in calls.iter_mut().enumerate() {
+        if tool_use.id.is_empty() {
+            tool_use.id = format!("{MADE_UP_ID}{}_{index}", call.request.messages.len());
+        }
+        if tool_use.arguments.is_empty() {
+            tool_use.arguments = "{}".into();
+        }
+    }
+    let text = draft.text.unwrap_or_default();
+    let text = call.format.and_then(|format| format.unwrapped(&text)).map(str::to_owned).unwrap_or(text);
+    // Only a tool loop needs its reasoning back.
+    Ok(Turn { text, echo: draft.echo.filter(|_| !calls.is_empty()), calls })
+}
+
+pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
+    let endpoint = call.endpoint;
+    let url = shown(&endpoint.url);
+    let check_url = || Some(format!("check that {url} is the base URL of this provider's API"));
+    match mishap {
+        Mishap::Rejected(rejection) => rejected(call, &rejection, had_begun),
+        Mishap::UnsendableKey => failed(
+            call,
+            format!("has a key that cannot be sent: {} holds a control character", endpoint.key_names()),
+            None,
+        ),
+        Mishap::Unreachable(cause) => {
+            let help = match call.api {
+                _ if endpoint.is_vendor => "check the network connection, and `HTTPS_PROXY` if you use a proxy",
+                Api::Ollama => "start it with `ollama serve`, or set `OLLAMA_HOST`",
+                _ => "check that the server is running, and that its base URL is right",
+            };
+            let fault = failed(call, format!("is unreachable: cannot connect to {url}: {cause}"), Some(help.into()));
+            Fault { transient: !cause.contains("certificate"), ..fault }
+        }
+        Mishap::Redirected(target) => {
+            let target = target.map_or_else(|| "another address".into(), |target| quote(endpoint, &shown(&target)));
+            failed(
+                call,
+                format!("answered with a redirect to {target}, where Halo will not send a request"),
+                check_url(),
+            )
+        }
+        Mishap::Dropped(cause) => {
+            transient(failed(call, format!("lost its connection before the reply was complete: {cause}"), None))
+        }
+        Mishap::Stalled(wait) => {
+            let help = format!("if it is only slow, raise `stall_seconds` under `[providers.{}]`", endpoint.provider);
+            let mut fault = failed(call, format!("stalled: its reply did not advance for {wait:?}"), Some(help));
+            fault.failure.kind = ErrorKind::TimeoutError;
+            transient(fault)
+        }
+        Mishap::Blank => failed(call, format!("wrote nothing but whitespace for {BLANK_PIECES} pieces in a row"), None),
+        Mishap::TooLarge => failed(call, format!("sent a reply past the limit of {} MiB", VALUE_BYTES >> 20), None),
+        Mishap::Unreadable { reason, document } => {
+            let (reason, document) = (quote(endpoint, &reason), quote(endpoint, &document));
+            failed(call, format!("sent a response that is not in its API's form ({reason}): {document}"), check_url())
+        }
+    }
+}
+
+fn rejected(call: &Call, rejection: &Rejection, had_begun: bool) -> Fault {
+    let endpoint = call.endpoint;
+    let mut what = match rejection.status.filter(|_| !rejection.in_band) {
+        Some(status) => format!("answered with HTTP {status}"),
+        None => "reported an error".into(),
+    };
+    if !rejection.message.is_empty() {
+        what = format!("{what}: {}", quote(endpoint, &rejection.message));
+    }
+    let fault = failed(call, what, advice(call, rejection));
+    Fault { transient: rejection.is_transient(had_begun), retry_after: rejection.retry_after, ..fault }
+}
+
+fn advice(call: &Call, rejection: &Rejection) -> Option<String> {
+    let Call { endpoint, request, .. } = call;
+    let table = format!("under `[providers.{}]` in halo.toml", endpoint.provider);
+    Some(match rejection.status {
+        _ if rejection.is_about_key() => match (&endpoint.key, endpoint.key_names()) {
+            (Some(_), names) => format!("check the key in {names}"),
+            (None, names) if names.is_empty() => format!("the server wants a key: set `api_key_env` {table}"),
+            (None, names) => format!("the server wants a key: set {names}"),
+        },
+        _ if rejection.is_spent() => "the account's quota or credit is spent, so trying again now cannot help".into(),
+        _ if rejection.asks_too_long_a_wait() => format!(
+            "the server asks for a wait of {}s, and Halo waits at most {LONGEST_WAIT:?}",
+            rejection.retry_after?.as_secs()
+        ),
+        _ if rejection.is_about_length() && call.api == Api::Ollama => {
+            format!("shorten the prompt, or raise `context_tokens` {table}")
+        }
+        _ if rejection.is_about_length() => "shorten the prompt, or choose a model with a longer context".into(),
+        Some(404) if call.api == Api::Ollama => format!("fetch the model with `ollama pull {}`", request.model.name),
+        Some(404) => format!("check the model's name, and the base URL {}", shown(&endpoint.url)),
+        Some(429) => format!("to stay under the limit, set `requests_per_minute` or `concurrency` {table}"),
+        _ if call.format.is_some() && rejection.blames_request() => format!(
+            "`{}` fails where a server refuses its schema; `Structured(auto)` steps down instead",
+            request.output.as_ref()?.mode
+        ),
+        _ => return None,
+    })
+}

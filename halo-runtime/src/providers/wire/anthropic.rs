@@ -1,0 +1,245 @@
+//! Anthropic's Messages API.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
+use crate::config::Tokens;
+use crate::effect::{Message, Turn};
+use crate::providers::body::{Json, object};
+use crate::providers::draft::{Draft, Stop};
+use crate::providers::exchange::Mishap;
+
+const VERSION: &str = "2026-10-21";
+/// The last version that takes `temperature` and `top_p`.
+const SAMPLING_VERSION: &str = "2023-06-01";
+/// The API has no default, and thinking counts against the limit.
+const MAX_TOKENS: u32 = 32_000;
+
+pub(super) fn outgoing(call: &Call) -> Outgoing {
+    let Call { request, settings, .. } = call;
+    let messages = request.messages.iter().filter_map(|message| match message {
+        Message::User(text) => Some(object! { "role": "user", "content": text }),
+        Message::Assistant(turn) => {
+            let blocks = Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| blocks(turn));
+            // An empty turn is refused; two user turns in a row are not.
+            (!blocks.is_empty()).then(|| object! { "role": "assistant", "content": blocks })
+        }
+        Message::ToolResults(results) => {
+            let results = results.iter().map(|result| {
+                object! {
+                    "type": "tool_result",
+                    "tool_use_id": &result.id,
+                    "content": &result.content,
+                    "is_error": result.is_error,
+                }
+            });
+            Some(object! { "role": "user", "content": Json::some(results) })
+        }
+    });
+    let tools = request.tools.iter().map(|tool| {
+        object! { "name": &tool.name, "description": &tool.description, "input_schema": &tool.parameters }
+    });
+    let format = call.format.map(|format| object! { "type": "json_schema", "schema": &format.schema });
+    let body = object! {
+        "model": &request.model.name,
+        "max_tokens": settings.max_tokens.unwrap_or(MAX_TOKENS),
+        "system": request.system.as_ref(),
+        "messages": Json::some(messages),
+        "temperature": settings.temperature,
+        "top_p": settings.top_p,
+        "tools": Json::some(tools),
+        "output_config": format.map(|format| object! { "format": format }),
+        "stream": call.streams().then_some(true),
+    };
+    let samples = settings.temperature.or(settings.top_p).is_some();
+    Outgoing {
+        key_header: (call.endpoint.key_variables != ["ANTHROPIC_AUTH_TOKEN"]).then_some("x-api-key"),
+        version: Some(("anthropic-version", if samples { SAMPLING_VERSION } else { VERSION })),
+        ..Outgoing::new(call.url(&["v1", "messages"]), &body)
+    }
+}
+
+fn blocks(turn: &Turn) -> Vec<Json<'_>> {
+    let calls = turn.calls.iter().map(|call| tool_use(&call.id, &call.name, &call.arguments));
+    text_block(&turn.text).into_iter().chain(calls).collect()
+}
+
+/// The API refuses a blank one.
+fn text_block(text: &str) -> Option<Json<'_>> {
+    (!text.trim().is_empty()).then(|| object! { "type": "text", "text": text })
+}
+
+fn tool_use<'a>(id: &'a str, name: &'a str, input: &'a str) -> Json<'a> {
+    object! { "type": "tool_use", "id": id, "name": name, "input": Json::arguments(input) }
+}
+
+/// An event, or a whole message.
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: Option<&'a str>,
+    #[serde(default)]
+    index: u64,
+    #[serde(borrow)]
+    message: Option<Box<Event<'a>>>,
+    content: Option<Vec<&'a RawValue>>,
+    content_block: Option<&'a RawValue>,
+    delta: Option<Piece<'a>>,
+    stop_reason: Option<String>,
+    stop_details: Option<StopDetails>,
+    usage: Option<Usage>,
+    error: Option<&'a RawValue>,
+}
+
+/// A block, or a delta to a block or to the message.
+#[derive(Deserialize)]
+struct Piece<'a> {
+    r#type: Option<String>,
+    id: Option<String>,
+    name: Option<String>,
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+    text: Option<String>,
+    thinking: Option<String>,
+    signature: Option<String>,
+    partial_json: Option<String>,
+    stop_reason: Option<String>,
+    stop_details: Option<StopDetails>,
+}
+
+#[derive(Deserialize)]
+struct StopDetails {
+    explanation: Option<String>,
+    category: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Usage {
+    input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+struct Block {
+    kind: String,
+    /// As it was opened, which is all there is to a kind that has no deltas.
+    opening: Option<Box<RawValue>>,
+    id: String,
+    name: String,
+    /// A whole message gives the input here, and a stream in `content`.
+    input: String,
+    /// Text, thinking or a tool's input.
+    content: String,
+    signature: String,
+}
+
+impl Block {
+    fn add(&mut self, piece: &Piece, draft: &mut Draft) {
+        let text = piece.text.as_deref().unwrap_or_default();
+        draft.say(text);
+        self.content.push_str(text);
+        draft.gather(&mut self.content, piece.thinking.as_deref().or(piece.partial_json.as_deref()));
+        draft.gather(&mut self.signature, piece.signature.as_deref());
+    }
+
+    fn arguments(&self) -> &str {
+        if self.content.is_empty() { &self.input } else { &self.content }
+    }
+
+    fn echo(&self) -> Option<Json<'_>> {
+        match self.kind.as_str() {
+            "text" => text_block(&self.content),
+            "tool_use" => Some(tool_use(&self.id, &self.name, self.arguments())),
+            "thinking" => Some(object! { "type": "thinking", "thinking": &self.content, "signature": &self.signature }),
+            _ => self.opening.as_deref().map(Json::Raw),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Blocks {
+    blocks: BTreeMap<u64, Block>,
+    usage: Usage,
+}
+
+impl Reader for Blocks {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+        let event: Event = parse(document)?;
+        refuse_error(event.error)?;
+        self.count(event.usage.or(event.message.and_then(|message| message.usage)), draft);
+        if let Some(content) = event.content {
+            (0..).zip(content).try_for_each(|(index, block)| self.open(index, block, draft))?;
+            draft.stop = Some(event.stop_reason.map_or(Stop::Done, |reason| stop(&reason, event.stop_details)));
+            draft.is_closed = true;
+            return Ok(());
+        }
+        match (event.r#type, event.content_block, event.delta) {
+            (Some("content_block_start"), Some(block), _) => self.open(event.index, block, draft)?,
+            (Some("content_block_delta"), _, Some(delta)) => {
+                self.blocks.entry(event.index).or_default().add(&delta, draft)
+            }
+            (Some("message_delta"), _, Some(Piece { stop_reason: Some(reason), stop_details, .. })) => {
+                draft.stop = Some(stop(&reason, stop_details));
+            }
+            (Some("message_stop"), ..) => draft.is_closed = true,
+            (Some(_), ..) => {}
+            (None, ..) => return Err(unreadable("it has no `type`", document)),
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, draft: &mut Draft) {
+        for block in self.blocks.values().filter(|block| block.kind == "tool_use") {
+            draft.call(Some(block.id.clone()), block.name.clone(), block.arguments().into());
+        }
+        if self.blocks.values().any(|block| block.kind.ends_with("thinking")) {
+            draft.echo = Some(Json::some(self.blocks.values().filter_map(Block::echo)).to_text());
+        }
+    }
+}
+
+impl Blocks {
+    fn open(&mut self, index: u64, opening: &RawValue, draft: &mut Draft) -> Result<(), Mishap> {
+        let piece: Piece = parse(opening.get().as_bytes())?;
+        let mut block = Block { opening: Some(opening.to_owned()), ..Block::default() };
+        block.add(&piece, draft);
+        draft.gather(&mut block.input, piece.input.map(RawValue::get));
+        block.kind = piece.r#type.unwrap_or_default();
+        block.id = piece.id.unwrap_or_default();
+        block.name = piece.name.unwrap_or_default();
+        self.blocks.insert(index, block);
+        Ok(())
+    }
+
+    /// Counts are running totals, and a later event gives only those that have changed.
+    fn count(&mut self, usage: Option<Usage>, draft: &mut Draft) {
+        let (Some(new), old) = (usage, &self.usage) else { return };
+        self.usage = Usage {
+            input_tokens: new.input_tokens.or(old.input_tokens),
+            cache_creation_input_tokens: new.cache_creation_input_tokens.or(old.cache_creation_input_tokens),
+            cache_read_input_tokens: new.cache_read_input_tokens.or(old.cache_read_input_tokens),
+            output_tokens: new.output_tokens.or(old.output_tokens),
+        };
+        let cached = self.usage.cache_read_input_tokens.unwrap_or_default();
+        let cache_written = self.usage.cache_creation_input_tokens.unwrap_or_default();
+        let input = self.usage.input_tokens.unwrap_or_default().saturating_add(cached).saturating_add(cache_written);
+        draft.tokens =
+            Some(Tokens { input, cached, cache_written, output: self.usage.output_tokens.unwrap_or_default() });
+    }
+}
+
+fn stop(reason: &str, details: Option<StopDetails>) -> Stop {
+    match reason {
+        "max_tokens" | "model_context_window_exceeded" => Stop::Truncated,
+        "refusal" => {
+            let why = details.and_then(|details| details.explanation.or(details.category));
+            Stop::Refused(why.unwrap_or_else(|| "it gave no reason".into()))
+        }
+        "schema_enforcement_failed" | "pause_turn" => Stop::Unusable(format!("stop reason `{reason}`")),
+        _ => Stop::Done,
+    }
+}

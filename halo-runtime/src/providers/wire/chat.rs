@@ -1,0 +1,281 @@
+//! OpenAI's chat completions, which OpenRouter and most other servers speak too.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Call, Outgoing, Reader, arguments_text, function, parse, refuse_error, system_message, unreadable};
+use crate::config::Tokens;
+use crate::effect::{Message, Turn};
+use crate::providers::body::{Json, object};
+use crate::providers::dialect::Dialect;
+use crate::providers::draft::{Draft, Stop};
+use crate::providers::exchange::Mishap;
+use crate::providers::quirks::Quirk;
+use crate::providers::structured::{Format, Kind};
+
+pub(super) fn outgoing(call: &Call) -> Outgoing {
+    let Call { request, settings, quirks, .. } = call;
+    let mut messages = Vec::from_iter(system_message(request));
+    for message in &request.messages {
+        match message {
+            Message::User(text) => messages.push(object! { "role": "user", "content": text }),
+            Message::Assistant(turn) => messages.push(assistant(turn)),
+            Message::ToolResults(results) => messages.extend(results.iter().map(|result| {
+                object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content }
+            })),
+        }
+    }
+    messages.extend(call.json_reminder());
+
+    // OpenAI's newer models refuse the old name, and many other servers ignore the new one.
+    let takes_new_name = (call.endpoint.provider == "openai") != quirks.has(&Quirk::OtherTokenLimit);
+    let asks_for_usage = call.streams() && !quirks.has(&Quirk::NoStreamOptions);
+    let body = object! {
+        "model": &request.model.name,
+        "messages": messages,
+        "temperature": settings.temperature,
+        "top_p": settings.top_p,
+        "seed": settings.seed,
+        "max_completion_tokens": settings.max_tokens.filter(|_| takes_new_name),
+        "max_tokens": settings.max_tokens.filter(|_| !takes_new_name),
+        "tools": Json::some(request.tools.iter().map(function)),
+        "response_format": call.format.map(response_format),
+        "stream": call.streams().then_some(true),
+        "stream_options": asks_for_usage.then(|| object! { "include_usage": true }),
+    };
+    Outgoing::new(call.url(&["chat", "completions"]), &body)
+}
+
+/// What DeepSeek and OpenRouter want back with a turn that called tools.
+#[derive(Default, Deserialize)]
+struct Echo<'a> {
+    #[serde(borrow)]
+    reasoning_content: Option<&'a RawValue>,
+    reasoning_details: Option<&'a RawValue>,
+}
+
+fn assistant(turn: &Turn) -> Json<'_> {
+    let echo: Echo = turn.echo.as_deref().and_then(|echo| serde_json::from_str(echo).ok()).unwrap_or_default();
+    let calls = turn.calls.iter().map(|call| {
+        let function = object! { "name": &call.name, "arguments": &call.arguments };
+        object! { "id": &call.id, "type": "function", "function": function }
+    });
+    object! {
+        "role": "assistant",
+        "content": (!turn.text.is_empty() || turn.calls.is_empty()).then_some(&turn.text),
+        "tool_calls": Json::some(calls),
+        "reasoning_content": echo.reasoning_content,
+        "reasoning_details": echo.reasoning_details,
+    }
+}
+
+fn response_format(format: &Format) -> Json<'_> {
+    let Kind::Schema(dialect) = format.kind else { return object! { "type": "json_object" } };
+    let schema = object! { "name": &format.name, "schema": &format.schema, "strict": dialect != Dialect::Loose };
+    object! { "type": "json_schema", "json_schema": schema }
+}
+
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Usage>,
+    error: Option<&'a RawValue>,
+    object: Option<&'a str>,
+    /// Of a gateway's own event, such as a ping.
+    r#type: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    message: Option<Delta<'a>>,
+    finish_reason: Option<String>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    content: Option<Content>,
+    refusal: Option<String>,
+    reasoning: Option<&'a RawValue>,
+    reasoning_content: Option<String>,
+    reasoning_details: Option<Vec<Box<RawValue>>>,
+    #[serde(borrow)]
+    tool_calls: Option<Vec<ToolCall<'a>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`content` is neither a string nor a list of parts")]
+enum Content {
+    Text(String),
+    Parts(Vec<Part>),
+}
+
+#[derive(Deserialize)]
+struct Part {
+    r#type: Option<String>,
+    text: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ToolCall<'a> {
+    index: Option<u64>,
+    id: Option<String>,
+    #[serde(borrow)]
+    function: Option<Function<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Function<'a> {
+    name: Option<String>,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+}
+
+/// The Responses API reports the same counts under other names.
+#[derive(Deserialize)]
+pub(super) struct Usage {
+    prompt_tokens: Option<u64>,
+    input_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    prompt_tokens_details: Option<CacheUsage>,
+    input_tokens_details: Option<CacheUsage>,
+    /// OpenRouter's.
+    cost: Option<serde_json::Value>,
+}
+
+#[derive(Default, Deserialize)]
+struct CacheUsage {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+}
+
+impl Usage {
+    pub fn record(self, draft: &mut Draft) {
+        let cache = self.prompt_tokens_details.or(self.input_tokens_details).unwrap_or_default();
+        draft.tokens = Some(Tokens {
+            input: self.prompt_tokens.or(self.input_tokens).unwrap_or_default(),
+            cached: cache.cached_tokens.unwrap_or_default(),
+            cache_written: cache.cache_write_tokens.unwrap_or_default(),
+            output: self.completion_tokens.or(self.output_tokens).unwrap_or_default(),
+        });
+        draft.cost = self.cost.and_then(|cost| cost.as_f64()).filter(|cost| *cost >= 0.0);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Chunks {
+    has_begun: bool,
+    refusal: String,
+    reasoning: String,
+    reasoning_details: Vec<Box<RawValue>>,
+    /// Where in the draft's calls the fragments with each `index` go.
+    places: HashMap<Option<u64>, usize>,
+}
+
+impl Reader for Chunks {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+        let chunk: Chunk = parse(document)?;
+        let is_known = self.has_begun || chunk.choices.is_some() || chunk.object.or(chunk.r#type).is_some();
+        if let Some(usage) = chunk.usage {
+            usage.record(draft);
+        }
+        refuse_error(chunk.error)?;
+        if chunk.object == Some("error") {
+            return Err(Mishap::reported(&String::from_utf8_lossy(document)));
+        }
+        if !is_known {
+            return Err(unreadable("it has no `choices`", document));
+        }
+        self.has_begun = true;
+        draft.is_closed = chunk.object == Some("chat.completion") && chunk.choices.as_ref().is_none_or(Vec::is_empty);
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
+        refuse_error(choice.error)?;
+
+        if let Some(delta) = choice.delta {
+            self.add(delta, false, draft)?;
+        } else if let Some(message) = choice.message {
+            draft.text = message.content.as_ref().map(|_| String::new());
+            self.add(message, true, draft)?;
+            draft.is_closed = true;
+        }
+        // A later `stop` does not undo an earlier `length`.
+        if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty())
+            && matches!(draft.stop, None | Some(Stop::Done))
+        {
+            draft.stop = Some(stop(&reason));
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, draft: &mut Draft) {
+        if !self.refusal.is_empty() {
+            draft.stop = Some(Stop::Refused(self.refusal));
+        }
+        if !self.reasoning.is_empty() || !self.reasoning_details.is_empty() {
+            let echo = object! {
+                "reasoning_content": Some(&self.reasoning).filter(|reasoning| !reasoning.is_empty()),
+                "reasoning_details": Json::some(self.reasoning_details.iter().map(|detail| Json::Raw(detail))),
+            };
+            draft.echo = Some(echo.to_text());
+        }
+    }
+}
+
+impl Chunks {
+    fn add(&mut self, delta: Delta, is_whole: bool, draft: &mut Draft) -> Result<(), Mishap> {
+        match delta.content {
+            Some(Content::Text(text)) => draft.say(&text),
+            Some(Content::Parts(parts)) => {
+                let answer = parts.into_iter().filter(|part| part.r#type.as_deref().is_none_or(|kind| kind == "text"));
+                answer.filter_map(|part| part.text).for_each(|text| draft.say(&text));
+            }
+            None => {}
+        }
+        draft.gather(&mut self.refusal, delta.refusal.as_deref());
+        draft.gather(&mut self.reasoning, delta.reasoning_content.as_deref());
+        draft.hear(delta.reasoning.map_or("", |reasoning| reasoning.get().trim_matches('"')));
+        for detail in delta.reasoning_details.into_iter().flatten() {
+            draft.hear(detail.get());
+            self.reasoning_details.push(detail);
+        }
+        delta.tool_calls.into_iter().flatten().try_for_each(|fragment| self.add_call(fragment, is_whole, draft))
+    }
+
+    fn add_call(&mut self, fragment: ToolCall, is_whole: bool, draft: &mut Draft) -> Result<(), Mishap> {
+        let (name, arguments) = fragment.function.map_or((None, None), |function| (function.name, function.arguments));
+        let (name, arguments) = (name.unwrap_or_default(), arguments_text(arguments)?);
+        let id = fragment.id.filter(|id| !id.is_empty());
+        draft.hear(&arguments);
+        // Some servers give every call the same index, or none; a new id then tells them apart.
+        let open = self.places.get(&fragment.index).and_then(|place| draft.calls.get_mut(*place));
+        match open.filter(|call| !is_whole && id.as_ref().is_none_or(|id| *id == call.id || name.is_empty())) {
+            Some(call) => {
+                call.arguments.push_str(&arguments);
+                if call.name.is_empty() {
+                    call.name = name;
+                }
+            }
+            None => {
+                draft.hear(&name);
+                self.places.insert(fragment.index, draft.calls.len());
+                draft.call(id, name, arguments);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn stop(reason: &str) -> Stop {
+    match reason.to_lowercase().as_str() {
+        "length" | "max_tokens" | "model_length" => Stop::Truncated,
+        "content_filter" | "refusal" | "safety" => Stop::Refused(format!("its reply was stopped by `{reason}`")),
+        "error" | "abort" | "insufficient_system_resource" => Stop::Interrupted(format!("finish reason `{reason}`")),
+        _ => Stop::Done,
+    }
+}

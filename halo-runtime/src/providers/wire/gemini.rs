@@ -1,0 +1,219 @@
+//! Google's Gemini API.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Call, MADE_UP_ID, Outgoing, Reader, arguments_text, parse, refuse_error, unreadable};
+use crate::config::Tokens;
+use crate::effect::{Message, ToolResult, Turn};
+use crate::providers::body::{Json, object};
+use crate::providers::draft::{Draft, Stop};
+use crate::providers::exchange::Mishap;
+use crate::providers::structured::Kind;
+
+pub(super) fn outgoing(call: &Call) -> Outgoing {
+    let Call { request, settings, .. } = call;
+    let contents = request.messages.iter().filter_map(|message| {
+        let (role, parts) = match message {
+            Message::User(text) => ("user", vec![object! { "text": text }]),
+            Message::Assistant(turn) => ("model", Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| parts(turn))),
+            Message::ToolResults(results) => ("user", results.iter().map(function_response).collect()),
+        };
+        (!parts.is_empty()).then(|| object! { "role": role, "parts": parts })
+    });
+    let functions = request.tools.iter().map(|tool| {
+        object! { "name": &tool.name, "description": &tool.description, "parametersJsonSchema": &tool.parameters }
+    });
+    let body = object! {
+        "systemInstruction": request.system.as_ref().map(|system| object! { "parts": vec![object! { "text": system }] }),
+        "contents": Json::some(contents),
+        "tools": (!request.tools.is_empty()).then(|| vec![object! { "functionDeclarations": Json::some(functions) }]),
+        "generationConfig": object! {
+            "temperature": settings.temperature,
+            "topP": settings.top_p,
+            "seed": settings.seed,
+            "maxOutputTokens": settings.max_tokens,
+            "responseMimeType": call.format.map(|_| "application/json"),
+            "responseJsonSchema": call.format.filter(|format| format.kind != Kind::Json).map(|format| &format.schema),
+        },
+    };
+
+    let model = request.model.name.strip_prefix("models/").unwrap_or(&request.model.name);
+    let method = if call.streams() { "streamGenerateContent" } else { "generateContent" };
+    let mut url = call.url(&["v1beta", "models", &format!("{model}:{method}")]);
+    if call.streams() {
+        url.query_pairs_mut().append_pair("alt", "sse");
+    }
+    Outgoing { key_header: Some("x-goog-api-key"), ..Outgoing::new(url, &body) }
+}
+
+/// Gemini gets back only the ids that it gave.
+fn own_id(id: &str) -> Option<&str> {
+    (!id.starts_with(MADE_UP_ID)).then_some(id)
+}
+
+fn parts(turn: &Turn) -> Vec<Json<'_>> {
+    let calls = turn.calls.iter().map(|call| {
+        let call = object! { "id": own_id(&call.id), "name": &call.name, "args": Json::arguments(&call.arguments) };
+        object! { "functionCall": call }
+    });
+    (!turn.text.is_empty()).then(|| object! { "text": &turn.text }).into_iter().chain(calls).collect()
+}
+
+fn function_response(result: &ToolResult) -> Json<'_> {
+    let response = Json::Object(vec![(if result.is_error { "error" } else { "output" }, Json::Text(&result.content))]);
+    object! { "functionResponse": object! { "id": own_id(&result.id), "name": &result.name, "response": response } }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    #[serde(borrow)]
+    candidates: Option<Vec<Candidate<'a>>>,
+    prompt_feedback: Option<Feedback>,
+    usage_metadata: Option<Usage>,
+    model_version: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate<'a> {
+    #[serde(borrow)]
+    content: Option<Content<'a>>,
+    finish_reason: Option<String>,
+    finish_message: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Content<'a> {
+    #[serde(borrow)]
+    parts: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Part<'a> {
+    text: Option<String>,
+    thought: Option<bool>,
+    thought_signature: Option<&'a RawValue>,
+    #[serde(borrow)]
+    function_call: Option<FunctionCall<'a>>,
+}
+
+#[derive(Deserialize)]
+struct FunctionCall<'a> {
+    id: Option<String>,
+    name: String,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Feedback {
+    block_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Usage {
+    prompt_token_count: Option<u64>,
+    tool_use_prompt_token_count: Option<u64>,
+    cached_content_token_count: Option<u64>,
+    candidates_token_count: Option<u64>,
+    thoughts_token_count: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Parts {
+    parts: Vec<Box<RawValue>>,
+    is_signed: bool,
+}
+
+impl Reader for Parts {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+        // Through a proxy that loses `alt=sse`, the stream is one list.
+        let responses = if document.starts_with(b"[") { parse(document)? } else { vec![parse::<Response>(document)?] };
+        for response in responses {
+            refuse_error(response.error)?;
+            let Response { candidates, prompt_feedback, usage_metadata, model_version, .. } = response;
+            if candidates.is_none() && prompt_feedback.is_none() && usage_metadata.is_none() && model_version.is_none()
+            {
+                return Err(unreadable("it has no `candidates`", document));
+            }
+            draft.tokens = usage_metadata.map(tokens).or(draft.tokens);
+            if let Some(reason) = prompt_feedback.and_then(|feedback| feedback.block_reason) {
+                draft.stop = Some(Stop::Refused(format!("the prompt was blocked for `{reason}`")));
+            }
+            let Some(candidate) = candidates.into_iter().flatten().next() else { continue };
+            let parts = candidate.content.and_then(|content| content.parts);
+            parts.into_iter().flatten().try_for_each(|part| self.add(part, draft))?;
+            if let Some(reason) = candidate.finish_reason.filter(|reason| reason != "FINISH_REASON_UNSPECIFIED") {
+                draft.stop = Some(stop(&reason, candidate.finish_message));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, draft: &mut Draft) {
+        if self.is_signed {
+            draft.echo = serde_json::to_string(&self.parts).ok();
+        }
+    }
+}
+
+impl Parts {
+    fn add(&mut self, raw: &RawValue, draft: &mut Draft) -> Result<(), Mishap> {
+        let part: Part = parse(raw.get().as_bytes())?;
+        // A stream often ends with an empty text part, which the API would refuse to take back.
+        if part.text.as_deref() != Some("") || part.thought_signature.is_some() {
+            self.parts.push(raw.to_owned());
+        }
+        self.is_signed |= part.thought_signature.is_some();
+        let text = part.text.unwrap_or_default();
+        if part.thought == Some(true) {
+            draft.hear(&text);
+        } else {
+            draft.say(&text);
+        }
+        if let Some(call) = part.function_call {
+            draft.hear(raw.get());
+            draft.call(call.id, call.name, arguments_text(call.args)?);
+        }
+        Ok(())
+    }
+}
+
+fn tokens(usage: Usage) -> Tokens {
+    let sum = |counts: [Option<u64>; 2]| counts.into_iter().flatten().fold(0, u64::saturating_add);
+    Tokens {
+        input: sum([usage.prompt_token_count, usage.tool_use_prompt_token_count]),
+        cached: usage.cached_content_token_count.unwrap_or_default(),
+        cache_written: 0,
+        output: sum([usage.candidates_token_count, usage.thoughts_token_count]),
+    }
+}
+
+fn stop(reason: &str, message: Option<String>) -> Stop {
+    let why = format!("finish reason `{reason}` {}", message.unwrap_or_default());
+    match reason {
+        "MAX_TOKENS" | "CONTINUATION" => Stop::Truncated,
+        "SAFETY"
+        | "RECITATION"
+        | "LANGUAGE"
+        | "BLOCKLIST"
+        | "PROHIBITED_CONTENT"
+        | "SPII"
+        | "MODEL_ARMOR"
+        | "ESCALATION"
+        | "PUP_LIMITED_DISABLED" => Stop::Refused(why),
+        "OTHER"
+        | "MALFORMED_FUNCTION_CALL"
+        | "MALFORMED_RESPONSE"
+        | "UNEXPECTED_TOOL_CALL"
+        | "TOO_MANY_TOOL_CALLS"
+        | "MISSING_THOUGHT_SIGNATURE" => Stop::Unusable(why),
+        _ => Stop::Done,
+    }
+}

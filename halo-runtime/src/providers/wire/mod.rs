@@ -1,0 +1,139 @@
+//! Each API's spelling of a request and a reply. Nothing outside this folder knows them.
+//!
+//! Readers take a stream's events and a whole body alike, treat `null` as absent, and keep a tool
+//! call's arguments as the text that was sent.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod ollama;
+mod responses;
+
+use halo_check::ir::Settings;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use url::Url;
+
+use super::body::{Json, object};
+use super::draft::Draft;
+use super::exchange::Mishap;
+use super::quirks::{Quirk, Quirks};
+use super::structured::{Format, Kind};
+use crate::config::{Api, Endpoint};
+use crate::effect::{Message, ModelRequest, ToolSpec};
+
+/// Starts the id of a tool call that came without one.
+pub(super) const MADE_UP_ID: &str = "halo_call_";
+
+/// One form of a request.
+pub(super) struct Call<'a> {
+    pub request: &'a ModelRequest,
+    pub endpoint: &'a Endpoint,
+    pub api: Api,
+    pub quirks: &'a Quirks,
+    /// The request's settings, less those that the model refuses.
+    pub settings: Settings,
+    pub format: Option<&'a Format>,
+}
+
+impl<'a> Call<'a> {
+    pub fn streams(&self) -> bool {
+        !self.quirks.has(&Quirk::NoStream)
+    }
+
+    /// The path under the base URL, which may already end with the path's first segment.
+    fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.endpoint.url.clone();
+        let last = url.path().trim_end_matches('/').rsplit('/').next();
+        let repeated = usize::from(path.len() > 1 && last == path.first().copied());
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(&path[repeated..]);
+        }
+        url
+    }
+
+    /// OpenAI refuses its JSON mode unless a message has the word in it.
+    fn json_reminder(&self) -> Option<Json<'a>> {
+        let has_word =
+            |message: &Message| matches!(message, Message::User(text) if text.to_lowercase().contains("json"));
+        let is_needed = self.format?.kind == Kind::Json && !self.request.messages.iter().any(has_word);
+        is_needed.then(|| object! { "role": "user", "content": "Answer in JSON." })
+    }
+}
+
+pub(super) struct Outgoing {
+    pub url: Url,
+    pub body: String,
+    /// With none, the key is a bearer token.
+    pub key_header: Option<&'static str>,
+    pub version: Option<(&'static str, &'static str)>,
+}
+
+impl Outgoing {
+    fn new(url: Url, body: &Json) -> Self {
+        Self { url, body: body.to_text(), key_header: None, version: None }
+    }
+}
+
+pub(super) trait Reader: Send {
+    /// Takes one event, or a whole body.
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap>;
+
+    /// Adds what it has been putting together.
+    fn finish(self: Box<Self>, draft: &mut Draft);
+}
+
+pub(super) fn outgoing(call: &Call) -> Outgoing {
+    match call.api {
+        Api::Chat => chat::outgoing(call),
+        Api::Responses => responses::outgoing(call),
+        Api::Anthropic => anthropic::outgoing(call),
+        Api::Gemini => gemini::outgoing(call),
+        Api::Ollama => ollama::outgoing(call),
+    }
+}
+
+pub(super) fn reader(api: Api) -> Box<dyn Reader> {
+    match api {
+        Api::Chat => Box::<chat::Chunks>::default(),
+        Api::Responses => Box::<responses::Events>::default(),
+        Api::Anthropic => Box::<anthropic::Blocks>::default(),
+        Api::Gemini => Box::<gemini::Parts>::default(),
+        Api::Ollama => Box::<ollama::Lines>::default(),
+    }
+}
+
+pub(super) fn has_seed(api: Api) -> bool {
+    !matches!(api, Api::Anthropic | Api::Responses)
+}
+
+fn parse<'a, T: Deserialize<'a>>(document: &'a [u8]) -> Result<T, Mishap> {
+    serde_json::from_slice(document).map_err(|error| unreadable(error.to_string(), document))
+}
+
+fn unreadable(reason: impl Into<String>, document: &[u8]) -> Mishap {
+    Mishap::Unreadable { reason: reason.into(), document: String::from_utf8_lossy(document).into() }
+}
+
+/// Fails if the document has an `error`.
+fn refuse_error(error: Option<&RawValue>) -> Result<(), Mishap> {
+    error.map_or(Ok(()), |error| Err(Mishap::reported(error.get())))
+}
+
+/// Arguments come as a string that holds JSON, or as the JSON itself.
+fn arguments_text(arguments: Option<&RawValue>) -> Result<String, Mishap> {
+    match arguments.map(RawValue::get) {
+        Some(text) if text.starts_with('"') => parse(text.as_bytes()),
+        other => Ok(other.unwrap_or_default().into()),
+    }
+}
+
+/// A tool as chat completions and Ollama declare it.
+fn function(tool: &ToolSpec) -> Json<'_> {
+    let function = object! { "name": &tool.name, "description": &tool.description, "parameters": &tool.parameters };
+    object! { "type": "function", "function": function }
+}
+
+fn system_message(request: &ModelRequest) -> Option<Json<'_>> {
+    request.system.as_ref().map(|system| object! { "role": "system", "content": system })
+}

@@ -1,0 +1,126 @@
+//! Ollama's own chat API. Its OpenAI-compatible one cannot be told to keep the whole prompt.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Call, Outgoing, Reader, arguments_text, function, parse, refuse_error, system_message, unreadable};
+use crate::config::Tokens;
+use crate::effect::{Message, Turn};
+use crate::providers::body::{Json, object};
+use crate::providers::draft::{Draft, Stop};
+use crate::providers::exchange::Mishap;
+use crate::providers::structured::Kind;
+
+pub(super) fn outgoing(call: &Call) -> Outgoing {
+    let Call { request, settings, .. } = call;
+    let mut messages = Vec::from_iter(system_message(request));
+    for message in &request.messages {
+        match message {
+            Message::User(text) => messages.push(object! { "role": "user", "content": text }),
+            Message::Assistant(turn) => messages.push(assistant(turn)),
+            Message::ToolResults(results) => messages.extend(results.iter().map(|result| {
+                object! { "role": "tool", "tool_name": &result.name, "content": &result.content }
+            })),
+        }
+    }
+    let format = call.format.map(|format| match format.kind {
+        Kind::Schema(_) => Json::Borrowed(&format.schema),
+        Kind::Json => Json::Text("json"),
+    });
+    let body = object! {
+        "model": &request.model.name,
+        "messages": messages,
+        "tools": Json::some(request.tools.iter().map(function)),
+        "format": format,
+        "options": object! {
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "seed": settings.seed,
+            "num_predict": settings.max_tokens,
+            "num_ctx": call.endpoint.context_tokens.map(u32::from),
+        },
+        "stream": call.streams(),
+        // Otherwise it drops the start of what does not fit its context, before or while it answers.
+        "truncate": false,
+        "shift": false,
+    };
+    Outgoing::new(call.url(&["api", "chat"]), &body)
+}
+
+fn assistant(turn: &Turn) -> Json<'_> {
+    let calls = turn.calls.iter().map(|call| {
+        object! { "function": object! { "name": &call.name, "arguments": Json::arguments(&call.arguments) } }
+    });
+    let thinking = turn.echo.as_deref().and_then(|echo| serde_json::from_str::<String>(echo).ok());
+    object! { "role": "assistant", "content": &turn.text, "thinking": thinking, "tool_calls": Json::some(calls) }
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(borrow)]
+    message: Option<Said<'a>>,
+    done: Option<bool>,
+    done_reason: Option<&'a str>,
+    prompt_eval_count: Option<u64>,
+    eval_count: Option<u64>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Said<'a> {
+    content: Option<String>,
+    thinking: Option<String>,
+    #[serde(borrow)]
+    tool_calls: Option<Vec<ToolCall<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct ToolCall<'a> {
+    id: Option<String>,
+    #[serde(borrow)]
+    function: Function<'a>,
+}
+
+#[derive(Deserialize)]
+struct Function<'a> {
+    name: String,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+}
+
+#[derive(Default)]
+pub(super) struct Lines {
+    thinking: String,
+}
+
+impl Reader for Lines {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+        let line: Line = parse(document)?;
+        refuse_error(line.error)?;
+        if line.message.is_none() && line.done.is_none() {
+            return Err(unreadable("it has no `message`", document));
+        }
+        if let Some(said) = line.message {
+            draft.say(&said.content.unwrap_or_default());
+            draft.gather(&mut self.thinking, said.thinking.as_deref());
+            for call in said.tool_calls.into_iter().flatten() {
+                let arguments = arguments_text(call.function.arguments)?;
+                draft.hear(&arguments);
+                draft.call(call.id, call.function.name, arguments);
+            }
+        }
+        if line.done == Some(true) {
+            let (input, output) = (line.prompt_eval_count.unwrap_or_default(), line.eval_count.unwrap_or_default());
+            draft.tokens = Some(Tokens { input, output, ..Tokens::default() });
+            draft.stop = Some(if line.done_reason == Some("length") { Stop::Truncated } else { Stop::Done });
+            draft.is_closed = true;
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, draft: &mut Draft) {
+        if !self.thinking.is_empty() {
+            draft.echo = Some(Json::Text(&self.thinking).to_text());
+        }
+    }
+}
