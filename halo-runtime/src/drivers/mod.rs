@@ -1,17 +1,204 @@
-#![allow(unused)]
-use crate::{config::Config, effect::*, event::Reporter, value::Value};
-use futures::future::BoxFuture;
+//! Runs an agent in a CLI, and turns what the CLI prints into typed events and artifacts.
+//!
+//! A [`Dialect`] knows one CLI's flags and lines. The process, the MCP endpoint, the timeout and
+//! the masking are the same for all.
+
+mod claude;
+mod codex;
+mod endpoint;
+mod transcript;
+
+use std::process::ExitStatus;
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use halo_check::ir::Program;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+
+use crate::config::Config;
+use crate::effect::{DriverReport, DriverRequest, Fault, OfferedTool};
+use crate::event::Reporter;
+use crate::failure::ErrorKind;
+use crate::limits::VALUE_BYTES;
+use crate::tools::process::{LINGER, Process, StderrTail};
+use crate::tools::{Secrets, secret_names};
+use crate::value::Value;
+use endpoint::Endpoint;
+use transcript::{Step, Transcript};
+
+/// With no `@timeout`, a CLI that prints nothing for this long is given up on.
+const SILENCE: Duration = Duration::from_secs(30 * 60);
+/// A program's tools may read these too, and still the CLI cannot do without them.
+const BASIC_VARIABLES: &[&str] = &["PATH", "HOME", "LANG", "USER", "TMPDIR"];
+
 /// Carries out a tool call that a CLI agent chose, under the run's policies. An error is for the agent to read.
 pub(crate) type ToolBridge =
     Arc<dyn Fn(&OfferedTool, Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+
+/// What a dialect needs to start its CLI.
+struct Launch<'a> {
+    config: &'a Config,
+    request: &'a DriverRequest,
+    /// What follows `cli/` in the model id.
+    model: Option<&'a str>,
+    max_tokens: Option<u32>,
+    endpoint: Option<&'a Endpoint>,
+}
+
+trait Dialect: Default {
+    /// The program's name on the PATH.
+    const PROGRAM: &str;
+    /// Names another program to run.
+    const PROGRAM_VARIABLE: &str;
+    const PACKAGE: &str;
+    /// Passed on to the CLI even from `.env`, and masked in what it says.
+    const KEY_VARIABLES: &[&str];
+
+    /// Adds the arguments, and gives what is to be written to stdin.
+    fn prepare(&mut self, launch: &Launch, command: &mut Command) -> Result<String, String>;
+
+    /// What one line of output means. Most lines mean nothing.
+    fn read(&mut self, line: &Value) -> Vec<Step>;
+}
+
 /// Enforces the request's timeout and reports `driver_tool_use` and `driver_tool_result` as they happen.
 /// A failed terminal is a report, unless no retry could help.
 pub(crate) async fn run(
     config: &Config,
+    program: &Program,
     request: &DriverRequest,
     bridge: ToolBridge,
     reporter: &Reporter,
 ) -> Result<DriverReport, Fault> {
-    todo!()
+    match request.model.provider.as_str() {
+        "codex" => drive::<codex::Codex>(config, program, request, bridge, reporter).await,
+        _ => drive::<claude::Claude>(config, program, request, bridge, reporter).await,
+    }
+}
+
+async fn drive<D: Dialect>(
+    config: &Config,
+    program: &Program,
+    request: &DriverRequest,
+    bridge: ToolBridge,
+    reporter: &Reporter,
+) -> Result<DriverReport, Fault> {
+    let id = &request.model.id;
+    let cannot_start = |reason| Fault::new(ErrorKind::DriverError, format!("`{id}` cannot start: {reason}"));
+    let endpoint = Endpoint::serve(&request.tools, bridge).await.map_err(cannot_start)?;
+
+    let name = config.env(D::PROGRAM_VARIABLE).unwrap_or_else(|| D::PROGRAM.into());
+    let mut command = Command::new(&name);
+    let mut hidden = secret_names(program);
+    hidden.retain(|name| !BASIC_VARIABLES.contains(&name.as_str()));
+    for name in &hidden {
+        command.env_remove(name);
+    }
+    let keys: Vec<_> = D::KEY_VARIABLES.iter().filter_map(|name| Some((name, config.env(name)?))).collect();
+    command.envs(keys.iter().cloned());
+    let secrets = hidden.iter().filter_map(|name| config.env(name)).chain(keys.into_iter().map(|(_, key)| key));
+    let secrets = Secrets::new(secrets.chain(endpoint.as_ref().map(|endpoint| endpoint.token.clone())));
+
+    let (model, max_tokens) = (request.model.name.strip_prefix("cli/"), program[request.call].settings.max_tokens);
+    let launch = Launch { config, request, model, max_tokens, endpoint: endpoint.as_ref() };
+    let mut dialect = D::default();
+    let input = dialect.prepare(&launch, &mut command).map_err(cannot_start)?;
+    let (mut process, pipes) = Process::spawn(&mut command).map_err(|error| {
+        let help = format!("install npm's `{}`, or set {} to the program's path", D::PACKAGE, D::PROGRAM_VARIABLE);
+        Fault::from(cannot_start(format!("`{name}`: {error}")).failure.with_help(help))
+    })?;
+    let stderr = StderrTail::follow(pipes.stderr);
+
+    let mut transcript = Transcript::new(request, reporter, &secrets);
+    let silence = request.timeout.unwrap_or(SILENCE);
+    let listening = listen(&mut process, pipes.stdout, &mut dialect, &mut transcript, silence);
+    let talking = async {
+        tokio::select! {
+            stop = listening => stop,
+            never = write(pipes.stdin, input) => match never {},
+        }
+    };
+    let stop = tokio::time::timeout(request.timeout.unwrap_or(Duration::MAX), talking).await;
+    drop(process);
+
+    let (kind, reason) = match stop.unwrap_or(Stop::Silent) {
+        _ if transcript.has_ended() => return transcript.finish(config),
+        Stop::Silent => (ErrorKind::TimeoutError, format!("did not answer within {silence:?}")),
+        Stop::Overflowed => {
+            (ErrorKind::DriverError, format!("printed a line longer than the limit of {} MiB", VALUE_BYTES >> 20))
+        }
+        Stop::Closed(Some(status)) => (ErrorKind::DriverError, format!("ended with no result ({status})")),
+        Stop::Closed(None) => (ErrorKind::DriverError, "closed its output with no result".into()),
+    };
+    let stray = transcript.stray_line().map(|line| format!("\nit printed: {line}")).unwrap_or_default();
+    let message = stderr.explain(&format!("`{id}` {reason}{stray}")).await;
+    Err(Fault::new(kind, secrets.message(&message)))
+}
+
+/// Closes stdin after the prompt, since a CLI waits for more as long as it is open.
+async fn write(mut stdin: ChildStdin, input: String) -> std::convert::Infallible {
+    // If the CLI stops reading, its output says why.
+    stdin.write_all(input.as_bytes()).await.ok();
+    drop(stdin);
+    std::future::pending().await
+}
+
+enum Stop {
+    Closed(Option<ExitStatus>),
+    Silent,
+    Overflowed,
+}
+
+async fn listen(
+    process: &mut Process,
+    stdout: ChildStdout,
+    dialect: &mut impl Dialect,
+    transcript: &mut Transcript<'_>,
+    silence: Duration,
+) -> Stop {
+    let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(VALUE_BYTES));
+    let mut status = None;
+    while !transcript.has_ended() {
+        // Something that the CLI started may hold the pipe open after the CLI has gone.
+        let patience = if status.is_some() { LINGER } else { silence };
+        let line = tokio::select! {
+            line = tokio::time::timeout(patience, lines.next()) => line,
+            ended = process.child.wait(), if status.is_none() => {
+                status = Some(ended.ok());
+                continue;
+            }
+        };
+        match line {
+            Ok(Some(Ok(line))) => match crate::json::read(&line) {
+                Ok(value @ Value::Object(_)) => {
+                    dialect.read(&value).into_iter().for_each(|step| transcript.record(step))
+                }
+                _ => transcript.note_stray(line),
+            },
+            Ok(Some(Err(LinesCodecError::MaxLineLengthExceeded))) => return Stop::Overflowed,
+            Ok(Some(Err(LinesCodecError::Io(error)))) => transcript.note_stray(error.to_string()),
+            Err(_) if status.is_none() => return Stop::Silent,
+            Ok(None) | Err(_) => break,
+        }
+    }
+    if transcript.was_cut_short() {
+        return Stop::Closed(None);
+    }
+    // A moment to tidy up and exit by itself.
+    Stop::Closed(tokio::time::timeout(LINGER, process.child.wait()).await.ok().and_then(Result::ok))
+}
+
+/// The text at a key of a CLI's line, or none.
+fn text<'v>(value: &'v Value, key: &str) -> &'v str {
+    value.get(key).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The sum of these counts in a line's `usage`.
+fn tokens(line: &Value, keys: &[&str]) -> u64 {
+    let count = |key: &&str| u64::try_from(line.get("usage")?.get(key)?.as_number()?.to_integer()?).ok();
+    keys.iter().filter_map(count).fold(0, u64::saturating_add)
 }

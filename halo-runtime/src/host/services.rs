@@ -103,7 +103,7 @@ impl RunContext {
         let reporter = self.reporter(&request.step, &request.model, &request.screen);
         let nested = Arc::new(Mutex::new(Usage::default()));
         let bridge = self.bridge(request, nested.clone());
-        let mut result = drivers::run(&self.services.config, request, bridge, &reporter).await;
+        let mut result = drivers::run(&self.services.config, &self.program, request, bridge, &reporter).await;
         let nested = *nested.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut result {
             Ok(report) => report.usage += nested,

@@ -1,29 +1,142 @@
-#![allow(unused)]
-use crate::{config::Config, effect::*, value::Value};
-use halo_check::ir::{Program, ToolId};
-use std::sync::Arc;
-pub(crate) struct Toolbox;
+//! The tools that a program declares.
+//!
+//! Every call leaves through [`Toolbox::call`], which masks `Env` values in results and errors,
+//! so no provider has to. Dropping a call's future stops its work.
+
+mod bash;
+mod call;
+mod http;
+mod mcp;
+mod methods;
+pub(crate) mod process;
+mod secrets;
+mod sql;
+mod workspace;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use halo_check::ir::{Program, ToolId, ToolProvider};
+
+use crate::config::Config;
+use crate::effect::{Fault, ToolRequest, ToolSpec};
+use crate::failure::ErrorKind;
+use crate::providers::HttpClients;
+use crate::value::Value;
+use call::{Call, Outcome, Problem, Scope};
+pub(crate) use methods::{check_arguments, known_methods};
+pub(crate) use secrets::{Secrets, secret_names};
+
+/// Holds what calls and runs share. Each part starts when it is first used.
+pub(crate) struct Toolbox {
+    config: Arc<Config>,
+    http: HttpClients,
+    mcp: mcp::Servers,
+    sqlite: sql::Sqlite,
+    postgres: sql::Postgres,
+    /// By the variables that a program names.
+    secrets: Shared<BTreeSet<String>, Secrets>,
+}
+
 impl Toolbox {
     pub fn new(config: Arc<Config>) -> Self {
-        Self
+        Self {
+            config,
+            http: HttpClients::default(),
+            mcp: mcp::Servers::default(),
+            sqlite: sql::Sqlite::default(),
+            postgres: sql::Postgres::default(),
+            secrets: Shared::default(),
+        }
     }
+
     pub async fn call(&self, program: &Program, request: &ToolRequest) -> Result<Value, Fault> {
-        todo!()
+        let call = Call { scope: Scope::new(&self.config, program, request.tool), request };
+        let secrets = self.secrets(program);
+        self.dispatch(&call).await.and_then(|result| Ok(secrets.mask_value(result)?)).map_err(|problem| {
+            let dot = if request.method.is_empty() { "" } else { "." };
+            let subject = format!("{}{dot}{}", call.scope.tool.name, request.method);
+            fault(&secrets, &subject, problem, is_repeatable(program, request))
+        })
     }
+
+    async fn dispatch(&self, call: &Call<'_>) -> Outcome<Value> {
+        let scope = &call.scope;
+        match &scope.tool.provider {
+            ToolProvider::Signals(_) => Ok(Value::object([("recorded", call.method().into())])),
+            ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => {
+                self.mcp.connect(scope, &self.http).await?.call(call.method(), &call.request.args).await
+            }
+            ToolProvider::Http { url, api_key, post } => {
+                http::send(&self.http, call, &scope.setting(url)?, scope.optional(api_key)?, *post).await
+            }
+            ToolProvider::Bash { cwd, env } => bash::run(call, cwd, env).await,
+            ToolProvider::Workspace { dir, write } => workspace::run(call, scope.path(dir)?, *write).await,
+            ToolProvider::Sqlite { path, write } => self.sqlite.run(call, path, *write).await,
+            ToolProvider::Postgres { url, write } => self.postgres.run(call, scope.setting(url)?, *write).await,
+        }
+    }
+
     pub async fn list(&self, program: &Program, tool: ToolId) -> Result<Vec<ToolSpec>, Fault> {
-        todo!()
+        if let Some(methods) = known_methods(program, tool) {
+            return Ok(methods);
+        }
+        let (scope, secrets) = (Scope::new(&self.config, program, tool), self.secrets(program));
+        let listing = async {
+            let methods = self.mcp.connect(&scope, &self.http).await?.methods().await?;
+            // Servers describe their own settings, and what they say goes into prompts.
+            methods.into_iter().map(|method| Ok(secrets.mask_method(method)?)).collect::<Outcome<_>>()
+        };
+        listing.await.map_err(|problem| fault(&secrets, &scope.tool.name, problem, true))
     }
-    pub async fn shut_down(&self) {}
+
+    pub async fn shut_down(&self) {
+        self.mcp.shut_down().await;
+    }
+
+    /// Those of all the program's tools, since one tool can print what another was given.
+    fn secrets(&self, program: &Program) -> Arc<Secrets> {
+        self.secrets
+            .get(secret_names(program), |names| Secrets::new(names.iter().filter_map(|name| self.config.env(name))))
+    }
 }
-/// A tool's methods, where they are known without asking a server.
-pub(crate) fn known_methods(program: &Program, tool: ToolId) -> Option<Vec<ToolSpec>> {
-    todo!()
+
+fn fault(secrets: &Secrets, subject: &str, problem: Problem, repeatable: bool) -> Fault {
+    let message = format!("`{subject}` failed: {}", secrets.message(&problem.message));
+    let transient = problem.transient && repeatable;
+    Fault { transient, retry_after: problem.retry_after, ..Fault::new(ErrorKind::ToolError, message) }
 }
-/// Checks the arguments that a model chose against the method's schema.
-pub(crate) fn check_arguments(spec: &ToolSpec, args: &Value) -> Result<(), Fault> {
-    todo!()
-}
+
 /// A read or a keyed upsert: doing it twice is the same as doing it once.
 pub fn is_repeatable(program: &Program, request: &ToolRequest) -> bool {
-    todo!()
+    let method = request.method.as_str();
+    match &program[request.tool].provider {
+        ToolProvider::Signals(_) => true,
+        ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Bash { .. } => false,
+        ToolProvider::Http { post, .. } => http::route(method, *post).0 == reqwest::Method::GET,
+        ToolProvider::Workspace { .. } => method != "write",
+        ToolProvider::Sqlite { write, .. } | ToolProvider::Postgres { write, .. } => {
+            !write || method == "insert" && sql::key(&request.args).is_ok_and(|key| !key.is_empty())
+        }
+    }
+}
+
+/// Values that are made on first use and then shared.
+struct Shared<K, V>(Mutex<HashMap<K, Arc<V>>>);
+
+impl<K, V> Default for Shared<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + std::hash::Hash, V> Shared<K, V> {
+    fn get(&self, key: K, make: impl FnOnce(&K) -> V) -> Arc<V> {
+        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        values.entry(key).or_insert_with_key(|key| Arc::new(make(key))).clone()
+    }
+
+    fn take_all(&self) -> Vec<Arc<V>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).drain().map(|(_, value)| value).collect()
+    }
 }

@@ -1,0 +1,127 @@
+//! Folds what a CLI did into events and artifacts. Nothing here reads the agent's words.
+
+use crate::config::{Config, Tokens};
+use crate::effect::{Artifact, DriverReport, DriverRequest, Fault, Usage};
+use crate::event::{Event, Reporter};
+use crate::failure::ErrorKind;
+use crate::screen;
+use crate::tools::Secrets;
+use crate::value::Value;
+
+/// One thing that a CLI did, in no CLI's own terms.
+pub(super) enum Step {
+    /// `name` is as the CLI gave it, such as `mcp__orch__mark_done`.
+    ToolUse {
+        call_id: String,
+        name: String,
+        args: Value,
+    },
+    ToolResult {
+        call_id: String,
+        is_error: bool,
+    },
+    Text(String),
+    Terminal(Terminal),
+}
+
+pub(super) struct Terminal {
+    pub verdict: Verdict,
+    /// The answer, or the CLI's own message.
+    pub text: String,
+    pub tokens: Tokens,
+    /// In US dollars, where the CLI tells.
+    pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verdict {
+    Success,
+    Failed,
+    /// Halo stops the CLI, which has no limit of its own for this.
+    CutShort,
+    /// No further cycle could do better, as when the CLI is not logged in.
+    Hopeless,
+    OverBudget,
+}
+
+pub(super) struct Transcript<'a> {
+    request: &'a DriverRequest,
+    reporter: &'a Reporter,
+    secrets: &'a Secrets,
+    artifacts: Vec<Artifact>,
+    terminal: Option<Terminal>,
+    /// The last line that was not a JSON object.
+    stray: Option<String>,
+}
+
+impl<'a> Transcript<'a> {
+    pub fn new(request: &'a DriverRequest, reporter: &'a Reporter, secrets: &'a Secrets) -> Self {
+        Self { request, reporter, secrets, artifacts: Vec::new(), terminal: None, stray: None }
+    }
+
+    pub fn record(&mut self, step: Step) {
+        match step {
+            Step::ToolUse { call_id, name, args } => {
+                self.artifacts.push(Artifact::ToolCall { call_id: call_id.clone(), name: self.bare_name(&name) });
+                // The endpoint refuses a blocked call. Here its arguments are only kept from being shown.
+                let args = self.secrets.mask_value(args).ok();
+                let args = args.and_then(|args| screen::value(&self.request.screen, "a tool call", args).ok());
+                self.reporter.event(Event::DriverToolUse { call_id, name, args: args.unwrap_or_default() });
+            }
+            Step::ToolResult { call_id, is_error } => {
+                self.artifacts.push(Artifact::ToolResult { call_id: call_id.clone(), is_error });
+                self.reporter.event(Event::DriverToolResult { call_id, is_error });
+            }
+            Step::Text(text) => self.reporter.partial_text(&self.secrets.mask(&text)),
+            Step::Terminal(terminal) => self.terminal = Some(terminal),
+        }
+    }
+
+    fn bare_name(&self, name: &str) -> String {
+        // Names may hold `__` themselves, so an offered tool is matched whole.
+        let offered = self.request.tools.iter().find(|tool| {
+            name == format!("mcp__{}__{}", super::endpoint::server_name(&self.request.tools, tool), tool.spec.name)
+        });
+        let stripped = || Some(name.strip_prefix("mcp__")?.split_once("__")?.1);
+        offered.map(|tool| tool.spec.name.as_str()).or_else(stripped).unwrap_or(name).into()
+    }
+
+    pub fn note_stray(&mut self, line: String) {
+        if !line.trim().is_empty() {
+            self.stray = Some(line);
+        }
+    }
+
+    pub fn stray_line(&self) -> Option<&str> {
+        self.stray.as_deref()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.terminal.is_some()
+    }
+
+    pub fn was_cut_short(&self) -> bool {
+        self.terminal.as_ref().is_some_and(|terminal| terminal.verdict == Verdict::CutShort)
+    }
+
+    pub fn finish(mut self, config: &Config) -> Result<DriverReport, Fault> {
+        let id = &self.request.model.id;
+        let Some(Terminal { verdict, text, tokens, cost }) = self.terminal else {
+            return Err(Fault::new(ErrorKind::DriverError, format!("`{id}` ended with no result")));
+        };
+        let (input_tokens, output_tokens) = (tokens.input, tokens.output);
+        let usage =
+            Usage { input_tokens, output_tokens, cost: cost.or_else(|| config.cost(&self.request.model, tokens)) };
+        let success = verdict == Verdict::Success;
+        let text = if success { self.secrets.mask(&text).into_owned() } else { self.secrets.message(&text) };
+        let fault = match verdict {
+            Verdict::Hopeless => Fault::new(ErrorKind::DriverError, format!("`{id}` failed: {text}")),
+            Verdict::OverBudget => Fault::new(ErrorKind::PolicyViolation, format!("`{id}` reached `MaxSpend`: {text}")),
+            Verdict::Success | Verdict::Failed | Verdict::CutShort => {
+                self.artifacts.push(Artifact::Terminal { success });
+                return Ok(DriverReport { text, artifacts: self.artifacts, usage });
+            }
+        };
+        Err(Fault { usage, ..fault })
+    }
+}

@@ -1,0 +1,134 @@
+//! What a provider sees of one call: its tool's settings, its arguments, and how to fail.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use halo_check::ir::{Program, Setting, SettingPart, Tool, ToolId};
+
+use crate::config::Config;
+use crate::effect::{Piece, ToolRequest};
+use crate::limits::VALUE_BYTES;
+use crate::value::Value;
+
+pub(super) type Outcome<T> = Result<T, Problem>;
+
+/// Why a call failed. The message is not masked yet, so it must not be cut short either.
+#[derive(Debug)]
+pub(super) struct Problem {
+    pub message: String,
+    pub transient: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl Problem {
+    pub fn transient(message: String) -> Self {
+        Self { transient: true, ..message.into() }
+    }
+
+    pub fn too_large() -> Self {
+        format!("the result is larger than the limit of {} MiB", VALUE_BYTES >> 20).into()
+    }
+
+    pub fn read_only() -> Self {
+        "the tool is read-only; declare it with `write: true` to let it make changes".into()
+    }
+}
+
+impl From<String> for Problem {
+    fn from(message: String) -> Self {
+        Self { message, transient: false, retry_after: None }
+    }
+}
+
+impl From<&str> for Problem {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+/// A tool's declaration, and what its settings are read against.
+pub(super) struct Scope<'a> {
+    config: &'a Config,
+    pub tool: &'a Tool,
+    /// The file that declares the tool.
+    pub file: &'a Path,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(config: &'a Config, program: &'a Program, tool: ToolId) -> Self {
+        let tool = &program[tool];
+        Self { config, tool, file: Path::new(&program.files[tool.file.0 as usize].path) }
+    }
+
+    pub fn part(&self, part: &SettingPart) -> Outcome<String> {
+        match part {
+            SettingPart::Text(text) => Ok(text.clone()),
+            SettingPart::Env { name, default } => (self.config.env(name).or_else(|| default.clone()))
+                .ok_or_else(|| format!("`{name}` is not set, in the environment or in `.env`").into()),
+        }
+    }
+
+    pub fn setting(&self, setting: &Setting) -> Outcome<String> {
+        setting.0.iter().map(|part| self.part(part)).collect()
+    }
+
+    pub fn optional(&self, setting: &Option<Setting>) -> Outcome<Option<String>> {
+        setting.as_ref().map(|setting| self.setting(setting)).transpose()
+    }
+
+    /// Where relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+
+    pub fn path(&self, setting: &Setting) -> Outcome<PathBuf> {
+        Ok(self.folder().join(self.setting(setting)?))
+    }
+
+    /// The whole environment of a program that the tool starts.
+    pub fn child_environment(&self, declared: &[(String, Setting)]) -> Outcome<Vec<(String, String)>> {
+        let basics =
+            ["PATH", "HOME", "LANG"].into_iter().filter_map(|name| Some(Ok((name.into(), self.config.env(name)?))));
+        basics.chain(declared.iter().map(|(name, value)| Ok((name.clone(), self.setting(value)?)))).collect()
+    }
+}
+
+pub(super) struct Call<'a> {
+    pub scope: Scope<'a>,
+    pub request: &'a ToolRequest,
+}
+
+impl Call<'_> {
+    pub fn method(&self) -> &str {
+        &self.request.method
+    }
+
+    /// `null` counts as left out.
+    pub fn argument(&self, name: &str) -> Option<&Value> {
+        self.request.args.get(name).filter(|value| !value.is_null())
+    }
+
+    pub fn text(&self, name: &str) -> Outcome<&str> {
+        let value = self.request.args.get(name).ok_or_else(|| format!("`{name}` is missing"))?;
+        Ok(value.as_str().ok_or_else(|| format!("`{name}` has to be a string, and is {}", value.describe()))?)
+    }
+
+    /// The argument if it is given, and else the flowing value.
+    pub fn argument_or_input(&self, name: &str) -> Outcome<&Value> {
+        let value = self.request.args.get(name).or(self.request.input.as_ref());
+        Ok(value.ok_or_else(|| format!("`{name}` is missing"))?)
+    }
+
+    pub fn template(&self) -> Option<&[Piece]> {
+        self.request.template.as_deref()
+    }
+
+    pub fn unknown_method(&self) -> Problem {
+        format!("there is no method `{}`", self.method()).into()
+    }
+}
+
+/// Keeps files and SQLite off the async threads.
+pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
+}
