@@ -93,7 +93,7 @@ pub enum Event {
 
     /// `stage` is the last one that changed anything.
     #[serde(rename = "output.coercion.success")]
-    CoercionSuccess { #[serde(flatten)] site: Site, stage: RepairStage, transforms: Vec<String>, changes: Vec<Change> },
+    CoercionSuccess { #[serde(flatten)] site: Site, stage: RepairStage, transforms: Vec<String>, changes: Vec<Change>, #[serde(default)] unlisted_changes: usize },
     #[serde(rename = "output.coercion.fail")]
     CoercionFail { #[serde(flatten)] site: Site, reason: String },
     #[serde(rename = "structured.applied")]

@@ -2,6 +2,10 @@
 
 mod agreement;
 mod checks;
+mod choose;
+mod markup;
+mod repair;
+mod scan;
 mod strict;
 
 use halo_check::ir::{Coercion, OutputRules, Repair, Type, TypeId, Types};
@@ -51,8 +55,8 @@ impl<'a> Decoder<'a> {
         if passes(self.rules.repair.clone()) {
             return None;
         }
-        let settings = (0..=2).flat_map(|tolerance| [setting(tolerance, &[]), setting(tolerance, &Coercion::ALL)]);
-        settings.into_iter().find(|repair| passes(Some(repair.clone())))
+        let mut settings = (0..=2).flat_map(|tolerance| [setting(tolerance, &[]), setting(tolerance, &Coercion::ALL)]);
+        settings.find(|repair| passes(Some(repair.clone())))
     }
 
     fn run(&self, reply: &str, site: &Site, events: &mut Vec<Event>) -> Result<Value, Failure> {
@@ -63,7 +67,10 @@ impl<'a> Decoder<'a> {
             self.enforce_grammar(reply, site, events)?;
         }
         self.check_text(reply)?;
-        let value = self.read_strictly(reply)?;
+        let value = match &self.rules.repair {
+            Some(repair) if !self.expects_text() => self.read_with_repair(reply, repair, site, events)?,
+            _ => self.read_strictly(reply)?,
+        };
         self.check_value(reply, &value)?;
         Ok(value)
     }

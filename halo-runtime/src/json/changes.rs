@@ -105,6 +105,8 @@ pub(crate) struct Changes {
     listed: Vec<Change>,
     unlisted: usize,
     kinds: u32,
+    /// The value is the reply's text itself, which was never read as JSON.
+    pub(crate) is_plain_text: bool,
 }
 
 impl Changes {

@@ -23,6 +23,8 @@ pub(crate) enum Cause {
     AmbiguousQuote,
     /// `...`, or a type's name, where data should be.
     Placeholder,
+    /// More of a value follows the bracket that closes it.
+    ClosedEarly,
     TooDeep,
     TooLong,
 }
@@ -56,6 +58,10 @@ pub struct ReadError {
 }
 
 impl ReadError {
+    pub(crate) fn place(&self) -> String {
+        format!("line {}, column {}", self.line, self.column)
+    }
+
     /// The text is the beginning of a value, and more text could complete it.
     pub fn is_cut_off(&self) -> bool {
         matches!(self.cause, Cause::CutOff(_))
@@ -85,9 +91,10 @@ impl fmt::Display for ReadError {
             Cause::AmbiguousBackslash => f.write_str("a backslash may be an escape or part of the text"),
             Cause::AmbiguousQuote => f.write_str("unescaped quotes leave it unclear where a string ends"),
             Cause::Placeholder => f.write_str("a placeholder stands where data should be"),
+            Cause::ClosedEarly => f.write_str("a value goes on past its closing bracket"),
             Cause::TooDeep => write!(f, "lists and objects nest deeper than the limit of {}", limits::NESTING),
         }?;
-        write!(f, " (line {}, column {})", self.line, self.column)
+        write!(f, " ({})", self.place())
     }
 }
 

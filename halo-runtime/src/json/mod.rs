@@ -23,6 +23,9 @@ pub(crate) use space::is_blank;
 use crate::limits;
 use crate::value::Value;
 
+/// Of JSON in a string in JSON in a string, as far as `Repair` undoes them.
+pub(crate) const MAX_ENCODINGS: usize = 3;
+
 /// Strict JSON. A byte order mark may come first.
 pub fn read(text: &str) -> Result<Value, ReadError> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);

@@ -90,6 +90,10 @@ impl Reader<'_> {
                 self.respelled_number(&self.text[start..self.at], "-").map(Value::Number)
             }
             Some(quote) if is_quote(quote) && self.accept(quoting(quote)) => self.quoted(quote).map(Value::String),
+            Some(quote) if is_quote(quote) => {
+                self.met_data = true;
+                self.expected("a string in straight double quotes")
+            }
             Some(first) if first.is_alphabetic() && !self.places.is_empty() && self.tolerates(Transform::BareWord) => {
                 self.bare_words()
             }

@@ -4,11 +4,8 @@ use halo_check::ir::{Coercion, Type, TypeId};
 use smol_str::SmolStr;
 
 use super::walk::{Checked, Path, Walk};
-use crate::json::Reader;
+use crate::json::{MAX_ENCODINGS, Reader};
 use crate::value::{Number, Value};
-
-/// Of JSON in a string in JSON in a string.
-const MAX_ENCODINGS: usize = 3;
 
 impl Walk<'_, '_> {
     /// `None` when no allowed conversion applies.

@@ -1,0 +1,216 @@
+//! `Repair`: finds the answer in a reply, reads it tolerantly, converts what the type asks for, and
+//! says what it changed. It never invents, drops or alters data, so whatever is unclear is refused.
+
+use halo_check::ir::{Repair, TypeId};
+
+use super::choose::{Choice, Refusal};
+use super::markup::{note_surroundings, peel};
+use super::scan::{Candidate, Scan};
+use super::strict::{admits_containers, admits_text, read_json, unfenced};
+use super::{Decoder, violation};
+use crate::Failure;
+use crate::event::{Event, Site};
+use crate::json::{Cause, Changes, Flaw, MAX_ENCODINGS, Reader, Transform, is_blank};
+use crate::validate::Validator;
+use crate::value::Value;
+
+type Recovered = Result<(Value, Changes), Failure>;
+
+impl Decoder<'_> {
+    pub(super) fn read_with_repair(
+        &self,
+        reply: &str,
+        repair: &Repair,
+        site: &Site,
+        events: &mut Vec<Event>,
+    ) -> Result<Value, Failure> {
+        let recovery = Recovery {
+            decoder: self,
+            validator: Validator { repair: Some(repair), ..self.validator() },
+            ty: self.expected.filter(|ty| *ty != TypeId::ANY),
+            tolerance: repair.tolerance,
+            encodings: 0,
+        };
+        let (value, changes) = recovery.of(reply).inspect_err(|failure| {
+            let reason = failure.issues.first().map_or_else(|| failure.message.clone(), ToString::to_string);
+            events.push(Event::CoercionFail { site: site.clone(), reason });
+        })?;
+        // Whatever was read as JSON meets `Require(JSON)`, but a text that was taken as it is does not.
+        if changes.is_plain_text {
+            self.require_json(|| read_json(reply).err())?;
+        }
+        let (changes, unlisted_changes) = changes.finish();
+        let mut transforms: Vec<String> = Vec::new();
+        for change in &changes {
+            if !transforms.iter().any(|name| *name == change.transform) {
+                transforms.push(change.transform.to_string());
+            }
+        }
+        if let Some(stage) = changes.last().map(|change| change.stage) {
+            events.push(Event::CoercionSuccess { site: site.clone(), stage, transforms, changes, unlisted_changes });
+        }
+        Ok(value)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Recovery<'a> {
+    decoder: &'a Decoder<'a>,
+    validator: Validator<'a>,
+    /// `None` where any value will do.
+    ty: Option<TypeId>,
+    tolerance: u8,
+    /// How many layers of string encoding have been undone.
+    encodings: usize,
+}
+
+impl Recovery<'_> {
+    fn of(self, text: &str) -> Recovered {
+        // A string may hold brackets, so a reply that is one string is not searched for them.
+        let body = unfenced(text.trim_matches(is_blank));
+        if let Ok(found) = self.read_scalar(body) {
+            return self.scalar(found, text, |changes| note_around(text, body, changes));
+        }
+        let mut choice = Choice::default();
+        Scan::new(text, self.tolerance).for_each(|found| choice.consider(found, self.validator, self.ty));
+        let refusal = match choice.decide(self.ty.is_some()) {
+            Ok(answer) => return Ok(with_surroundings(answer, &choice, text)),
+            Err(refusal) => refusal,
+        };
+        let wants_container = self.ty.is_none_or(|ty| admits_containers(self.validator.types, ty));
+        match refusal {
+            Refusal::UnfinishedReasoning => Err(unreadable("its reasoning never ends, so it is cut off")),
+            Refusal::Two(first, second) => {
+                let [first, second] = [first, second].map(|at| Flaw { at, cause: Cause::Empty }.locate(text).place());
+                let both = self
+                    .ty
+                    .map_or("are the same size".into(), |ty| format!("fit `{}`", self.validator.types.display(ty)));
+                Err(unreadable(&format!("it holds two different values that both {both} ({first} and {second})")))
+            }
+            Refusal::Broken(flaw) if wants_container => Err(unreadable(&flaw.locate(text).to_string())),
+            Refusal::Misfit(value) if wants_container => Err(self.misfit(&value)),
+            refusal => self.without_brackets(text, &choice, refusal),
+        }
+    }
+
+    /// The answer is a scalar or a bare word, or there is none.
+    fn without_brackets(self, text: &str, choice: &Choice, refusal: Refusal) -> Recovered {
+        let after_reasoning = &text[choice.reasoning.as_ref().map_or(0, |reasoning| reasoning.end)..];
+        let answer = peel(after_reasoning, &mut Changes::default());
+        let note = |changes: &mut Changes| {
+            if choice.reasoning.is_some() {
+                changes.note_once(Transform::Reasoning);
+            }
+            peel(after_reasoning, changes);
+        };
+        let flaw = match self.read_scalar(answer) {
+            Ok(found) => return self.scalar(found, answer, note),
+            Err(flaw) => flaw,
+        };
+        if let Some(found) = self.as_text(text, None).or_else(|| self.as_text(answer, Some(&note))) {
+            return Ok(found);
+        }
+        Err(match (refusal, flaw) {
+            (Refusal::Misfit(value), _) => self.misfit(&value),
+            (Refusal::Broken(flaw), _) => unreadable(&flaw.locate(text).to_string()),
+            (Refusal::OnlyBrackets(flaw), _) if answer.starts_with(['{', '[']) => {
+                unreadable(&flaw.locate(text).to_string())
+            }
+            (_, Some(flaw)) if !matches!(flaw.cause, Cause::Expected(_) | Cause::Empty) => {
+                unreadable(&flaw.locate(answer).to_string())
+            }
+            _ if self.ty.is_some_and(|ty| admits_text(self.validator.types, ty)) => self.misfit(&answer.into()),
+            _ if choice.reasoning.is_some() => unreadable("it holds no JSON value outside its reasoning"),
+            _ if text.trim().is_empty() => unreadable("it is empty"),
+            _ => unreadable("it holds no JSON value"),
+        })
+    }
+
+    fn read_scalar(self, text: &str) -> Result<(Value, Changes), Option<Flaw>> {
+        if text.starts_with(['{', '[']) {
+            return Err(None);
+        }
+        let mut reader = Reader::new(text, Some(self.tolerance));
+        match reader.whole()? {
+            Value::Array(_) | Value::Object(_) => Err(None),
+            scalar => Ok((scalar, reader.take_changes())),
+        }
+    }
+
+    fn scalar(self, (value, mut changes): (Value, Changes), source: &str, note: impl Fn(&mut Changes)) -> Recovered {
+        let fits_as_it_is = |ty| self.decoder.validator().fit(ty, &value, None).is_some();
+        if let Some(inner) = value.as_str().filter(|inner| inner.contains(['{', '[']))
+            && !self.decoder.expected.is_some_and(fits_as_it_is)
+        {
+            let unwrapped = match self.encodings {
+                MAX_ENCODINGS => Err(unreadable(&format!("it is encoded as a string more than {MAX_ENCODINGS} times"))),
+                encodings => Self { encodings: encodings + 1, ..self }.of(inner),
+            };
+            match unwrapped {
+                // With no type to go by, a sentence in quotes stays a sentence.
+                Ok((_, changes)) if self.ty.is_none() && changes.has(Transform::Prose) => {}
+                Err(_) if self.ty.is_none() => {}
+                unwrapped => {
+                    let (value, mut changes) = unwrapped?;
+                    note(&mut changes);
+                    changes.note(Transform::StringEncoding, || "$".into());
+                    return Ok((value, changes));
+                }
+            }
+        }
+        let valid = self.ty.map_or(Some(value.clone()), |ty| self.validator.fit(ty, &value, Some(&mut changes)));
+        match valid {
+            Some(valid) => {
+                note(&mut changes);
+                Ok((valid, changes))
+            }
+            None => {
+                let text = self.as_text(source, None).or_else(|| self.as_text(unfenced(source), Some(&note)));
+                text.ok_or_else(|| self.misfit(&value))
+            }
+        }
+    }
+
+    /// The text itself as the value, where the type has strings in it: `high` needs no quotes.
+    fn as_text(self, text: &str, note: Option<&dyn Fn(&mut Changes)>) -> Option<(Value, Changes)> {
+        let ty = self.ty.filter(|ty| admits_text(self.validator.types, *ty))?;
+        let mut changes = Changes::default();
+        changes.is_plain_text = true;
+        let Some(note) = note else { return Some((self.decoder.validator().fit(ty, &text.into(), None)?, changes)) };
+        let value = self.validator.fit(ty, &text.into(), Some(&mut changes))?;
+        note(&mut changes);
+        Some((value, changes))
+    }
+
+    fn misfit(self, value: &Value) -> Failure {
+        let ty = self.ty.unwrap_or(TypeId::ANY);
+        self.decoder.misfit(ty, self.validator.issues(ty, value))
+    }
+}
+
+fn with_surroundings(answer: Candidate, choice: &Choice, text: &str) -> (Value, Changes) {
+    let Candidate { value, mut changes, span, .. } = answer;
+    let (mut before, mut after) = (0..span.start, span.end.max(choice.repeats_end)..text.len());
+    if let Some(reasoning) = &choice.reasoning {
+        changes.note_once(Transform::Reasoning);
+        if reasoning.end <= before.end {
+            before.start = reasoning.end;
+        } else {
+            after.end = reasoning.start.max(after.start);
+        }
+    }
+    note_surroundings(&text[before], &mut changes);
+    note_surroundings(&text[after], &mut changes);
+    (value, changes)
+}
+
+/// `part` is a slice of `text`.
+fn note_around(text: &str, part: &str, changes: &mut Changes) {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    note_surroundings(&text[..start], changes);
+    note_surroundings(&text[start + part.len()..], changes);
+}
+
+fn unreadable(cause: &str) -> Failure {
+    violation(format!("`Repair` cannot recover the reply: {cause}"))
+}
