@@ -20,20 +20,15 @@ pub fn json_schema(types: &Types, ty: TypeId) -> Value {
 /// The object of a pipeline's arguments.
 pub fn arguments_schema(types: &Types, pipeline: &Pipeline) -> Value {
     let mut writer = Writer::new(types);
-    let (mut properties, mut required) = (Map::new(), Vec::new());
-    for param in &pipeline.params {
-        properties.insert(param.name.to_string(), described(writer.of(param.ty), param.doc.clone()));
-        if param.default.is_none() && !types.is_optional(param.ty) {
-            required.push(param.name.as_str());
-        }
-    }
-    writer.finish(
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}),
-    )
+    let root = writer.arguments(pipeline);
+    writer.finish(root)
 }
 
-struct Writer<'a> {
+/// Writes any number of schemas that share one set of definitions.
+pub struct Writer<'a> {
     types: &'a Types,
+    /// What stands before a name in a `$ref`.
+    prefix: String,
     /// In the order of first use.
     referenced: Vec<SchemaId>,
     names: HashMap<SchemaId, String>,
@@ -41,16 +36,37 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(types: &'a Types) -> Self {
-        Self { types, referenced: Vec::new(), names: HashMap::new(), taken: HashSet::new() }
+    pub fn new(types: &'a Types) -> Self {
+        Self { types, prefix: "#/$defs/".into(), referenced: Vec::new(), names: HashMap::new(), taken: HashSet::new() }
     }
 
-    fn finish(mut self, mut root: Value) -> Value {
+    pub fn with_prefix(self, prefix: String) -> Self {
+        Self { prefix, ..self }
+    }
+
+    pub fn arguments(&mut self, pipeline: &Pipeline) -> Value {
+        let (mut properties, mut required) = (Map::new(), Vec::new());
+        for param in &pipeline.params {
+            properties.insert(param.name.to_string(), described(self.of(param.ty), param.doc.clone()));
+            if param.default.is_none() && !self.types.is_optional(param.ty) {
+                required.push(param.name.as_str());
+            }
+        }
+        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    }
+
+    /// Every named schema that has been referred to.
+    pub fn definitions(mut self) -> Map<String, Value> {
         let mut definitions = Map::new();
         while let Some(&id) = self.referenced.get(definitions.len()) {
             let definition = self.object(&self.types[id]);
             definitions.insert(self.name(id), definition);
         }
+        definitions
+    }
+
+    fn finish(self, mut root: Value) -> Value {
+        let definitions = self.definitions();
         if !definitions.is_empty() {
             root["$defs"] = definitions.into();
         }
@@ -73,7 +89,7 @@ impl<'a> Writer<'a> {
         name.clone()
     }
 
-    fn of(&mut self, ty: TypeId) -> Value {
+    pub fn of(&mut self, ty: TypeId) -> Value {
         let types = self.types;
         match &types[ty] {
             Type::Any | Type::Error => json!({}),
@@ -92,7 +108,10 @@ impl<'a> Writer<'a> {
                 json!({"anyOf": branches(types, ty).into_iter().map(|branch| self.of(branch)).collect::<Vec<_>>()})
             }
             Type::Schema(id) if types[*id].name.is_empty() => self.object(&types[*id]),
-            Type::Schema(id) => json!({"$ref": format!("#/$defs/{}", self.name(*id))}),
+            Type::Schema(id) => {
+                let name = self.name(*id);
+                json!({"$ref": format!("{}{name}", self.prefix)})
+            }
         }
     }
 
