@@ -1,0 +1,148 @@
+//! Times reading, repairing and validating replies, and prints the figures as one JSON object.
+//!
+//! `--inputs DIR` also saves each reply and its value, so that other tools can be given the same
+//! work. `--only NAME` runs one case, for a profiler.
+
+use std::error::Error;
+use std::hint::black_box;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use halo_check::ir::OutputRules;
+use halo_runtime::decode::Decoder;
+use halo_runtime::event::Site;
+use serde_json::{Map, Value, json};
+
+const PROGRAM: &str = r#"
+schema Order { id: Integer, customer: String, status: "open" | "paid" | "sent", total: Number, gift: Boolean, tags: Array<String>, note: String? }
+schema Report { title: String, orders: Array<Order> }
+policy Mend: Repair(full, tolerance: 2)
+"#;
+
+const SIZES: [(&str, usize); 4] = [("1kb", 1_000), ("10kb", 10_000), ("1mb", 1_000_000), ("10mb", 10_000_000)];
+
+/// Each is repeated to 8 MB after its first part, and has to be answered within a second.
+const HOSTILE: [(&str, &str, &str); 10] = [
+    ("open_braces", "", "{"),
+    ("open_brackets", "", "["),
+    ("open_quotes", "", "\""),
+    ("open_objects", "", "{\"a\":"),
+    ("inner_quotes", "{\"title\": \"", "a \"b\" "),
+    ("small_lists", "", "[1]"),
+    ("small_objects", "", "{a:1} "),
+    ("broken_objects", "", "{\"a\":}"),
+    ("prose_braces", "", "{a "),
+    ("reasoning_ends", "", "</think>"),
+];
+
+fn order(index: usize) -> Value {
+    json!({
+        "id": 10_000 + index,
+        "customer": format!("Customer number {index} of the northern depot"),
+        "status": (["open", "paid", "sent"][index % 3]),
+        "total": (index % 900) as f64 + 10.25,
+        "gift": index.is_multiple_of(4),
+        "tags": ["web", "priority"],
+        "note": index.is_multiple_of(2).then_some("Leave the parcel with the neighbour at number 12, who is usually in."),
+    })
+}
+
+/// The order with a bare key, single quotes, a Python literal, a comment and trailing commas.
+fn messy_order(order: &Value) -> String {
+    let Value::String(status) = &order["status"] else { return String::new() };
+    let gift = if order["gift"] == true { "True" } else { "False" };
+    let [id, customer, total, note] = ["id", "customer", "total", "note"].map(|field| &order[field]);
+    format!(
+        "    {{\n      id: {id},\n      \"customer\": {customer},\n      \"status\": '{status}',\n      \
+         \"total\": {total}, // with tax\n      \"gift\": {gift},\n      \"tags\": [\"web\", \"priority\",],\n      \
+         \"note\": {note},\n    }},\n"
+    )
+}
+
+/// A reply of at least this many bytes, and its value.
+fn reply(messy: bool, bytes: usize) -> (String, Value) {
+    let (mut orders, mut body) = (Vec::new(), String::new());
+    while body.len() < bytes {
+        let order = order(orders.len());
+        body += &if messy { messy_order(&order) } else { order.to_string() };
+        orders.push(order);
+    }
+    let value = json!({"title": "Orders", "orders": orders});
+    let text = match messy {
+        true => format!(
+            "Here is the report:\n\n```json\n{{\n  \"title\": \"Orders\",\n  \"orders\": [\n{body}  ]\n}}\n```\n"
+        ),
+        false => value.to_string(),
+    };
+    (text, value)
+}
+
+/// The median of each work in microseconds. They take turns, so that a busy machine slows all alike.
+fn medians<const N: usize>(works: [&dyn Fn(); N]) -> [f64; N] {
+    let started = Instant::now();
+    let mut rounds = Vec::new();
+    while rounds.len() < 5 || (rounds.len() < 5_000 && started.elapsed() < Duration::from_millis(700)) {
+        rounds.push(works.map(|work| {
+            let started = Instant::now();
+            work();
+            started.elapsed()
+        }));
+    }
+    std::array::from_fn(|index| {
+        rounds.sort_by_key(|round| round[index]);
+        rounds[rounds.len() / 2][index].as_nanos() as f64 / 1000.0
+    })
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let option = |flag: &str| std::env::args().skip_while(|argument| argument != flag).nth(1);
+    let (inputs, only) = (option("--inputs"), option("--only"));
+    let is_wanted = |name: &str| only.as_ref().is_none_or(|only| only == name);
+
+    let program = halo_check::check_text(PROGRAM).program.ok_or("the program does not check")?;
+    let expected = program.named_types.iter().find(|(name, _)| name == "Report").map(|(_, ty)| *ty);
+    let (strict, site) = (OutputRules::default(), Site::default());
+    let decode = |messy: bool, text: &str| {
+        let rules = if messy { &program.named_policies[0].1.output } else { &strict };
+        let types = &program.types;
+        Decoder { types, rules, expected, validates: true, null_means_absent: false, tokens: None }.decode(text, &site)
+    };
+
+    let mut figures = Map::new();
+    for (kind, messy) in [("messy", true), ("clean", false)] {
+        for (name, bytes) in SIZES.map(|(size, bytes)| (format!("{kind}_{size}"), bytes)) {
+            if !is_wanted(&name) {
+                continue;
+            }
+            let (text, value) = reply(messy, bytes);
+            if serde_json::to_value(decode(messy, &text).value?)? != value {
+                return Err(format!("{name} decodes to a wrong value").into());
+            }
+            if let Some(folder) = inputs.as_ref().map(Path::new) {
+                std::fs::create_dir_all(folder)?;
+                std::fs::write(folder.join(format!("{name}.txt")), &text)?;
+                std::fs::write(folder.join(format!("{name}.json")), value.to_string())?;
+            }
+            drop(value);
+            let halo = || drop(black_box(decode(messy, black_box(&text))));
+            let serde = || drop(black_box(serde_json::from_str::<Value>(black_box(&text))));
+            let figure = if messy {
+                json!({"bytes": text.len(), "micros": medians([&halo])[0]})
+            } else {
+                let [halo, serde] = medians([&halo, &serde]);
+                json!({"bytes": text.len(), "micros": halo, "serde_json_micros": serde})
+            };
+            figures.insert(name, figure);
+        }
+    }
+    for (name, first, repeated) in HOSTILE.into_iter().filter(|(name, ..)| is_wanted(name)) {
+        let text = format!("{first}{}", repeated.repeat(8_000_000 / repeated.len()));
+        if decode(true, &text).value.is_ok() {
+            return Err(format!("{name} was accepted").into());
+        }
+        let [micros] = medians([&|| drop(black_box(decode(true, &text)))]);
+        figures.insert(name.into(), json!({"bytes": text.len(), "micros": micros}));
+    }
+    println!("{:#}", Value::Object(figures));
+    Ok(())
+}
