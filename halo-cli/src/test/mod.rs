@@ -39,7 +39,7 @@ struct Tally {
 
 pub fn main(args: Args) -> Exit {
     let mut tally = Tally::default();
-    for path in args.paths.clone() {
+    for path in crate::check::find_programs(&args.paths)? {
         match Project::load(&path) {
             Ok(project) => block_on(test_file(project, &path.display().to_string(), &args, &mut tally))?,
             Err(stop) => {

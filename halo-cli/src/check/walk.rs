@@ -1,0 +1,52 @@
+//! Finds the source files that a command line names.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+
+use crate::Stop;
+
+/// Each file as given, and the `.halo` files under each folder, in order and once each.
+///
+/// A missing path is exit 2. So is a folder with no such file, which would otherwise pass any check.
+pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Stop> {
+    let mut files = Vec::new();
+    for path in paths {
+        let name = path.display();
+        let metadata = path.metadata().map_err(|error| Stop::usage(format!("cannot read `{name}`: {error}")))?;
+        if !metadata.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let found: Result<Vec<_>, _> = walk(path).collect();
+        let found = found.map_err(|error| Stop::failed(format!("cannot read all of `{name}`: {error}")))?;
+        if found.is_empty() {
+            let stop = Stop::usage(format!("there is no `.halo` file in `{name}`"));
+            return Err(stop.with_help("files that git ignores are skipped, unless you name them"));
+        }
+        files.extend(found);
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+/// The `.halo` files under a folder, less those that git would ignore.
+pub fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, ignore::Error>> + use<> {
+    // A new project has its `.gitignore` before it has a repository. In a repository, those above
+    // its root must not count.
+    let in_repository = folder.canonicalize().is_ok_and(|folder| folder.ancestors().any(|it| it.join(".git").exists()));
+    let entries = WalkBuilder::new(folder)
+        .hidden(false)
+        .ignore(false)
+        .require_git(in_repository)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    entries.map(|entry| entry.map(ignore::DirEntry::into_path)).filter(|path| path.as_deref().map_or(true, is_source))
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("halo")) && path.is_file()
+}
