@@ -10,7 +10,6 @@ use serde_json::{Map, Value, json};
 
 type Node = Map<String, Value>;
 
-const ANNOTATIONS: &[&str] = &["$schema", "$defs", "title", "description", "default"];
 const FORMATS: &[&str] = &["date", "date-time", "email", "uuid"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +30,7 @@ impl Dialect {
         // Classes, flags and escapes differ between the engines.
         let is_simple = || !text.contains('\\') && !text.contains("(?") && !text.contains("[:");
         match (self, keyword) {
-            (_, "type" | "enum" | "const" | "title" | "description" | "required") => true,
+            (_, "type" | "enum" | "description" | "required") => true,
             (Self::Grammar, "pattern") => is_simple() && text.starts_with('^') && text.ends_with('$'),
             (Self::Strict | Self::Loose | Self::Anthropic, "pattern") => is_simple(),
             (Self::Strict | Self::Loose, "format") => FORMATS.contains(&text),
@@ -53,7 +52,6 @@ impl Dialect {
 pub(super) struct Translated {
     pub schema: Value,
     pub null_means_absent: bool,
-    pub refers_to_root: bool,
 }
 
 /// The error says which part of the schema the dialect cannot express.
@@ -64,12 +62,11 @@ pub(super) fn translate(schema: &Value, dialect: Dialect) -> Result<Translated, 
     if dialect == Dialect::Anthropic && translator.is_recursive() {
         return Err("the type is recursive".into());
     }
-    let refers_to_root = translator.references.values().any(|targets| targets.contains("#"));
-    Ok(Translated { schema, null_means_absent: translator.null_means_absent, refers_to_root })
+    Ok(Translated { schema, null_means_absent: translator.null_means_absent })
 }
 
 pub(super) fn is_any(schema: &Value) -> bool {
-    schema.as_object().is_none_or(|node| node.keys().all(|keyword| ANNOTATIONS.contains(&keyword.as_str())))
+    ["type", "anyOf", "$ref", "enum"].iter().all(|keyword| schema.get(keyword).is_none())
 }
 
 #[derive(Default)]
@@ -125,8 +122,7 @@ impl Translator {
         let (mut node, mut unsaid) = (Node::new(), Vec::new());
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             match self.keyword(keyword, value, path)? {
-                Some(value) => drop(node.insert(keyword.clone(), value)),
-                None if ANNOTATIONS.contains(&keyword.as_str()) => {}
+                Some(value) => node.extend([(keyword.clone(), value)]),
                 None => unsaid.push(format!("{keyword}: {value}")),
             }
         }
@@ -185,14 +181,6 @@ impl Translator {
                 node.entry("additionalProperties").or_insert(true.into());
             }
             _ => {}
-        }
-        if matches!(self.dialect, Dialect::Strict | Dialect::Loose | Dialect::Gemini) {
-            if let Some(only) = node.shift_remove("const") {
-                node.insert("enum".into(), json!([only]));
-            }
-            if node.get("enum").and_then(Value::as_array).is_some_and(|values| values.iter().all(Value::is_string)) {
-                node.entry("type").or_insert("string".into());
-            }
         }
     }
 

@@ -141,7 +141,7 @@ fn format(kind: Kind, output: &OutputSpec, api: Api) -> Result<Format, String> {
     let translated = dialect::translate(&output.schema, dialect)?;
     let (mut schema, null_means_absent) = (translated.schema, translated.null_means_absent);
     if needs_object {
-        if root.has_object || translated.refers_to_root {
+        if root.has_object {
             return Err("the root of the schema has to be one object".into());
         }
         let definitions = schema.as_object_mut().and_then(|schema| schema.shift_remove("$defs"));
