@@ -38,7 +38,7 @@ fn a_mistake_in_the_file_is_an_error_with_its_line() {
         let outcome =
             Sandbox::with(&asking("", "")).openai(&server).file("halo.toml", settings).halo(&["run", "main.halo"]);
         assert!(!outcome.stderr.contains("sk-secret"), "{}", outcome.stderr);
-        outcome.exits(2).says("halo.toml").says(place).says(cause);
+        outcome.exits(1).says("halo.toml").says(place).says(cause);
     }
 }
 
@@ -61,7 +61,7 @@ fn a_bad_line_in_dot_env_is_named_but_not_shown() {
     let server = Server::script([]);
     let sandbox =
         Sandbox::with(&asking("", "")).openai(&server).file("halo.toml", "").file(".env", "A=1\nKEY sk-secret\n");
-    let outcome = sandbox.halo(&["run", "main.halo"]).exits(2).says(".env, line 2");
+    let outcome = sandbox.halo(&["run", "main.halo"]).exits(1).says(".env, line 2");
     assert!(!outcome.stderr.contains("sk-secret"));
 }
 

@@ -1,1 +1,128 @@
-//! x
+//! Halo against what others wrote: the vendors' Python SDKs, the OTLP decoder and llama-server.
+//! `.ci/suites/providers.sh` installs them and names them in the variables read here.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::apis::{TUNED, WITH_TOOL};
+use super::script::{APIS, Says};
+use super::structured::{TICKET, program};
+use super::telemetry::{CAPTURE, attributes, collector};
+use super::{asking, assert_mentions};
+use crate::support::{Outcome, Sandbox, Server, repo};
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/suites/providers.sh"))
+}
+
+fn python(script: &str, input: impl AsRef<[u8]>) -> Outcome {
+    let sandbox = Sandbox::new().file("input", input);
+    let mut command = Command::new(variable("HALO_TEST_PYTHON"));
+    command.arg(repo("tests/providers").join(script)).arg(sandbox.path("input")).output().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs the vendors' Python SDKs"]
+fn requests_and_scripted_replies_fit_the_official_types() {
+    let corrected = program("auto", "Ticket").replace("agent A", "@correct(1) agent A");
+    let programs = [
+        (TUNED.into(), vec![Says::Text("Hi")]),
+        (WITH_TOOL.into(), vec![Says::ToolCall, Says::Text("Done")]),
+        (corrected, vec![Says::Text("{}"), Says::Text(TICKET)]),
+        (program("auto", "Array<Owner>"), vec![Says::Text("[]")]),
+        (program("auto", "Tree"), vec![Says::Text(r#"{"children": []}"#)]),
+        (program("auto", "Loose"), vec![Says::Text(r#"{"tags": []}"#)]),
+        (program("auto", "Any"), vec![Says::Text("{}")]),
+    ];
+    let mut samples = Vec::new();
+    for api in APIS {
+        let mut add = |kind: &str, body: Value, version: Option<&String>| {
+            samples.push(json!({ "api": format!("{api:?}"), "kind": kind, "body": body, "version": version }));
+        };
+        for (source, script) in &programs {
+            let (outcome, server, _) = api.run(source, script.iter().map(|says| api.streams(*says)));
+            outcome.exits(0);
+            server
+                .requests()
+                .iter()
+                .for_each(|sent| add("request", sent.json(), sent.headers.get("anthropic-version")));
+        }
+        for says in [Says::Text("Hi there"), Says::CutOff("Hi"), Says::Refusal, Says::ToolCall] {
+            add("whole", api.whole(says), None);
+            api.events(says).into_iter().for_each(|event| add("event", event, None));
+        }
+    }
+    assert_eq!(python("sdk_types.py", json!(samples).to_string()).exits(0).json(), json!([]));
+
+    // The same check has to see one misspelt field in every request.
+    samples.retain(|sample| sample["kind"] == "request");
+    samples.iter_mut().for_each(|sample| sample["body"]["temprature"] = json!(1));
+    let complaints = python("sdk_types.py", json!(samples).to_string()).exits(0).json();
+    assert_eq!(complaints.as_array().unwrap().len(), samples.len());
+}
+
+#[test]
+#[ignore = "needs opentelemetry-proto"]
+fn the_official_decoder_reads_the_protobuf_export() {
+    let (model, collector) = (Server::script([]), collector());
+    let long = "é".repeat(200);
+    let sandbox = Sandbox::with(&asking("", ", temp: 0.5, max_tokens: 300").replace("Hello", &long)).openai(&model);
+    sandbox.env("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url()).env(CAPTURE, "true").run(&[]).exits(1);
+    let request = &collector.requests()[0];
+    assert_eq!(request.headers["content-type"], "application/x-protobuf");
+
+    let export = python("otlp_decode.py", &request.body).exits(0).json()["resourceSpans"][0].take();
+    assert_eq!(attributes(&export["resource"])["service.name"], "halo");
+    let span = &export["scopeSpans"][0]["spans"][0];
+    let summary = json!([export["scopeSpans"][0]["scope"]["name"], span["name"], span["kind"], span["status"]["code"]]);
+    assert_eq!(summary, json!(["halo", "chat m", "SPAN_KIND_CLIENT", "STATUS_CODE_ERROR"]));
+    assert_mentions(&span["status"]["message"], "HTTP 400");
+    assert!(span["startTimeUnixNano"].as_str() < span["endTimeUnixNano"].as_str());
+    let found = attributes(span);
+    assert_eq!(json!([found["gen_ai.request.temperature"], found["gen_ai.request.max_tokens"]]), json!([0.5, "300"]));
+    assert_mentions(&found["gen_ai.input.messages"], &long);
+}
+
+const LLAMA_MODELS: [&str; 3] = ["openai/smol", "responses/smol", "anthropic/smol"];
+
+fn on_llama_server(sandbox: Sandbox, settings: &str) -> Sandbox {
+    let url = variable("HALO_TEST_LLAMA_URL");
+    let responses = format!("[providers.responses]\napi = 'responses'\nbase_url = '{url}/v1'\n");
+    let sandbox = sandbox.file("halo.toml", responses + settings);
+    sandbox.env("OPENAI_BASE_URL", format!("{url}/v1")).env("ANTHROPIC_BASE_URL", url)
+}
+
+#[test]
+#[ignore = "needs llama-server"]
+fn llama_server_answers_and_reports_its_limits_on_each_api() {
+    let question = |settings, text: &str| asking("", settings).replace("Hello", text);
+    for model in LLAMA_MODELS {
+        let sandbox = on_llama_server(Sandbox::with(&question(", temp: 0", "What is the capital of France?")), "");
+        assert_mentions(&sandbox.run(&["--model", model]).output(), "Paris");
+        let replied = &sandbox.events("model_replied")[0];
+        assert!(
+            replied["input_tokens"].as_u64() > Some(10) && replied["output_tokens"].as_u64() > Some(0),
+            "{replied}"
+        );
+
+        let cut_off = sandbox.file("main.halo", question(", temp: 0, max_tokens: 3", "Tell a long story."));
+        assert_mentions(&cut_off.run(&["--model", model]).error("ProviderError")["message"], "token limit");
+        let too_long = cut_off.file("main.halo", question("", &"word ".repeat(3000)));
+        assert_mentions(&too_long.run(&["--model", model]).error("ProviderError")["help"], "shorten the prompt");
+    }
+}
+
+#[test]
+#[ignore = "needs llama-server"]
+fn llama_server_is_held_to_each_dialect() {
+    let types = r#"schema Odd { colour: "qzx" | "wvk", sure: Boolean }"#;
+    for (mode, settings) in [("openai_json", ""), ("grammar", "[providers.openai]\ngrammar = true")] {
+        for ty in ["Odd", r#""qzx" | "wvk""#] {
+            let source = program(mode, ty).replace("openai/m", "openai/smol, temp: 0, max_tokens: 200") + types;
+            let output = on_llama_server(Sandbox::with(&source), settings).run(&[]).output();
+            let colour = output.get("colour").unwrap_or(&output);
+            assert!(colour == "qzx" || colour == "wvk", "{output}");
+        }
+    }
+}

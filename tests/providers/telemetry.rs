@@ -85,3 +85,12 @@ fn a_collector_that_refuses_costs_a_notice_and_not_the_run() {
     assert_eq!(sandbox.run(&[]).says("not delivered").output(), "Hi");
     assert_eq!(collector.requests()[0].path, "/exact");
 }
+
+#[test]
+fn a_call_to_the_embedded_model_has_a_span_too() {
+    let (hub, collector) = (Server::script([]), collector());
+    let sandbox = exporting(&asking("@retry(0, 1ms)", ""), &hub, &collector).env("HF_ENDPOINT", hub.url());
+    sandbox.run(&["--model", "local/owner/absent"]).error("ProviderError");
+    let span = &spans(&collector)[0];
+    assert_eq!(json!([span["kind"], attributes(span)["gen_ai.provider.name"]]), json!([1, "local"]));
+}

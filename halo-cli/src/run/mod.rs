@@ -124,7 +124,9 @@ async fn once(
         }
         _ => task::explain_pause(&id, &ending),
     }
-    services.shut_down().await;
+    if let Some(notice) = services.shut_down().await {
+        console::labelled("note", &notice);
+    }
     if interrupted.is_cancelled() { Ok(interrupt::INTERRUPTED) } else { code }
 }
 

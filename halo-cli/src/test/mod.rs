@@ -84,7 +84,9 @@ async fn test_file(
             outcome.printed.iter().for_each(|text| console::labelled("printed", text));
         }
     }
-    services.shut_down().await;
+    if let Some(notice) = services.shut_down().await {
+        console::labelled("note", &notice);
+    }
     Ok(())
 }
 

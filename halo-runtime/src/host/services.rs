@@ -41,8 +41,9 @@ impl Services {
     }
 
     /// Stops tool servers and sends the last telemetry. Call it before the process ends.
-    pub async fn shut_down(&self) {
-        tokio::join!(self.tools.shut_down(), self.providers.shut_down());
+    /// Gives a notice if some telemetry was lost.
+    pub async fn shut_down(&self) -> Option<String> {
+        tokio::join!(self.tools.shut_down(), self.providers.shut_down()).1
     }
 
     async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
@@ -78,7 +79,8 @@ impl RunContext {
         match request {
             Request::Model(request) => {
                 let reporter = self.reporter(&request.step, &request.model, &request.screen);
-                let reply = within(request.timeout, &request.model, services.complete(&request, &reporter)).await;
+                let call = within(request.timeout, &request.model, services.complete(&request, &reporter));
+                let reply = services.providers.admit(&request, &reporter, call).await;
                 screen::response(&request.screen, reply.map(|reply| Answer::Model(Box::new(reply))))
             }
             Request::Driver(request) => screen::response(&request.screen, self.run_driver(&request).await),
