@@ -1,5 +1,6 @@
 //! Ctrl-C and SIGTERM.
 
+use futures::{Stream, StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 /// What a shell reports for a program that Ctrl-C ended.
@@ -10,28 +11,27 @@ pub const INTERRUPTED: u8 = 130;
 pub fn on_signal() -> CancellationToken {
     let token = CancellationToken::new();
     let cancel = token.clone();
-    tokio::spawn(async move {
-        signal().await;
-        cancel.cancel();
-        signal().await;
-        std::process::exit(INTERRUPTED.into());
-    });
+    // Listening starts here, not when the task first runs, so that no early signal slips through.
+    if let Ok(mut signals) = signals() {
+        tokio::spawn(async move {
+            signals.next().await;
+            cancel.cancel();
+            signals.next().await;
+            std::process::exit(INTERRUPTED.into());
+        });
+    }
     token
 }
 
 #[cfg(unix)]
-async fn signal() {
+fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
     use tokio::signal::unix::{SignalKind, signal};
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
-    let Ok(mut signals) = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>() else {
-        return std::future::pending().await;
-    };
-    futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    let stream = |kind| signal(kind).map(|mut signal| stream::poll_fn(move |context| signal.poll_recv(context)));
+    Ok(stream::select(stream(SignalKind::interrupt())?, stream(SignalKind::terminate())?))
 }
 
-#[cfg(not(unix))]
-async fn signal() {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
-    }
+#[cfg(windows)]
+fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
+    let mut signal = tokio::signal::windows::ctrl_c()?;
+    Ok(stream::poll_fn(move |context| signal.poll_recv(context)))
 }

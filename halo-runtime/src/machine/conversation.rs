@@ -183,7 +183,7 @@ impl<'a> Conversation<'a> {
         let mode = match rules.structured {
             Some(Structured::Off) => return None,
             Some(mode) => mode,
-            None if self.model.kind == ModelKind::Local && wants_json => Structured::Grammar,
+            None if self.model.kind == ModelKind::Local && wants_json => Structured::Auto,
             None => return None,
         };
         let expected = self.call.expected.unwrap_or(TypeId::ANY);
