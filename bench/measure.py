@@ -1,0 +1,76 @@
+"""Runs a program and takes its time, CPU and memory."""
+
+import os
+import resource
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Row:
+    work: str
+    unit: str
+    halo: float
+    peer_name: str
+    peer: float
+    ratio: float
+    notes: str = ""
+
+    def __str__(self) -> str:
+        halo, peer = (f"{float(f'{figure:.3g}'):g} {self.unit}" for figure in (self.halo, self.peer))
+        return f"| {self.work} | {halo} | {self.peer_name} {peer} | {self.ratio:.2f} | {self.notes} |"
+
+
+def cost_row(work: str, unit: str, halo: float, peer_name: str, peer: float, notes: str = "") -> Row:
+    """A row where less is better."""
+    return Row(work, unit, halo, peer_name, peer, peer / halo, notes)
+
+
+def agree(work: str, *answers: object) -> None:
+    if any(answer != answers[0] for answer in answers):
+        raise SystemExit(f"{work}: the answers differ: {[str(answer)[:200] for answer in answers]}")
+
+
+@dataclass
+class Ran:
+    stdout: str
+    seconds: float
+    cpu_seconds: float
+
+
+@dataclass
+class Bench:
+    halo: Path
+    tools: Path
+    folder: Path
+    env: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def python(self) -> Path:
+        return self.tools / "python/bin/python"
+
+    def run(self, command: Command, expected_code: int = 0) -> Ran:
+        """Runs with none of the machine's keys or settings."""
+        env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "HALO_DATA_DIR": str(self.folder / "data")}
+        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+        done = subprocess.run(command, cwd=self.folder, env=env | self.env, capture_output=True, text=True, check=False)
+        seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+        if done.returncode != expected_code:
+            raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        return Ran(done.stdout, seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+    def median_ms(self, command: Command, runs: int) -> float:
+        return statistics.median(self.run(command).seconds for _ in range(runs)) * 1000
+
+    def peak_mib(self, command: Command) -> float:
+        """Through GNU time, because a child of this process would start out with its peak."""
+        report = self.folder / "peak.txt"
+        self.run([self.tools / "conda/bin/time", "-f", "%M", "-o", report, *command])
+        return int(report.read_text()) / 1024
