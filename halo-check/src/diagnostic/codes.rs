@@ -164,7 +164,7 @@ codes! {
     H0404 Error INVALID_DIRECTIVE "invalid directive"
     "Agents and pipelines take `@retry`, `@timeout`, `@correct`, `@cascade`, `@expect` and \
      `@checkpoint`. Schemas take `@extra` and `@expect`."
-    "@" ["retries" => "retry"] "(3)\nagent Writer [local/default]";
+    "@" ["timout" => "timeout"] "(30s)\nagent Writer [local/default]";
 
     H0405 Error INVALID_MODEL "invalid model"
     "A model id is `provider/name`. The provider is built in or declared in `halo.toml`."
@@ -186,7 +186,7 @@ codes! {
     "An expression never waits, so it can call only `size` and `sum`. Call anything else in a stage \
      and bind its result with `as`."
     "pipeline One():\n  1\n\npipeline Two():\n  "
-    ["One() + 1" => "One() as one |> System.Value(one + 1)"] "";
+    ["1 + One()" => "One() as one |> System.Value(1 + one)"] "";
 
     H0501 Error UNKNOWN_RULE "unknown rule"
     "Every rule of a policy is enforced, so one that Halo does not know is refused."
@@ -244,9 +244,10 @@ codes! {
     H0902 Warning UNVALIDATED_WRITE "unvalidated reply"
     "A model's reply reaches a tool that changes something, and nothing has checked its shape. Give \
      it a type on the way."
-    "schema User { name: String }\n\ntool Db : SQLite(\"app.db\", write: true)\n\n\
+    "tool Db : SQLite(\"app.db\", write: true)\n\n\
      agent Extractor [local/default]\n\npipeline Save(bio: String):\n  bio\n    |> Extractor.extract()"
-    ["" => " as user: User"] "\n    |> Db.insert(table: \"users\")";
+    ["\n    |> Db.insert(table: \"users\")"
+    => " as user: User\n    |> Db.insert(table: \"users\")\n\nschema User { name: String }"] "";
 
     H0903 Warning IDLE_TOOL_RULE "idle tool rule"
     "A rule on tools names a method that no tool has, or forbids all of a tool that the call offers."

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::ops::Range;
 
-use ariadne::{Color, Config, Fmt, FnCache, IndexType, Report, ReportKind, Source};
+use ariadne::{Color, Config, Fmt, FnCache, IndexType, Report, ReportKind};
 use halo_syntax::{FileId, Span};
 
 use super::{Diagnostic, Severity, explain};
@@ -66,31 +66,32 @@ impl Renderer<'_> {
 
     fn draw(&self, excerpts: &[Excerpt], labels: Vec<ariadne::Label<(usize, Range<usize>)>>, text: &mut String) {
         let config = Config::default().with_color(self.color).with_index_type(IndexType::Byte);
-        let cache = FnCache::new(|id: &usize| excerpts.get(*id).map(Excerpt::source).ok_or(()));
-        let sources = excerpts.iter().enumerate().map(|(id, excerpt)| {
-            let source = Source::from(excerpt.source());
-            (id, source.with_display_line_offset(excerpt.line))
-        });
+        let cache = FnCache::new(|id: &usize| excerpts.get(*id).map(|excerpt| &*excerpt.text).ok_or(()));
         let mut drawn = Vec::new();
-        let _ = Report::build(ReportKind::Error, (0, 0..0))
-            .with_config(config)
-            .with_labels(labels)
-            .finish()
-            .write(cache.with_sources(sources.collect()), &mut drawn);
+        let report = Report::build(ReportKind::Error, (0, 0..0)).with_config(config).with_labels(labels).finish();
+        let _ = report.write(cache, &mut drawn);
 
-        // ariadne's own headline is dropped, and its places, which count from the excerpt, mended.
-        let mut headers = excerpts.iter().enumerate().peekable();
-        for line in String::from_utf8_lossy(&drawn).lines().skip(1) {
-            let place = headers.peek().and_then(|(id, excerpt)| {
-                let (before, after) = line.split_once(&format!(" {id}:{}:", excerpt.line + 1))?;
-                let after = after.trim_start_matches(|c: char| c.is_ascii_digit());
-                (!before.contains('│')).then(|| format!("{before} {}{after}", excerpt.place))
-            });
-            if place.is_some() {
-                headers.next();
+        // To ariadne each excerpt is line 1 of a file named by its position. The real places and
+        // line numbers are put in here, in a margin that is wide enough for them.
+        let width = excerpts.iter().map(|excerpt| (excerpt.line + 1).to_string().len()).max().unwrap_or(1);
+        let drawn = String::from_utf8_lossy(&drawn);
+        let mut rows = drawn.lines().skip(1).map(str::trim_end);
+        let indent = " ".repeat(width - 1);
+        for (id, excerpt) in excerpts.iter().enumerate() {
+            for row in rows.by_ref() {
+                let header = row.split_once(&format!(" {id}:1:")).filter(|(before, _)| !before.contains('│'));
+                if let Some((before, after)) = header {
+                    let after = after.trim_start_matches(|c: char| c.is_ascii_digit());
+                    let _ = writeln!(text, "{indent}{before} {}{after}", excerpt.place);
+                    break;
+                }
+                let _ = writeln!(text, "{indent}{row}");
             }
-            let _ = writeln!(text, "{}", place.as_deref().unwrap_or(line).trim_end());
+            let (gap, source) = (rows.next().unwrap_or_default(), rows.next().unwrap_or_default());
+            let numbered = source.replacen("1 │", &format!("{:width$} │", excerpt.line + 1), 1);
+            let _ = writeln!(text, "{indent}{gap}\n{numbered}");
         }
+        text.extend(rows.map(|row| format!("{indent}{row}\n")));
     }
 
     fn excerpt(&mut self, span: Span) -> Option<Excerpt> {
@@ -136,10 +137,6 @@ struct Excerpt {
 impl Excerpt {
     fn key(&self) -> (FileId, usize, &str) {
         (self.file, self.line, &self.text)
-    }
-
-    fn source(&self) -> &str {
-        &self.text
     }
 }
 

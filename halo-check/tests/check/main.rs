@@ -2,6 +2,12 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod catalogue;
+mod editor;
+mod imports;
+mod lowering;
+mod mistakes;
+mod rendering;
+mod robustness;
 
 use std::collections::BTreeMap;
 
