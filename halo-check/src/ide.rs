@@ -4,6 +4,8 @@
 use halo_syntax::Span;
 use smol_str::SmolStr;
 
+use crate::checker::{Outcome, run};
+use crate::load::load;
 use crate::{Checked, Sources};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,7 +102,7 @@ impl Notes {
 /// [`check`](crate::check), and the index of the names.
 pub fn analyze(path: &str, text: &str, sources: &dyn Sources) -> (Checked, Index) {
     let notes = Notes { indexes: true, ..Notes::default() };
-    let (checked, notes) = crate::checker::run(path, text, sources, notes);
+    let Outcome { checked, notes, .. } = run(load(path, text, sources), sources, notes, None);
     let mut occurrences = notes.occurrences;
     occurrences.sort_by_key(|(span, _)| *span);
     occurrences.dedup_by_key(|(span, _)| *span);
@@ -110,11 +112,15 @@ pub fn analyze(path: &str, text: &str, sources: &dyn Sources) -> (Checked, Index
 /// What could stand in place of the word at a byte offset, by name. It is not filtered by what
 /// has been typed of the word so far.
 pub fn complete(path: &str, text: &str, offset: u32, sources: &dyn Sources) -> Vec<Symbol> {
+    completions(text, offset, |text, notes| run(load(path, text, sources), sources, notes, None))
+}
+
+pub(crate) fn completions(text: &str, offset: u32, check: impl FnOnce(&str, Notes) -> Outcome) -> Vec<Symbol> {
     let (before, after) = text.split_at(text.floor_char_boundary(offset as usize));
     // One more letter makes a name where there was none, and keeps a keyword from being read.
     let text = format!("{before}_{after}");
     let notes = Notes { cursor: Some(before.len() as u32 + 1), ..Notes::default() };
-    let mut completions = crate::checker::run(path, &text, sources, notes).1.completions;
+    let mut completions = check(&text, notes).notes.completions;
     for symbol in &mut completions {
         let moved = symbol.definition.as_mut().filter(|span| span.file.0 == 0 && span.start as usize > before.len());
         if let Some(span) = moved {

@@ -8,6 +8,7 @@ pub mod ir;
 mod load;
 pub mod model;
 mod number;
+pub mod session;
 mod shell;
 mod sources;
 mod suggest;
@@ -30,7 +31,7 @@ pub struct Checked {
 
 /// Checks the file at `path`, whose text is given, and all that it imports.
 pub fn check(path: &str, text: &str, sources: &dyn Sources) -> Checked {
-    checker::run(path, text, sources, ide::Notes::default()).0
+    checker::run(load::load(path, text, sources), sources, ide::Notes::default(), None).checked
 }
 
 /// Checks a program again from its [`files`](ir::Program::files) alone.

@@ -1,7 +1,7 @@
 //! Parses a file and everything that it imports.
 
 use halo_syntax::ast::{DeclarationKind, Module};
-use halo_syntax::{ErrorKind, FileId, Span};
+use halo_syntax::{ErrorKind, FileId, Parsed, Span};
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, codes};
@@ -13,6 +13,8 @@ use crate::sources::Sources;
 pub(crate) struct Loaded {
     pub files: Vec<SourceFile>,
     pub modules: Vec<Module>,
+    /// This many files, from the first, share one set of names: one, except in a session.
+    pub roots: usize,
     /// For each file: a syntax error may have swallowed whole declarations.
     pub incomplete: Vec<bool>,
     /// Each file comes after those that it imports.
@@ -24,9 +26,14 @@ pub(crate) struct Loaded {
 
 pub(crate) fn load(path: &str, text: &str, sources: &dyn Sources) -> Loaded {
     let mut loaded = Loaded::default();
-    let mut known = FxHashMap::from_iter([(path.to_owned(), 0)]);
+    loaded.parse(path.into(), text.into());
+    follow_imports(loaded, FxHashMap::from_iter([(path.to_owned(), 0)]), sources)
+}
+
+/// Adds all that the files import. `known` holds those that an import may lead back to.
+pub(crate) fn follow_imports(mut loaded: Loaded, mut known: FxHashMap<String, usize>, sources: &dyn Sources) -> Loaded {
+    loaded.roots = loaded.files.len();
     let mut edges = Vec::new();
-    loaded.add(path.into(), text.into());
     while edges.len() < loaded.files.len() {
         let file = edges.len();
         let declarations = loaded.modules[file].declarations.iter();
@@ -43,7 +50,7 @@ pub(crate) fn load(path: &str, text: &str, sources: &dyn Sources) -> Loaded {
                 if !known.contains_key(&path) {
                     let text = sources.read(&path)?;
                     known.insert(path.clone(), loaded.files.len());
-                    loaded.add(path.clone(), text);
+                    loaded.parse(path.clone(), text);
                 }
                 Ok((known[&path], path))
             });
@@ -78,8 +85,12 @@ pub(crate) fn load(path: &str, text: &str, sources: &dyn Sources) -> Loaded {
 }
 
 impl Loaded {
-    fn add(&mut self, path: String, text: String) {
+    pub fn parse(&mut self, path: String, text: String) {
         let parsed = halo_syntax::parse(FileId(self.files.len() as u32), &text);
+        self.add(path, text, parsed);
+    }
+
+    pub fn add(&mut self, path: String, text: String, parsed: Parsed) {
         let swallows = |kind| matches!(kind, ErrorKind::Unterminated | ErrorKind::Limit);
         self.incomplete.push(parsed.errors.iter().any(|error| swallows(error.kind)));
         self.diagnostics.extend(parsed.errors.into_iter().map(Diagnostic::from));

@@ -56,3 +56,15 @@ pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
     let (name, _) = sampling.iter().find(|(_, is_set)| *is_set)?;
     Some(format!("`{name}` cannot be set on a CLI driver"))
 }
+
+/// What one driver lacks although others have it.
+pub(crate) fn beyond_driver(call: &AgentCall, provider: &str) -> Option<String> {
+    const CODEX_TOOLS: [&str; 4] = ["shell", "apply_patch", "web_search", "view_image"];
+    if provider != "codex" {
+        return None;
+    }
+    match call.builtin_tools.iter().find(|name| !CODEX_TOOLS.contains(&name.as_str())) {
+        Some(name) => Some(format!("`codex` has no built-in tool `{name}`; it has {}", CODEX_TOOLS.join(", "))),
+        None => call.settings.max_tokens.map(|_| "`max_tokens` cannot be set on `codex`".into()),
+    }
+}

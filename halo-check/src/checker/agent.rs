@@ -235,7 +235,8 @@ impl<'a> Checker<'a> {
         let mut models = std::iter::once(&agent.model).chain(&call.directives.cascade);
         let fault = models.find_map(|id| {
             let id = &self.program[*id];
-            let reason = model::unenforceable(call, model::split(id).ok()?.2)?;
+            let (provider, _, kind) = model::split(id).ok()?;
+            let reason = model::unenforceable(call, kind).or_else(|| model::beyond_driver(call, provider))?;
             Some((reason, format!("`{}` runs on `{id}`", agent.name)))
         });
         if let Some((reason, help)) = fault.filter(|_| !self.agents[call.agent.index()].is_faulty) {

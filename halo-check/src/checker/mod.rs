@@ -26,7 +26,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::diagnostic::{Diagnostic, Explanation};
 use crate::ide::{Notes, Symbol, SymbolKind};
 use crate::ir::{ModelId, Program};
-use crate::load::{Loaded, load};
+use crate::load::Loaded;
+use crate::session::Variable;
 use crate::{Checked, Sources, nearest};
 
 /// How many names "did you mean" may look at in one check. Without a bound, a file full of
@@ -36,8 +37,16 @@ const SUGGESTION_BUDGET: usize = 200_000;
 /// Words of the language, each with a line about it.
 type Glossary = &'static [(&'static str, &'static str)];
 
-pub(crate) fn run(path: &str, text: &str, sources: &dyn Sources, notes: Notes) -> (Checked, Notes) {
-    let mut loaded = load(path, text, sources);
+/// What a check gives besides the program.
+pub(crate) struct Outcome {
+    pub checked: Checked,
+    pub notes: Notes,
+    /// What the body of a session's entry leaves behind.
+    pub left: Vec<Variable>,
+}
+
+/// `variables` are those of a session; there are none for a file.
+pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, variables: Option<&[Variable]>) -> Outcome {
     let diagnostics = std::mem::take(&mut loaded.diagnostics);
     let mut checker = Checker {
         loaded: &loaded,
@@ -59,6 +68,8 @@ pub(crate) fn run(path: &str, text: &str, sources: &dyn Sources, notes: Notes) -
         suggestion_budget: Cell::new(SUGGESTION_BUDGET),
         diagnostics,
         notes,
+        variables,
+        left: Vec::new(),
     };
     checker.declare();
     checker.lower_aliases();
@@ -72,7 +83,7 @@ pub(crate) fn run(path: &str, text: &str, sources: &dyn Sources, notes: Notes) -
     checker.warn_of_unused();
     checker.export();
 
-    let Checker { mut program, types, mut diagnostics, notes, .. } = checker;
+    let Checker { mut program, types, mut diagnostics, notes, left, .. } = checker;
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span, diagnostic.code));
     diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
     let files = loaded.files;
@@ -81,7 +92,7 @@ pub(crate) fn run(path: &str, text: &str, sources: &dyn Sources, notes: Notes) -
         program.types = types.table;
         program
     });
-    (Checked { program, files, diagnostics }, notes)
+    Outcome { checked: Checked { program, files, diagnostics }, notes, left }
 }
 
 struct Checker<'a> {
@@ -108,6 +119,8 @@ struct Checker<'a> {
     suggestion_budget: Cell<usize>,
     diagnostics: Vec<Diagnostic>,
     notes: Notes,
+    variables: Option<&'a [Variable]>,
+    left: Vec<Variable>,
 }
 
 impl<'a> Checker<'a> {

@@ -84,6 +84,8 @@ pub(super) type Declared<'a, T> = Vec<(&'a Declaration, &'a T)>;
 #[derive(Default)]
 pub(super) struct Names<'a> {
     scopes: Vec<FxHashMap<&'a str, Entry<'a>>>,
+    /// This many files, from the first, share its scope.
+    roots: usize,
     pub schemas: Declared<'a, ast::Schema>,
     pub aliases: Declared<'a, ast::Alias>,
     pub policies: Declared<'a, ast::Policy>,
@@ -93,13 +95,17 @@ pub(super) struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
+    fn scope_of(&self, name: &Name) -> usize {
+        Some(name.span.file.0 as usize).filter(|file| *file >= self.roots).unwrap_or(0)
+    }
+
     /// What a name means in its file, with nothing reported or noted.
     pub fn peek(&self, name: &Name) -> Option<Meaning> {
-        Some(self.scopes[name.span.file.0 as usize].get(&*name.text)?.target?.0)
+        Some(self.scopes[self.scope_of(name)].get(&*name.text)?.target?.0)
     }
 
     pub fn is_declared(&self, name: &Name) -> bool {
-        self.scopes[name.span.file.0 as usize].contains_key(&*name.text)
+        self.scopes[self.scope_of(name)].contains_key(&*name.text)
     }
 
     /// Every name in every file.
@@ -128,6 +134,7 @@ impl<'a> Names<'a> {
 impl<'a> Checker<'a> {
     pub(super) fn declare(&mut self) {
         let loaded = self.loaded;
+        self.names.roots = loaded.roots;
         self.names.scopes.resize_with(loaded.modules.len(), FxHashMap::default);
         for &file in &loaded.order {
             for declaration in &loaded.modules[file].declarations {
@@ -181,7 +188,8 @@ impl<'a> Checker<'a> {
             self.report(codes::RESERVED_NAME, name.span, message).help("choose another name");
             return;
         }
-        let first = self.names.scopes[name.span.file.0 as usize].entry(&name.text).or_insert(entry);
+        let scope = self.names.scope_of(name);
+        let first = self.names.scopes[scope].entry(&name.text).or_insert(entry);
         if first.local != name.span {
             // Nobody can tell which of the two a use means.
             first.target = None;
@@ -193,7 +201,7 @@ impl<'a> Checker<'a> {
 
     /// What a name means, if it is of a wanted kind. Otherwise the mistake has been reported.
     pub(super) fn resolve(&mut self, name: &Name, wanted: Wanted) -> Option<Meaning> {
-        let file = name.span.file.0 as usize;
+        let file = self.names.scope_of(name);
         let fits = |meaning: Meaning| wanted.kinds.contains(&meaning.kind());
         self.offer(name.span, |this| this.symbols_in(file, fits));
         self.offer_words(name.span, wanted.kinds[0], wanted.built_in);
@@ -256,7 +264,8 @@ impl<'a> Checker<'a> {
 
     /// A file with no pipeline of its own is there to be imported, so all of it counts as used.
     pub(super) fn is_program(&self) -> bool {
-        self.names.pipelines.last().is_some_and(|(declaration, _)| declaration.span.file.0 == 0)
+        self.variables.is_none()
+            && self.names.pipelines.last().is_some_and(|(declaration, _)| declaration.span.file.0 == 0)
     }
 
     pub(super) fn warn_of_unused(&mut self) {

@@ -57,6 +57,7 @@ impl Typer {
     /// The type, unless it is past the limits.
     pub fn build(&mut self, ty: Type) -> Option<TypeId> {
         let extent = match &ty {
+            Type::Array(TypeId::ERROR) | Type::Map(TypeId::ERROR) => return Some(TypeId::ERROR),
             Type::Array(inner) | Type::Map(inner) | Type::Optional(inner) => self.around([*inner])?,
             Type::Union(branches) => self.around(branches.iter().copied())?,
             Type::Enum(values) if values.len() > MAX_TYPE_SIZE => return None,

@@ -68,7 +68,8 @@ impl Checker<'_> {
             }
         }
         // A test of what a wrong argument does has to be able to pass one.
-        let checks_types = !matches!(expectations.first(), Some((Expectation::Error(_), _)));
+        let checks_types =
+            !test.statements.iter().any(|statement| matches!(statement.kind, TestStatementKind::ExpectError(_)));
         let args = Body::new(self, Place::Constant, TypeId::NULL).run_arguments(pipeline?, run?, checks_types);
         Some(Test {
             name: test.name.text.clone(),

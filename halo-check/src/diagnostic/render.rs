@@ -71,11 +71,12 @@ impl Renderer<'_> {
         let report = Report::build(ReportKind::Error, (0, 0..0)).with_config(config).with_labels(labels).finish();
         let _ = report.write(cache, &mut drawn);
 
-        // To ariadne each excerpt is line 1 of a file named by its position. The real places and
-        // line numbers are put in here, in a margin that is wide enough for them.
+        // To ariadne each excerpt is line 1 of a file named by its position. Its headline is dropped,
+        // and the real places and line numbers are put in, in a margin that is wide enough for them.
         let width = excerpts.iter().map(|excerpt| (excerpt.line + 1).to_string().len()).max().unwrap_or(1);
         let drawn = String::from_utf8_lossy(&drawn);
-        let mut rows = drawn.lines().skip(1).map(str::trim_end);
+        let mut rows = drawn.lines().map(str::trim_end);
+        rows.next();
         let indent = " ".repeat(width - 1);
         for (id, excerpt) in excerpts.iter().enumerate() {
             for row in rows.by_ref() {
@@ -91,7 +92,9 @@ impl Renderer<'_> {
             let numbered = source.replacen("1 │", &format!("{:width$} │", excerpt.line + 1), 1);
             let _ = writeln!(text, "{indent}{gap}\n{numbered}");
         }
+        let foot = rows.next_back().unwrap_or_default().replacen('─', &"─".repeat(width), 1);
         text.extend(rows.map(|row| format!("{indent}{row}\n")));
+        let _ = writeln!(text, "{foot}");
     }
 
     fn excerpt(&mut self, span: Span) -> Option<Excerpt> {

@@ -79,7 +79,8 @@ fn completions() {
     let mut faults = Vec::new();
     for (text, wanted, unwanted) in cases {
         let (source, offset) = with_cursor(text);
-        let names: Vec<_> = complete("main.halo", &source, offset, &folder()).into_iter().map(|symbol| symbol.name).collect();
+        let names: Vec<_> =
+            complete("main.halo", &source, offset, &folder()).into_iter().map(|symbol| symbol.name).collect();
         let has = |name: &&str| names.iter().any(|offered| offered == name);
         if !wanted.iter().all(has) || has(unwanted) {
             faults.push(format!("{text}: {names:?}"));

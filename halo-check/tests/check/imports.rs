@@ -2,7 +2,8 @@
 
 use crate::{check_files, codes, rendered};
 
-const SHARED: &str = "schema Ticket { title: String }\npolicy Careful: MaxWords(9)\npipeline Triage(t: Ticket): t.title";
+const SHARED: &str =
+    "schema Ticket { title: String }\npolicy Careful: MaxWords(9)\npipeline Triage(t: Ticket): t.title";
 
 #[test]
 fn names_are_imported_under_their_own_name_or_another() {
@@ -28,7 +29,8 @@ fn a_file_reached_twice_is_one_file() {
 #[test]
 fn a_failed_import_is_reported_once_however_often_its_names_are_used() {
     let uses = "pipeline Main(t: Tiket) -> Tiket: t.title";
-    let misspelt = check_files(&[("main.halo", &format!("use \"shared.halo\" {{ Tiket }} {uses}")), ("shared.halo", SHARED)]);
+    let misspelt =
+        check_files(&[("main.halo", &format!("use \"shared.halo\" {{ Tiket }} {uses}")), ("shared.halo", SHARED)]);
     assert_eq!(codes(&misspelt), ["H0202"]);
     assert_eq!(misspelt.diagnostics[0].fixes[0].replacement, "Ticket");
     assert_eq!(codes(&check_files(&[("main.halo", &format!("use \"no.halo\" {{ Tiket }} {uses}"))])), ["H0206"]);

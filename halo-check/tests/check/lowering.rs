@@ -127,7 +127,10 @@ fn validators_and_samplers_are_calls_under_the_same_guards() {
 
 #[test]
 fn a_yield_halts_unless_its_own_answer_is_read() {
-    let program = body("", "t |! yield(\"1\") as a |! yield(\"2\") as b |! yield(\"3\") |? (b.approved && context.data.yield.approved)");
+    let program = body(
+        "",
+        "t |! yield(\"1\") as a |! yield(\"2\") as b |! yield(\"3\") |? (b.approved && context.data.yield.approved)",
+    );
     let halts = program.pipelines[1].stages.iter().filter_map(|stage| match &stage.kind {
         StageKind::Yield(question) => Some(question.halts_unless_approved),
         _ => None,

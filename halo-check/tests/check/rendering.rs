@@ -23,10 +23,11 @@ fn a_very_long_line_is_cut_but_keeps_its_column() {
 
 #[test]
 fn source_text_cannot_steer_the_terminal() {
-    let checked = check("type A = Nope // \u{1b}[2J\u{2028}\r1 │ 0:1:1");
+    let checked = check("\ntype A = Nope // \u{1b}[2J\u{2028}\r1 │ 0:1:1");
     assert!(!rendered(&checked).contains(['\u{1b}', '\u{2028}', '\r']));
     let coloured = checked.diagnostics[0].render(&checked.files, true);
     let plain = regex::Regex::new("\u{1b}\\[[0-9;]*m").unwrap().replace_all(&coloured, "");
     assert_ne!(plain, coloured);
-    assert_eq!(plain.lines().map(str::trim_end).collect::<Vec<_>>(), rendered(&checked).lines().collect::<Vec<_>>());
+    let plain: String = plain.lines().map(|row| format!("{}\n", row.trim_end())).collect();
+    assert!(plain == rendered(&checked), "{plain}");
 }

@@ -43,7 +43,8 @@ fn long_chains_need_no_stack() {
     assert_eq!(codes(&check(&format!("{renames}type A{count} = String"))), [""; 0]);
     assert_eq!(codes(&check(&format!("{renames}type A{count} = A0"))), ["H0302"]);
 
-    let chain = |name: &str| repeated(count / 4, |n| format!("schema {name}{n} {{ next: {name}{}? }}", (n + 1) % (count / 4)));
+    let chain =
+        |name: &str| repeated(count / 4, |n| format!("schema {name}{n} {{ next: {name}{}? }}", (n + 1) % (count / 4)));
     assert_eq!(codes(&check(&format!("{}{}pipeline P(a: A0) -> B0: a", chain("A"), chain("B")))), [""; 0]);
 
     let stages = repeated(count / 4, |_| "|? { (true) => A.a() } |> System.Value({ a: [current], b: current })".into());
@@ -51,7 +52,8 @@ fn long_chains_need_no_stack() {
 
     let files: Vec<_> = (0..count / 4).map(|n| (n.to_string(), format!("use \"{}\" {{ S }}", n + 1))).collect();
     let last = files.len().to_string();
-    let files: Vec<_> = files.iter().map(|(path, text)| (&**path, &**text)).chain([(&*last, "type S = String")]).collect();
+    let files: Vec<_> =
+        files.iter().map(|(path, text)| (&**path, &**text)).chain([(&*last, "type S = String")]).collect();
     assert_eq!(codes(&check_files(&files)), [""; 0]);
 }
 
@@ -63,7 +65,9 @@ fn what_would_grow_without_bound_is_refused_once() {
     }
     let helpers = repeated(100, |n| {
         let next = n + 1;
-        format!("policy P{n}: Consensus(A{next}) & Precheck(validator: A{next}) agent A{n} [local/default] requires P{n}")
+        format!(
+            "policy P{n}: Consensus(A{next}) & Precheck(validator: A{next}) agent A{n} [local/default] requires P{n}"
+        )
     });
     assert_eq!(codes(&check(&format!("{helpers}agent A100 [local/default] pipeline Q(): 1 |> A0.a()"))), ["H0106"]);
     let loops = repeated(1000, |_| "|<> loop(A, (true), max: 1)".into());

@@ -4,6 +4,7 @@
 mod agent_call;
 mod call;
 mod constant;
+mod entry;
 mod expr;
 mod flow;
 mod loops;
@@ -66,6 +67,8 @@ pub(super) struct Body<'c, 'a> {
     /// What `current` may be, in more detail than its type: each literal or arm that gives it.
     shapes: Rc<[Expr]>,
     flows: Flows,
+    /// Replies that a tool takes as text. They are expected to be strings unless a type says otherwise.
+    used_as_text: Vec<flow::OriginId>,
     stage: usize,
     stages_read: FxHashSet<usize>,
     loops: loops::Loops,
@@ -90,6 +93,7 @@ impl<'c, 'a> Body<'c, 'a> {
             current: Flow::of(current),
             shapes: Rc::default(),
             flows: Flows::default(),
+            used_as_text: Vec::new(),
             stage: 0,
             stages_read: FxHashSet::default(),
             loops: loops::Loops::default(),
@@ -148,15 +152,22 @@ impl<'c, 'a> Body<'c, 'a> {
         let signature = &self.checker.signatures[id.index()];
         let (declaration, written, returns, carrier) =
             (signature.declaration, signature.written, signature.returns, signature.carrier);
-        let params = self.parameters(id);
+        let variables = self.checker.variables.filter(|_| written.name.is_missing());
+        let params = match variables {
+            Some(variables) => self.variables(variables),
+            None => self.parameters(id),
+        };
 
         self.place = Place::Pipeline;
         let start = match start {
             Some(start) => self.expr(start),
-            None => Typed::new(ExprKind::Null, TypeId::NULL, written.name.span),
+            None => variables
+                .and_then(|_| self.local(crate::session::LAST, written.name.span))
+                .unwrap_or_else(|| Typed::new(ExprKind::Null, TypeId::NULL, written.name.span)),
         };
         self.pass_on(start.flow, [start.expr.clone()].into());
-        let stages = self.stages(stages);
+        let mut stages = self.stages(stages);
+        stages.extend(variables.map(|_| self.hand_back(written.name.span)));
 
         let return_span = written.returns.as_ref().map_or(written.name.span, |ty| ty.span);
         if let Some(ty) = returns.filter(|_| !declaration.broken) {
@@ -300,6 +311,9 @@ impl<'c, 'a> Body<'c, 'a> {
 
     /// Once the expected types have flowed back, finishes the calls that depend on them.
     fn settle_calls(&mut self) {
+        for origin in std::mem::take(&mut self.used_as_text) {
+            self.flow_back(Some(origin), TypeId::STRING);
+        }
         let calls = &mut self.checker.program.calls;
         // A call comes after the agents that its rules call.
         for id in self.agent_calls.iter().rev() {

@@ -174,7 +174,7 @@ impl Body<'_, '_> {
     fn text_argument(&mut self, draft: &mut Draft, name: &str, written: &ast::Expr) {
         let value = self.expr(written);
         self.carry(draft, value.flow);
-        self.flow_back(value.flow.origin, TypeId::STRING);
+        self.used_as_text.extend(value.flow.origin);
         draft.call.args.push((name.into(), value.expr));
     }
 
@@ -271,7 +271,7 @@ impl Body<'_, '_> {
         (draft.writes, draft.call.takes_input) = (true, content.is_none());
         match content {
             Some(content) => self.text_argument(draft, "content", content),
-            None => self.flow_back(self.current.origin, TypeId::STRING),
+            None => self.used_as_text.extend(self.current.origin),
         }
     }
 
