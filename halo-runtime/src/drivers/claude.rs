@@ -93,6 +93,7 @@ impl Claude {
         let tokens = Tokens {
             input: tokens(line, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]),
             cached: tokens(line, &["cache_read_input_tokens"]),
+            cache_written: tokens(line, &["cache_creation_input_tokens"]),
             output: tokens(line, &["output_tokens"]),
         };
         let cost = line.get("total_cost_usd").and_then(Value::as_number).map(|dollars| dollars.to_f64());

@@ -101,6 +101,7 @@ impl Dialect for Codex {
         let tokens = Tokens {
             input: count("input_tokens"),
             cached: count("cached_input_tokens"),
+            cache_written: count("cache_write_input_tokens"),
             output: count("output_tokens"),
         };
         let end = |verdict, text| vec![Step::Terminal(Terminal { verdict, text, tokens, cost: None })];

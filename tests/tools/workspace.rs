@@ -1,0 +1,67 @@
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use serde_json::json;
+
+use super::program;
+use crate::support::Sandbox;
+
+fn workspace(stages: &str) -> Sandbox {
+    let sandbox = program(r#"Workspace("work", write: true)"#, stages)
+        .file("work/notes/a.txt", "\u{feff}one\r\n")
+        .file("work/.env", "A=1")
+        .file("work/binary", [0xff])
+        .file("outside.txt", "private");
+    for (target, link) in [("..", "up"), (".env", "settings"), ("../new", "broken"), ("notes", "same")] {
+        symlink(target, sandbox.path("work").join(link)).unwrap();
+    }
+    sandbox
+}
+
+#[test]
+fn files_are_read_listed_and_written() {
+    assert_eq!(workspace(r#"|> T.read(path: "same/{{x}}.txt")"#).run_on(r#""a""#).output(), "one\r\n");
+    assert_eq!(
+        workspace("|> T.list()").run(&[]).output(),
+        json!(["binary", "broken", "notes/", "same/", "settings", "up/"])
+    );
+
+    let sandbox = workspace(r#"|> T.write(path: "new/{{x}}", content: x)"#);
+    let name = "'; touch x; $(id)";
+    assert_eq!(sandbox.run_on(json!(name)).output(), json!({ "path": format!("new/{name}"), "bytes": 17 }));
+    assert_eq!(sandbox.read(&format!("work/new/{name}")), name);
+}
+
+#[test]
+fn a_replaced_file_keeps_its_permissions() {
+    let sandbox = workspace(r#"|> T.write(path: "run.sh")"#).bash_script("work/run.sh", "old");
+    sandbox.run_on(r#""new""#).exits(0);
+    assert_eq!(sandbox.read("work/run.sh"), "new");
+    assert_eq!(sandbox.path("work/run.sh").metadata().unwrap().permissions().mode() & 0o777, 0o755);
+}
+
+#[test]
+fn no_path_or_link_leads_outside_or_to_an_env_file() {
+    for call in ["read(path: x)", r#"write(path: "{{x}}", content: "changed")"#, "list(path: x)"] {
+        let sandbox = workspace(&format!("|> T.{call}"));
+        let absolute = sandbox.path("outside.txt");
+        for path in ["../outside.txt", "notes/../../outside.txt", "up/outside.txt", absolute.to_str().unwrap()] {
+            sandbox.run_on(json!(path)).tool_fails("outside the workspace");
+        }
+        for path in [".env", "./.ENV", "notes/.env.local", "settings"] {
+            sandbox.run_on(json!(path)).tool_fails("`.env` file");
+        }
+        sandbox.run_on(r#""broken""#).tool_fails("broken link");
+        assert_eq!((sandbox.read("outside.txt"), sandbox.read("work/.env")), ("private".into(), "A=1".into()));
+        assert!(!sandbox.path("new").exists());
+    }
+}
+
+#[test]
+fn what_is_not_a_text_file_is_named() {
+    let sandbox = workspace("|> T.read(path: x)");
+    sandbox.run_on(r#""binary""#).tool_fails("`binary` is not UTF-8");
+    sandbox.run_on(r#""notes""#).tool_fails("`notes` is not a file");
+    sandbox.run_on(r#""gone""#).tool_fails("cannot read `gone`");
+    std::fs::File::create(sandbox.path("work/huge")).unwrap().set_len(33 << 20).unwrap();
+    sandbox.run_on(r#""huge""#).tool_fails("limit of 32 MiB");
+}
