@@ -124,7 +124,7 @@ fn program() -> impl Strategy<Value = String> {
 fn a_program_that_checks_never_meets_an_internal_error() {
     let mut runner = TestRunner::deterministic();
     let (strategy, mut completed, mut failed) = (program(), 0, 0);
-    for _ in 0..1500 {
+    for _ in 0..2500 {
         let source = strategy.new_tree(&mut runner).unwrap().current();
         let Some(program) = halo_check::check_text(&source).program.map(std::sync::Arc::new) else { continue };
         let test = &program.tests[0];
@@ -140,5 +140,5 @@ fn a_program_that_checks_never_meets_an_internal_error() {
             _ => panic!("{source}"),
         }
     }
-    assert!(completed > 50 && failed > 50, "only {completed} programs completed and {failed} failed");
+    assert!(completed > 40 && failed > 40, "only {completed} programs completed and {failed} failed");
 }

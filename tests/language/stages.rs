@@ -76,7 +76,8 @@ fn the_first_failure_cancels_the_rest() {
         }
         Reply::text("no number")
     });
-    let source = "pipeline P(): ['slow', 'bad', 'never'] |* each(x in current, concurrency: 2) => A.prompt('<{{x}}>') as n: Integer";
+    let source = "pipeline Count(x: String) -> Integer: x |> A.prompt('<{{x}}>')
+                  pipeline P(): ['slow', 'bad', 'never'] |* each(x in current, concurrency: 2) => Count(x)";
     let sandbox = with_agent(source, &server);
     sandbox.run(&[]).says("item 1").error("SchemaValidationError");
     release.store(1, SeqCst);
