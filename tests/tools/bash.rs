@@ -48,7 +48,7 @@ fn env_values_are_masked_even_when_another_tool_prints_them() {
         tool Api : REST("127.0.0.1", apiKey: Env.KEY)
         tool T : Bash()
         pipeline Main(): 0 |> T.run(command: "cat .env; cat .env >&2") |> System.Print()"#;
-    let sandbox = Sandbox::with(source).file(".env", format!("KEY='{SECRET}'"));
+    let sandbox = Sandbox::with(source).file("halo.toml", "").file(".env", format!("KEY='{SECRET}'"));
     let outcome = sandbox.run(&[]);
     sandbox.assert_keeps_secret(&outcome);
     assert_eq!(outcome.output()["stdout"], "KEY='[masked]'");

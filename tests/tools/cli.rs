@@ -95,10 +95,9 @@ fn a_silent_cli_times_out_with_its_stderr_and_leaves_nothing_behind() {
 
     for signal in [libc::SIGINT, libc::SIGKILL] {
         let sandbox = Sandbox::with(CONVERGE).with_stand_in(script);
-        let sandbox = {
-            let folder = sandbox.path("");
-            sandbox.env("TMPDIR", folder)
-        };
+        // After `kill -9` nothing removes the CLI's settings file, so it goes in the sandbox.
+        let folder = sandbox.path("");
+        let sandbox = sandbox.env("TMPDIR", folder);
         sandbox.interrupt_run(signal);
         sandbox.assert_no_process_is_left();
     }
@@ -143,6 +142,7 @@ fn env_values_and_keys_are_kept_from_the_cli_and_from_errors() {
     let sandbox = Sandbox::with(&once("agent A [claude/cli]"))
         .with_stand_in("env > environment; cat copy >&2; echo $ANTHROPIC_API_KEY >&2")
         .file("copy", SECRET)
+        .file("halo.toml", "")
         .file(".env", "ANTHROPIC_API_KEY=zebra-key")
         .env("KEY", SECRET);
     sandbox.assert_keeps_secret(&sandbox.run(&[]).exits(1));

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{CONVERGE, from_suite};
-use crate::support::{Reply, Request, Sandbox, Server};
+use crate::support::{Reply, Request, Sandbox, Server, repo};
 
 const CLAIM: &str = "I called mark_done.";
 
@@ -35,30 +35,39 @@ fn claude(source: &str, server: &Server) -> Sandbox {
 
 /// Makes the call, if one is given, and then says that it has.
 fn messages(call: Option<(&'static str, Value)>) -> Server {
-    Server::new(move |request| {
-        let (block, delta, stop) = match call.as_ref().filter(|_| !mentions(request, "\"tool_result\"")) {
-            Some((name, input)) => (
-                json!({ "type": "tool_use", "id": "toolu_1", "name": name, "input": {} }),
-                json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
-                "tool_use",
-            ),
-            None => (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": CLAIM }), "end_turn"),
-        };
-        let usage = json!({ "input_tokens": 10, "output_tokens": 5 });
-        let message = json!({ "id": "msg_1", "type": "message", "role": "assistant", "model": "test", "content": [], "usage": usage });
-        stream(&[
-            json!({ "type": "message_start", "message": message }),
-            json!({ "type": "content_block_start", "index": 0, "content_block": block }),
-            json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
-            json!({ "type": "content_block_stop", "index": 0 }),
-            json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": usage }),
-            json!({ "type": "message_stop" }),
-        ])
-    })
+    Server::new(move |request| message(0, call.as_ref().filter(|_| !mentions(request, "\"tool_result\""))))
+}
+
+fn message(turn: usize, call: Option<&(&str, Value)>) -> Reply {
+    let (block, delta, stop) = match call {
+        Some((name, input)) => (
+            json!({ "type": "tool_use", "id": format!("toolu_{turn}"), "name": name, "input": {} }),
+            json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
+            "tool_use",
+        ),
+        None => (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": CLAIM }), "end_turn"),
+    };
+    let usage = json!({ "input_tokens": 10, "output_tokens": 5 });
+    let message = json!({ "id": format!("msg_{turn}"), "type": "message", "role": "assistant", "model": "test", "content": [], "usage": usage });
+    stream(&[
+        json!({ "type": "message_start", "message": message }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": block }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": usage }),
+        json!({ "type": "message_stop" }),
+    ])
 }
 
 fn first_turn(server: &Server) -> Request {
     server.requests().into_iter().find(|request| request.method == "POST").unwrap()
+}
+
+/// Apart from a placeholder that the CLI always sends.
+fn offered_by_claude(server: &Server) -> Vec<String> {
+    let body = first_turn(server).json();
+    let names = body["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned());
+    names.filter(|name| name != "DeferredToolPlaceholder").collect()
 }
 
 #[test]
@@ -68,11 +77,7 @@ fn claude_converges_when_it_calls_mark_done() {
     let sandbox = claude(CONVERGE, &server);
     sandbox.assert_converges_in(1);
     assert_eq!(sandbox.events("driver_tool_use")[0]["args"]["summary"], "tidied");
-    let body = first_turn(&server).json();
-    assert_eq!(
-        body["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        ["mcp__orch__mark_done"]
-    );
+    assert_eq!(offered_by_claude(&server), ["mcp__orch__mark_done"]);
 }
 
 #[test]
@@ -92,10 +97,8 @@ fn claude_honours_the_agent_s_settings() {
     let server = messages(Some(("Read", json!({ "file_path": "main.halo" }))));
     claude(source, &server).run(&[]).fails_with("DriverError", "error_max_turns");
     let (request, body) = (first_turn(&server), first_turn(&server).json());
-    assert_eq!(
-        [&body["model"], &body["max_tokens"], &body["tools"][0]["name"]],
-        [&json!("claude-test"), &json!(4321), &json!("Read")]
-    );
+    assert_eq!([&body["model"], &body["max_tokens"]], [&json!("claude-test"), &json!(4321)]);
+    assert_eq!(offered_by_claude(&server), ["Read"]);
     assert!(mentions(&request, "-Be brief."));
 }
 
@@ -121,6 +124,25 @@ fn claude_without_a_login_fails_at_once() {
         sandbox.run(&[]).error("DriverError");
         assert_eq!(sandbox.events("cycle_started").len(), 1);
     }
+}
+
+#[test]
+#[ignore = "needs the claude CLI"]
+fn claude_solves_the_coding_example() {
+    let source = std::fs::read_to_string(repo("examples/52-coding-loop.halo")).unwrap();
+    // The first cycle's script joins its arguments, and only the tests' output in the prompt brings a better one.
+    let server = Server::new(|request| {
+        let content = if mentions(request, "test 23 = 5") { "echo $(($1 + $2))" } else { "echo $1$2" };
+        let calls = [
+            ("mcp__files__write", json!({ "path": "add.sh", "content": content })),
+            ("mcp__orch__mark_done", json!({})),
+        ];
+        let made = String::from_utf8_lossy(&request.body).matches("\"tool_result\"").count();
+        message(made, calls.get(made))
+    });
+    let sandbox = claude(&source, &server);
+    assert_eq!(sandbox.run(&[]).output(), "echo $(($1 + $2))");
+    assert_eq!(sandbox.events("workflow_terminated")[0]["cycle"], 2);
 }
 
 fn codex(source: &str, server: &Server) -> Sandbox {

@@ -2,7 +2,7 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use super::{AWKWARD, program};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, Server, repo};
 
 fn database(write: bool, schema: &str, stages: &str) -> Sandbox {
     let sandbox = program(&format!(r#"SQLite("app.db", write: {write})"#), stages);
@@ -104,6 +104,17 @@ fn a_read_only_tool_changes_nothing() {
     assert_eq!(database(false, schema, &query("PRAGMA table_info(t);")).run(&[]).output()[0]["name"], "a");
     let sandbox = database(true, schema, &query("DELETE FROM t RETURNING a"));
     assert_eq!((sandbox.run(&[]).output(), count(&sandbox, "t")), (json!([{ "a": 1 }]), 0));
+}
+
+#[test]
+fn the_example_saves_one_row_however_often_it_runs() {
+    let source = std::fs::read_to_string(repo("examples/53-save-to-database.halo")).unwrap();
+    let server = Server::replies(&[r#"{"name": "Ada", "age": 34, "isActive": true, "tags": ["climbing"]}"#; 2]);
+    let sandbox = Sandbox::with(&source.replace("out/profiles.db", "app.db")).openai(&server);
+    for _ in 0..2 {
+        assert_eq!(sandbox.run(&[]).output()["tags"], json!(["climbing"]));
+    }
+    assert_eq!(count(&sandbox, "profiles WHERE age = 34 AND isActive"), 1);
 }
 
 #[test]

@@ -37,7 +37,6 @@ impl Dialect for Claude {
         // `--tools` takes whole tools, while `--allowedTools` also takes rules such as `Bash(git diff:*)`.
         let builtin: Vec<_> = request.builtin_tools.iter().filter_map(|rule| rule.split('(').next()).collect();
         command.args(["--tools", &builtin.join(","), "--permission-mode", "dontAsk"]);
-        // Otherwise a prompt that starts with `/` would be a command to the CLI.
         command.args(["--disable-slash-commands", "--no-session-persistence"]);
         let servers = endpoint.iter().flat_map(|endpoint| &endpoint.servers).map(|(name, _)| format!("mcp__{name}"));
         let allowed: Vec<_> = servers.chain(request.builtin_tools.iter().cloned()).collect();
@@ -54,7 +53,10 @@ impl Dialect for Claude {
         // A key from `.env` has to go to the server that `.env` names.
         command.envs(launch.config.env("ANTHROPIC_BASE_URL").map(|url| ("ANTHROPIC_BASE_URL", url)));
         command.envs(launch.max_tokens.map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())));
-        Ok(format!("{}\n", json!({ "type": "user", "message": { "role": "user", "content": request.prompt } })))
+        // Without `client_composed`, the CLI would run a leading `/command`, and read any file that the
+        // text names after an `@`, even with its tools off.
+        let message = json!({ "role": "user", "content": request.prompt });
+        Ok(format!("{}\n", json!({ "type": "user", "message": message, "client_composed": true })))
     }
 
     fn read(&mut self, line: &Value) -> Vec<Step> {

@@ -63,8 +63,11 @@ impl<'a> Scope<'a> {
     pub fn part(&self, part: &SettingPart) -> Outcome<String> {
         match part {
             SettingPart::Text(text) => Ok(text.clone()),
-            SettingPart::Env { name, default } => (self.config.env(name).or_else(|| default.clone()))
-                .ok_or_else(|| format!("`{name}` is not set, in the environment or in `.env`").into()),
+            SettingPart::Env { name, default } => {
+                (self.config.env(name).or_else(|| default.clone())).ok_or_else(|| {
+                    format!("`{name}` is not set, in the environment or in a `.env` beside halo.toml").into()
+                })
+            }
         }
     }
 
