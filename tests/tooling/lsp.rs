@@ -102,7 +102,9 @@ fn references_and_rename_find_importers_that_are_not_open() {
     );
     assert!(rename("title").unwrap_err().contains("would break the program"));
     assert!(rename("a b").unwrap_err().contains("cannot be a name"));
-    assert!(client.request("textDocument/prepareRename", at(&shared, 3, 13)).unwrap_err().contains("built in"));
+    assert_eq!(client.request("textDocument/prepareRename", at(&shared, 3, 3)), Ok(range(3, 2, 9)));
+    client.open(&shared, "policy Safe: Require(JSON)");
+    assert!(client.request("textDocument/prepareRename", at(&shared, 0, 15)).unwrap_err().contains("built in"));
 }
 
 #[test]

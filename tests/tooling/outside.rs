@@ -63,7 +63,15 @@ fn sarif_is_valid_against_its_schema() {
     let log = sandbox.halo(&["check", ".", "--format", "sarif"]).exits(1).stdout;
     for (log, code) in [(log.clone(), 0), (log.replace("\"level\":\"warning\"", "\"level\":\"warn\""), 1)] {
         std::fs::write(sandbox.path("log.json"), log).unwrap();
-        run(&sandbox, Command::new("check-jsonschema").arg("--schemafile").arg(&schema).arg("log.json")).exits(code);
+        run(
+            &sandbox,
+            Command::new("check-jsonschema")
+                .args(["--regex-variant", "python"])
+                .arg("--schemafile")
+                .arg(&schema)
+                .arg("log.json"),
+        )
+        .exits(code);
     }
 }
 

@@ -1,6 +1,6 @@
 //! What could be typed at the cursor: the checker's names, and keywords.
 
-use halo_check::ide::{Symbol, SymbolKind};
+use halo_check::ide::{self, Symbol, SymbolKind};
 use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, Documentation};
 
 use super::Answer;
@@ -16,7 +16,13 @@ pub fn complete(workspace: &Workspace, params: CompletionParams) -> Answer<Compl
         return Ok(None);
     }
     let before_word = line.trim_end_matches(is_word_character);
-    let names = workspace.complete(document, offset).into_iter().map(item);
+    let mut text = document.text.content.clone();
+    // Which directives there are depends on what follows, and at the end of a file nothing does yet.
+    if before_word.ends_with('@') && text[offset..].trim().is_empty() {
+        text += "\nagent _ [local/default]";
+    }
+    let names = ide::complete(&document.path, &text, offset as u32, &workspace.sources(&document.path));
+    let names = names.into_iter().map(item);
     let keywords = keywords(before_word).iter().map(|&keyword| CompletionItem {
         label: keyword.into(),
         kind: Some(CompletionItemKind::KEYWORD),

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use halo_check::ide::{self, Index, Symbol};
+use halo_check::ide::{self, Index};
 use halo_check::ir::SourceFile;
 use halo_check::{Checked, Diagnostic, Sources};
 use halo_runtime::config::Config;
@@ -142,10 +142,6 @@ impl Workspace {
     pub fn analyze(&self, path: &str, text: &str) -> (Files, Index) {
         let (checked, index) = ide::analyze(path, text, &self.sources(path));
         (Files::new(checked.files), index)
-    }
-
-    pub fn complete(&self, document: &Document, offset: usize) -> Vec<Symbol> {
-        ide::complete(&document.path, &document.text.content, offset as u32, &self.sources(&document.path))
     }
 
     /// The path and text of every file that could use what `document` declares.

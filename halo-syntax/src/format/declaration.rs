@@ -138,15 +138,19 @@ impl Writer<'_> {
     fn stages(&mut self, stages: &[Stage]) {
         for stage in stages {
             self.token_after(Gap::Paragraph);
+            let end = stage.binding.as_ref().map_or(stage.span.end, |binding| binding.name.span.end);
             match &stage.kind {
                 StageKind::Branch(arms) => self.block(Commas::Trailing, |writer, index| writer.step(&arms[index].step)),
                 StageKind::FanOut(steps) => {
                     self.gap(Gap::Space);
                     self.list(Gap::Line, Gap::Line, Commas::Trailing, |writer, index| writer.step(&steps[index]));
                 }
+                StageKind::Each(each) => {
+                    self.gap(Gap::Space);
+                    self.arrow_to(&each.step, end);
+                }
                 _ => {}
             }
-            let end = stage.binding.as_ref().map_or(stage.span.end, |binding| binding.name.span.end);
             if self.next().start < end {
                 self.spaced_phrase(end);
             }
@@ -158,8 +162,23 @@ impl Writer<'_> {
     /// Writes up to the end of a step between braces, with the arm's condition if one comes first.
     fn step(&mut self, step: &Step) {
         let end = step.binding.as_ref().map_or(step.span.end, |binding| binding.name.span.end);
-        self.group(|writer| writer.phrase(end));
+        if self.next().start < step.span.start {
+            self.arrow_to(step, end);
+        } else {
+            self.phrase(end);
+        }
         self.bound_type(&step.binding);
+    }
+
+    /// Writes `… => Call()`. A long line breaks after the arrow before it breaks either side.
+    fn arrow_to(&mut self, step: &Step, end: u32) {
+        self.group(|writer| writer.phrase(step.span.start));
+        self.group(|writer| {
+            writer.indented(|writer| {
+                writer.gap(Gap::Line);
+                writer.phrase(end);
+            });
+        });
     }
 
     fn bound_type(&mut self, binding: &Option<Binding>) {
