@@ -189,7 +189,7 @@ pub struct Parameter {
 /// A start value and the stages it flows through.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
-    /// `None` when the body opens with a stage.
+    /// `None` when the body opens with a stage, or with a call, which is then the first stage.
     pub start: Option<Expr>,
     pub stages: Vec<Stage>,
     pub span: Span,
@@ -470,6 +470,6 @@ pub enum MockReply {
 pub enum Entry {
     /// Also what a blank entry is, with no declaration.
     Declarations(Module),
-    /// An expression, stages, or both. An opening call (`Agent.prompt("hi")`) is the first stage.
+    /// An expression, stages, or both.
     Body(Body),
 }

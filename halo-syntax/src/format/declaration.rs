@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use super::inline::Commas;
 use super::layout::Op;
 use super::writer::{Gap, Writer};
+use crate::Span;
 use crate::ast::{Binding, Declaration, DeclarationKind, ExprKind, Module, Pipeline, Policy, Stage, StageKind, Step};
 use crate::lexer::Kind;
 
@@ -131,14 +132,22 @@ impl Writer<'_> {
                 writer.group(|writer| writer.phrase(start.span.end));
                 writer.indented(|writer| writer.stages(&pipeline.body.stages));
             }
-            None => writer.stages(&pipeline.body.stages),
+            None => match pipeline.body.stages.split_first() {
+                Some((opening_call, later)) if !writer.next().kind.is_stage() => {
+                    writer.gap(Gap::Hard);
+                    writer.phrase(before_type(&opening_call.binding, opening_call.span));
+                    writer.bound_type(&opening_call.binding);
+                    writer.indented(|writer| writer.stages(later));
+                }
+                _ => writer.stages(&pipeline.body.stages),
+            },
         });
     }
 
     fn stages(&mut self, stages: &[Stage]) {
         for stage in stages {
             self.token_after(Gap::Paragraph);
-            let end = stage.binding.as_ref().map_or(stage.span.end, |binding| binding.name.span.end);
+            let end = before_type(&stage.binding, stage.span);
             match &stage.kind {
                 StageKind::Branch(arms) => self.block(Commas::Trailing, |writer, index| writer.step(&arms[index].step)),
                 StageKind::FanOut(steps) => {
@@ -161,7 +170,7 @@ impl Writer<'_> {
 
     /// Writes up to the end of a step between braces, with the arm's condition if one comes first.
     fn step(&mut self, step: &Step) {
-        let end = step.binding.as_ref().map_or(step.span.end, |binding| binding.name.span.end);
+        let end = before_type(&step.binding, step.span);
         if self.next().start < step.span.start {
             self.arrow_to(step, end);
         } else {
@@ -186,4 +195,9 @@ impl Writer<'_> {
             self.annotation(ty.span.end);
         }
     }
+}
+
+/// Where a stage or step ends, leaving out its binding's type, which is spaced by other rules.
+fn before_type(binding: &Option<Binding>, whole: Span) -> u32 {
+    binding.as_ref().map_or(whole.end, |binding| binding.name.span.end)
 }

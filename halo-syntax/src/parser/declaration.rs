@@ -9,7 +9,7 @@ use super::combinators::{
 };
 use super::cursor::Cursor;
 use super::expression::{annotation, argument, at_call, invocation, no_value};
-use super::stage::{Place, body, names};
+use super::stage::{body, names};
 use super::test_block::test;
 use super::types::no_type;
 use crate::ast::{
@@ -266,7 +266,7 @@ fn pipeline<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
     name("the pipeline's name")
         .then(PARAMETERS.list(Commas::Required, parameter).required("`(` after the pipeline's name", |_| Vec::new()))
         .then(returns)
-        .then(body(shared, Place::Pipeline))
+        .then(body(shared))
         .map(|(((name, parameters), returns), body)| {
             DeclarationKind::Pipeline(Pipeline { name, parameters, returns, body })
         })

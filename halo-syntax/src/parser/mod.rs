@@ -79,7 +79,7 @@ pub fn parse_entry(file: FileId, text: &str) -> ParsedEntry {
     }
     let lexed = lex(text);
     let shared = Shared::new();
-    let body = stage::body(&shared, stage::Place::Prompt).then_ignore(leftovers("a stage, such as `|> Call()`"));
+    let body = stage::body(&shared).then_ignore(leftovers("a stage, such as `|> Call()`"));
     let rule = when(at_declarations)
         .ignore_then(declaration::module(&shared))
         .map(Entry::Declarations)

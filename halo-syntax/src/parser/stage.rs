@@ -25,14 +25,8 @@ fn no_step(span: Span) -> Step {
     Step { call: no_call(span), requires: Vec::new(), catch: None, binding: None, span }
 }
 
-/// Where a body stands. At a prompt, an opening call needs no `|>`.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
-    Pipeline,
-    Prompt,
-}
-
-pub(super) fn body<'a>(shared: &Shared<'a>, place: Place) -> Rule<'a, Body> {
+/// An opening call needs no `|>`, and is the first stage.
+pub(super) fn body<'a>(shared: &Shared<'a>) -> Rule<'a, Body> {
     let binding = word("as")
         .ignore_then(name("a name after `as`"))
         .then(token(Kind::Colon).ignore_then(shared.ty.clone()).or_not())
@@ -61,7 +55,7 @@ pub(super) fn body<'a>(shared: &Shared<'a>, place: Place) -> Rule<'a, Body> {
     let stages = up_to_boundary(stage.or(bare_call(false)).boxed(), "a stage, such as `|> Call()`");
 
     let opening = choice((
-        bare_call(place == Place::Prompt).map(|stage| (None, Some(stage))),
+        bare_call(true).map(|stage| (None, Some(stage))),
         when(|cursor| cursor.kind(0).is_stage()).map(|()| (None, None)),
         shared.expression.clone().required("a value to start from", no_value).map(|start| (Some(start), None)),
     ));

@@ -59,7 +59,6 @@ const MISTAKES: &[&str] = &[
     "pipeline X: 1",
     "pipeline X():",
     "pipeline X(a: T) -> R {\n  a |> A.f()\n}",
-    "pipeline X(): A.f()",
     "pipeline X(a: T):\n  a\n    A.f()\n    |> B.g()",
     "pipeline X(a: T):\n  a\n    | A.f()\n    |> B.g()",
     "pipeline X(a: T):\n  a\n    |>\n    |> B.g()",
