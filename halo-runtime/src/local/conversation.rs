@@ -15,6 +15,12 @@ const CLOSE: &str = "}";
 
 static TEXT: LazyLock<Value> = LazyLock::new(|| json!({"type": "string"}));
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Calls {
+    Allowed,
+    Withheld,
+}
+
 fn call_opening(tool: &str) -> String {
     format!(r#"{{"tool": {}, "arguments": "#, Value::from(tool))
 }
@@ -39,7 +45,7 @@ pub(super) fn turns(request: &ModelRequest) -> Vec<Turn> {
                     let verb = if result.is_error { "failed" } else { "returned" };
                     let _ = writeln!(content, "The tool {} {verb}: {}", result.name, result.content);
                 }
-                ("user", content + "Now give your answer.")
+                ("user", format!("{content}If that is all you need, reply {ANSWER}...{CLOSE}"))
             }
         };
         // Many templates insist that the speakers take turns.
@@ -64,17 +70,21 @@ fn tool_guide(request: &ModelRequest) -> Option<String> {
     Some(guide)
 }
 
+/// Whether `reply` only makes the previous call again, though that one succeeded.
+pub(super) fn repeats_call(request: &ModelRequest, reply: &effect::Turn) -> bool {
+    let [.., Message::Assistant(previous), Message::ToolResults(results)] = &request.messages[..] else { return false };
+    let ([call], [earlier], [result]) = (&reply.calls[..], &previous.calls[..], &results[..]) else { return false };
+    !result.is_error && call.name == earlier.name && call.arguments == earlier.arguments
+}
+
 /// Empty when the reply is free text.
-pub(super) fn forms(request: &ModelRequest) -> Vec<Form<'_>> {
+pub(super) fn forms(request: &ModelRequest, calls: Calls) -> Vec<Form<'_>> {
     let expected = request.output.as_ref().map(|output| &output.schema);
     if request.tools.is_empty() {
         return expected.map(|schema| Form { before: String::new(), schema, after: "" }).into_iter().collect();
     }
-    let calls = request.tools.iter().map(|tool| Form {
-        before: call_opening(&tool.name),
-        schema: &tool.parameters,
-        after: CLOSE,
-    });
+    let tools = request.tools.iter().filter(|_| calls == Calls::Allowed);
+    let calls = tools.map(|tool| Form { before: call_opening(&tool.name), schema: &tool.parameters, after: CLOSE });
     calls.chain([Form { before: ANSWER.into(), schema: expected.unwrap_or(&TEXT), after: CLOSE }]).collect()
 }
 

@@ -3,7 +3,7 @@
 //! The grammar adds no length limit of its own. Closing a string for the model would pass a clipped
 //! value off as whole, so even a declared `maxLength` is left to validation, which refuses it openly.
 
-use super::problem::{Problem, one_line};
+use super::problem::Problem;
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::TokEnv;
 use llguidance::{Matcher, ParserFactory};
@@ -28,7 +28,7 @@ pub(super) enum Patterns {
 
 impl Grammars {
     pub(super) fn new(tokenizer: &TokEnv) -> Result<Self, Problem> {
-        let mut factory = ParserFactory::new_simple(tokenizer).map_err(|error| Problem::Grammar(one_line(error)))?;
+        let mut factory = ParserFactory::new_simple(tokenizer).map_err(Problem::grammar)?;
         factory.quiet().limits_mut().verbose_errors = false;
         Ok(Self(factory))
     }
@@ -50,7 +50,7 @@ impl Grammars {
             let _ = writeln!(values, "value{index}: %json {}", Value::Object(schema));
         }
         let grammar = TopLevelGrammar::from_lark(format!("start: {}\n{values}", alternatives.join(" | ")));
-        let parser = self.0.create_parser(grammar).map_err(|error| Problem::Grammar(one_line(error)))?;
+        let parser = self.0.create_parser(grammar).map_err(Problem::grammar)?;
         Ok(Matcher::new(Ok(parser)))
     }
 }

@@ -9,6 +9,7 @@ mod conversation;
 mod files;
 mod generation;
 mod grammar;
+mod loops;
 mod problem;
 mod sampler;
 mod scheduler;
@@ -17,6 +18,7 @@ mod tokenizer;
 use crate::effect::{Constrained, Fault, ModelReply, ModelRequest, Usage};
 use crate::event::Reporter;
 use compute::Transformer;
+use conversation::Calls;
 use files::Gguf;
 use generation::{Generation, Order, Update};
 use grammar::{Grammars, Patterns};
@@ -57,43 +59,56 @@ struct Submitted {
 impl Engine {
     pub(crate) async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
         let mut usage = Usage { cost: Some(0.0), ..Usage::default() };
-        let reply = self.generate(request, reporter, &mut usage).await;
+        let mut reply = self.generate(request, Calls::Allowed, reporter, &mut usage).await;
+        // A small model that repeats a call would go on repeating it, with its effects, until `max_steps`.
+        if reply.as_ref().is_ok_and(|reply| conversation::repeats_call(request, &reply.turn)) {
+            reply = self.generate(request, Calls::Withheld, reporter, &mut usage).await;
+        }
         reply.map_err(|problem| Fault { usage, ..problem.into_fault(&request.model.id) })
     }
 
     async fn generate(
         &self,
         request: &ModelRequest,
+        calls: Calls,
         reporter: &Reporter,
         usage: &mut Usage,
     ) -> Result<ModelReply, Problem> {
         let model = self.model(&request.model.name, reporter).await?;
         let mut submitted = {
             let (model, request) = (model.clone(), request.clone());
-            blocking(move || model.submit(&request)).await?
+            blocking(move || model.submit(&request, calls)).await?
         };
-        usage.input_tokens = submitted.prompt_tokens as u64;
+        usage.input_tokens += submitted.prompt_tokens as u64;
 
         // With tools, what the model writes is a wrapper around the answer, so it is not shown.
         let is_shown = request.tools.is_empty();
-        let (mut bytes, mut shown) = (Vec::new(), 0);
+        let (trie, mut reply, mut shown) = (model.tokenizer.trie(), Vec::new(), 0);
         loop {
             match submitted.updates.recv().await.ok_or(Problem::Stopped)? {
                 Update::Tokens(tokens) => {
                     usage.output_tokens += tokens.len() as u64;
-                    bytes.extend(model.tokenizer.trie().decode(&tokens));
-                    let ends_mid_character =
-                        std::str::from_utf8(&bytes[shown..]).is_err_and(|error| error.error_len().is_none());
-                    if is_shown && !ends_mid_character {
-                        reporter.partial_text(&String::from_utf8_lossy(&bytes[shown..]));
-                        shown = bytes.len();
-                    }
+                    reply.extend(tokens);
+                }
+                Update::Rewound(kept) => {
+                    reporter.notice(format!(
+                        "`{}` was stuck repeating itself; it starts again from before the first repeat",
+                        request.model.id
+                    ));
+                    reply.truncate(kept);
+                    shown = 0;
                 }
                 Update::Ended(ending) => break ending?,
             }
+            let fresh = trie.decode(&reply[shown..]);
+            let ends_mid_character = std::str::from_utf8(&fresh).is_err_and(|error| error.error_len().is_none());
+            if is_shown && !ends_mid_character {
+                reporter.partial_text(&String::from_utf8_lossy(&fresh));
+                shown = reply.len();
+            }
         }
         Ok(ModelReply {
-            turn: conversation::read_reply(request, String::from_utf8_lossy(&bytes).into_owned()),
+            turn: conversation::read_reply(request, trie.decode_str(&reply)),
             usage: *usage,
             skipped: submitted.skipped.into_iter().collect(),
             constrained: request
@@ -132,7 +147,7 @@ impl Model {
         Ok(Self { grammars: Grammars::new(tokenizer.env())?, tokenizer, context: shape.context, scheduler: sender })
     }
 
-    fn submit(&self, request: &ModelRequest) -> Result<Submitted, Problem> {
+    fn submit(&self, request: &ModelRequest, calls: Calls) -> Result<Submitted, Problem> {
         let (turns, context) = (conversation::turns(request), self.context);
         // Counting the tokens of a huge prompt would take long, and could not change the outcome.
         let bytes: usize = turns.iter().map(|turn| turn.content.len()).sum();
@@ -145,7 +160,7 @@ impl Model {
             return Err(Problem::PromptTooLong { tokens: Some(prompt_tokens), context });
         }
 
-        let forms = conversation::forms(request);
+        let forms = conversation::forms(request, calls);
         let may_step_down = request.output.as_ref().is_none_or(|output| output.mode != Structured::Grammar);
         let (grammar, skipped) =
             match (!forms.is_empty()).then(|| self.grammars.compile(&forms, Patterns::Enforced)).transpose() {

@@ -65,6 +65,10 @@ pub(super) enum Unusable {
 }
 
 impl Problem {
+    pub(super) fn grammar(error: impl Display) -> Self {
+        Self::Grammar(one_line(error))
+    }
+
     pub(super) fn into_fault(self, model: &str) -> Fault {
         let failure = Failure::new(ErrorKind::ProviderError, format!("`{model}`: {self}")).with_help(self.help());
         let transient = matches!(&self, Self::Download(error) if !error.is_builder()

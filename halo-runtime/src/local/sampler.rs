@@ -8,6 +8,13 @@ pub(super) struct Sampler {
     rng: fastrand::Rng,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub(super) token: u32,
+    /// The likeliest other candidate, and how far its logit is behind.
+    pub(super) runner_up: Option<(u32, f32)>,
+}
+
 impl Sampler {
     /// With no temperature, the likeliest token is always taken: small models do best that way.
     pub(super) fn new(temperature: Option<f64>, top_p: Option<f64>, seed: Option<u64>) -> Self {
@@ -19,17 +26,21 @@ impl Sampler {
     }
 
     /// `None` when no candidate has a score, as happens with damaged weights.
-    pub(super) fn choose(&mut self, logits: &[f32], candidates: &SimpleVob) -> Option<u32> {
-        let (mut best, mut peak) = (None, f32::NEG_INFINITY);
+    pub(super) fn choose(&mut self, logits: &[f32], candidates: &SimpleVob) -> Option<Choice> {
+        let mut top = [(None, f32::NEG_INFINITY); 2];
         candidates.iter_set_entries(|token| {
-            if logits[token] > peak {
-                (best, peak) = (Some(token as u32), logits[token]);
+            let entry = (Some(token as u32), logits[token]);
+            if entry.1 > top[1].1 {
+                top = if entry.1 > top[0].1 { [entry, top[0]] } else { [top[0], entry] };
             }
         });
-        if self.temperature <= 0.0 {
-            return best;
-        }
+        let (best, peak) = (top[0].0?, top[0].1);
+        let token = if self.temperature > 0.0 { self.draw(logits, candidates, peak).unwrap_or(best) } else { best };
+        let (other, score) = top[usize::from(token == best)];
+        Some(Choice { token, runner_up: other.map(|other| (other, logits[token as usize] - score)) })
+    }
 
+    fn draw(&mut self, logits: &[f32], candidates: &SimpleVob, peak: f32) -> Option<u32> {
         // All the tokens below this floor together are drawn less than once in a thousand times.
         let floor = peak - 20.0 * self.temperature;
         let mut weighted = Vec::new();
@@ -44,7 +55,7 @@ impl Sampler {
             total = running_totals(&weighted).find(|&(_, sum)| sum >= self.top_p * total).map_or(total, |(_, sum)| sum);
         }
         let draw = self.rng.f32() * total;
-        running_totals(&weighted).find(|&(_, sum)| draw < sum).map(|(token, _)| token).or(best)
+        running_totals(&weighted).find(|&(_, sum)| draw < sum).map(|(token, _)| token)
     }
 }
 
@@ -66,7 +77,7 @@ mod tests {
         let mut sampler = Sampler::new(Some(temperature), Some(top_p), Some(7));
         let mut counts = [0; 4];
         for _ in 0..1000 {
-            counts[sampler.choose(&logits, &candidates).unwrap() as usize] += 1;
+            counts[sampler.choose(&logits, &candidates).unwrap().token as usize] += 1;
         }
         counts
     }

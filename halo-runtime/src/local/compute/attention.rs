@@ -119,8 +119,8 @@ fn attend<'a, 'q, L: Lanes, const N: usize>(
     let vectors: [&[f32]; N] = std::array::from_fn(|query| &*queries[query].vector);
     for (index, page) in pages.iter().enumerate() {
         let sums = add_lines([L::zero(); N], &page[first_line..][..width], vectors);
-        for (query, sum) in sums.into_iter().enumerate() {
-            scores[query * pages.len() + index] = sum.to_array();
+        for query in 0..N {
+            scores[query * pages.len() + index] = sums[query].to_array();
         }
     }
 
@@ -132,12 +132,16 @@ fn attend<'a, 'q, L: Lanes, const N: usize>(
     for first in (0..width).step_by(LANES) {
         let mut sums = [L::zero(); N];
         for (index, page) in pages.iter().enumerate() {
-            let weights = std::array::from_fn(|query| &scores[query * pages.len() + index][..]);
+            let mut weights: [&[f32]; N] = [&[]; N];
+            for query in 0..N {
+                weights[query] = &scores[query * pages.len() + index];
+            }
             sums = add_lines(sums, &page[first_line + width + first..][..PAGE], weights);
         }
-        for ((query, sum), total) in queries.iter_mut().zip(sums).zip(totals) {
-            for (output, sum) in query.vector[first..][..LANES].iter_mut().zip(sum.to_array()) {
-                *output = sum / total;
+        for query in 0..N {
+            let (sum, output) = (sums[query].to_array(), &mut queries[query].vector[first..][..LANES]);
+            for lane in 0..LANES {
+                output[lane] = sum[lane] / totals[query];
             }
         }
     }
@@ -147,13 +151,13 @@ fn attend<'a, 'q, L: Lanes, const N: usize>(
 /// Adds the lines to each sum, each line scaled by that sum's factor for it.
 #[inline(always)]
 fn add_lines<L: Lanes, const N: usize>(mut sums: [L; N], lines: &[Line], factors: [&[f32]; N]) -> [L; N] {
-    for factors in factors {
-        assert!(factors.len() == lines.len());
+    for query in 0..N {
+        assert!(factors[query].len() == lines.len());
     }
-    for (index, line) in lines.iter().enumerate() {
-        let line = L::widen(line);
-        for (sum, factors) in sums.iter_mut().zip(factors) {
-            *sum = sum.add_scaled(line, factors[index]);
+    for index in 0..lines.len() {
+        let line = L::widen(&lines[index]);
+        for query in 0..N {
+            sums[query] = sums[query].add_scaled(line, factors[query][index]);
         }
     }
     sums

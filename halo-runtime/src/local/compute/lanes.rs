@@ -62,9 +62,9 @@ pub(super) trait Kernel {
 }
 
 /// A closure is a kernel whose loops are left to the compiler to vectorize.
-impl<F: FnOnce()> Kernel for F {
+impl<F: FnMut()> Kernel for F {
     #[inline(always)]
-    fn run<L: Lanes>(self) {
+    fn run<L: Lanes>(mut self) {
         self();
     }
 }

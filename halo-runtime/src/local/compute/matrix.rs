@@ -128,9 +128,12 @@ impl Matrix {
                 let sums = &mut buffer[aligned..].as_chunks_mut().0[..tokens];
                 kernel(first_row, sums);
                 for (token, sums) in sums.iter().enumerate() {
-                    let sums = &sums[start - first_row..];
                     // SAFETY: these columns belong to this panel alone.
-                    unsafe { output.part(token * self.rows + start, sums.len()) }.copy_from_slice(sums);
+                    let part = unsafe { output.part(token * self.rows + start, first_row + PANEL - start) };
+                    match part.first_chunk_mut() {
+                        Some(whole) => *whole = *sums,
+                        None => part.copy_from_slice(&sums[start - first_row..]),
+                    }
                 }
             });
         });

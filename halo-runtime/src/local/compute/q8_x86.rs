@@ -162,21 +162,21 @@ fn accumulate_avx512<const N: usize>(
     sums: &mut [[f32; LANES]; N],
 ) {
     let mut dots = [_mm512_setzero_si512(); N];
-    for (dot, token) in dots.iter_mut().zip(tokens) {
-        *dot = _mm512_set1_epi32(token.offset);
+    for token in 0..N {
+        dots[token] = _mm512_set1_epi32(tokens[token].offset);
     }
-    for (quad, &weights) in weights.iter().enumerate() {
-        for (dot, token) in dots.iter_mut().zip(tokens) {
-            *dot = _mm512_dpbusd_epi32(*dot, weights, _mm512_set1_epi32(token.quads[quad]));
+    for quad in 0..8 {
+        for token in 0..N {
+            dots[token] = _mm512_dpbusd_epi32(dots[token], weights[quad], _mm512_set1_epi32(tokens[token].quads[quad]));
         }
     }
-    for ((dot, token), sum) in dots.into_iter().zip(tokens).zip(sums) {
-        let scales = _mm512_mul_ps(scales, _mm512_set1_ps(token.scale));
-        // SAFETY: `sum` is 16 floats.
+    for token in 0..N {
+        let scales = _mm512_mul_ps(scales, _mm512_set1_ps(tokens[token].scale));
+        let sum = sums[token].as_mut_ptr();
+        // SAFETY: a sum is 16 floats.
         unsafe {
-            let total = _mm512_fmadd_ps(_mm512_cvtepi32_ps(dot), scales, _mm512_loadu_ps(sum.as_ptr()));
-            _mm512_storeu_ps(sum.as_mut_ptr(), total);
-        }
+            _mm512_storeu_ps(sum, _mm512_fmadd_ps(_mm512_cvtepi32_ps(dots[token]), scales, _mm512_loadu_ps(sum)))
+        };
     }
 }
 
@@ -204,9 +204,10 @@ unsafe fn multiply_avx2(panel: *const u8, stride: usize, input: &[Activation], s
             };
             for (token, sum) in tokens.iter().zip(&mut *sums) {
                 let mut dot = _mm256_setzero_si256();
-                for (&weights, &quad) in weights.as_flattened().iter().zip(&token.quads) {
+                for quad in 0..8 {
+                    let weights = weights[quad / 4][quad % 4];
                     // One side must be unsigned, so the weights' signs move to the input.
-                    let signed = _mm256_sign_epi8(_mm256_set1_epi32(quad), weights);
+                    let signed = _mm256_sign_epi8(_mm256_set1_epi32(token.quads[quad]), weights);
                     let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), signed);
                     dot = _mm256_add_epi32(dot, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
                 }
