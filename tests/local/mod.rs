@@ -1,1 +1,6 @@
-//! The local tests.
+//! The embedded model. Most tests run a tiny model that they make; those in `real` download SmolLM2.
+
+mod decoding;
+mod loading;
+mod real;
+mod tiny;

@@ -79,17 +79,14 @@ impl Engine {
             let (model, request) = (model.clone(), request.clone());
             blocking(move || model.submit(&request, calls)).await?
         };
-        usage.input_tokens += submitted.prompt_tokens as u64;
+        usage.input_tokens = submitted.prompt_tokens as u64;
 
         // With tools, what the model writes is a wrapper around the answer, so it is not shown.
         let is_shown = request.tools.is_empty();
         let (trie, mut reply, mut shown) = (model.tokenizer.trie(), Vec::new(), 0);
         loop {
             match submitted.updates.recv().await.ok_or(Problem::Stopped)? {
-                Update::Tokens(tokens) => {
-                    usage.output_tokens += tokens.len() as u64;
-                    reply.extend(tokens);
-                }
+                Update::Tokens(tokens) => reply.extend(tokens),
                 Update::Rewound(kept) => {
                     reporter.notice(format!(
                         "`{}` was stuck repeating itself; it starts again from before the first repeat",
@@ -100,6 +97,7 @@ impl Engine {
                 }
                 Update::Ended(ending) => break ending?,
             }
+            usage.output_tokens = reply.len() as u64;
             let fresh = trie.decode(&reply[shown..]);
             let ends_mid_character = std::str::from_utf8(&fresh).is_err_and(|error| error.error_len().is_none());
             if is_shown && !ends_mid_character {

@@ -39,6 +39,7 @@ impl Shape<'_> {
             Type::Integer => "integer".into(),
             Type::String => "string".into(),
             Type::Enum(values) => values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(" | "),
+            Type::Array(TypeId::ANY) => "[...]".into(),
             Type::Array(item) => format!("[{}, ...]", self.inline(*item)),
             Type::Map(value) => format!("{{ <key>: {}, ... }}", self.inline(*value)),
             Type::Union(branches) => branches.iter().map(|branch| self.inline(*branch)).collect::<Vec<_>>().join(" | "),
@@ -81,8 +82,11 @@ impl Shape<'_> {
 
     fn notes(&self, field: &Field) -> String {
         let doc = field.doc.iter().map(|doc| doc.split_whitespace().collect::<Vec<_>>().join(" "));
+        // Without this, a small model gives the same Boolean whatever the input says.
+        let meaning = (field.ty == TypeId::BOOLEAN).then(|| "false if no, true if yes".to_owned());
         let optional = self.types.is_optional(field.ty).then(|| "optional".to_owned());
-        let notes: Vec<_> = doc.chain(optional).chain(field.constraints.iter().map(constraint)).collect();
+        let notes: Vec<_> =
+            doc.chain(meaning).chain(optional).chain(field.constraints.iter().map(constraint)).collect();
         if notes.is_empty() { String::new() } else { format!(" // {}", notes.join("; ")) }
     }
 }

@@ -128,7 +128,7 @@ impl Repository {
 impl<'a> Hub<'a> {
     fn new(reporter: &'a Reporter) -> Result<Self, Problem> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        rustls::crypto::ring::default_provider().install_default().ok();
+        crate::providers::install_crypto();
         let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(Duration::from_secs(120));
         Ok(Self {
             client: client.user_agent(concat!("halo/", env!("CARGO_PKG_VERSION"))).build()?,
