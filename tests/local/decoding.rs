@@ -32,7 +32,7 @@ fn even_a_random_model_writes_the_expected_type() {
           note: "a \"quoted\" <|im_end|>"?
         }"#;
     let sandbox = Tiny::random().beside(&asking("Reading", "", schemas));
-    let outputs = ["a", "b"].map(|text| sandbox.run(&["--arg", &format!("text={text}")]).output());
+    let outputs = ["a", "b"].map(|letter| sandbox.run(&["--arg", &format!("text={}", letter.repeat(200))]).output());
     assert_ne!(outputs[0], outputs[1]);
     assert_eq!(sandbox.events("structured.applied")[0]["mode"], "grammar");
 }
@@ -78,10 +78,10 @@ fn the_context_bounds_the_prompt_and_the_reply() {
     tiny.config["max_position_embeddings"] = 64.into();
     let sandbox = tiny.beside(&asking("String", "", "")).file("huge.txt", "word ".repeat(1 << 20));
     let text = |length| format!("text={}", "x".repeat(length));
-    // The template adds 18 tokens.
-    assert_eq!(sandbox.run(&["--arg", &text(38)]).output(), "abcdefgh");
-    cut_off(&sandbox, &["--arg", &text(39)], "filled the model's context of 64 tokens");
-    cut_off(&sandbox, &["--arg", &text(47)], "the prompt is 65 tokens and the model's context holds 64");
+    // The template adds 19 tokens.
+    assert_eq!(sandbox.run(&["--arg", &text(37)]).output(), "abcdefgh");
+    cut_off(&sandbox, &["--arg", &text(38)], "filled the model's context of 64 tokens");
+    cut_off(&sandbox, &["--arg", &text(46)], "the prompt is 65 tokens and the model's context holds 64");
     cut_off(&sandbox, &["--arg", "text=@huge.txt"], "far more than 64 tokens");
 }
 
@@ -121,8 +121,14 @@ fn a_seed_makes_sampling_repeatable() {
 fn batching_prefix_reuse_and_threads_never_change_an_answer() {
     let source = asking("Code", "", CODE)
         + "pipeline All(texts: Array<String>): texts |* each(text in texts, concurrency: 4) => Ask(text)";
-    let texts =
-        ["a long common start, then one end", "a long common start, then another", "b", "b", "a long common", "c"];
+    let texts = [
+        "a long common start, then 111111111111",
+        "a long common start, then ZZZZZZZZZZZZZZZZ",
+        "b",
+        "b",
+        "a long common",
+        "c",
+    ];
     let sandbox = Tiny::random().beside(&source).env("HALO_LOCAL_THREADS", "1");
     let alone = texts.map(|text| sandbox.run(&["-p", "Ask", "--arg", &format!("text={text}")]).output());
     assert_ne!(alone[0], alone[1]);

@@ -95,6 +95,9 @@ impl Tiny {
                 let (row, column) = (index / WIDTH, index % WIDTH);
                 let value: f32 = match (&self.scores, name) {
                     _ if shape.len() == 1 => 1.0,
+                    // Faint queries spread attention over the whole conversation, and a faint embedding lets it decide.
+                    (None, "model.embed_tokens" | "model.layers.0.self_attn.q_proj") => random() / 20.0,
+                    (None, _) if name.contains("mlp") => random() / 10.0,
                     (None, _) => random() / 2.0,
                     (Some(_), "model.embed_tokens") => f32::from(row == column),
                     (Some(scores), "lm_head") => scores[column][row] / (WIDTH as f32).sqrt(),

@@ -67,18 +67,11 @@ impl Repository {
         self.id.split('/').chain(self.file.as_deref()).collect::<Vec<_>>().join("--")
     }
 
-    pub(super) fn cached_gguf(&self) -> Option<PathBuf> {
-        if let Some(file) = &self.file {
-            return self.cache.get(file);
-        }
-        let snapshot = self.cache.get("")?;
-        let names: Vec<_> =
-            snapshot.read_dir().ok()?.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        Some(snapshot.join(choose_gguf(&names).ok()??))
-    }
-
     /// A GGUF file or a checkpoint's folder.
     pub(super) async fn fetch(&self, reporter: &Reporter) -> Result<PathBuf, Problem> {
+        if let Some(path) = self.file.as_ref().and_then(|file| self.cache.get(file)) {
+            return Ok(path);
+        }
         if self.file.is_none()
             && let Some(folder) = self.cache.get(CONFIG).as_deref().and_then(Path::parent)
             && Checkpoint::open(folder)

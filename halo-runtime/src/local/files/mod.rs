@@ -25,7 +25,12 @@ pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> R
     }
     let repository = Repository::parse(name)?;
     let converted = converted_path(&repository.label());
-    let ready = || repository.cached_gguf().or_else(|| converted.exists().then(|| converted.clone()));
+    // Holds the path of a downloaded GGUF file: the cache alone cannot tell which one the name means.
+    let chosen = converted.with_extension("path");
+    let ready = || {
+        let downloaded = std::fs::read_to_string(&chosen).map(PathBuf::from);
+        downloaded.into_iter().chain([converted.clone()]).find(|path| path.exists())
+    };
     if let Some(path) = ready() {
         return Ok(path);
     }
@@ -35,6 +40,8 @@ pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> R
     }
     let fetched = repository.fetch(reporter).await?;
     if is_gguf(&fetched) {
+        let saved = std::fs::write(&chosen, fetched.as_os_str().as_encoded_bytes());
+        saved.map_err(|error| Problem::Unsaved { path: chosen, error })?;
         Ok(fetched)
     } else {
         convert(Checkpoint::open(&fetched)?, converted, lock, threads, reporter).await
