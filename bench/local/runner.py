@@ -42,17 +42,15 @@ def extract_profiles(halo: Path, model: str, bios: list[str]) -> Batch:
     """Times a whole `halo run`, from process start to exit."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows, output, log = folder / "rows.jsonl", folder / "out.jsonl", folder / "log"
-        rows.write_text("".join(json.dumps({"bio": bio}) + "\n" for bio in bios))
-        command: list[str | Path] = [halo, "run", PROFILE, "--model", model]
-        command += ["--input", rows, "--output", output, "--concurrency", "32"]
-        with log.open("wb") as stderr:
+        rows, output, log = folder / "bios.json", folder / "profiles.json", folder / "log"
+        rows.write_text(json.dumps(bios))
+        command: list[str | Path] = [halo, "run", PROFILE, "--model", model, "--arg", f"bios=@{rows}"]
+        with output.open("wb") as stdout, log.open("wb") as stderr:
             started = time.perf_counter()
-            process = subprocess.Popen(command, stderr=stderr, env={**os.environ, "HALO_DATA_DIR": name})
+            process = subprocess.Popen(command, stdout=stdout, stderr=stderr, env={**os.environ, "HALO_DATA_DIR": name})
             peak_mib = wait_for_peak_mib(process)
             seconds = time.perf_counter() - started
-        results = read_lines(output) if output.exists() else []
-        profiles = [row.get("output") for row in results]
-        if len(profiles) != len(bios) or not any(profiles):
-            raise SystemExit(f"halo gave no profiles: {results[:1]}\n{log.read_text()}")
+        profiles = json.loads(output.read_bytes()) if process.returncode == 0 else []
+        if not any(profiles):
+            raise SystemExit(f"{model} gave no profiles\n{log.read_text()}")
         return Batch(profiles, seconds, peak_mib)

@@ -119,7 +119,7 @@ fn a_seed_makes_sampling_repeatable() {
 
 #[test]
 fn batching_prefix_reuse_and_threads_never_change_an_answer() {
-    let source = asking("Code", "", CODE)
+    let source = asking("Code", ", temp: 1, seed: 1", CODE)
         + "pipeline All(texts: Array<String>): texts |* each(text in texts, concurrency: 4) => Ask(text)";
     let texts = [
         "a long common start, then 111111111111",
