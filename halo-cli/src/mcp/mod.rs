@@ -1,7 +1,99 @@
-#![allow(unused)]
-#[derive(clap::Args)]
-pub struct Args {}
+//! `halo mcp`: each pipeline is a tool, on stdio.
 
-pub fn main(args: Args) -> crate::Exit {
-    todo!()
+mod input;
+mod tool;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use halo_runtime::Failure;
+use halo_runtime::plan::{Ending, new_run_id};
+use halo_runtime::store::{Session, Store};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio_util::sync::CancellationToken;
+
+use crate::run::interrupt;
+use crate::serve::catalogue::{Catalogue, Entry};
+use crate::serve::{listen, log};
+use crate::{Exit, Stop};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example, in an MCP client's settings:
+  {\"mcpServers\": {\"halo\": {\"command\": \"halo\", \"args\": [\"mcp\", \"/path/to/profile.halo\"]}}}")]
+pub struct Args {
+    /// Programs, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Run every agent on this model
+    #[arg(long, value_name = "ID")]
+    model: Option<String>,
+}
+
+pub fn main(args: Args) -> Exit {
+    let catalogue = Arc::new(Catalogue::load(&args.paths, args.model.as_deref())?);
+    listen::run(async {
+        let server = Server { catalogue: catalogue.clone(), store: Store::open().map_err(Failure::from)? };
+        let ended = match server.serve_with_ct((input::exact_stdin(), tokio::io::stdout()), interrupt::on_signal()).await {
+            Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
+            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        };
+        catalogue.shut_down().await;
+        ended.map(|()| 0).map_err(|error| Stop::failed(format!("the MCP session broke off: {error}")))
+    })
+}
+
+struct Server {
+    catalogue: Arc<Catalogue>,
+    store: Store,
+}
+
+impl Server {
+    /// Gives the run's id and ending, or why it never started.
+    async fn run(
+        &self,
+        entry: &Entry,
+        request: &CallToolRequestParams,
+        cancellation: CancellationToken,
+    ) -> Result<(String, Ending), Failure> {
+        let plan = entry.plan(input::arguments(request)?)?;
+        let session = Session { cancellation, listener: Arc::new(log), ..Session::unattended(entry.services.clone()) };
+        let id = new_run_id();
+        let ending = self.store.run(&id, entry.program.clone(), plan, session).await?;
+        Ok((id, ending))
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("halo", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.catalogue.entries.iter().map(tool::describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let entry = self.catalogue.find(&request.name).map_err(|it| ErrorData::invalid_params(it.message, None))?;
+        let result = match self.run(entry, &request, context.ct).await {
+            Ok((_, Ending::Completed(output))) => tool::success(entry, &output),
+            Ok((id, ending)) => tool::error(Some(&id), &ending),
+            Err(failure) => tool::error(None, &Ending::Failed(failure)),
+        };
+        Ok(result.into())
+    }
 }

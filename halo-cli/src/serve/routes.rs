@@ -1,0 +1,202 @@
+//! The HTTP API. Every request becomes a stored task first, so a crash loses none that was accepted.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures::{StreamExt, stream};
+use halo_check::ir::Program;
+use halo_runtime::ErrorKind;
+use halo_runtime::plan::{Ending, Plan};
+use halo_runtime::store::{Store, Task};
+use halo_runtime::value::Value;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::body::JsonBody;
+use super::catalogue::Catalogue;
+use super::openapi;
+use super::refusal::Refusal;
+use super::view::TaskView;
+
+pub const MAX_KEY_LENGTH: usize = 255;
+/// How long a cancelling request waits for the task to stop.
+const CANCEL_WAIT: Duration = Duration::from_secs(5);
+
+pub struct Api {
+    pub catalogue: Catalogue,
+    pub store: Store,
+    pub max_queue: usize,
+    /// Event streams end once this is cancelled.
+    pub closing: CancellationToken,
+    /// Requests stop waiting for their tasks once this is cancelled.
+    pub overdue: CancellationToken,
+    programs: Vec<Arc<Program>>,
+    /// Requests that have a place in the queue and are not yet stored.
+    entering: AtomicUsize,
+}
+
+type Shared = State<Arc<Api>>;
+type Name = Result<Path<String>, PathRejection>;
+type Answer = Result<Response, Refusal>;
+
+pub fn routes(api: Arc<Api>, has_token: bool) -> Router {
+    let document = Arc::new(openapi::document(&api.catalogue, has_token));
+    Router::new()
+        .route("/pipelines/{name}", post(run))
+        .route("/tasks/{id}", get(read))
+        .route("/tasks/{id}/cancel", post(cancel))
+        .route("/tasks/{id}/answer", post(answer))
+        .route("/tasks/{id}/events", get(events))
+        .route("/openapi.json", get(async move || Json(document.clone())))
+        .route("/health", get(health))
+        .with_state(api)
+}
+
+async fn run(State(api): Shared, name: Name, headers: HeaderMap, mut body: JsonBody) -> Answer {
+    let entry = api.catalogue.find(&segment(name)?).map_err(|failure| Refusal::of(StatusCode::NOT_FOUND, failure))?;
+    let plan = entry.plan(body.value.take().unwrap_or_else(|| Value::object([])))?;
+    let id = api.queue(&entry.program, plan, idempotency_key(&headers)?).await?;
+    drop(body);
+
+    let task = api.wait(&id, preferred_wait(&headers)).await?;
+    let location = [(header::LOCATION, format!("/tasks/{id}"))];
+    Ok(match &task.ending {
+        Some(ending) => (status_of(ending), location, Json(ending.summary(Some(&id)))).into_response(),
+        None => (StatusCode::ACCEPTED, location, Json(json!({ "run": id, "status": task.status }))).into_response(),
+    })
+}
+
+/// Only a validated output is a 200.
+fn status_of(ending: &Ending) -> StatusCode {
+    match ending {
+        Ending::Completed(_) => StatusCode::OK,
+        Ending::Paused(_) => StatusCode::ACCEPTED,
+        Ending::Halted(_) => StatusCode::UNPROCESSABLE_ENTITY,
+        Ending::Failed(failure) => match failure.kind {
+            ErrorKind::ProviderError | ErrorKind::DriverError | ErrorKind::ToolError => StatusCode::BAD_GATEWAY,
+            ErrorKind::TimeoutError => StatusCode::GATEWAY_TIMEOUT,
+            _ => StatusCode::UNPROCESSABLE_ENTITY,
+        },
+    }
+}
+
+async fn read(State(api): Shared, id: Name, headers: HeaderMap) -> Answer {
+    api.show(&api.own_task(id)?, preferred_wait(&headers).unwrap_or_default()).await
+}
+
+async fn cancel(State(api): Shared, id: Name) -> Answer {
+    let id = api.own_task(id)?;
+    api.store.cancel(&id).await?;
+    api.show(&id, CANCEL_WAIT).await
+}
+
+async fn answer(State(api): Shared, id: Name, headers: HeaderMap, body: JsonBody) -> Answer {
+    let id = api.own_task(id)?;
+    api.store.answer(&id, body.required()?.clone()).await?;
+    drop(body);
+    api.show(&id, preferred_wait(&headers).unwrap_or_default()).await
+}
+
+async fn events(State(api): Shared, id: Name, headers: HeaderMap) -> Answer {
+    let id = api.own_task(id)?;
+    let after = headers.get("last-event-id").map_or(Some(0), |seq| seq.to_str().ok()?.parse::<u32>().ok());
+    let after = after.ok_or_else(|| Refusal::bad_request("`Last-Event-ID` has to be an event's `seq`"))?;
+    let batches = stream::unfold((api.store.clone(), id, u64::from(after)), |(store, id, after)| async move {
+        // After a fault the client reconnects, and is then told of it.
+        let events = store.next_events(&id, after).await.ok()?;
+        let last = events.last()?.seq;
+        Some((stream::iter(events), (store, id, last)))
+    });
+    let events = batches.flatten().take_until(api.closing.clone().cancelled_owned());
+    let events = events.map(|event| Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(event.json)));
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+async fn health(State(api): Shared) -> Answer {
+    Ok(Json(json!({ "status": "ok", "queued": api.store.queue_len(&api.programs)? })).into_response())
+}
+
+impl Api {
+    pub fn new(catalogue: Catalogue, store: Store, max_queue: usize, closing: CancellationToken) -> Self {
+        let programs = catalogue.files.iter().map(|file| file.program.clone()).collect();
+        let (overdue, entering) = Default::default();
+        Self { catalogue, store, max_queue, closing, overdue, programs, entering }
+    }
+
+    async fn queue(&self, program: &Arc<Program>, plan: Plan, key: Option<&str>) -> Result<String, Refusal> {
+        struct Place<'a>(&'a AtomicUsize);
+        impl Drop for Place<'_> {
+            fn drop(&mut self) {
+                self.0.fetch_sub(1, Ordering::SeqCst);
+            }
+        }
+        let ahead = self.entering.fetch_add(1, Ordering::SeqCst);
+        let _place = Place(&self.entering);
+        if ahead + self.store.queue_len(&self.programs)? >= self.max_queue {
+            let message = format!("the queue is full, at its limit of {}", self.max_queue);
+            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
+        }
+        Ok(self.store.queue(program, plan, key).await?)
+    }
+
+    /// The task once it has ended or paused, or as it stands when the time is up.
+    async fn wait(&self, id: &str, limit: Option<Duration>) -> Result<Task, Refusal> {
+        let settled = tokio::time::timeout(limit.unwrap_or(Duration::MAX), self.store.settled(id));
+        Ok(match self.overdue.run_until_cancelled(settled).await {
+            Some(Ok(task)) => task?,
+            _ => self.store.task(id)?,
+        })
+    }
+
+    async fn show(&self, id: &str, limit: Duration) -> Answer {
+        Ok(Json(TaskView::of(&self.wait(id, Some(limit)).await?)).into_response())
+    }
+
+    /// The store also holds the user's other runs, and finds a task by a part of its id. Neither is for callers.
+    fn own_task(&self, id: Name) -> Result<String, Refusal> {
+        let id = segment(id)?;
+        let is_served = |task: &Task| {
+            self.programs.iter().flat_map(|program| program.files.first()).any(|file| task.file == *file.path)
+        };
+        match self.store.task(&id) {
+            Ok(task) if task.id == id && is_served(&task) => Ok(id),
+            Err(error @ halo_runtime::store::Error::Storage(_)) => Err(error.into()),
+            _ => Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no task `{id}`"))),
+        }
+    }
+}
+
+fn segment(name: Name) -> Result<String, Refusal> {
+    name.map(|Path(name)| name).map_err(|_| Refusal::new(StatusCode::NOT_FOUND, "the path is not UTF-8 text"))
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Refusal> {
+    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
+    match key.to_str() {
+        Ok(key) if (1..=MAX_KEY_LENGTH).contains(&key.len()) => Ok(Some(key)),
+        _ => Err(Refusal::bad_request(format!("`Idempotency-Key` takes 1 to {MAX_KEY_LENGTH} ASCII characters"))),
+    }
+}
+
+/// `Prefer: respond-async` and `Prefer: wait=SECONDS`. RFC 7240 has a server ignore what it does not understand.
+fn preferred_wait(headers: &HeaderMap) -> Option<Duration> {
+    let lines = headers.get_all("prefer").into_iter().filter_map(|line| line.to_str().ok());
+    let waits = lines.flat_map(|line| line.split([',', ';'])).filter_map(|preference| {
+        let (name, value) = preference.split_once('=').unwrap_or((preference, ""));
+        match name.trim().to_ascii_lowercase().as_str() {
+            "respond-async" => Some(0),
+            "wait" => value.trim_matches([' ', '"']).parse().ok(),
+            _ => None,
+        }
+    });
+    waits.max().map(Duration::from_secs)
+}
