@@ -38,11 +38,12 @@ pub fn main(args: Args) -> Exit {
     let catalogue = Arc::new(Catalogue::load(&args.paths, args.model.as_deref())?);
     listen::run(async {
         let server = Server { catalogue: catalogue.clone(), store: Store::open().map_err(Failure::from)? };
-        let ended = match server.serve_with_ct((input::exact_stdin(), tokio::io::stdout()), interrupt::on_signal()).await {
-            Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
-            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
-            Err(error) => Err(error.to_string()),
-        };
+        let ended =
+            match server.serve_with_ct((input::exact_stdin(), tokio::io::stdout()), interrupt::on_signal()).await {
+                Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
+                Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+                Err(error) => Err(error.to_string()),
+            };
         catalogue.shut_down().await;
         ended.map(|()| 0).map_err(|error| Stop::failed(format!("the MCP session broke off: {error}")))
     })

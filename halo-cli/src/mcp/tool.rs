@@ -17,9 +17,10 @@ const RESULT: &str = "result";
 pub fn describe(entry: &Entry) -> Tool {
     let (types, pipeline) = (&entry.program.types, entry.pipeline());
     let returns = pipeline.returns.unwrap_or(TypeId::ANY);
-    let description = pipeline.doc.clone().unwrap_or_else(|| {
-        format!("Runs the pipeline `{}`, which returns `{}`.", entry.name, types.display(returns))
-    });
+    let description = pipeline
+        .doc
+        .clone()
+        .unwrap_or_else(|| format!("Runs the pipeline `{}`, which returns `{}`.", entry.name, types.display(returns)));
     let mut output = json_schema(types, returns);
     loosen(&mut output);
     if is_wrapped(entry) {

@@ -46,8 +46,11 @@ impl Guard {
         let text = |name: HeaderName| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).unwrap_or_default();
         if !host.parse::<Authority>().is_ok_and(|authority| self.answers_to(authority.host())) {
-            return Err(Refusal::new(StatusCode::FORBIDDEN, format!("this server does not answer to the host `{host}`"))
-                .with_help("use its address, or start `halo serve` with `--allow-host NAME`"));
+            return Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                format!("this server does not answer to the host `{host}`"),
+            )
+            .with_help("use its address, or start `halo serve` with `--allow-host NAME`"));
         }
         let is_own = |origin: &str| origin.split_once("://").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(host));
         if text(header::ORIGIN).is_some_and(|origin| !is_own(origin)) {

@@ -93,17 +93,25 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
         "required": ["status", "queued"],
     });
     [
-        ("/tasks/{id}", json!({ "get": {
+        (
+            "/tasks/{id}",
+            json!({ "get": {
             "operationId": "tasks.read",
             "parameters": [id, prefer()],
             "responses": responses([task(), unknown()]),
-        } })),
-        ("/tasks/{id}/cancel", json!({ "post": {
+        } }),
+        ),
+        (
+            "/tasks/{id}/cancel",
+            json!({ "post": {
             "operationId": "tasks.cancel",
             "parameters": [id],
             "responses": responses([task(), unknown(), ("409", outcome("The task has ended."))]),
-        } })),
-        ("/tasks/{id}/answer", json!({ "post": {
+        } }),
+        ),
+        (
+            "/tasks/{id}/answer",
+            json!({ "post": {
             "operationId": "tasks.answer",
             "description": "Answers the first of the task's `questions`.",
             "parameters": [id, prefer()],
@@ -117,8 +125,11 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
                 unknown(),
                 ("409", outcome("The task has no open question.")),
             ]),
-        } })),
-        ("/tasks/{id}/events", json!({ "get": {
+        } }),
+        ),
+        (
+            "/tasks/{id}/events",
+            json!({ "get": {
             "operationId": "tasks.events",
             "parameters": [id, {
                 "name": "Last-Event-ID",
@@ -133,12 +144,16 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
                 ("400", outcome("`Last-Event-ID` is not a number.")),
                 unknown(),
             ]),
-        } })),
-        ("/health", json!({ "get": {
+        } }),
+        ),
+        (
+            "/health",
+            json!({ "get": {
             "operationId": "server.health",
             "security": [],
             "responses": responses([("200", response("The server can read its store.", health))]),
-        } })),
+        } }),
+        ),
     ]
 }
 
@@ -155,40 +170,49 @@ fn fixed_schemas() -> [(&'static str, Value); 3] {
         "properties": { "input_tokens": count, "output_tokens": count, "cost": { "type": ["number", "null"] } },
     });
     [
-        ("Error", json!({
-            "type": "object",
-            "properties": {
-                "type": { "enum": ErrorKind::ALL },
-                "message": text,
-                "issues": { "type": "array", "items": issue },
-                "help": text,
-            },
-            "required": ["type", "message"],
-        })),
-        ("Outcome", json!({
-            "type": "object",
-            "description": "With no `run`, the request was refused and nothing ran.",
-            "properties": {
-                "run": text,
-                "status": { "enum": ["queued", "running", "interrupted", "paused", "completed", "failed", "halted"] },
-                "reason": text,
-                "error": named("Error"),
-            },
-            "required": ["status"],
-        })),
-        ("Task", json!({
-            "type": "object",
-            "allOf": [named("Outcome")],
-            "properties": {
-                "output": {},
-                "pipeline": text,
-                "created": time,
-                "updated": time,
-                "usage": usage,
-                "questions": { "type": "array", "items": { "type": "object" } },
-            },
-            "required": ["run", "pipeline", "created", "updated", "usage", "questions"],
-        })),
+        (
+            "Error",
+            json!({
+                "type": "object",
+                "properties": {
+                    "type": { "enum": ErrorKind::ALL },
+                    "message": text,
+                    "issues": { "type": "array", "items": issue },
+                    "help": text,
+                },
+                "required": ["type", "message"],
+            }),
+        ),
+        (
+            "Outcome",
+            json!({
+                "type": "object",
+                "description": "With no `run`, the request was refused and nothing ran.",
+                "properties": {
+                    "run": text,
+                    "status": { "enum": ["queued", "running", "interrupted", "paused", "completed", "failed", "halted"] },
+                    "reason": text,
+                    "error": named("Error"),
+                },
+                "required": ["status"],
+            }),
+        ),
+        (
+            "Task",
+            json!({
+                "type": "object",
+                "allOf": [named("Outcome")],
+                "properties": {
+                    "output": {},
+                    "pipeline": text,
+                    "created": time,
+                    "updated": time,
+                    "usage": usage,
+                    "questions": { "type": "array", "items": { "type": "object" } },
+                },
+                "required": ["run", "pipeline", "created", "updated", "usage", "questions"],
+            }),
+        ),
     ]
 }
 

@@ -14,7 +14,10 @@ pub struct Refusal {
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let is_ours = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-        Self::of(status, Failure::new(if is_ours { ErrorKind::EvaluationError } else { ErrorKind::InputError }, message))
+        Self::of(
+            status,
+            Failure::new(if is_ours { ErrorKind::EvaluationError } else { ErrorKind::InputError }, message),
+        )
     }
 
     pub fn of(status: StatusCode, failure: Failure) -> Self {

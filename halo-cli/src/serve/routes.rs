@@ -117,7 +117,8 @@ async fn events(State(api): Shared, id: Name, headers: HeaderMap) -> Answer {
         Some((stream::iter(events), (store, id, last)))
     });
     let events = batches.flatten().take_until(api.closing.clone().cancelled_owned());
-    let events = events.map(|event| Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(event.json)));
+    let events =
+        events.map(|event| Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(event.json)));
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 

@@ -1,0 +1,177 @@
+//! Pydantic models and a client. A field whose name Python cannot have gets another, and an alias.
+
+use halo_check::ir::{Constraint, Extra, Field, Program, Schema, Type, TypeId, Types};
+
+use super::names::{Callable, Names, Scope, identifier, words};
+use super::{NOTICE, quoted};
+
+/// Its own names start with `_`, which no generated name does, or are among those below.
+const RUNTIME: &str = include_str!("client.py");
+
+const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
+    finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
+/// A class member with one of these names would hide the type from the annotations after it.
+const BUILT_IN_TYPES: &str = "bool dict float int list str";
+const RUNTIME_NAMES: &str = "annotations bytes isinstance object range super tuple Exception OSError HaloClient \
+    HaloIssue HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    ToolError TimeoutError LoopLimitError EvaluationError InputError";
+/// What every Pydantic model has.
+const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file parse_obj parse_raw schema schema_json \
+    update_forward_refs validate model_computed_fields model_config model_construct model_copy model_dump \
+    model_dump_json model_extra model_fields model_fields_set model_json_schema model_parametrized_name \
+    model_post_init model_rebuild model_validate model_validate_json model_validate_strings";
+
+pub fn module(program: &Program) -> String {
+    let scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, RUNTIME_NAMES]);
+    let names = Names::new(program, scope, |name| legal(name, "Type"));
+    let writer = Writer { types: &program.types, names: &names };
+    let mut parts = vec![format!("# {NOTICE}\n# It needs Python 3.10 and pydantic 2.11, or later ones.\n\n{RUNTIME}")];
+    parts.extend(names.schemas.iter().map(|(id, name)| writer.model(name, &program.types[*id])));
+
+    let results = names.pipelines.iter().map(|it| (&it.result, writer.of(it.pipeline.returns.unwrap_or(TypeId::ANY))));
+    let aliases = names.aliases.iter().map(|(name, ty)| (name, writer.spelled(*ty, &[]))).chain(results);
+    parts.push(aliases.map(|(name, ty)| format!("{name}: _typing.TypeAlias = {ty}\n")).collect());
+
+    let mut members = writer.inner_scope("answer_task cancel_task");
+    let method = |it: &Callable| writer.method(it, &members.claim(&legal(&words(it.name).join("_"), "run_")));
+    let methods: String = names.pipelines.iter().map(method).collect();
+    parts.push(format!("class HaloClient(_Connection):\n    \"\"\"Calls `halo serve`.\"\"\"\n{methods}"));
+    parts.join("\n\n")
+}
+
+struct Writer<'a> {
+    types: &'a Types,
+    names: &'a Names<'a>,
+}
+
+impl Writer<'_> {
+    fn of(&self, ty: TypeId) -> String {
+        self.constrained(ty, &[])
+    }
+
+    fn constrained(&self, ty: TypeId, constraints: &[Constraint]) -> String {
+        let alias = self.names.alias(ty).filter(|_| constraints.is_empty());
+        alias.map_or_else(|| self.spelled(ty, constraints), String::from)
+    }
+
+    fn spelled(&self, ty: TypeId, constraints: &[Constraint]) -> String {
+        let limited = |plain: String| {
+            let limits = constraints.iter().filter_map(|constraint| limit(&self.types[ty], constraint));
+            match limits.map(|limit| format!(", _pydantic.Field({limit})")).collect::<String>() {
+                limits if limits.is_empty() => plain,
+                limits => format!("_typing.Annotated[{plain}{limits}]"),
+            }
+        };
+        let branch = |ty: &TypeId| self.constrained(*ty, constraints);
+        match &self.types[ty] {
+            Type::Any | Type::Error | Type::Optional(TypeId::ANY) => "_typing.Any".into(),
+            Type::Null => "None".into(),
+            Type::Boolean => "bool".into(),
+            // `float` alone would round a long integer.
+            Type::Number => limited("int | float".into()),
+            Type::Integer => limited("int".into()),
+            Type::String => limited("str".into()),
+            Type::Enum(members) => {
+                format!("_typing.Literal[{}]", members.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(", "))
+            }
+            Type::Array(item) => limited(format!("list[{}]", self.of(*item))),
+            Type::Map(member) => format!("dict[str, {}]", self.of(*member)),
+            Type::Union(branches) => branches.iter().map(branch).collect::<Vec<_>>().join(" | "),
+            Type::Optional(present) => format!("{} | None", branch(present)),
+            Type::Schema(id) => self.names.schemas[id].clone(),
+        }
+    }
+
+    /// For the members of a class or the parameters of a method, which must hide no type.
+    fn inner_scope(&self, reserved: &str) -> Scope {
+        let mut scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, reserved]);
+        let Names { schemas, aliases, pipelines, .. } = self.names;
+        let types = schemas.values().chain(aliases.iter().map(|(name, _)| name));
+        types.chain(pipelines.iter().map(|it| &it.result)).for_each(|name| drop(scope.claim(name)));
+        scope
+    }
+
+    fn model(&self, name: &str, schema: &Schema) -> String {
+        let mut blocks: Vec<_> = schema.doc.iter().map(|doc| docstring("    ", doc)).collect();
+        let extra = match schema.extra {
+            Extra::Refuse => None,
+            Extra::Drop => Some("ignore"),
+            Extra::Keep => Some("allow"),
+        };
+        blocks.extend(extra.map(|extra| format!("    model_config = _pydantic.ConfigDict(extra=\"{extra}\")\n")));
+        let wanted: Vec<_> = schema.fields.iter().map(|field| field.name.as_str()).collect();
+        let names = rename(&wanted, self.inner_scope(MODEL_MEMBERS));
+        let fields: String = schema.fields.iter().zip(&names).map(|(field, name)| self.field(field, name)).collect();
+        blocks.extend((!fields.is_empty()).then_some(fields));
+        let body = if blocks.is_empty() { "    pass\n".into() } else { blocks.join("\n") };
+        format!("class {name}(_Model):\n{body}")
+    }
+
+    fn field(&self, field: &Field, name: &str) -> String {
+        let mut settings: Vec<_> =
+            self.types.is_optional(field.ty).then(|| "default=None".into()).into_iter().collect();
+        if field.name != name {
+            // Plain `alias` would make type checkers expect the unspeakable name in the constructor.
+            settings.push(format!("validation_alias={0}, serialization_alias={0}", quoted(&field.name)));
+        }
+        settings.extend(field.doc.iter().map(|doc| format!("description={}", quoted(doc))));
+        let value = match settings.join(", ").as_str() {
+            "" => String::new(),
+            "default=None" => " = None".into(),
+            settings => format!(" = _pydantic.Field({settings})"),
+        };
+        format!("    {name}: {}{value}\n", self.constrained(field.ty, &field.constraints))
+    }
+
+    fn method(&self, Callable { name, pipeline, result }: &Callable, method: &str) -> String {
+        let wanted: Vec<_> = pipeline.params.iter().map(|param| param.name.as_str()).collect();
+        let names = rename(&wanted, self.inner_scope("self idempotency_key"));
+        let (mut params, mut arguments) = (String::new(), Vec::new());
+        for (param, name) in pipeline.params.iter().zip(&names) {
+            let may_be_left_out = param.default.is_some() || self.types.is_optional(param.ty);
+            let default = if may_be_left_out { " | _types.EllipsisType = ..." } else { "" };
+            params.push_str(&format!("        {name}: {}{default},\n", self.of(param.ty)));
+            arguments.push(format!("{}: {name}", quoted(&param.name)));
+        }
+        let doc = pipeline.doc.as_deref().map(|doc| docstring("        ", doc)).unwrap_or_default();
+        let call = format!("self._run({}, {{{}}}, {result}, idempotency_key)", quoted(name), arguments.join(", "));
+        format!(
+            "\n    def {method}(\n        self,\n        *,\n{params}        idempotency_key: str | None = None,\n    \
+             ) -> {result}:\n{doc}        _result: {result} = {call}\n        return _result\n"
+        )
+    }
+}
+
+/// Python folds some letters together in identifiers, so only those that it leaves alone are kept.
+fn legal(name: &str, lead: &str) -> String {
+    let is_stable = |character: char| matches!(character, '\0'..='\u{7f}' | 'À'..='ı' | 'Α'..='ω' | 'Ѐ'..='џ' | 'ぁ'..='ゖ' | 'ァ'..='ヺ' | '一'..='鿿');
+    identifier(&name.replace(|character| !is_stable(character), "_"), lead)
+}
+
+/// A name that is fine as it is keeps itself, so `due-date` never takes the place of `due_date`.
+fn rename(wanted: &[&str], mut scope: Scope) -> Vec<String> {
+    let mut keep = |name: &str| (legal(name, "field_") == name && !scope.has(name)).then(|| scope.claim(name));
+    let kept: Vec<_> = wanted.iter().map(|name| keep(name)).collect();
+    let names = kept.into_iter().zip(wanted);
+    names.map(|(kept, name)| kept.unwrap_or_else(|| scope.claim(&legal(name, "field_")))).collect()
+}
+
+/// A format stays a plain `str`: a `date` or a `UUID` would not give the same text back.
+fn limit(ty: &Type, constraint: &Constraint) -> Option<String> {
+    Some(match (ty, constraint) {
+        (Type::Number, Constraint::Min(least)) => format!("ge={least}"),
+        (Type::Number, Constraint::Max(most)) => format!("le={most}"),
+        (Type::Integer, Constraint::Min(least)) => format!("ge={}", least.as_str().parse::<i128>().ok()?),
+        (Type::Integer, Constraint::Max(most)) => format!("le={}", most.as_str().parse::<i128>().ok()?),
+        (Type::String | Type::Array(_), Constraint::MinLength(least)) => format!("min_length={least}"),
+        (Type::String | Type::Array(_), Constraint::MaxLength(most)) => format!("max_length={most}"),
+        (Type::String, Constraint::Pattern(pattern)) => format!("pattern={}", quoted(pattern.as_str())),
+        _ => return None,
+    })
+}
+
+fn docstring(indent: &str, text: &str) -> String {
+    // A line that is quoted as JSON is escaped well enough, once it has lost its quotes.
+    let lines: Vec<_> = text.lines().map(quoted).map(|line| line[1..line.len() - 1].to_owned()).collect();
+    format!("{indent}\"\"\"{}\"\"\"\n", lines.join(&format!("\n{indent}")))
+}
