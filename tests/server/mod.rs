@@ -1,1 +1,9 @@
-//! The server tests.
+//! `halo serve`, `halo mcp` and `halo playground`.
+
+mod durability;
+mod guards;
+pub mod harness;
+mod http;
+mod mcp;
+mod peers;
+mod playground;

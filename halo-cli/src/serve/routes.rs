@@ -144,7 +144,9 @@ impl Api {
         let _place = Place(&self.entering);
         if ahead + self.store.queue_len(&self.programs)? >= self.max_queue {
             let message = format!("the queue is full, at its limit of {}", self.max_queue);
-            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
+            // A retry needs no room.
+            let earlier = key.map(|key| self.store.queued_before(program, &plan, key)).transpose()?.flatten();
+            return earlier.ok_or_else(|| Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
         Ok(self.store.queue(program, plan, key).await?)
     }
