@@ -1,1 +1,106 @@
-//! The generate tests.
+//! `halo gen`. `.ci/suites/server.sh` installs the compilers that judge its output.
+
+use serde_json::{Value, json};
+
+use crate::server::harness::{Gate, Running, outside, parrot};
+use crate::support::Sandbox;
+
+const AWKWARD: &str = include_str!("awkward.halo");
+const SAMPLE: &str = include_str!("awkward.json");
+const TOKEN: &str = "open-sesame";
+
+fn generate(sandbox: &Sandbox, language: &str) -> String {
+    sandbox.halo(&["gen", "main.halo", "--lang", language]).exits(0).stdout
+}
+
+/// Serves the awkward program, and holds what a caller reports against what both languages should see.
+fn call(
+    language: &str,
+    client: &str,
+    (name, text): (&str, &str),
+    long: Value,
+    caller: impl Fn(&Sandbox, &[&str]) -> Value,
+) {
+    let model = parrot(&Gate::default());
+    let sandbox = Sandbox::with(AWKWARD).openai(&model).env("HALO_SERVE_TOKEN", TOKEN);
+    let generated = generate(&sandbox, language);
+    let sandbox = sandbox.file(client, generated).file(name, text);
+    let server = Running::serve(&sandbox, &[]);
+    let expected = json!({
+        "age": 36,
+        "paths": ["$.age", "$.bio"],
+        "same": serde_json::from_str::<Value>(SAMPLE).unwrap(),
+        "due": "Friday",
+        "defaults": [7, null, []],
+        "kept": true,
+        "long": long,
+        "approved": "sent",
+    });
+    assert_eq!(caller(&sandbox, &[&server.url, TOKEN, SAMPLE]), expected);
+}
+
+#[test]
+#[ignore = "needs node and tsc"]
+fn typescript_passes_tsc_and_calls_a_server() {
+    let long = json!("9007199254740993 does not fit a JavaScript number");
+    call("typescript", "halo.mts", ("caller.mts", include_str!("caller.ts")), long, |sandbox, args| {
+        let flags = "--strict --exactOptionalPropertyTypes --noUncheckedIndexedAccess --erasableSyntaxOnly \
+                     --noUnusedLocals --target es2022 --module nodenext caller.mts";
+        outside(sandbox, "tsc", &flags.split(' ').collect::<Vec<_>>()).exits(0);
+        outside(sandbox, "node", &[&["caller.mjs"], args].concat()).exits(0).json()
+    });
+}
+
+#[test]
+#[ignore = "needs python, pydantic and mypy"]
+fn python_passes_mypy_and_calls_a_server() {
+    let long = json!(9007199254740993_u64);
+    call("python", "halo_client.py", ("caller.py", include_str!("caller.py")), long, |sandbox, args| {
+        outside(sandbox, "mypy", &["--strict", "caller.py", "halo_client.py"]).exits(0);
+        outside(sandbox, "python", &[&["-W", "error", "caller.py"], args].concat()).exits(0).json()
+    });
+}
+
+#[test]
+fn json_schema_has_every_type_and_the_main_result_as_its_root() {
+    let sandbox = Sandbox::with(
+        "use \"./other.halo\" { Box }\ntype Size = \"s\" | \"m\"\nschema Item { \"unit-size\": Size, box: Box? }\n\
+         pipeline Same(item: Item) -> Item: item",
+    )
+    .file("other.halo", "schema Item { n: Integer }\nschema Box { item: Item }");
+    let document: Value = serde_json::from_str(&generate(&sandbox, "json-schema")).unwrap();
+    let follow = |schema: &Value| document.pointer(&schema["$ref"].as_str().unwrap()[1..]).unwrap();
+    let definitions = &document["$defs"];
+    assert_eq!(follow(&document)["required"], json!(["unit-size"]));
+    assert_eq!(follow(&document), &definitions["Item"]);
+    assert_eq!(follow(&definitions["Box"]["properties"]["item"])["required"], json!(["n"]));
+    assert_eq!(definitions["Size"]["enum"], json!(["s", "m"]));
+    assert_eq!(definitions["Same.arguments"]["required"], json!(["item"]));
+}
+
+#[test]
+fn awkward_names_survive() {
+    let sandbox = Sandbox::with(AWKWARD);
+    let (typescript, python) = (generate(&sandbox, "typescript"), generate(&sandbox, "python"));
+    for line in ["  \"due-date\"?: string | null;", "  class: Severity;", "export interface Promise_ {"] {
+        assert!(typescript.lines().any(|own| own == line), "{line}");
+    }
+    let renamed = "due_date_: str | None = _pydantic.Field(default=None, validation_alias=\"due-date\"";
+    for text in [renamed, "due_date: str | None = None", "class HaloClient_(_Model):", "def parse_person("] {
+        assert!(python.contains(text), "{text}");
+    }
+}
+
+#[test]
+fn both_clients_have_a_class_for_each_error() {
+    let sandbox = Sandbox::with("schema Alone {}");
+    for module in [generate(&sandbox, "typescript"), generate(&sandbox, "python")] {
+        halo_check::ir::ErrorKind::ALL.iter().for_each(|kind| assert!(module.contains(&format!("class {kind}"))));
+    }
+}
+
+#[test]
+fn a_program_with_errors_gives_no_output() {
+    let outcome = Sandbox::with("schema A { b: Missing }").halo(&["gen", "main.halo", "--lang", "python"]);
+    assert_eq!(outcome.exits(1).says("Missing").stdout, "");
+}

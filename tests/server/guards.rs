@@ -30,7 +30,9 @@ fn a_foreign_origin_or_host_is_forbidden() {
             assert!(!response.head.contains("access-control"));
         }
     }
-    for header in [&format!("Origin: http://127.0.0.1:{port}"), "Host: LocalHost", "Host: [::1]:1", "Host: halo.internal"] {
+    for header in
+        [&format!("Origin: http://127.0.0.1:{port}"), "Host: LocalHost", "Host: [::1]:1", "Host: halo.internal"]
+    {
         server.send(CALL, &[header], ARGS).is(200);
     }
 }

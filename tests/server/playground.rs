@@ -1,0 +1,115 @@
+//! What source typed into the playground can and cannot reach. `browser.mjs` tests the page itself.
+
+use serde_json::{Value, json};
+
+use super::harness::{PROGRAM, Response, Running};
+use crate::support::{Sandbox, json_lines, repo};
+
+struct Page {
+    server: Running,
+    token: String,
+}
+
+impl Page {
+    fn open(sandbox: &Sandbox, args: &[&str]) -> Self {
+        let server = Running::start(sandbox, &[&["playground"], args].concat());
+        Self { token: server.url.split_once("token=").unwrap().1.into(), server }
+    }
+
+    fn send(&self, line: &str, body: &Value) -> Response {
+        self.server.send(line, &[&format!("Authorization: Bearer {}", self.token)], body.to_string())
+    }
+
+    fn diagnostics(&self, document: &str, source: &str) -> Value {
+        self.send("POST /api/check", &json!({ "document": document, "source": source })).is(200)["diagnostics"].take()
+    }
+
+    fn run(&self, source: &str) -> Response {
+        self.send("POST /api/runs", &json!({ "document": "Welcome", "source": source, "pipeline": "P", "fields": {} }))
+    }
+}
+
+#[test]
+fn everything_but_the_static_files_needs_the_token_of_this_launch() {
+    let sandbox = Sandbox::new();
+    let (page, other) = (Page::open(&sandbox, &[]), Page::open(&sandbox, &[]));
+    for path in ["/", &format!("/?token={}", other.token), "/api/setup", "/api/runs", "/api/health"] {
+        assert_eq!(page.server.get(path).status, 401, "{path}");
+    }
+    page.server.send("POST /api/runs", &[&format!("Authorization: Bearer {}", other.token)], "{}").refusal(401);
+    let html = page.server.get(&format!("/?token={}", page.token));
+    assert!(html.status == 200 && html.head.contains("content-security-policy: default-src 'none'"));
+
+    let token = format!("Authorization: Bearer {}", page.token);
+    for foreign in ["Origin: https://other.example", "Host: other.example"] {
+        page.server.send("GET /api/setup", &[&token, foreign], "").refusal(403);
+    }
+    page.server.send("POST /api/check", &[&token, "Content-Length: 16777217"], "{").refusal(413);
+}
+
+#[test]
+fn every_example_is_embedded_and_checks_in_an_empty_folder() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox, &[]);
+    let documents = page.send("GET /api/setup", &json!({})).is(200)["documents"].take();
+    let on_disk = std::fs::read_dir(repo("examples")).unwrap().map(|entry| entry.unwrap().path());
+    let on_disk = on_disk.filter(|path| path.extension().is_some_and(|extension| extension == "halo"));
+    assert_eq!(documents.as_array().unwrap().len(), 1 + on_disk.count());
+    for document in documents.as_array().unwrap() {
+        let name = document["name"].as_str().unwrap();
+        assert_eq!(page.diagnostics(name, document["source"].as_str().unwrap()), json!([]), "{name}");
+    }
+}
+
+#[test]
+fn tools_drivers_and_model_files_need_the_flag() {
+    let sandbox = Sandbox::new().env("SECRET", "hunter2-hunter2");
+    let shell = "tool Sh : Bash(env: { S: Env.SECRET })\npipeline P(): 1 |> Sh.run(command: \"touch ran\")";
+    let page = Page::open(&sandbox, &[]);
+    for source in [
+        shell,
+        "tool Files : Workspace(\".\")\npipeline P(): 1 |> Files.list()",
+        "agent A [claude/cli]\npipeline P(): 1 |> A.prompt(\"Go.\")",
+        "agent A [\"local/./model.gguf\"]\npipeline P(): 1 |> A.prompt(\"Go.\")",
+    ] {
+        assert!(page.run(source).is(403)["error"]["help"].as_str().unwrap().contains("--allow-tools"));
+    }
+    assert!(!page.run("pipeline P(): Env.SECRET").refusal(400).contains("hunter2"));
+    assert!(!sandbox.path("ran").exists());
+
+    let events = json_lines(&Page::open(&sandbox, &["--allow-tools"]).run(shell).body);
+    assert_eq!(events.last().unwrap()["event"], "task_completed");
+    assert!(sandbox.path("ran").exists());
+}
+
+#[test]
+fn typed_source_imports_only_what_the_opened_file_does() {
+    let sandbox = Sandbox::with("use \"./shared.halo\" { Shared }")
+        .file("shared.halo", "schema Shared { n: Integer }")
+        .file("private.halo", "schema Private { n: Integer }");
+    let private = "use \"./private.halo\" { Private }";
+    let page = Page::open(&sandbox, &["main.halo"]);
+    assert_eq!(
+        page.diagnostics("./main.halo", "use \"./shared.halo\" { Shared }\npipeline P(s: Shared): s"),
+        json!([])
+    );
+    let absolute = format!("use {} {{ Private }}", json!(sandbox.path("private.halo")));
+    for document in ["./main.halo", "Welcome", "./private.halo"] {
+        for source in [private, &absolute, "use \"./missing.halo\" { Private }"] {
+            assert!(page.diagnostics(document, source)[0]["message"].as_str().unwrap().contains("--allow-tools"));
+        }
+    }
+    let open = Page::open(&sandbox, &["main.halo", "--allow-tools"]);
+    assert_eq!(open.diagnostics("./main.halo", &format!("{private}\npipeline P(s: Private): s")), json!([]));
+    sandbox.halo(&["playground", "missing.halo"]).exits(2).says("cannot read `missing.halo`");
+}
+
+#[test]
+fn a_run_from_elsewhere_is_shown_but_not_resumed() {
+    let sandbox = Sandbox::with(PROGRAM);
+    let paused = sandbox.run(&["-p", "Approve", "--arg", "text=it"]).exits(4).json();
+    let path = format!("/api/runs/{}", paused["run"].as_str().unwrap());
+    let page = Page::open(&sandbox, &[]);
+    page.send(&format!("POST {path}/answer"), &json!({ "answer": "true" })).refusal(403);
+    assert_eq!(page.send(&format!("GET {path}"), &json!({})).is(200)["question"]["text"], "Send it?");
+}

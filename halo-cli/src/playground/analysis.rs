@@ -1,0 +1,172 @@
+//! What the page learns about a draft without running it.
+
+use axum::extract::State;
+use halo_check::Diagnostic;
+use halo_check::ir::{Coercion, OutputRules, Param, PipelineId, Program, Repair, Type, TypeId, Types};
+use halo_runtime::ErrorKind;
+use halo_runtime::decode::{Decoded, Decoder};
+use halo_runtime::event::{Event, Site};
+use halo_syntax::{FileId, Span};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
+
+use super::library::Draft;
+use super::{Answer, Playground, Shared, parse, reply};
+use crate::project::choose_pipeline;
+use crate::serve::body::JsonBody;
+use crate::serve::catalogue::offered;
+use crate::serve::refusal::Refusal;
+
+pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
+    let draft: Draft = parse(&body)?;
+    block_in_place(|| {
+        let checked = playground.library.check(&draft, &playground.services.config);
+        let offsets = Offsets::of(&draft.source);
+        let highlights = halo_syntax::highlight(&draft.source).into_iter();
+        let highlights =
+            highlights.map(|(range, kind)| (offsets.at(range.start), offsets.at(range.end), format!("{kind:?}")));
+        reply(json!({
+            "highlights": highlights.collect::<Vec<_>>(),
+            "diagnostics": checked.diagnostics.iter().map(|it| diagnostic(it, &offsets)).collect::<Vec<_>>(),
+            "outline": checked.program.map(|program| playground.outline(&draft, &program)),
+        }))
+    })
+}
+
+/// Text with syntax errors comes back as it is.
+pub async fn format(body: JsonBody) -> Answer {
+    let Draft { source, .. } = parse(&body)?;
+    reply(block_in_place(|| halo_syntax::format(FileId(0), &source)).unwrap_or(source))
+}
+
+#[derive(Deserialize)]
+struct Trial {
+    #[serde(flatten)]
+    draft: Draft,
+    r#type: String,
+    reply: String,
+}
+
+/// Puts one reply through every `Repair` setting, from the smallest.
+pub async fn decode(State(playground): Shared, body: JsonBody) -> Answer {
+    let trial: Trial = parse(&body)?;
+    let program = playground.compile(&trial.draft)?;
+    let expected = target_types(&program).into_iter().find(|(name, _)| *name == trial.r#type);
+    let (_, ty) = expected.ok_or_else(|| Refusal::bad_request(format!("there is no type `{}`", trial.r#type)))?;
+
+    let settings =
+        (0..=2).flat_map(|tolerance| [vec![], Coercion::ALL.to_vec()].map(|allow| Repair { tolerance, allow }));
+    let attempts = std::iter::once(None).chain(settings.map(Some)).map(|repair| {
+        let rule = repair.as_ref().map_or_else(|| "Repair(off)".into(), Repair::to_string);
+        let (types, rules) = (&program.types, &OutputRules { repair, ..OutputRules::default() });
+        let decoder =
+            Decoder { types, rules, expected: Some(ty), validates: true, null_means_absent: false, tokens: None };
+        let Decoded { value, events } = decoder.decode(&trial.reply, &Site::default());
+        let changes = events.into_iter().flat_map(|event| match event {
+            Event::CoercionSuccess { changes, .. } => changes,
+            _ => Vec::new(),
+        });
+        let (output, error) = (value.as_ref().ok().map(|value| format!("{value:#}")), value.as_ref().err());
+        json!({ "rule": rule, "output": output, "error": error, "changes": changes.collect::<Vec<_>>() })
+    });
+    reply(block_in_place(|| attempts.collect::<Vec<_>>()))
+}
+
+impl Playground {
+    pub(super) fn compile(&self, draft: &Draft) -> Result<Program, Refusal> {
+        let checked = block_in_place(|| self.library.check(draft, &self.services.config));
+        let first = checked.diagnostics.iter().find(|it| it.is_error()).map_or("", |it| &it.message);
+        checked.program.ok_or_else(|| Refusal::bad_request(format!("the program has an error: {first}")))
+    }
+
+    fn outline(&self, draft: &Draft, program: &Program) -> Value {
+        let pipelines = offered(program);
+        let main = choose_pipeline(program, None).ok();
+        json!({
+            "pipelines": pipelines.iter().map(|(name, id)| self.pipeline(draft, program, name, *id)).collect::<Vec<_>>(),
+            "main": pipelines.iter().find(|(_, id)| Some(*id) == main).map(|(name, _)| name),
+            "types": target_types(program).into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        })
+    }
+
+    fn pipeline(&self, draft: &Draft, program: &Program, name: &str, id: PipelineId) -> Value {
+        let (config, types) = (&self.services.config, &program.types);
+        let source =
+            |span: Span| program.files.get(span.file.0 as usize)?.text.get(span.start as usize..span.end as usize);
+        let param = |param: &Param| {
+            json!({
+                "name": param.name,
+                "type": types.display(param.ty),
+                "doc": param.doc,
+                "choices": choices(types, param.ty),
+                "required": param.default.is_none() && !types.is_optional(param.ty),
+                "default": param.default.as_ref().and_then(|default| source(default.span)),
+                "sample": self.library.sample(draft, config, name, &param.name).map(|sample| sample.to_pretty_text()),
+            })
+        };
+        let refusal = config.resolve_models(program, id, None).err();
+        json!({
+            "name": name,
+            "params": program[id].params.iter().map(param).collect::<Vec<_>>(),
+            "returns": program[id].returns.map(|ty| types.display(ty)),
+            "missing_key": refusal.filter(|it| it.kind == ErrorKind::ProviderError).map(|it| it.message),
+        })
+    }
+}
+
+/// What a reply can be held against, by the name that the page shows.
+fn target_types(program: &Program) -> Vec<(String, TypeId)> {
+    let mut targets = program.named_types.clone();
+    let results = offered(program).into_iter().filter_map(|(_, id)| program[id].returns);
+    for ty in results.chain([TypeId::ANY]) {
+        let name = program.types.display(ty);
+        if targets.iter().all(|(known, _)| *known != name) {
+            targets.push((name, ty));
+        }
+    }
+    targets
+}
+
+fn choices(types: &Types, ty: TypeId) -> Vec<&str> {
+    match &types[ty] {
+        Type::Boolean => vec!["true", "false"],
+        Type::Enum(members) => members.iter().map(|member| member.as_str()).collect(),
+        Type::Optional(present) => choices(types, *present),
+        _ => Vec::new(),
+    }
+}
+
+fn diagnostic(diagnostic: &Diagnostic, offsets: &Offsets) -> Value {
+    let range =
+        |span: Span| (span.file.0 == 0).then(|| (offsets.at(span.start as usize), offsets.at(span.end as usize)));
+    let fix =
+        diagnostic.fixes.first().and_then(|fix| range(fix.span).map(|(start, end)| (start, end, &fix.replacement)));
+    json!({
+        "severity": format!("{:?}", diagnostic.severity),
+        "code": diagnostic.code,
+        "message": diagnostic.message,
+        "help": diagnostic.help,
+        "range": range(diagnostic.span),
+        "fix": fix,
+    })
+}
+
+/// JavaScript counts in UTF-16. This has the count before each byte, and then the total.
+struct Offsets(Vec<u32>);
+
+impl Offsets {
+    fn of(text: &str) -> Self {
+        let (mut counts, mut units) = (Vec::with_capacity(text.len() + 1), 0);
+        for character in text.chars() {
+            counts.extend(std::iter::repeat_n(units, character.len_utf8()));
+            units += character.len_utf16() as u32;
+        }
+        counts.push(units);
+        Self(counts)
+    }
+
+    fn at(&self, byte: usize) -> u32 {
+        self.0[byte.min(self.0.len() - 1)]
+    }
+}

@@ -1,0 +1,155 @@
+//! Runs drafts, and shows the store's runs. A request that runs one is answered with its events, as JSON Lines.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError};
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use halo_check::ir::{ModelKind, Program, ToolProvider, TypeId};
+use halo_runtime::Failure;
+use halo_runtime::effect::{Model, Question};
+use halo_runtime::event::{Event, Record};
+use halo_runtime::machine::check_args;
+use halo_runtime::plan::{Ending, Plan, find_pipeline, new_run_id, reachable_calls};
+use halo_runtime::store::{self, Filter, Session, Task};
+use halo_runtime::value::Value;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::library::Draft;
+use super::{Answer, Playground, Shared, parse, reply};
+use crate::run::arguments::from_text;
+use crate::serve::body::JsonBody;
+use crate::serve::refusal::Refusal;
+use crate::serve::view::TaskView;
+
+const RUNS_LISTED: usize = 100;
+
+#[derive(Deserialize)]
+struct Launch {
+    #[serde(flatten)]
+    draft: Draft,
+    pipeline: String,
+    model: Option<String>,
+    /// Each is read by its parameter's type, as `--arg` is.
+    fields: BTreeMap<String, String>,
+}
+
+pub async fn start(State(playground): Shared, body: JsonBody) -> Answer {
+    let launch: Launch = parse(&body)?;
+    let program = Arc::new(playground.compile(&launch.draft)?);
+    let pipeline = find_pipeline(&program, &launch.pipeline)?;
+    let args = Value::object(launch.fields.iter().map(|(name, text)| {
+        let param = program[pipeline].params.iter().find(|param| param.name == name);
+        (name.as_str(), from_text(&program.types, param.map_or(TypeId::STRING, |param| param.ty), text))
+    }));
+    check_args(&program, pipeline, &args)?;
+    let resolved = playground.services.config.resolve_models(&program, pipeline, launch.model.as_deref())?;
+    let plan = Plan { pipeline, args, models: resolved.models };
+    if let Some(what) = reach_into_machine(&program, &plan).filter(|_| !playground.library.allows_tools) {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, format!("{what} can reach this machine's files and secrets"))
+            .with_help("to run it, start `halo playground` with `--allow-tools`"));
+    }
+
+    let id = new_run_id();
+    playground.own_runs.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone());
+    let store = playground.store.clone();
+    Ok(playground.stream(async move |session| {
+        for message in resolved.notices {
+            let time = jiff::Timestamp::now().to_string();
+            (session.listener)(&Record { event: Event::Notice { message }, run: id.clone(), seq: 0, time });
+        }
+        store.run(&id, program, plan, session).await
+    }))
+}
+
+/// Names something that needs `--allow-tools`. `Env` is covered, since only a tool can read it.
+fn reach_into_machine(program: &Program, plan: &Plan) -> Option<String> {
+    let is_path = |name: &str| name.starts_with('.') || std::path::Path::new(name).is_absolute();
+    let is_here =
+        |model: &&Model| model.kind == ModelKind::Cli || model.kind == ModelKind::Local && is_path(&model.name);
+    let mut models =
+        reachable_calls(program, plan.pipeline).flat_map(|(_, ids)| ids).map(|id| &plan.models[id.index()]);
+    let tool = program.tools.iter().find(|tool| !matches!(tool.provider, ToolProvider::Signals(_)));
+    tool.map(|tool| format!("the tool `{}`", tool.name))
+        .or_else(|| models.find(is_here).map(|it| format!("`{}`", it.id)))
+}
+
+#[derive(Deserialize)]
+struct Answering {
+    /// JSON, or else plain text.
+    answer: String,
+}
+
+pub async fn answer(State(playground): Shared, Path(id): Path<String>, body: JsonBody) -> Answer {
+    let Answering { answer } = parse(&body)?;
+    playground.require_own(&id)?;
+    playground.store.answer(&id, from_text(&Default::default(), TypeId::ANY, &answer)).await?;
+    let store = playground.store.clone();
+    Ok(playground.stream(async move |session| store.resume(&id, session).await))
+}
+
+pub async fn cancel(State(playground): Shared, Path(id): Path<String>) -> Answer {
+    playground.require_own(&id)?;
+    playground.store.cancel(&id).await?;
+    reply(TaskView::of(&playground.store.settled(&id).await?))
+}
+
+pub async fn list(State(playground): Shared) -> Answer {
+    let tasks = playground.store.list(&Filter { limit: Some(RUNS_LISTED), ..Filter::default() })?;
+    let bare: Vec<_> = tasks.into_iter().map(|task| Task { ending: None, ..task }).collect();
+    reply(bare.iter().map(TaskView::of).collect::<Vec<_>>())
+}
+
+pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
+    let task = playground.store.task(&id)?;
+    let events: Vec<_> = playground.store.events(&id, 0)?.iter().filter_map(|event| event.record()).collect();
+    let output = match &task.ending {
+        Some(Ending::Completed(output)) => Some(output.to_pretty_text()),
+        _ => None,
+    };
+    let question = task.questions.first().map(|question| {
+        let (kind, attachments) = match question {
+            Question::Yield { attachments, .. } => ("verdict", attachments.iter().map(Value::to_pretty_text).collect()),
+            Question::Approval { .. } => ("verdict", Vec::new()),
+            Question::Listen { .. } => ("event", Vec::new()),
+            Question::OutcomeUnknown { .. } => ("outcome", Vec::new()),
+        };
+        json!({ "kind": kind, "text": question.to_string(), "attachments": attachments })
+    });
+    let is_ours = playground.require_own(&id).is_ok();
+    reply(
+        json!({ "task": TaskView::of(&task), "output": output, "question": question, "is_ours": is_ours, "events": events }),
+    )
+}
+
+impl Playground {
+    fn require_own(&self, id: &str) -> Result<(), Refusal> {
+        let is_own = self.own_runs.lock().unwrap_or_else(PoisonError::into_inner).contains(id);
+        is_own.then_some(()).ok_or_else(|| {
+            Refusal::new(StatusCode::FORBIDDEN, "this playground did not start that run").with_help("use `halo task`")
+        })
+    }
+
+    /// The run goes on if the page goes away. A line with no `event` is why the store gave up.
+    fn stream<Run>(&self, run: impl FnOnce(Session) -> Run) -> Response
+    where
+        Run: Future<Output = store::Result<Ending>> + Send + 'static,
+    {
+        let (sender, lines) = futures::channel::mpsc::unbounded();
+        let events = sender.clone();
+        let listener = Arc::new(move |record: &Record| drop(events.unbounded_send(serde_json::to_string(record))));
+        let run = run(Session { listener, ..Session::unattended(self.services.clone()) });
+        tokio::spawn(async move {
+            if let Err(error) = run.await {
+                drop(sender.unbounded_send(serde_json::to_string(&Failure::from(error))));
+            }
+            sender.close_channel();
+        });
+        let body = Body::from_stream(lines.map(|line| line.map(|line| line + "\n")));
+        ([(header::CONTENT_TYPE, "application/x-ndjson")], body).into_response()
+    }
+}

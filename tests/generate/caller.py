@@ -1,0 +1,51 @@
+"""A backend that uses the generated client. Each `type: ignore` proves that a type is not `Any`."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import halo_client as halo
+import pydantic
+
+Raised = TypeVar("Raised", bound=Exception)
+
+
+def caught(kind: type[Raised], call: Callable[[], object]) -> Raised:
+    try:
+        outcome = call()
+    except kind as error:
+        return error
+    raise AssertionError(f"expected {kind}, got {outcome}")
+
+
+url, token, sample = sys.argv[1:]
+client = halo.HaloClient(url, token=token)
+
+person = client.parse_person(bio='{"name":"Ada","age":36}')
+age: str = person.age  # type: ignore[assignment]
+
+misfit = caught(halo.SchemaValidationError, lambda: client.parse_person(bio='{"name":"Ada","age":"36"}'))
+wrong = caught(halo.InputError, lambda: client.parse_person(bio=1))  # type: ignore[arg-type]
+caught(halo.InputError, halo.HaloClient(url).long)
+caught(halo.HaloHalted, lambda: client.positive(n=0))
+caught(pydantic.ValidationError, lambda: halo.Person(name="Ada", age=-1))
+caught(pydantic.ValidationError, lambda: halo.Person(name="ada", age=1))
+assert client.list_(from_=1, people=[person]) == [1, None, [{"name": "Ada", "age": 36}]]
+assert client.parse_person(bio='{"name":"Ada","age":36.0}') == person
+
+paused = caught(halo.HaloPaused, lambda: client.approve(idempotency_key="letter"))
+client.answer_task(paused.run or "", {"approved": True})
+
+same = client.same(value=halo.Awkward.model_validate_json(sample))
+report = {
+    "age": age,
+    "paths": [misfit.issues[0].path, wrong.issues[0].path],
+    "same": same.model_dump(exclude_unset=True),
+    "due": same.due_date_,
+    "defaults": client.list_(),
+    "kept": client.then().promise.kept,
+    "long": client.long(),
+    "approved": client.approve(idempotency_key="letter"),
+}
+print(json.dumps(report))
