@@ -50,11 +50,11 @@ impl Checker<'_> {
             self.broken = declaration.broken;
             let is_rename = matches!(&alias.ty.kind, TypeKind::Named { arguments, .. } if arguments.is_empty());
             let deepest = edges[id].iter().map(|(inner, _)| depths[*inner]).max();
-            depths[id] = deepest.unwrap_or(0) + usize::from(!is_rename);
-            match deepest {
-                Some(deepest) if deepest > MAX_NESTING => {}
-                _ if depths[id] > MAX_NESTING => _ = self.too_large(alias.ty.span),
-                _ => self.aliases[id] = self.field_type(&alias.ty),
+            let depth = deepest.unwrap_or(0) + usize::from(!is_rename);
+            self.aliases[id] =
+                if depth > MAX_NESTING { self.too_large(alias.ty.span).into() } else { self.field_type(&alias.ty) };
+            if self.aliases[id].ty != TypeId::ERROR {
+                depths[id] = depth;
             }
         }
     }

@@ -107,8 +107,8 @@ codes! {
     H0208 Error ENV_OUTSIDE_TOOL "`Env` outside a tool"
     "Environment variables hold secrets. Only a `tool` declaration can read them, which keeps them \
      out of prompts, results and the journal."
-    "tool Api : REST(\"api.example.com\"" [")\n\npipeline Users():\n  Api.users(key: Env.KEY)"
-    => ", apiKey: Env.KEY)\n\npipeline Users():\n  Api.users()"] "";
+    "tool Api : REST(\"api.example.com\"" [")\n\npipeline Users():\n  |> Api.users(key: Env.KEY)"
+    => ", apiKey: Env.KEY)\n\npipeline Users():\n  |> Api.users()"] "";
 
     H0209 Error UNKNOWN_METHOD "unknown method"
     "`System` and each kind of tool have a fixed set of methods, and a pipeline has none."
@@ -186,7 +186,7 @@ codes! {
     "An expression never waits, so it can call only `size` and `sum`. Call anything else in a stage \
      and bind its result with `as`."
     "pipeline One():\n  1\n\npipeline Two():\n  "
-    ["1 + One()" => "One() as one |> System.Value(1 + one)"] "";
+    ["1 + One()" => "|> One() as one |> System.Value(1 + one)"] "";
 
     H0501 Error UNKNOWN_RULE "unknown rule"
     "Every rule of a policy is enforced, so one that Halo does not know is refused."
@@ -217,7 +217,7 @@ codes! {
     "A command or a query is a literal, so that data stays data. A command's placeholders are quoted \
      for you and stand outside any quotes; a query takes its values through `params:`."
     "tool Db : SQLite(\"app.db\")\n\npipeline Find(name: String):\n  \
-     Db.query(sql: \"select * from users where name = " ["'{{name}}'\"" => "?\", params: [name]"] ")";
+     name |> Db.query(sql: \"select * from users where name = " ["'{{name}}'\"" => "?\", params: [name]"] ")";
 
     H0604 Error READ_ONLY_TOOL "read-only tool"
     "A workspace or a database is read-only unless it is declared with `write: true`."

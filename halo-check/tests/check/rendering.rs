@@ -25,7 +25,7 @@ fn a_very_long_line_is_cut_but_keeps_its_column() {
 fn source_text_cannot_steer_the_terminal() {
     let checked = check("\ntype A = Nope // \u{1b}[2J\u{2028}\r1 │ 0:1:1");
     assert!(!rendered(&checked).contains(['\u{1b}', '\u{2028}', '\r']));
-    let coloured = checked.diagnostics[0].render(&checked.files, true);
+    let coloured = halo_check::render_all(&checked.diagnostics, &checked.files, true);
     let plain = regex::Regex::new("\u{1b}\\[[0-9;]*m").unwrap().replace_all(&coloured, "");
     assert_ne!(plain, coloured);
     let plain: String = plain.lines().map(|row| format!("{}\n", row.trim_end())).collect();

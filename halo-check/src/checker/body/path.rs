@@ -225,7 +225,10 @@ impl Body<'_, '_> {
                 PathStep::Index(index) => index.to_smolstr(),
                 PathStep::Length => "length".into(),
                 PathStep::Each => {
-                    list_is_optional.get_or_insert(!matches!(self.checker.types[flow.ty], Type::Array(_)));
+                    list_is_optional.get_or_insert(!matches!(
+                        self.checker.types[flow.ty],
+                        Type::Array(_) | Type::Map(_) | Type::Schema(_)
+                    ));
                     "*".into()
                 }
             };
@@ -249,7 +252,13 @@ impl Body<'_, '_> {
             Segment::Index(index, span) => (PathStep::Index(*index as usize), *span),
             Segment::Wildcard(span) => (PathStep::Each, *span),
         };
-        let Some(item) = self.item_type(ty) else {
+        let types = &self.checker.types;
+        let value = match types[types.without_null(ty)] {
+            Type::Map(value) if matches!(step, PathStep::Each) => Some(value),
+            Type::Schema(_) if matches!(step, PathStep::Each) => Some(TypeId::ANY),
+            _ => None,
+        };
+        let Some(item) = value.or_else(|| self.item_type(ty)) else {
             let message = format!("`{}` is not a list, so it has no items", self.checker.types.show(ty));
             self.checker.report(codes::UNKNOWN_FIELD, span, message);
             return None;

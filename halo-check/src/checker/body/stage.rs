@@ -84,7 +84,15 @@ impl Body<'_, '_> {
             }
             ast::StageKind::Branch(arms) => self.branch(arms),
             ast::StageKind::FanOut(steps) => self.fan_out(steps, span),
-            ast::StageKind::Each(each) => StageKind::Each(self.each(each, binding, span)),
+            ast::StageKind::Each(each) => {
+                let item_type = binding.and_then(|binding| self.item_type_in(binding));
+                let kind = StageKind::Each(self.each(each, binding, item_type, span));
+                let untyped = binding
+                    .filter(|_| item_type.is_some())
+                    .map(|binding| ast::Binding { name: binding.name.clone(), ty: None });
+                let bind = self.bind_result(untyped.as_ref().or(binding), self.spellings(&each.step.call));
+                return Stage { kind, bind, span };
+            }
             ast::StageKind::Loop(guard) => StageKind::Loop(self.guard(guard, false)),
             ast::StageKind::Until(guard) => StageKind::Loop(self.guard(guard, true)),
             ast::StageKind::Error => {
@@ -92,11 +100,7 @@ impl Body<'_, '_> {
                 StageKind::Branch(Vec::new())
             }
         };
-        let spellings = match &stage.kind {
-            ast::StageKind::Each(each) => self.spellings(&each.step.call),
-            _ => Vec::new(),
-        };
-        Stage { kind, bind: self.bind_result(binding, spellings), span }
+        Stage { kind, bind: self.bind_result(binding, Vec::new()), span }
     }
 
     /// Binds the flowing value, which a type on the binding validates.
@@ -105,19 +109,31 @@ impl Body<'_, '_> {
         if let Some(ast::Binding { name, ty }) = binding {
             if let Some(written) = ty {
                 let ty = self.checker.lower_type(written);
-                let value = self.flowing(name.span);
-                self.expect(&value, ty, format_args!("`{}`", name.text));
-                if self.checker.types.without_null(ty) != TypeId::ANY {
-                    (self.current.origin, self.current.carrier) = (None, None);
-                }
-                self.current.ty = ty;
-                self.shapes = Outcome::at(self.current, written.span).shapes;
-                bound.validate = Some((ty, written.span));
+                bound.validate = Some(self.validate(name, ty, written.span));
             }
             bound.slots.push(self.bind_name(name, self.current));
         }
         bound.slots.extend(spellings.into_iter().map(|key| self.bind(key, None, self.current)));
         bound
+    }
+
+    /// From here on the flowing value has the type that is written at `span`.
+    fn validate(&mut self, name: &ast::Name, ty: TypeId, span: Span) -> (TypeId, Span) {
+        let value = self.flowing(name.span);
+        self.expect(&value, ty, format_args!("`{}`", name.text));
+        if self.checker.types.without_null(ty) != TypeId::ANY {
+            (self.current.origin, self.current.carrier) = (None, None);
+        }
+        self.current.ty = ty;
+        self.shapes = Outcome::at(self.current, span).shapes;
+        (ty, span)
+    }
+
+    /// After `each`, a type that no list could have is meant for each result.
+    fn item_type_in(&mut self, binding: &ast::Binding) -> Option<(TypeId, Span)> {
+        let written = binding.ty.as_ref()?;
+        let ty = self.checker.lower_type(written);
+        self.item_type(ty).is_none().then_some((ty, written.span))
     }
 
     fn bind_answer(&mut self, stage: &ast::Stage, answer: TypeId) -> Binding {
@@ -268,7 +284,13 @@ impl Body<'_, '_> {
         StageKind::Parallel(steps)
     }
 
-    fn each(&mut self, each: &ast::Each, binding: Option<&ast::Binding>, span: Span) -> Each {
+    fn each(
+        &mut self,
+        each: &ast::Each,
+        binding: Option<&ast::Binding>,
+        item_type: Option<(TypeId, Span)>,
+        span: Span,
+    ) -> Each {
         let list = self.expr(&each.list);
         let item =
             Flow { carrier: list.flow.carrier, ..Flow::of(self.item_type(list.flow.ty).unwrap_or(TypeId::ERROR)) };
@@ -291,7 +313,9 @@ impl Body<'_, '_> {
             let index = body.bind_apart("index", None, Flow::of(TypeId::INTEGER));
             let item = body.bind_apart(&each.item.text, Some(each.item.span), body.current);
             body.introduce(&each.item);
-            let (step, ends) = body.step(&each.step, binding, false);
+            let (mut step, ends) = body.step(&each.step, binding, false);
+            step.bind.validate =
+                binding.zip(item_type).map(|(binding, (ty, span))| body.validate(&binding.name, ty, span));
             (item, index, step, ends.then_some(body.current))
         });
         self.latest = Latest::or(before, &self.latest);
