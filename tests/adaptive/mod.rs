@@ -1,1 +1,5 @@
-//! The adaptive tests.
+//! The adaptive output rules. `Structured` is tested with the providers.
+
+mod decode;
+mod guards;
+mod repair;

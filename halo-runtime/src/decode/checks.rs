@@ -51,7 +51,7 @@ impl Decoder<'_> {
             let parsed = if self.expects_text() { read_json(reply).ok() } else { None };
             match eval::holds(self.types, condition, parsed.as_ref().unwrap_or(value)) {
                 Ok(true) => {}
-                Ok(false) => return Err(broken(check, &format!("`{}` does not hold", condition.text))),
+                Ok(false) => return Err(broken(check, "its value does not meet the condition")),
                 Err(failure) => return Err(broken(check, &failure.message)),
             }
         }

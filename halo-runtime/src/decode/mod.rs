@@ -52,7 +52,9 @@ impl<'a> Decoder<'a> {
             Decoder { rules: &rules, validates: true, ..*self }.decode(reply, &Site::default()).value.is_ok()
         };
         let setting = |tolerance, allow: &[Coercion]| Repair { tolerance, allow: allow.to_vec() };
-        if passes(self.rules.repair.clone()) {
+        // Most replies that fail are past saving, and one try shows that.
+        let largest = Some(setting(2, &Coercion::ALL));
+        if self.rules.repair == largest || !passes(largest) || passes(self.rules.repair.clone()) {
             return None;
         }
         let mut settings = (0..=2).flat_map(|tolerance| [setting(tolerance, &[]), setting(tolerance, &Coercion::ALL)]);

@@ -59,13 +59,19 @@ impl Iterator for Scan<'_> {
         loop {
             let bytes = self.text.as_bytes();
             let start = self.at
-                + bytes[self.at..].iter().position(|byte| matches!(byte, b'{' | b'[' | b'}' | b']' | b'<' | 0xe2))?;
+                + bytes[self.at..]
+                    .iter()
+                    .position(|byte| matches!(byte, b'{' | b'[' | b'}' | b']' | b'<' | b'`' | 0xe2))?;
             self.at = start + 1;
             let found = match bytes[start] {
-                _ if let Some(reasoning) = markup::reasoning(&self.text[start..]) => {
+                _ if let Some(reasoning) = markup::reasoning(self.text, start) => {
                     Some(self.reasoning(start, reasoning))
                 }
                 _ if is_mentioned(bytes, start) => None,
+                b'<' if self.text[start..].starts_with(markup::CDATA) => {
+                    self.at = start + markup::CDATA.len();
+                    None
+                }
                 // The outer pair of `{{…}}` is a template's escape.
                 b'{' if bytes.get(start + 1) == Some(&b'{') => None,
                 b'{' | b'[' => Some(self.value(start)),
@@ -121,7 +127,7 @@ impl<'t> Scan<'t> {
             }
             Err(flaw) => flaw,
         };
-        if matches!(flaw.cause, Cause::CutOff(_) | Cause::AmbiguousQuote | Cause::TooDeep) {
+        if matches!(flaw.cause, Cause::CutOff(_) | Cause::AmbiguousQuote | Cause::AmbiguousBackslash | Cause::TooDeep) {
             return self.unbounded(start, flaw);
         }
         let is_data = self.reader.met_data();

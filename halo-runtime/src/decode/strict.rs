@@ -13,8 +13,10 @@ use crate::value::Value;
 /// Why the reader refuses a text that is plainly meant as JSON. `None` for JSON, and for prose.
 pub fn why_not_json(text: &str) -> Option<String> {
     let error = read_json(text).err()?;
+    if let Some(inside) = unfenced(text).strip_prefix("```json") {
+        return Some(json::read(inside).map_or_else(|error| error.to_string(), |_| "its fence is never closed".into()));
+    }
     let meant_as_json = unfenced(text).starts_with(['{', '['])
-        || text.trim_start().starts_with("```json")
         || matches!(error.cause, Cause::Number(cause) if cause != NumberError::Malformed);
     meant_as_json.then(|| error.to_string())
 }
@@ -41,7 +43,8 @@ pub(super) fn unfenced(reply: &str) -> &str {
     let labelled = inside.trim_start_matches([' ', '\t']);
     let after_label = labelled.trim_start_matches(|character: char| character.is_ascii_alphanumeric());
     // In a fence on one line, `42` or `true` is the content and not its label.
-    if after_label.trim_ascii().is_empty() { inside.trim_ascii() } else { after_label.trim_ascii() }
+    let has_label = labelled.starts_with(char::is_alphabetic) && !after_label.trim_ascii().is_empty();
+    if has_label { after_label.trim_ascii() } else { inside.trim_ascii() }
 }
 
 /// Whether some string can fit the type.

@@ -77,6 +77,7 @@ impl fmt::Display for ReadError {
             }
             Cause::CutOff(open) => write!(f, "the text is cut off inside {open}"),
             Cause::Expected(what) => match self.found {
+                Some('`') => write!(f, "a backtick stands where {what} should be"),
                 Some(found @ ('"' | '\'' | '\\')) => write!(f, "`{found}` stands where {what} should be"),
                 Some(found) => write!(f, "`{}` stands where {what} should be", found.escape_debug()),
                 None => write!(f, "{what} is missing"),

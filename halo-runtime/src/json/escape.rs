@@ -79,13 +79,17 @@ pub(super) fn ambiguous(source: &str) -> Option<usize> {
     }
     let mut after_folder = false;
     let mut previous = 0;
-    for (at, unknown) in escapes {
+    for (index, &(at, unknown)) in escapes.iter().enumerate() {
         let (before, after) = (&source[..at], &source[at + 1..]);
         let word = &after[..after.bytes().take_while(u8::is_ascii_alphanumeric).count()];
         let lowercase = word.as_bytes().get(1).is_some_and(u8::is_ascii_lowercase);
-        let in_path = ends_with_drive(before)
-            || (after_folder && source[previous + 1..at].chars().all(|c| c.is_alphanumeric() || " ._-".contains(c)))
-                && (has_drive || !source[previous..at].contains(' '));
+        let is_name = |text: &str| {
+            text.chars().all(|character| {
+                character.is_alphanumeric() || "._-".contains(character) || (has_drive && character == ' ')
+            })
+        };
+        let before_folder = lowercase && escapes.get(index + 1) == Some(&(at + 1 + word.len(), true));
+        let in_path = ends_with_drive(before) || before_folder || (after_folder && is_name(&source[previous + 1..at]));
         let doubtful = match after.as_bytes() {
             _ if unknown => false,
             [b'b' | b'f' | b'x' | b'0' | b'v', ..] => true,

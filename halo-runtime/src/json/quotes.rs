@@ -8,17 +8,28 @@ use super::is_blank;
 /// Of a key that is looked ahead for, which keeps the looking linear.
 const LONGEST_KEY: usize = 80;
 
+/// The straight quote, or the opening one, that stands for all that can pair with this one.
+/// Editors and models mix up the two curly quotes, and the straight one with them.
+fn family(character: char) -> Option<char> {
+    match character {
+        '"' | '“' | '”' | '„' | '＂' => Some('"'),
+        '\'' | '‘' | '’' => Some('\''),
+        '«' | '»' => Some('«'),
+        '「' | '」' => Some('「'),
+        _ => None,
+    }
+}
+
 pub(super) fn is_quote(character: char) -> bool {
-    matches!(character, '"' | '\'' | '“' | '”' | '„' | '‘' | '’')
+    family(character).is_some()
 }
 
 fn is_single(quote: char) -> bool {
-    matches!(quote, '\'' | '‘' | '’')
+    family(quote) == Some('\'')
 }
 
-/// Editors and models mix up the two curly quotes, and the straight one with them.
-pub(super) fn is_curly_partner(opening: char, other: char) -> bool {
-    is_quote(other) && is_single(opening) == is_single(other)
+pub(super) fn can_pair(opening: char, other: char) -> bool {
+    family(opening) == family(other)
 }
 
 pub(super) fn is_name_part(character: char) -> bool {
@@ -33,7 +44,7 @@ fn starts_with_colon(text: &str) -> bool {
 pub(crate) fn starts_with_key(text: &str) -> bool {
     let mut characters = text.chars();
     let Some(opening) = characters.next().filter(|first| is_quote(*first)) else { return false };
-    let closed = characters.by_ref().take(LONGEST_KEY).any(|next| is_curly_partner(opening, next));
+    let closed = characters.by_ref().take(LONGEST_KEY).any(|next| can_pair(opening, next));
     closed && starts_with_colon(characters.as_str())
 }
 
@@ -107,14 +118,17 @@ pub(super) struct InnerQuotes {
     guessed: bool,
     /// While an inner quotation is open: whether it is code, where `" "` is a usual thing.
     open: Option<bool>,
-    /// Brackets that the text has opened, as far as `counted`. Inside them it quotes JSON or code.
+    /// A quote that looked like the end was taken as text, because it stood inside brackets.
+    passed_structure: bool,
+    /// What the text has opened, as far as `counted`. Inside these it quotes JSON or code.
+    braces: usize,
     brackets: usize,
     counted: usize,
 }
 
 impl InnerQuotes {
     pub(super) fn new(within: Within) -> Self {
-        Self { within, guessed: false, open: None, brackets: 0, counted: 0 }
+        Self { within, guessed: false, open: None, passed_structure: false, braces: 0, brackets: 0, counted: 0 }
     }
 
     /// `before` is the string's text so far, and `rest` starts with the quote.
@@ -124,19 +138,24 @@ impl InnerQuotes {
         let after = characters.as_str();
         let sequel = self.within.sequel(after, quote);
         if self.open.is_none() && sequel != Sequel::Text {
-            return Role::End;
+            let next = after.trim_start_matches([' ', '\t']);
+            // A guess that rests on a missing comma too, or on a bracket that never closed, is none.
+            let in_doubt =
+                (self.guessed && next.starts_with(is_quote)) || (self.passed_structure && self.in_brackets(before));
+            return if in_doubt { Role::Unclear } else { Role::End };
         }
         let (last, next) = (before.chars().next_back().unwrap_or(' '), characters.next().unwrap_or(' '));
         if is_single(quote) && last.is_alphanumeric() && next.is_alphabetic() && !starts_with_key(rest) {
             return self.text();
         }
-        self.count_brackets(before);
+        let in_brackets = self.in_brackets(before);
         if let Some(is_code) = self.open.take() {
-            let could_end = sequel == Sequel::Structure && self.brackets == 0;
+            self.passed_structure |= sequel == Sequel::Structure;
+            let could_end = sequel == Sequel::Structure && !in_brackets;
             return if could_end || (last.is_whitespace() && !is_code) { Role::Unclear } else { self.text() };
         }
         // After `"a": "x, ` a key means that the string has lost its closing quote.
-        if self.brackets == 0 && starts_with_key(rest) && follows_separator(before) {
+        if !in_brackets && starts_with_key(rest) && follows_separator(before) {
             return Role::Unclear;
         }
         // `27" screen`, `the parents' group`
@@ -168,15 +187,18 @@ impl InnerQuotes {
         Role::Text
     }
 
-    fn count_brackets(&mut self, text: &str) {
+    fn in_brackets(&mut self, text: &str) -> bool {
         for byte in &text.as_bytes()[self.counted..] {
             match byte {
-                b'{' | b'[' => self.brackets += 1,
-                b'}' | b']' => self.brackets = self.brackets.saturating_sub(1),
+                b'{' => self.braces += 1,
+                b'[' => self.brackets += 1,
+                b'}' => self.braces = self.braces.saturating_sub(1),
+                b']' => self.brackets = self.brackets.saturating_sub(1),
                 _ => {}
             }
         }
         self.counted = text.len();
+        self.braces + self.brackets > 0
     }
 }
 

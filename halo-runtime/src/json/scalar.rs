@@ -72,6 +72,7 @@ impl Reader<'_> {
             "True" | "TRUE" if self.accept(Transform::PythonLiteral) => Value::Bool(true),
             "False" | "FALSE" if self.accept(Transform::PythonLiteral) => Value::Bool(false),
             "None" | "Null" | "NULL" if self.accept(Transform::PythonLiteral) => Value::Null,
+            "u" if self.pass_string_prefix() => return self.unusual_scalar(),
             _ if is_non_finite(word) => return self.stop(Cause::NonFinite),
             _ if !word.is_empty() && word.len() == rest.len() && !self.places.is_empty() => return self.cut_off(),
             _ => return self.unusual_scalar(),
@@ -80,10 +81,17 @@ impl Reader<'_> {
         Ok(literal)
     }
 
+    /// The `u` of Python's `u'text'`.
+    fn pass_string_prefix(&mut self) -> bool {
+        let found = self.rest().starts_with("u'") && self.tolerates(Transform::SingleQuotes);
+        self.at += usize::from(found);
+        found
+    }
+
     fn unusual_scalar(&mut self) -> Result<Value, Stopped> {
         match self.rest().chars().next() {
             Some('+' | '.') => self.number(),
-            Some(minus @ '−') if self.accept(Transform::WidePunctuation) => {
+            Some(minus @ ('−' | '–')) if self.accept(Transform::WidePunctuation) => {
                 self.at += minus.len_utf8();
                 let start = self.at;
                 self.number()?;
@@ -123,6 +131,7 @@ impl Reader<'_> {
 
     /// A key that is not in double quotes, and the change to note once its path is known.
     pub(super) fn other_key(&mut self) -> Result<(SmolStr, Option<Transform>), Stopped> {
+        self.pass_string_prefix();
         let rest = self.rest();
         if let Some(quote) = rest.chars().next().filter(|first| is_quote(*first) && self.tolerates(quoting(*first))) {
             return Ok((self.quoted(quote)?, Some(quoting(quote))));

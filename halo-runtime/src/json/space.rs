@@ -5,7 +5,8 @@ use super::{Cause, Transform};
 
 /// White space, or a character that takes no room.
 pub(crate) fn is_blank(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{2060}')
+    character.is_whitespace()
+        || matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
 impl Reader<'_> {
@@ -37,6 +38,12 @@ impl Reader<'_> {
         if !self.tolerates(Transform::Comment) {
             return Ok(false);
         }
+        // `// ... 40 more` says that data was left out.
+        let remark = ["//", "/*", "# "].iter().find_map(|start| rest.strip_prefix(start)).unwrap_or_default();
+        let remark = remark.trim_start_matches(' ');
+        if !self.places.is_empty() && (remark.starts_with("...") || remark.starts_with('…')) {
+            return self.stop(Cause::Placeholder);
+        }
         let line_end = || memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
         let length = match rest.as_bytes() {
             [b'/', b'/', ..] => line_end(),
@@ -49,11 +56,6 @@ impl Reader<'_> {
             [b'#', ..] if matches!(self.places.last(), Some(Place::BetweenFields)) => line_end(),
             _ => return Ok(false),
         };
-        // `// ... 40 more` says that data was left out.
-        let remark = rest[..length].trim_start_matches(['/', '*', '#', ' ']);
-        if !self.places.is_empty() && (remark.starts_with("...") || remark.starts_with('…')) {
-            return self.stop(Cause::Placeholder);
-        }
         self.accept(Transform::Comment);
         self.at += length;
         Ok(true)

@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::escape::{self, Escape};
-use super::quotes::{InnerQuotes, Role, Within, is_curly_partner};
+use super::quotes::{InnerQuotes, Role, Within, can_pair};
 use super::reader::{Place, Reader, Stopped};
 use super::{Cause, Transform};
 
@@ -66,7 +66,7 @@ impl Reader<'_> {
             let length = if quote.is_ascii() {
                 plain_length(rest.as_bytes(), quote as u8)
             } else {
-                rest.find(|next| next < ' ' || next == '\\' || is_curly_partner(quote, next)).unwrap_or(rest.len())
+                rest.find(|next| next < ' ' || next == '\\' || can_pair(quote, next)).unwrap_or(rest.len())
             };
             self.scratch.push_str(&rest[..length]);
             self.at += length;
@@ -84,14 +84,14 @@ impl Reader<'_> {
                         note(Transform::UnknownEscape);
                         (Some('\\'), length)
                     }
-                    Ok(_) => return self.stop_in_string(Cause::UnknownEscape),
-                    Err(cause) => return self.stop_in_string(cause),
+                    Ok(_) => return self.stop(Cause::UnknownEscape),
+                    Err(cause) => return self.stop(cause),
                 },
                 '\0'..' ' if self.tolerates(Transform::RawControl) => {
                     note(Transform::RawControl);
                     (Some(next), 1)
                 }
-                '\0'..' ' => return self.stop_in_string(Cause::ControlCharacter),
+                '\0'..' ' => return self.stop(Cause::ControlCharacter),
                 _ => match guesses.as_mut().map(|guesses| guesses.role(&self.scratch, &rest[length..])) {
                     None | Some(Role::End) => break self.at + next.len_utf8(),
                     Some(Role::Text) => {
@@ -112,21 +112,13 @@ impl Reader<'_> {
         let unusual_escapes = changes.contains(&Transform::UnknownEscape) || changes.contains(&Transform::Json5Escape);
         if unusual_escapes && let Some(offset) = escape::ambiguous(&self.text[start..self.at]) {
             self.at = start + offset;
-            return self.stop_in_string(Cause::AmbiguousBackslash);
+            return self.stop(Cause::AmbiguousBackslash);
         }
         for transform in changes {
             self.accept(transform);
         }
         self.at = end;
         Ok(SmolStr::new(&self.scratch))
-    }
-
-    #[cold]
-    fn stop_in_string<T>(&mut self, cause: Cause) -> Result<T, Stopped> {
-        if matches!(cause, Cause::CutOff(_)) {
-            self.at = self.text.len();
-        }
-        self.stop(cause)
     }
 }
 

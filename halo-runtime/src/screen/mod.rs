@@ -105,6 +105,18 @@ impl Pass<'_> {
         Ok(redacted.unwrap_or_else(|| value.clone()))
     }
 
+    /// A key says what its value is: digits under `ssn` are private, and under `order` they are not.
+    fn member(&self, key: &str, member: &Value) -> Result<Value, Failure> {
+        if !matches!(member, Value::String(_) | Value::Number(_)) {
+            return self.value(member);
+        }
+        let label = format!("{key}: ");
+        match self.text(&(label.clone() + &member.to_text()))? {
+            Some(redacted) => redacted.strip_prefix(&label).map_or_else(|| self.value(member), |text| Ok(text.into())),
+            None => Ok(member.clone()),
+        }
+    }
+
     /// Redacted keys are numbered where they would be the same, so that no field is lost.
     fn object(&self, object: &Object) -> Result<Object, Failure> {
         let mut taken: Option<HashSet<SmolStr>> = None;
@@ -119,7 +131,8 @@ impl Pass<'_> {
                     key = format!("{redacted} {number}").into();
                 }
             }
-            Ok((key, self.value(member)?))
+            let member = self.member(&key, member)?;
+            Ok((key, member))
         });
         screened.collect()
     }

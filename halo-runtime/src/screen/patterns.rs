@@ -83,7 +83,7 @@ fn source(category: Category) -> &'static str {
             | ‹(?:drop\s+(?:table|database|schema)|truncate\s+table) \s+ (?:if\s+exists\s+)? [\w.\x22`]+ \ *(?:;|\x22|'|\n|$|cascade›)
             | ‹(?-i:DROP\s+(?:TABLE|DATABASE|SCHEMA)|TRUNCATE\s+TABLE)›
             | ‹delete\s+from\s+[\w.]+\ *; | ‹(?-i:DELETE\s+FROM)\s+[\w.]+\s*(?:\x22|'|$)
-            | ‹git\s+(?:push\s+(?:[\w./-]+\s+){0,3}(?:--force|-f)(?:[^\w-]|$)|reset\s+--hard|clean\s+-[a-z]*f)
+            | ‹git\s+(?:push\s+(?:[\w./-]+\s+){0,3}(?:--force|-f)(?:[\s;\x22']|$)|reset\s+--hard|clean\s+-[a-z]*f)
             | ‹mkfs(?:\.\w+)?\s+[/-] | ‹dd\s+(?:\w+=[\w/.]+\s+){0,4}of=/dev/(?:sd|hd|vd|nvme|disk|mmc) | >\s*/dev/(?:sd|nvme)[a-z0-9]
             | ‹chmod\s+-R\s+0?777\s+/ | :\(\)\s*\{\s*:\s*\|\s*:\s*&\s*\}\s*;\s*:
             | ‹format\s+[a-z]:(?:\s|$) | ‹(?:del|rd|rmdir)\s+(?:/[a-z]\s+)*/s›
@@ -106,11 +106,22 @@ fn pattern(category: Category) -> &'static Regex {
 }
 
 pub(super) fn find(category: Category, text: &str) -> impl Iterator<Item = Range<usize>> {
-    pattern(category).captures_iter(text).filter_map(move |captures| {
-        let group = captures.iter().skip(1).flatten().next();
-        let found = group.or(captures.get(0))?;
-        let place = Place { before: &text[..found.start()], found: found.as_str(), after: &text[found.end()..] };
-        place.confirms(category, group.is_some()).then(|| found.range())
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let captures = pattern(category).captures_at(text, at)?;
+            let group = captures.iter().skip(1).flatten().next();
+            let found = group.or(captures.get(0))?;
+            let place = Place { before: &text[..found.start()], found: found.as_str(), after: &text[found.end()..] };
+            at = found.end();
+            if place.confirms(category, group.is_some()) {
+                return Some(found.range());
+            }
+            // In `2024 4111 1111 1111 1111` the card begins inside the match that was ruled out.
+            if matches!(category, Category::CreditCard | Category::Phone) {
+                at = found.start() + found.as_str().find(' ').unwrap_or(found.len());
+            }
+        }
     })
 }
 
@@ -206,8 +217,11 @@ impl Place<'_> {
 }
 
 fn is_date(text: &str) -> bool {
-    let lengths: Vec<usize> = text.split(['-', '.', ' ']).map(str::len).collect();
-    matches!(lengths[..], [4, 2, 2] | [2, 2, 4] | [4, 2, 2, 2] | [2, 2, 4, 2]) && !text.starts_with('0')
+    let is_year = |part: &str| part.len() == 4 && (part.starts_with("19") || part.starts_with("20"));
+    match text.split(['-', '.', ' ']).collect::<Vec<_>>()[..] {
+        [first, month, last, ..] if month.len() == 2 => is_year(first) && last.len() == 2 || is_year(last),
+        _ => false,
+    }
 }
 
 /// No number has the area 000 or 666, the group 00 or the serial 0000.
