@@ -1,27 +1,219 @@
-#![allow(unused)]
-use halo_runtime::{host::Asker, store};
+//! `halo task`: queue, inspect, resume and replay runs.
 
-use crate::Stop;
+mod ask;
+pub mod format;
+mod inspect;
+mod trace;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use halo_runtime::event::Listener;
+use halo_runtime::files;
+use halo_runtime::host::Services;
+use halo_runtime::machine::check_args;
+use halo_runtime::plan::{Ending, Plan};
+use halo_runtime::store::{self, Session, Status, Store};
+
+pub use ask::{asker, explain_pause};
+
+use crate::project::{Project, block_on, choose_pipeline};
+use crate::run::{self, Display, arguments, interrupt};
+use crate::{Exit, Stop, console};
+
+/// A process that is stopped or stuck keeps its task, and a cancellation waits for it.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "An ID may be any prefix or suffix that only one task has.
 
-pub fn main(args: Args) -> crate::Exit {
-    todo!()
+Examples:
+  halo task list --status paused
+  halo task resume 4f2a9c --answer '{\"approved\": true}'
+  halo task watch $(halo task create report.halo --arg topic=tides)")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
 }
 
-/// Asks on the terminal, if there is one.
-pub fn asker() -> Option<Asker> {
-    None
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Queue a task for the workers of `halo serve`, and print its id
+    Create(Create),
+    /// List tasks, the newest first
+    List {
+        #[arg(long, value_parser = PossibleValuesParser::new(Status::ALL.map(Status::name)).try_map(status))]
+        status: Option<Status>,
+        /// Show at most this many [default: 50, or all with --json]
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a task's cycles, calls, tool use, repairs, tokens and cost
+    Trace {
+        id: String,
+        /// Show whole prompts and replies
+        #[arg(long, conflicts_with = "json")]
+        full: bool,
+        /// Print the events as JSON Lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Follow a task until it ends or pauses, and exit with its code
+    Watch(Target),
+    /// Halt a task for good
+    Cancel { id: String },
+    /// Go on with a paused, interrupted or queued task here
+    Resume {
+        #[command(flatten)]
+        target: Target,
+        /// The answer to its first open question
+        #[arg(long, value_name = "JSON")]
+        answer: Option<String>,
+    },
+    /// Run a task again from its journal, calling no model or tool
+    Replay(Target),
+    /// Remove old tasks from the store
+    Prune {
+        /// Keep what is younger, such as 12h or 7d; 0s keeps nothing
+        #[arg(long, value_name = "AGE", default_value = "30d", value_parser = age)]
+        older_than: Duration,
+        /// Also remove queued, paused and interrupted tasks, and unfinished batches
+        #[arg(long)]
+        unfinished: bool,
+    },
 }
 
-/// After a pause, says on stderr which command resumes the task. Any other ending prints nothing.
-pub fn explain_pause(id: &str, ending: &halo_runtime::plan::Ending) {}
+#[derive(clap::Args)]
+struct Create {
+    /// The program
+    file: PathBuf,
+    /// The pipeline to run [default: the only one that no other calls]
+    #[arg(short, long, value_name = "NAME")]
+    pipeline: Option<String>,
+    #[command(flatten)]
+    arguments: arguments::Flags,
+    /// Run every agent on this model
+    #[arg(long, value_name = "ID")]
+    model: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Target {
+    id: String,
+    /// Print one JSON object with the run's id, status, and output or error
+    #[arg(long)]
+    json: bool,
+}
+
+fn status(name: String) -> Result<Status, &'static str> {
+    Status::named(&name).ok_or("no such status")
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    span.ok().and_then(|age| age.try_into().ok()).ok_or("write a duration such as 0s, 12h or 30d")
+}
+
+pub fn main(args: Args) -> Exit {
+    let store = &Store::open()?;
+    block_on(async {
+        match args.command {
+            Command::Create(args) => create(store, args).await,
+            Command::List { status, limit, json } => inspect::list(store, status, limit, json),
+            Command::Trace { id, full, json } => inspect::trace(store, &id, full, json),
+            Command::Watch(target) => inspect::watch(store, &target, 0).await,
+            Command::Cancel { id } => cancel(store, &id).await,
+            Command::Resume { target, answer } => resume(store, &target, answer.as_deref()).await,
+            Command::Replay(target) => {
+                let id = store.task(&target.id)?.id;
+                conclude(store, &id, &store.replay(&id, Arc::new(|record| run::say(&record.event))).await?, target.json)
+            }
+            Command::Prune { older_than, unfinished } => prune(store, older_than, unfinished).await,
+        }
+    })
+}
+
+async fn create(store: &Store, args: Create) -> Exit {
+    let Project { program, config } = Project::load(&args.file)?;
+    let pipeline = choose_pipeline(&program, args.pipeline.as_deref())?;
+    let values = args.arguments.read(&program, &program[pipeline])?.complete(&program, &program[pipeline], &config)?;
+    check_args(&program, pipeline, &values).map_err(|failure| Stop { code: 2, ..failure.into() })?;
+    let resolved = config.resolve_models(&program, pipeline, args.model.as_deref())?;
+    resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
+    let id = store.queue(&program, Plan { pipeline, args: values, models: resolved.models }, None).await?;
+    console::out(&format!("{id}\n")).map(|()| 0)
+}
+
+async fn resume(store: &Store, target: &Target, answer: Option<&str>) -> Exit {
+    let task = store.task(&target.id)?;
+    let services = Services::new(files::config_for(&task.file)?);
+    let seen = store.events(&task.id, 0)?.last().map_or(0, |event| event.seq);
+    match answer {
+        Some(answer) => store.answer(&task.id, ask::read_answer(answer)?).await?,
+        None if task.status.is_final() => console::labelled("note", &format!("the task has already {}", task.status)),
+        None => {}
+    }
+    let (display, interrupted) = (Display::default(), interrupt::on_signal());
+    let listener: Listener = Arc::new(move |record| display.show(record));
+    let session = Session { services: services.clone(), asker: asker(), cancellation: interrupted.clone(), listener };
+    let resumed = store.resume(&task.id, session).await;
+    services.shut_down().await;
+    match resumed {
+        Ok(ending) => {
+            let code = conclude(store, &task.id, &ending, target.json)?;
+            Ok(if interrupted.is_cancelled() { interrupt::INTERRUPTED } else { code })
+        }
+        // A worker was quicker to act on the answer, or the run had never paused.
+        Err(error) if answer.is_some() && error == store::Error::taken(&task.id) => {
+            let watched = interrupted.run_until_cancelled(inspect::watch(store, target, seen)).await;
+            watched.unwrap_or(Ok(interrupt::INTERRUPTED))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Prints an ending as `halo run` does.
+fn conclude(store: &Store, id: &str, ending: &Ending, json: bool) -> Exit {
+    let has_place = matches!(ending, Ending::Failed(failure) if failure.span.is_some());
+    let setup = has_place.then(|| store.setup(id)).transpose()?;
+    let code = run::finish(ending, Some(id), setup.as_ref().map_or(&[], |setup| &setup.program.files), json)?;
+    explain_pause(id, ending);
+    Ok(code)
+}
+
+async fn cancel(store: &Store, id: &str) -> Exit {
+    store.cancel(id).await?;
+    let message = match tokio::time::timeout(CANCEL_PATIENCE, store.settled(id)).await {
+        Ok(task) => match task? {
+            task if task.status == Status::Halted => format!("task {} is cancelled", task.id),
+            task => return Err(Stop::failed(format!("task {} {} before it could be cancelled", task.id, task.status))),
+        },
+        Err(_) => {
+            "the task's process has not answered yet; the task will halt when it does, or when it is resumed".into()
+        }
+    };
+    console::labelled("note", &message);
+    Ok(0)
+}
+
+async fn prune(store: &Store, age: Duration, unfinished: bool) -> Exit {
+    let removed = store.prune(age, unfinished).await?;
+    console::labelled("note", &format!("removed {}", console::count(removed, "task")));
+    if removed == 0 && !age.is_zero() {
+        console::labelled("help", "younger tasks are kept; `--older-than 0s` removes all that have ended");
+    }
+    Ok(0)
+}
 
 impl From<store::Error> for Stop {
     fn from(error: store::Error) -> Self {
         match error {
-            store::Error::NotFound(message) => Self::usage(message),
+            store::Error::NotFound(message) => Self::usage(message).with_help("`halo task list` shows the ids"),
             store::Error::Invalid(failure) => Self { code: 2, ..Self::from(*failure) },
             store::Error::Conflict(message) | store::Error::Storage(message) => Self::failed(message),
         }

@@ -2,7 +2,7 @@
 
 use crate::failure::{ErrorKind, Failure};
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// No task has this id, or several have.
     #[error("{0}")]
@@ -21,6 +21,11 @@ pub enum Error {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// The conflict of resuming a task that another run has.
+    pub fn taken(id: &str) -> Self {
+        Self::Conflict(format!("task {id} is already running"))
+    }
+
     pub(crate) fn invalid(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self::Invalid(Box::new(Failure::new(ErrorKind::InputError, message).with_help(help)))
     }

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use halo_check::ir::ModelKind;
 use tokio::sync::Notify;
 
 use super::journal::{Entry, Lines, Part, Position};
@@ -14,7 +15,8 @@ use super::requests::{self, Filed, check_answer, wants_retry};
 use super::run::{Hold, Progress};
 use super::writer::lock;
 use super::{Error, Result, Session, Setup, Store};
-use crate::effect::{Answer, EffectKey, Fault, Question, Request, Response};
+use crate::config::Config;
+use crate::effect::{Answer, EffectKey, Fault, Model, Question, Request, Response};
 use crate::event::{Event, Listener, Record, Stream};
 use crate::failure::ErrorKind;
 use crate::host::{Delivery, Host, LiveHost, RunContext, drive};
@@ -28,6 +30,8 @@ pub(super) struct JournalHost<'a> {
     id: &'a str,
     setup: Arc<Setup>,
     live: LiveHost,
+    /// Present in a resumed run, whose keys nothing has checked in this process.
+    unchecked: Option<Arc<Config>>,
     listener: Listener,
     /// `None` while a write has it.
     hold: Option<Hold>,
@@ -79,12 +83,14 @@ impl<'a> JournalHost<'a> {
             }
         };
         let stream = Stream::new(id, position.last_seq, Arc::new(gather));
+        let unchecked = (position.last_seq > 0).then(|| services.config.clone());
         let context = RunContext { services, program: setup.program.clone(), models: setup.models.clone(), stream };
         Self {
             store,
             id,
             setup,
             live: LiveHost::new(context, asker, cancellation),
+            unchecked,
             listener,
             hold: Some(hold),
             past: None,
@@ -148,6 +154,7 @@ impl<'a> JournalHost<'a> {
                 return Ok(delivery);
             }
             self.write(None).await?;
+            self.check_keys()?;
             for (key, request) in std::mem::take(&mut self.unstarted) {
                 if !matches!(request, Request::Ask(_) | Request::Deadline(_)) {
                     self.working.insert(key.clone());
@@ -171,6 +178,23 @@ impl<'a> JournalHost<'a> {
                 return Ok(delivery);
             }
         }
+    }
+
+    /// Resuming from a shell that lacks a key must not fail the task for good.
+    fn check_keys(&self) -> Result<()> {
+        let Some(config) = &self.unchecked else { return Ok(()) };
+        for (_, request) in &self.unstarted {
+            if let Request::Model(request) = request
+                && let Model { kind: ModelKind::Api, provider, id, .. } = &request.model
+            {
+                let endpoint = config.endpoint(provider).map_err(|failure| Error::Invalid(Box::new(failure)))?;
+                if endpoint.lacks_key() {
+                    let help = format!("set it, and go on with `halo task resume {}`", self.id);
+                    return Err(Error::invalid(format!("`{id}` needs a key in {}", endpoint.key_names()), help));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn is_write(&self, request: &Request) -> bool {

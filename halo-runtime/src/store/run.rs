@@ -178,7 +178,7 @@ impl Store {
         match self.claim(&id, session.asker.is_some()).await? {
             Claimed::Mine(claim) => self.go_on(claim, session).await,
             Claimed::Ended(ending) => Ok(ending),
-            Claimed::Taken => Err(Error::Conflict(format!("task {id} is already running"))),
+            Claimed::Taken => Err(Error::taken(&id)),
         }
     }
 
@@ -203,8 +203,13 @@ impl Store {
 
     pub(super) async fn go_on(&self, claim: Claim, session: Session) -> Result<Ending> {
         let (id, wake) = (claim.id.clone(), claim.wake.clone());
-        let setup = self.setup(&id)?;
-        let (past, filed) = self.read(|db| Ok((Past::load(db, &id, claim.number)?, requests::filed(db, &id)?)))?;
+        let read = |db: &_| Ok((Past::load(db, &id, claim.number)?, requests::filed(db, &id)?));
+        let loaded = self.setup(&id).and_then(|setup| Ok((setup, self.read(read)?)));
+        // One damaged task is no reason to give up on the store.
+        let (setup, (past, filed)) = loaded.map_err(|error| match error {
+            Error::Storage(cause) => Error::Conflict(format!("task {id} cannot be resumed: {cause}")),
+            other => other,
+        })?;
         let args = past.args.clone();
         let host = JournalHost::new(self, &id, setup, session, Hold::Held(claim), wake, past.position);
         host.after(past, filed).run(args).await

@@ -27,10 +27,13 @@ pub(super) fn file_of(program: &Program) -> &str {
     program.files.first().map_or("", |file| &file.path)
 }
 
+fn sources_digest(program: &Program) -> Digest {
+    Hasher::digest(program.files.iter().flat_map(|file| [file.path.as_bytes(), file.text.as_bytes()]))
+}
+
 impl Setup {
     pub(crate) fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
-        let texts = program.files.iter().flat_map(|file| [file.path.as_bytes(), file.text.as_bytes()]);
-        let sources = Hasher::digest(texts);
+        let sources = sources_digest(&program);
         let ids = models.iter().map(|model| model.id.as_bytes());
         let digest = Hasher::digest([&sources[..], &pipeline.0.to_le_bytes()].into_iter().chain(ids));
         Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, sources })
@@ -84,6 +87,11 @@ impl Store {
             return Err(cannot_follow(id, "its program is read differently now"));
         }
         Ok(Setup::new(program, PipelineId(index), models))
+    }
+
+    /// Spares a second check of a program that is at hand.
+    pub(super) fn remember(&self, program: &Arc<Program>) {
+        lock(&self.0.programs).insert(sources_digest(program), program.clone());
     }
 
     fn program(&self, id: &str, sources: Digest) -> Result<Arc<Program>> {

@@ -79,6 +79,7 @@ impl Store {
     ) -> Result<()> {
         let services: HashMap<_, _> =
             served.iter().map(|served| (file_of(&served.program), &served.services)).collect();
+        served.iter().for_each(|served| self.remember(&served.program));
         let presence = self.announce(serde_json::to_string(&services.keys().collect::<Vec<_>>())?).await?;
         let mut queue = self.hub().queue.subscribe();
         let mut ticks = tokio::time::interval(2 * POLL);

@@ -1,0 +1,95 @@
+//! Binds a row's columns or keys to a pipeline's parameters, by name.
+
+use std::sync::Arc;
+
+use halo_check::ir::{Param, PipelineId, Program, TypeId, Types};
+
+use crate::failure::Failure;
+use crate::machine::check_args;
+use crate::value::Value;
+
+/// Reads a cell's text as a value of the type.
+pub type CellReader = fn(&Types, TypeId, &str) -> Value;
+
+pub(super) struct Binder {
+    pub program: Arc<Program>,
+    pub pipeline: PipelineId,
+    /// An object: the arguments of the rows that have none of their own by that name.
+    pub shared: Value,
+    pub read_cell: CellReader,
+}
+
+/// For each parameter, the index of the name that gives it.
+pub(super) type Columns = Vec<Option<usize>>;
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|character| !matches!(character, ' ' | '_' | '-')).flat_map(char::to_lowercase)
+}
+
+impl Binder {
+    pub fn params(&self) -> &[Param] {
+        &self.program[self.pipeline].params
+    }
+
+    /// The exact name wins; otherwise `First Name` is `first_name` or `firstName`.
+    pub fn columns(&self, names: &[&str]) -> Result<Columns, String> {
+        let is_exact = |name: &str| self.params().iter().any(|param| param.name == name);
+        let column = |param: &Param| {
+            let has_exact = names.contains(&param.name.as_str());
+            let fits = |name: &str| match has_exact {
+                true => param.name == name,
+                false => !is_exact(name) && letters(name).eq(letters(&param.name)),
+            };
+            let mut found = (0..names.len()).filter(|index| fits(names[*index]));
+            match (found.next(), found.next()) {
+                (Some(one), Some(other)) => {
+                    Err(format!("`{}` and `{}` both name the parameter `{}`", names[one], names[other], param.name))
+                }
+                (one, _) => Ok(one),
+            }
+        };
+        self.params().iter().map(column).collect()
+    }
+
+    fn is_required(&self, param: &Param) -> bool {
+        param.default.is_none() && !self.program.types.is_optional(param.ty) && self.shared.get(&param.name).is_none()
+    }
+
+    pub fn missing(&self, columns: &Columns) -> Vec<&str> {
+        let unbound =
+            self.params().iter().zip(columns).filter(|(param, column)| column.is_none() && self.is_required(param));
+        unbound.map(|(param, _)| param.name.as_str()).collect()
+    }
+
+    /// An empty cell leaves its argument out, unless the parameter has to be given text.
+    pub fn read_cells(&self, columns: &Columns, cells: &[String]) -> Value {
+        Value::object(self.params().iter().zip(columns).filter_map(|(param, column)| {
+            let cell = cells.get((*column)?).filter(|cell| !cell.is_empty() || self.is_required(param))?;
+            Some((param.name.as_str(), (self.read_cell)(&self.program.types, param.ty, cell)))
+        }))
+    }
+
+    pub fn read_entries(&self, columns: &Columns, entries: &[(smol_str::SmolStr, Value)]) -> Value {
+        let bound = self.params().iter().zip(columns);
+        Value::object(
+            bound.filter_map(|(param, column)| Some((param.name.as_str(), entries.get((*column)?)?.1.clone()))),
+        )
+    }
+
+    /// A row's own arguments with the shared ones, checked as the run will check them.
+    pub fn complete(&self, own: &Value) -> Result<Value, Failure> {
+        let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
+        let args =
+            Value::object(self.params().iter().filter_map(|param| Some((param.name.as_str(), given(&param.name)?))));
+        check_args(&self.program, self.pipeline, &args).map(|()| args)
+    }
+
+    /// A shared argument that is wrong would fail every row alike.
+    pub fn check_shared(&self) -> Result<(), Failure> {
+        let Err(mut failure) = check_args(&self.program, self.pipeline, &self.shared) else { return Ok(()) };
+        let left_to_rows = self.params().iter().filter(|param| self.shared.get(&param.name).is_none());
+        let paths: Vec<_> = left_to_rows.map(|param| crate::validate::field_path(&param.name)).collect();
+        failure.issues.retain(|issue| !paths.contains(&issue.path));
+        if failure.issues.is_empty() { Ok(()) } else { Err(failure) }
+    }
+}

@@ -1,0 +1,293 @@
+//! A batch in the store: which task ran which row, and whose the output file is.
+//!
+//! The store is the truth, and the output is always written anew from it. So nothing has to agree
+//! after a crash: a row that is stored is never run again, whatever reached the file.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use halo_check::ir::Program;
+use rusqlite::params;
+
+use super::output::{OTHER_OUTPUT, foreign, has_content, line, unwritable};
+use super::{Input, Job, Outcome, Output, Row};
+use crate::plan::{Ending, Plan, new_run_id};
+use crate::store::{Digest, Error, Hasher, Result, RowLink, Session, Setup, Sql, Store, Stored, signed};
+use crate::validate::validate;
+use crate::value::Value;
+
+/// Holds the batch for this process until it is dropped.
+pub struct Ledger {
+    store: Store,
+    setup: Arc<Setup>,
+    id: i64,
+    is_resumed: bool,
+    retries_failed: bool,
+    /// In US dollars, by earlier runs of the batch.
+    pub spent: f64,
+    /// What a person should know about how the batch goes on.
+    pub notices: Vec<String>,
+}
+
+/// What tells one batch from another that writes to the same path.
+#[derive(Clone)]
+struct Identity {
+    input: String,
+    input_digest: Digest,
+    /// Of the sources, the pipeline, the models and the shared arguments.
+    program_digest: Digest,
+}
+
+struct Earlier {
+    identity: Identity,
+    superseded: Option<Digest>,
+}
+
+impl Ledger {
+    /// Resumes the batch that wrote `path`, or starts one. With no path, it is always a new one.
+    pub async fn open(
+        store: &Store,
+        program: &Arc<Program>,
+        plan: &Plan,
+        input: &Input,
+        path: Option<&Path>,
+        retries_failed: bool,
+    ) -> Result<(Self, Option<Output>)> {
+        let setup = Setup::new(program.clone(), plan.pipeline, plan.models.clone());
+        let mut shared: Vec<_> = plan.args.as_object().map(|args| args.entries().to_vec()).unwrap_or_default();
+        shared.sort_by(|one, other| one.0.cmp(&other.0));
+        let program_digest = Hasher::digest([&setup.digest[..], &serde_json::to_vec(&shared)?]);
+        let identity = Identity { input: input.path.clone(), input_digest: input.digest, program_digest };
+        let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
+        let (id, earlier) = claim(store, path.zip(absolute.as_deref()), identity.clone(), retries_failed).await?;
+        let is_resumed = earlier.is_some();
+        let mut ledger =
+            Self { store: store.clone(), setup, id, is_resumed, retries_failed, spent: 0.0, notices: Vec::new() };
+        let output = match (path.zip(absolute), earlier) {
+            (Some((path, absolute)), Some(earlier)) => {
+                Some(ledger.resume(path, &absolute, input, identity, earlier).await?)
+            }
+            _ => path.map(Output::create).transpose()?,
+        };
+        Ok((ledger, output))
+    }
+
+    async fn resume(
+        &mut self,
+        path: &Path,
+        absolute: &Path,
+        input: &Input,
+        now: Identity,
+        earlier: Earlier,
+    ) -> Result<Output> {
+        let found = has_content(path).then(|| self.recognise(path, earlier.superseded)).transpose()?;
+        let output = found.map_or_else(|| Output::create(path), |(lines, _)| Output::replacing(absolute, lines))?;
+        if now.program_digest != earlier.identity.program_digest {
+            self.notices.push(
+                "the program, its models or its arguments have changed; rows that completed before are kept".into(),
+            );
+        }
+        let moved = (now.input_digest != earlier.identity.input_digest).then(|| input.rows()).transpose()?;
+        if moved.is_some() {
+            let notice = "the input has changed: rows with the same values keep their results, and the others are run";
+            self.notices.push(notice.into());
+        }
+        let id = self.id;
+        let write = self.store.hub().write(move |transaction| {
+            let db = transaction.db;
+            moved.map(|rows| renumber(db, id, rows)).transpose()?;
+            db.change(
+                "UPDATE batches SET input = ?, input_digest = ?, program_digest = ?, superseded_digest = ?, finished = 0,
+                 updated = ? WHERE id = ?",
+                params![now.input, now.input_digest, now.program_digest, found.map(|(_, digest)| digest), transaction.now, id],
+            )
+        });
+        write.await?;
+        let sum = |row: &rusqlite::Row| Ok(row.get(0)?);
+        self.spent =
+            self.store.read(|db| db.one("SELECT total(cost) FROM tasks WHERE batch = ?", [id], sum))?.unwrap_or(0.0);
+        Ok(output)
+    }
+
+    /// Counts and digests the file's lines, if replacing them loses nothing that the store lacks.
+    fn recognise(&self, path: &Path, superseded: Option<Digest>) -> Result<(u64, Digest)> {
+        let mut reader = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?);
+        let (mut hasher, mut text, mut lines, mut stranger) = (Hasher::new(), Vec::new(), 0, None);
+        while reader.read_until(b'\n', &mut text).map_err(|error| unwritable(path, &error))? > 0 {
+            lines += 1;
+            if stranger.is_none() && !self.wrote(lines, &text)? {
+                stranger = Some(lines);
+            }
+            hasher.add(&text);
+            text.clear();
+        }
+        let digest = hasher.finish();
+        match stranger.filter(|_| superseded != Some(digest)) {
+            None => Ok((lines, digest)),
+            Some(number) => Err(Error::invalid(
+                format!(
+                    "line {number} of `{}` is not what this batch wrote, so the file is left alone",
+                    path.display()
+                ),
+                "move the file away and run the same command: finished rows come back from the store",
+            )),
+        }
+    }
+
+    /// A crash may have cut the last line short. A failure or a pause may have been overtaken since.
+    fn wrote(&self, position: u64, text: &[u8]) -> Result<bool> {
+        let openings = ["failed", "paused"].map(|status| format!(r#"{{"row":{position},"status":"{status}""#));
+        if openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text)) {
+            return Ok(true);
+        }
+        let Some((_, Stored { ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
+        Ok(line(position, &Outcome { ending, task: None })?.starts_with(text))
+    }
+
+    fn stored(&self, position: u64) -> Result<Option<(Digest, Stored)>> {
+        self.store.read(|db| {
+            let sql = "SELECT digest, task FROM batch_rows WHERE batch = ? AND position = ?";
+            let link: Option<(Digest, i64)> = db.one(sql, [self.id, signed(position)], |row| Ok(row.try_into()?))?;
+            let Some((digest, task)) = link else { return Ok(None) };
+            Ok(Stored::with_number(db, &self.store.hub().owners, task)?.map(|task| (digest, task)))
+        })
+    }
+
+    pub fn job<'a>(&'a self, row: Row, session: &'a Session) -> Result<Job<'a>> {
+        let link = RowLink { batch: self.id, position: signed(row.position), digest: row.digest };
+        let stored = if self.is_resumed { self.stored(row.position)? } else { None };
+        let (args, task) = match (&row.args, stored) {
+            (Ok(args), Some((digest, task))) if digest == row.digest => (args.clone(), task),
+            _ => return Ok(Job::new(row, |args| self.run(args, link, session))),
+        };
+        let Some(ending) = task.ending else {
+            let work = async move {
+                let ending = self.store.resume(&task.id, session.clone()).await?;
+                if self.fits(&ending) {
+                    Ok(Outcome { ending, task: Some(task.id) })
+                } else {
+                    self.run(args, link, session).await
+                }
+            };
+            return Ok(Job::Run { work: work.boxed_local(), earlier: None });
+        };
+        let is_retried = self.retries_failed && matches!(ending, Ending::Failed(_));
+        Ok(match self.fits(&ending).then_some(Outcome { ending, task: Some(task.id) }) {
+            Some(outcome) if !is_retried => Job::Kept(outcome),
+            earlier => Job::Run { work: self.run(args, link, session).boxed_local(), earlier },
+        })
+    }
+
+    /// A result of an earlier version of the program counts only if it has today's type.
+    fn fits(&self, ending: &Ending) -> bool {
+        let program = &self.setup.program;
+        match (ending, program[self.setup.pipeline].returns) {
+            (Ending::Completed(output), Some(ty)) => {
+                validate(&program.types, ty, output).is_ok_and(|valid| valid == *output)
+            }
+            _ => true,
+        }
+    }
+
+    async fn run(&self, args: Value, link: RowLink, session: &Session) -> Result<Outcome> {
+        let id = new_run_id();
+        let ending = self.store.run_new(&id, self.setup.clone(), args, Some(link), session.clone()).await?;
+        Ok(Outcome { ending, task: Some(id) })
+    }
+
+    /// Every row has its result, so `halo task prune` may remove the batch.
+    pub async fn finish(&self) -> Result<()> {
+        let id = self.id;
+        let write = self
+            .store
+            .hub()
+            .write(move |transaction| transaction.db.change("UPDATE batches SET finished = 1 WHERE id = ?", [id]));
+        write.await.map(drop)
+    }
+}
+
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        let id = self.id;
+        drop(self.store.hub().write(move |transaction| {
+            transaction.db.change("UPDATE batches SET owner = NULL, updated = ? WHERE id = ?", [transaction.now, id])
+        }));
+    }
+}
+
+/// The file's one name, whether or not it exists yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| {
+        let path = std::path::absolute(path)?;
+        Ok(path.parent().unwrap_or(&path).canonicalize()?.join(path.file_name().unwrap_or_default()))
+    })
+}
+
+/// Takes over the batch at this output, or makes a new one. `output` is its path as given, and resolved.
+async fn claim(
+    store: &Store,
+    output: Option<(&Path, &Path)>,
+    now: Identity,
+    retries_failed: bool,
+) -> Result<(i64, Option<Earlier>)> {
+    let is_filled = output.is_some_and(|(path, _)| has_content(path));
+    let name = output.map(|(path, _)| path.display().to_string()).unwrap_or_default();
+    let key = output.map(|(_, absolute)| absolute.display().to_string());
+    let write = store.hub().write(move |transaction| {
+        let (db, me) = (transaction.db, transaction.signature()?);
+        let sql = "SELECT id, owner, input, input_digest, program_digest, superseded_digest FROM batches WHERE output = ?";
+        let stored: Option<(i64, Option<String>, _, _, _, _)> = db.one(sql, [&key], |row| Ok(row.try_into()?))?;
+        let mut refusal = foreign(&name);
+        if let Some((id, owner, input, input_digest, program_digest, superseded)) = stored {
+            if transaction.hub.owners.is_alive(owner.as_deref()) {
+                return Err(Error::Conflict(format!("another process is already running the batch that writes `{name}`")));
+            }
+            if input != now.input && input_digest != now.input_digest {
+                refusal = Error::invalid(format!("`{name}` holds the results of another input, `{input}`"), OTHER_OUTPUT);
+            } else if program_digest != now.program_digest && !retries_failed {
+                let message = format!("the program, its models or its arguments have changed since `{name}` was written");
+                refusal = Error::invalid(message, format!("to keep the completed rows add --retry-failed; to start over {OTHER_OUTPUT}"));
+            } else {
+                db.change("UPDATE batches SET owner = ? WHERE id = ?", params![me, id])?;
+                return Ok((id, Some(Earlier { identity: Identity { input, input_digest, program_digest }, superseded })));
+            }
+        }
+        if is_filled {
+            return Err(refusal);
+        }
+        db.change("UPDATE batches SET output = NULL, finished = 1 WHERE output = ?", [&key])?;
+        db.change(
+            "INSERT INTO batches (output, input, input_digest, program_digest, owner, updated) VALUES (?, ?, ?, ?, ?, ?)",
+            params![key, now.input, now.input_digest, now.program_digest, me, transaction.now],
+        )?;
+        Ok((db.last_insert_rowid(), None))
+    });
+    write.await
+}
+
+/// Gives each stored row the place that its values have now. Of equal rows, the first goes to the
+/// first. One that is gone waits at a negative place, in case it comes back.
+fn renumber(db: &rusqlite::Connection, batch: i64, rows: impl Iterator<Item = Result<Row>>) -> Result<()> {
+    db.execute_batch("CREATE TEMP TABLE fresh (position INTEGER PRIMARY KEY, digest BLOB)")?;
+    for row in rows {
+        // Any other error would leave the table behind.
+        let row = row.map_err(|error| Error::Storage(error.to_string()))?;
+        db.change("INSERT INTO fresh VALUES (?, ?)", params![signed(row.position), row.digest])?;
+    }
+    Ok(db.execute_batch(&format!(
+        "CREATE TEMP TABLE numbered AS
+           SELECT position, digest, row_number() OVER (PARTITION BY digest ORDER BY position) AS nth FROM fresh;
+         CREATE INDEX temp.numbered_by_values ON numbered (digest, nth);
+         CREATE TEMP TABLE moved AS
+           SELECT coalesce(numbered.position, -task) AS position, digest, task
+           FROM (SELECT digest, task, row_number() OVER (PARTITION BY digest ORDER BY position < 0, position) AS nth
+                 FROM batch_rows WHERE batch = {batch})
+           LEFT JOIN numbered USING (digest, nth);
+         DELETE FROM batch_rows WHERE batch = {batch};
+         INSERT INTO batch_rows SELECT {batch}, position, digest, task FROM moved ORDER BY position;
+         DROP TABLE fresh; DROP TABLE numbered; DROP TABLE moved;"
+    ))?)
+}

@@ -1,0 +1,189 @@
+//! Moves rows from the input to the output, so many at a time, within a budget.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+
+use super::{Output, Row};
+use crate::failure::ErrorKind;
+use crate::plan::Ending;
+use crate::store::Result;
+
+pub struct Outcome {
+    pub ending: Ending,
+    /// The id under which it is stored.
+    pub task: Option<String>,
+}
+
+/// What is to be done about one row.
+pub enum Job<'a> {
+    /// It ended in an earlier run of the batch.
+    Kept(Outcome),
+    /// It cannot be run.
+    Refused(Outcome),
+    /// `work` must do nothing until it is polled. If the budget is spent, `earlier` stands.
+    Run { work: LocalBoxFuture<'a, Result<Outcome>>, earlier: Option<Outcome> },
+}
+
+impl<'a> Job<'a> {
+    /// For a row that has never run.
+    pub fn new<F>(row: Row, run: impl FnOnce(crate::value::Value) -> F) -> Self
+    where
+        F: Future<Output = Result<Outcome>> + 'a,
+    {
+        match row.args {
+            Ok(args) => Self::Run { work: run(args).boxed_local(), earlier: None },
+            Err(failure) => Self::Refused(Outcome { ending: Ending::Failed(failure), task: None }),
+        }
+    }
+}
+
+/// In US dollars.
+pub struct Budget {
+    pub cap: f64,
+    /// By the whole batch so far, its earlier runs included.
+    pub spent: Arc<dyn Fn() -> f64>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub completed: u64,
+    pub failed: u64,
+    pub halted: u64,
+    pub paused: u64,
+    /// How many of all these ended in an earlier run.
+    pub kept: u64,
+    /// For each type of error, how many rows had it, and the first of them.
+    pub errors: BTreeMap<ErrorKind, (u64, u64, Outcome)>,
+    pub first_paused: Option<(u64, Outcome)>,
+}
+
+impl Summary {
+    pub fn rows(&self) -> u64 {
+        self.completed + self.failed + self.halted + self.paused
+    }
+
+    fn add(&mut self, row: u64, outcome: Outcome) {
+        match &outcome.ending {
+            Ending::Completed(_) => self.completed += 1,
+            Ending::Halted(_) => self.halted += 1,
+            Ending::Paused(_) => {
+                self.paused += 1;
+                self.first_paused = self.first_paused.take().filter(|(first, _)| *first < row).or(Some((row, outcome)));
+            }
+            Ending::Failed(failure) => {
+                self.failed += 1;
+                let kind = failure.kind;
+                let entry = match self.errors.remove(&kind) {
+                    Some((count, first, example)) if first < row => (count + 1, first, example),
+                    other => (other.map_or(1, |(count, ..)| count + 1), row, outcome),
+                };
+                self.errors.insert(kind, entry);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stopped {
+    AtTheEnd,
+    OverBudget,
+    OutputClosed,
+}
+
+pub struct Pump {
+    pub output: Output,
+    pub at_once: usize,
+    pub budget: Option<Budget>,
+    pub summary: Summary,
+}
+
+impl Pump {
+    /// Dropping the future stops the rows that are running, and leaves the summary as it stands.
+    pub async fn run<'a>(
+        &mut self,
+        mut rows: impl Iterator<Item = Result<Row>>,
+        mut job: impl FnMut(Row) -> Result<Job<'a>>,
+        mut on_progress: impl FnMut(&Summary),
+    ) -> Result<Stopped> {
+        let mut running = FuturesUnordered::new();
+        let (spent_before, mut ran) = (self.spent(), 0_u64);
+        let (mut stopped, mut ended_over_budget) = (None, false);
+        loop {
+            let row_cost = (ran > 0).then(|| (self.spent() - spent_before) / ran as f64);
+            let (position, outcome) = if stopped.is_none() && self.has_room(running.len(), row_cost) {
+                let Some(row) = rows.next().transpose()? else {
+                    stopped = Some(Stopped::AtTheEnd);
+                    continue;
+                };
+                let position = row.position;
+                // Stored rows come without a wait, and must not starve the running ones or a signal.
+                tokio::task::coop::consume_budget().await;
+                match job(row)? {
+                    Job::Refused(outcome) => (position, outcome),
+                    Job::Kept(outcome) => {
+                        self.summary.kept += 1;
+                        (position, outcome)
+                    }
+                    Job::Run { work, .. } if !self.is_over_budget() => {
+                        running.push(work.map(move |outcome| (position, outcome)));
+                        continue;
+                    }
+                    Job::Run { earlier: Some(outcome), .. } => {
+                        (ended_over_budget, self.summary.kept) = (true, self.summary.kept + 1);
+                        (position, outcome)
+                    }
+                    Job::Run { earlier: None, .. } => {
+                        stopped = Some(Stopped::OverBudget);
+                        continue;
+                    }
+                }
+            } else {
+                let next = match running.next().now_or_never() {
+                    Some(next) => next,
+                    None => {
+                        self.output.flush()?;
+                        running.next().await
+                    }
+                };
+                let Some((position, outcome)) = next else { break };
+                ran += 1;
+                (position, outcome?)
+            };
+            self.output.put(position, &outcome)?;
+            self.summary.add(position, outcome);
+            on_progress(&self.summary);
+            if self.output.is_closed() {
+                return Ok(Stopped::OutputClosed);
+            }
+        }
+        if stopped == Some(Stopped::AtTheEnd) {
+            self.output.finish()?
+        } else {
+            self.output.flush()?
+        }
+        Ok(stopped.filter(|_| !ended_over_budget).unwrap_or(Stopped::OverBudget))
+    }
+
+    fn spent(&self) -> f64 {
+        self.budget.as_ref().map_or(0.0, |budget| (budget.spent)())
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.budget.as_ref().is_some_and(|budget| (budget.spent)() >= budget.cap)
+    }
+
+    /// Under a budget, the rows that are running count as if they had cost the average already.
+    /// Until there is an average, one row runs alone.
+    fn has_room(&self, running: usize, row_cost: Option<f64>) -> bool {
+        let is_affordable =
+            |budget: &Budget| row_cost.is_some_and(|cost| self.spent() + cost * (running as f64) < budget.cap);
+        running == 0
+            || running < self.at_once
+                && self.output.has_room(self.at_once)
+                && self.budget.as_ref().is_none_or(is_affordable)
+    }
+}
