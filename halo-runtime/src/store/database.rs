@@ -25,6 +25,13 @@ pub(super) fn default_folder() -> Result<PathBuf> {
     folder.ok_or_else(|| Error::Storage("there is no data folder to store runs in; set HALO_DATA_DIR".into()))
 }
 
+/// Halo's data folder, made if need be, for what is kept beside the store.
+pub fn data_folder() -> Result<PathBuf> {
+    let folder = default_folder()?;
+    create_folder(&folder).map_err(|error| locate(&folder, io_error(error)))?;
+    Ok(folder)
+}
+
 /// Says which store a fault is about.
 pub(super) fn locate(folder: &Path, error: Error) -> Error {
     match error {

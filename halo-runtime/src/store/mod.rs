@@ -27,6 +27,7 @@ use halo_check::ir::Program;
 use rusqlite::Connection;
 use tokio_util::sync::CancellationToken;
 
+pub use database::data_folder;
 pub use error::{Error, Result};
 pub use journal::{Moment, StoredEvent};
 pub use requests::check_answer;
