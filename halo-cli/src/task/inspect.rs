@@ -29,7 +29,8 @@ pub fn list(store: &Store, status: Option<Status>, limit: Option<usize>, json: b
     }
     let row = |task: &Task| {
         let Task { id, status, pipeline, created, usage, ending, .. } = task;
-        let created = created.parse::<jiff::Timestamp>().unwrap_or_default().to_zoned(jiff::tz::TimeZone::system());
+        let created =
+            created.parse::<jiff::Timestamp>().unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
         let detail = match ending {
             Some(halo_runtime::plan::Ending::Failed(failure)) => failure.kind.to_string(),
             _ => ending.as_ref().and_then(|ending| ending.reason()).unwrap_or_default(),
