@@ -77,6 +77,7 @@ impl Running {
     }
 
     fn wait(mut self) -> Outcome {
+        eventually("halo to end", || self.0.as_mut().unwrap().try_wait().unwrap());
         self.0.take().unwrap().wait_with_output().unwrap().into()
     }
 }

@@ -9,7 +9,7 @@ fn serve(sandbox: &Sandbox) -> Running {
 }
 
 fn watch(sandbox: &Sandbox, id: &str) -> Outcome {
-    sandbox.halo(&["task", "watch", id, "--json"])
+    Running::start(sandbox, &["task", "watch", id, "--json"]).wait()
 }
 
 #[test]
