@@ -3,4 +3,4 @@
 mod decoding;
 mod loading;
 mod real;
-mod tiny;
+pub mod tiny;

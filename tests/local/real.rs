@@ -17,6 +17,7 @@ fn online(sandbox: Sandbox) -> Sandbox {
 #[ignore = "needs the Hugging Face hub"]
 fn the_reference_program_runs_with_no_key() {
     let example = repo("examples/36-struct-validation.halo");
+    // The program samples, and this bio tempts the model into a loop of tags.
     let bio = "bio=Grace Mbeki, 58, is a doctor. She sees patients every day.";
     let profile = online(Sandbox::new())
         .halo(&["run", example.to_str().unwrap(), "--arg", bio])

@@ -117,11 +117,12 @@ impl Generation {
 
         let (prompt, reply) = self.tokens.split_at(self.prompt_len);
         let limit = self.max_tokens.unwrap_or(DEFAULT_LIMIT);
+        let patience = if self.exits == 0 { loops::STUCK } else { loops::NOTICEABLE };
         let problem = if reply.len() > limit {
             Problem::CutOff(limit)
         } else if self.tokens.len() > self.context {
             Problem::ContextFull(self.context)
-        } else if self.max_tokens.is_none() && Loop::ending(reply, loops::STUCK).is_some() {
+        } else if self.max_tokens.is_none() && Loop::ending(reply, patience).is_some() {
             Problem::Repeating
         } else {
             return Ok(progress);

@@ -9,12 +9,12 @@ use std::ops::Range;
 
 /// A reply that repeats itself for this many tokens is stuck.
 pub(super) const STUCK: usize = 256;
-/// In a prompt, or in a reply that has met its limit, this many tokens of repeats are a loop.
+/// In a prompt, or in a reply that has already failed, this many tokens of repeats are a loop.
 pub(super) const NOTICEABLE: usize = 48;
 const MIN_ROUNDS: usize = 4;
 const MAX_PERIOD: usize = 64;
-/// A second choice must be at least e⁻³, or 5%, as likely as the first.
-const MAX_LEAD: f32 = 3.0;
+/// A second choice must be at least 1% as likely as the first: this is ln 100.
+const MAX_LEAD: f32 = 4.6;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Loop {

@@ -2,8 +2,8 @@
 
 use crate::effect::Fault;
 use crate::failure::{ErrorKind, Failure};
+use crate::providers::root_cause;
 use reqwest::StatusCode;
-use std::error::Error;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -132,7 +132,6 @@ fn prompt_size(tokens: Option<usize>, context: usize) -> String {
 /// The query is left out, because the hub redirects to signed addresses.
 fn download_failure(error: &reqwest::Error) -> String {
     let place = error.url().map(|url| format!("{}{}: ", url.origin().ascii_serialization(), url.path()));
-    let root = std::iter::successors(Some(error as &dyn Error), |&error| error.source()).last();
-    let cause = error.status().map_or_else(|| root.unwrap_or(error).to_string(), |status| status.to_string());
+    let cause = error.status().map_or_else(|| root_cause(error), |status| status.to_string());
     place.unwrap_or_default() + &cause
 }

@@ -39,8 +39,12 @@ impl Shape<'_> {
             Type::Integer => "integer".into(),
             Type::String => "string".into(),
             Type::Enum(values) => values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(" | "),
-            Type::Array(TypeId::ANY) => "[...]".into(),
-            Type::Array(item) => format!("[{}, ...]", self.inline(*item)),
+            // Shown `[...]` or `any[]`, a small model more often lists things until it is cut off.
+            Type::Array(TypeId::ANY) => "(string | any)[]".into(),
+            Type::Array(item) => match self.inline(*item) {
+                choice if choice.contains(" | ") => format!("({choice})[]"),
+                item => format!("{item}[]"),
+            },
             Type::Map(value) => format!("{{ <key>: {}, ... }}", self.inline(*value)),
             Type::Union(branches) => branches.iter().map(|branch| self.inline(*branch)).collect::<Vec<_>>().join(" | "),
             Type::Optional(present) => format!("{} | null", self.inline(*present)),
