@@ -59,6 +59,13 @@ fn cells_keep_their_text_and_what_is_left_out_is_named() {
     assert_eq!(names, ["007", " two\r\n\nlines ", "", "5\" nail"]);
 }
 
+#[test]
+fn a_row_of_totals_is_pointed_out() {
+    run("rows.csv", "first_name,age\nA,1\nTotal,1\n", &[])
+        .exits(0)
+        .says("line 3 of `rows.csv` looks like a row of totals");
+}
+
 #[track_caller]
 fn fails_alone(name: &str, [before, after]: [&str; 2], row: &[u8], cause: &str) {
     let outcome = run(name, [before.as_bytes(), row, after.as_bytes()].concat(), &[]).exits(1).says("1 InputError");

@@ -10,7 +10,7 @@ use halo_runtime::event::Event;
 use halo_runtime::plan::Ending;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
-use crate::task::format::{clipped, dollars, duration};
+use crate::task::format::{clipped, dollars, duration, usage};
 use crate::{console, run};
 
 /// Every row may have the same thing to say. Past this many different notices, `halo task trace` has them.
@@ -99,10 +99,9 @@ impl Progress {
         let mut text =
             format!("{}: {completed} completed, {failed} failed{rest}\n", console::count(self.rows as usize, "row"));
 
-        let (usage, elapsed, ran) = (self.state().usage, self.started.elapsed(), summary.rows() - kept);
+        let (used, elapsed, ran) = (self.state().usage, self.started.elapsed(), summary.rows() - kept);
         text += &format!("  {ran} in {} ({:.1}/s)", duration(elapsed), ran as f64 / elapsed.as_secs_f64());
-        text += &format!(", {} tokens in, {} out", usage.input_tokens, usage.output_tokens);
-        text.extend(usage.cost.map(|cost| format!(", {}", dollars(cost))));
+        text += &format!(", {}", usage(used));
         if kept > 0 {
             text += &format!("\n  {kept} kept from before");
             text.extend((self.spent_before > 0.0).then(|| format!("; {} in all", dollars(self.spent()))));

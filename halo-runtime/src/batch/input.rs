@@ -22,6 +22,7 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 30;
 const UNUSED_SHOWN: usize = 10;
+const TOTAL_LABELS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 pub struct Row {
     /// Counted from 1. Titles, the header and empty rows are not rows.
@@ -87,7 +88,7 @@ impl Input {
                 table::next(&mut lines, header.separator).map_err(|error| unreadable(&self.source.name, &error))?;
             }
         }
-        Ok(Rows { source: self.source.clone(), lines, position: 0, unused: BTreeSet::new() })
+        Ok(Rows { source: self.source.clone(), lines, position: 0, unused: BTreeSet::new(), total_line: None })
     }
 
     fn survey(&mut self) -> Result<()> {
@@ -108,6 +109,9 @@ impl Input {
         }
         if !rows.unused.is_empty() {
             self.notices.push(format!("no parameter takes {} in `{name}`", listed(rows.unused.iter())));
+        }
+        if let Some(line) = rows.total_line {
+            self.notices.push(format!("line {line} of `{name}` looks like a row of totals, and is run like any other"));
         }
         if self.len == 0 {
             self.notices.push(format!("`{name}` has no rows"));
@@ -209,6 +213,8 @@ pub struct Rows {
     lines: Lines<BufReader<File>>,
     position: u64,
     unused: BTreeSet<String>,
+    /// Of the latest row, if it opens like a spreadsheet's row of totals.
+    total_line: Option<u64>,
 }
 
 /// A line's number, and the row's own arguments or what is wrong with it.
@@ -217,6 +223,8 @@ type Parsed = (u64, Result<Value, String>);
 impl Rows {
     fn next_record(&mut self, header: &Header) -> io::Result<Option<Parsed>> {
         let Some(Record { line, cells }) = table::next(&mut self.lines, header.separator)? else { return Ok(None) };
+        let label = cells.iter().flatten().find(|cell| !cell.is_empty()).map_or("", |cell| cell.trim_end_matches(':'));
+        self.total_line = TOTAL_LABELS.iter().any(|total| label.eq_ignore_ascii_case(total)).then_some(line);
         let width = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let own = cells.and_then(|cells| match cells.len() {
             found if found < width => Err(format!("the row has only {found} of the header's {width} cells")),
