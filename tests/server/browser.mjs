@@ -91,6 +91,7 @@ scenario("the form follows the parameters, and keeps every digit", async (page) 
   await run(page, "not started", { n: "many" });
   assert.equal(await page.locator('[aria-invalid="true"]').getAttribute("name"), "n");
   await run(page, "completed", { n: "9007199254740993" });
+  await sees(page, "#comparison figcaption", "no declared type");
   assert.equal((await texts(page, "#comparison pre"))[0].replace(/\s/g, ""), '[9007199254740993,"m",[]]');
 });
 
@@ -100,7 +101,8 @@ scenario("markup in a reply, a field's name, a question or an error stays text",
     pipeline Marked(x: String) -> S: x |> A.prompt("Go.")\npipeline Fails(): 1 |! yield("${markup}") |> System.Fail("${markup}")`;
   const isText = async (selector) => {
     await sees(page, selector, markup);
-    assert.deepEqual(await page.evaluate(() => [window.ran, document.querySelectorAll("main script, main img").length]), [undefined, 0]);
+    assert.equal(await page.evaluate(() => window.ran), undefined);
+    assert.equal(await page.locator("main script, main img").count(), 0);
   };
   await write(page, source, "Marked");
   await isText("#painted");

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
+use halo_runtime::store::{Filter, Status, Store};
 use serde_json::{Value, json};
 
 use super::harness::{Gate, PROGRAM, bio, parrot};
@@ -94,6 +95,9 @@ fn a_cancelled_call_halts_its_task() {
     client.write(&format!(r#""id": 7, "method": "tools/call", "params": {params}"#));
     eventually("the call", || model.requests().pop());
     client.write(r#""method": "notifications/cancelled", "params": {"requestId": 7}"#);
-    eventually("the halt", || sandbox.halo(&["task", "list", "--json"]).stdout.contains("\"halted\"").then_some(()));
+    let store = Store::open_in(&sandbox.path("data")).unwrap();
+    eventually("the halt", || {
+        store.list(&Filter::default()).unwrap().pop().filter(|task| task.status == Status::Halted)
+    });
     client.close();
 }

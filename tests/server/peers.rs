@@ -8,15 +8,16 @@ use crate::support::{Reply, Sandbox, Server};
 fn the_api_keeps_to_its_openapi_document() {
     let model = Server::new(|_| Reply::text(r#"{"name": "Ada", "age": 36}"#));
     let source = r#"
-        @extra(keep)
-        schema Part { id: String @format(uuid), "unit-price": Number? @min(0), kind: "a" | "b", parts: Array<Part>? }
+        schema Part { id: String @format(uuid), "unit-price": Number? @min(0) @max(1000), kind: "a" | "b", parts: Array<Part>? }
         schema Person { name: String @maxLength(20), age: Integer @min(0) @max(200) }
         agent Reader [openai/gpt-6-luna]
         pipeline Extract(bio: String) -> Person: bio |> Reader.prompt("Who is this?")
         pipeline Same(part: Part, people: Map<String, Person>?, flag: Boolean = true) -> Part: part
+        pipeline Anything(value: Any, n: Integer?): value
         pipeline Approve(text: String?): text |! yield("Send it?")
     "#;
     let sandbox = Sandbox::with(source).openai(&model).env("HALO_SERVE_TOKEN", "open-sesame");
+    let sandbox = sandbox.file("schemathesis.toml", include_str!("schemathesis.toml"));
     let server = Running::serve(&sandbox, &[]);
     let (document, token) = (format!("{}/openapi.json", server.url), "Authorization: Bearer open-sesame");
     let flags = ["run", &document, "-H", token, "--checks", "all", "--max-examples", "25", "--seed", "1", "--no-color"];

@@ -113,3 +113,26 @@ fn a_run_from_elsewhere_is_shown_but_not_resumed() {
     page.send(&format!("POST {path}/answer"), &json!({ "answer": "true" })).refusal(403);
     assert_eq!(page.send(&format!("GET {path}"), &json!({})).is(200)["question"]["text"], "Send it?");
 }
+
+#[cfg(feature = "local")]
+#[test]
+fn with_no_key_a_run_downloads_the_embedded_model_and_streams_its_reply() {
+    use crate::support::{Reply, Server};
+    let files = crate::local::tiny::Tiny::saying("Hi").files();
+    let hub = Server::new(move |request| match request.path.rsplit('/').next().and_then(|name| files.get(name)) {
+        Some(file) => Reply::new(200, "application/octet-stream", &file[..]),
+        None => {
+            let siblings: Vec<_> = files.keys().map(|name| json!({ "rfilename": name })).collect();
+            Reply::json(200, &json!({ "sha": "c0ffee", "siblings": siblings }))
+        }
+    });
+    let sandbox = Sandbox::new().env("HF_ENDPOINT", hub.url());
+    let page = Page::open(&sandbox, &[]);
+    let source = "agent A [openai/gpt-6-luna]\npipeline P() -> String: \"Hello\" |> A.prompt()";
+    let launch =
+        json!({ "document": "Welcome", "source": source, "pipeline": "P", "model": "local/default", "fields": {} });
+    let events = json_lines(&page.send("POST /api/runs", &launch).body);
+    assert!(events.iter().any(|event| event["event"] == "partial_text"), "{events:?}");
+    let path = format!("GET /api/runs/{}", events[0]["run"].as_str().unwrap());
+    assert_eq!(page.send(&path, &json!({})).is(200)["output"], "Hi");
+}

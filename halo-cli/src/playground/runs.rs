@@ -121,9 +121,15 @@ pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
         json!({ "kind": kind, "text": question.to_string(), "attachments": attachments })
     });
     let is_ours = playground.require_own(&id).is_ok();
-    reply(
-        json!({ "task": TaskView::of(&task), "output": output, "question": question, "is_ours": is_ours, "events": events }),
-    )
+    let is_typed = playground.store.setup(&id).is_ok_and(|setup| setup.program[setup.pipeline].returns.is_some());
+    reply(json!({
+        "task": TaskView::of(&task),
+        "output": output,
+        "is_typed": is_typed,
+        "question": question,
+        "is_ours": is_ours,
+        "events": events,
+    }))
 }
 
 impl Playground {

@@ -28,7 +28,11 @@ pub fn document(catalogue: &Catalogue, has_token: bool) -> Value {
 
     let mut document = json!({
         "openapi": "3.1.0",
-        "info": { "title": "Halo pipelines", "version": env!("CARGO_PKG_VERSION") },
+        "info": {
+            "title": "Halo pipelines",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": "A body is refused, never altered, if it has an integer that needs more than 64 bits.",
+        },
         "paths": paths,
         "components": { "schemas": schemas },
     });

@@ -41,7 +41,15 @@
  */
 /** @typedef {{ kind: "verdict" | "event" | "outcome", text: string, attachments: string[] }} Question */
 /** @typedef {{ event: string, time?: string, [field: string]: any }} RunEvent */
-/** @typedef {{ task: Task, output: string | null, question: Question | null, is_ours: boolean, events: RunEvent[] }} Run */
+/**
+ * @typedef {object} Run
+ * @property {Task} task
+ * @property {string | null} output
+ * @property {boolean} is_typed Whether the pipeline declares its result's type.
+ * @property {Question | null} question
+ * @property {boolean} is_ours Whether this playground started it.
+ * @property {RunEvent[]} events
+ */
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 

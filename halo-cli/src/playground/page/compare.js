@@ -1,6 +1,6 @@
 // Shows a raw reply beside what became of it, with each repair and each failing path marked.
 
-import { el } from "./dom.js";
+import { el, prose } from "./dom.js";
 import { locate } from "./locate.js";
 
 /** @import { Change, Failure } from "./api.js" */
@@ -60,10 +60,11 @@ const pane = (tone, caption, content) => el("figure", "pane", el("figcaption", t
 
 /**
  * @param {Reply | undefined} reply
- * @param {{ output?: string | null, error?: Failure | null, isOfReply?: boolean }} result
+ * @param {{ output?: string | null, error?: Failure | null, caption?: string }} result With a caption, the output
+ *   is not just the reply made valid.
  * @param {Child} [action] Goes beside the reply's caption.
  */
-export function compare(reply, { output, error, isOfReply = true }, action) {
+export function compare(reply, { output, error, caption }, action) {
   const failure = reply?.error ?? error;
   /** @type {Note[]} */
   const repairs = (reply?.changes ?? []).map(({ path, transform }) => ({ path, tone: "warn", text: phrase(transform) }));
@@ -76,13 +77,13 @@ export function compare(reply, { output, error, isOfReply = true }, action) {
 
   const panes = [reply && pane("", ["Raw reply", action], marked(reply.text, reply.error ? [...issues, ...repairs] : repairs))];
   if (failure) {
-    const help = failure.help && el("p", "soft", failure.help);
-    panes.push(pane("bad", [failure.type], el("div", "problem", el("p", "", failure.message), help)));
+    const help = failure.help && el("p", "soft", ...prose(failure.help));
+    panes.push(pane("bad", [failure.type], el("div", "problem", el("p", "", ...prose(failure.message)), help)));
   } else if (typeof output === "string") {
-    panes.push(pane("good", [isOfReply ? "Validated value" : "The run's result"], marked(output, isOfReply ? repairs : [])));
+    panes.push(pane("good", [caption ?? "Validated value"], marked(output, caption ? [] : repairs)));
   }
   const notes = [...issues, ...repairs].map(({ path, tone, text }) =>
-    el("li", tone, path !== "$" && el("code", "", path), text),
+    el("li", tone, path !== "$" && el("code", "", path), ...prose(text)),
   );
   return [el("div", "pair", ...panes), notes.length > 0 && el("ul", "notes", ...notes)];
 }

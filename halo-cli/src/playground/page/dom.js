@@ -71,6 +71,12 @@ export function table(headings, rows) {
   return el("table", "", head, el("tbody", "", ...body));
 }
 
+/**
+ * A message from Halo, with what it puts between backticks set as code.
+ * @param {string} message
+ */
+export const prose = (message) => message.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code", "", part) : part));
+
 /** @param {string} status */
 export function statusChip(status) {
   /** @type {Record<string, Tone>} */
@@ -85,10 +91,14 @@ export function statusChip(status) {
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @param {number} milliseconds */
-export const seconds = (milliseconds) => `${(milliseconds / 1000).toFixed(milliseconds < 10_000 ? 2 : 0)} s`;
+export const duration = (milliseconds) =>
+  milliseconds < 1000 ? `${milliseconds} ms` : `${(milliseconds / 1000).toFixed(milliseconds < 100_000 ? 1 : 0)} s`;
 
 /** @param {number | null} cost */
-export const dollars = (cost) => (cost ? `$${cost < 1 ? Number(cost.toPrecision(2)).toFixed(6).replace(/0+$/, "") : cost.toFixed(2)}` : "");
+export function dollars(cost) {
+  if (!cost) return "";
+  return cost < 0.001 ? "< $0.001" : `$${cost.toFixed(cost < 1 ? 3 : 2)}`;
+}
 
 /**
  * Runs `action` once the calls have stopped for a moment. It is told how to ask whether it is still the latest.

@@ -1,6 +1,6 @@
 // The editor. Colours and diagnostics come from the server's own lexer and checker.
 
-import { button, el, fill, find } from "./dom.js";
+import { button, el, fill, find, prose } from "./dom.js";
 
 /** @import { Analysis, Diagnostic, Highlight } from "./api.js" */
 
@@ -57,7 +57,7 @@ function describe({ severity, code, message, help, range, fix }) {
     "li",
     severity === "Error" ? "bad" : "warn",
     range && button("link", select, `line ${line}`),
-    el("span", "", `${message} `, el("span", "soft", help ? `${help} (${code})` : `(${code})`)),
+    el("span", "", ...prose(message), el("span", "soft", ...prose(help ? ` · ${help} (${code})` : ` (${code})`))),
     fix && button("link", () => checked === source.value && edit(...fix), "Fix"),
   );
 }

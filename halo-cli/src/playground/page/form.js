@@ -1,6 +1,6 @@
 // The form that is made from a pipeline's parameters. The server reads each text by its parameter's type.
 
-import { el, fill, find, offer } from "./dom.js";
+import { el, fill, find, offer, prose } from "./dom.js";
 
 /** @import { Issue, Outline, Param, Pipeline } from "./api.js" */
 
@@ -47,7 +47,9 @@ export function blame(issues) {
 function build() {
   const { params = [], missing_key: missingKey = null } = pipelines.find(({ name }) => name === picker.value) ?? {};
   if (!isModelChosen) model.value = missingKey ? "local/default" : "";
-  hint.textContent = missingKey && !isModelChosen ? `${missingKey}, so the embedded model is chosen. Its first run downloads it.` : "";
+  // The rest of the message is advice for the command line.
+  const why = `${missingKey?.split(", or ")[0]}. Until then the embedded model runs, and its first run downloads it.`;
+  fill(hint, ...(missingKey && !isModelChosen ? prose(why) : []));
   // Building the same form again would take the focus out of it.
   if (JSON.stringify(params) === JSON.stringify([...controls.keys()])) return;
 

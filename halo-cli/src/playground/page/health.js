@@ -77,9 +77,9 @@ async function refresh() {
   if (!totals.runs) return fill(target, el("p", "empty", "No run is stored for this period."));
   const tiles = [
     [totals.runs.toLocaleString("en"), "runs"],
-    [percent(totals.failure_rate), "of runs failed"],
-    [percent(totals.coercion_rate), "of replies repaired"],
-    [percent(totals.rejection_rate), "of replies rejected"],
+    [percent(totals.failure_rate), "runs failed"],
+    [percent(totals.coercion_rate), "replies repaired"],
+    [percent(totals.rejection_rate), "replies rejected"],
     [dollars(totals.cost) || "–", "spent"],
   ].map(([figure, label]) => el("li", "", el("b", "", figure), el("span", "soft", label)));
   const advice = recommendations.map(({ rule, step, reason }) =>

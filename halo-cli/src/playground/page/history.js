@@ -1,7 +1,7 @@
 // The Past runs tab: the newest tasks in the store, whatever started them.
 
 import { call } from "./api.js";
-import { button, dollars, el, fill, find, seconds, statusChip, table } from "./dom.js";
+import { button, dollars, duration, el, fill, find, statusChip, table } from "./dom.js";
 import { open } from "./run.js";
 import { select } from "./tabs.js";
 
@@ -23,7 +23,7 @@ panel.addEventListener("shown", async () => {
     button("link", () => reopen(run), pipeline),
     statusChip(status),
     new Date(created).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }),
-    seconds(Date.parse(updated) - Date.parse(created)),
+    duration(Date.parse(updated) - Date.parse(created)),
     String(usage.input_tokens + usage.output_tokens),
     dollars(usage.cost),
   ]);

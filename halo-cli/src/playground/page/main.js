@@ -1,7 +1,7 @@
 // Joins the parts of the page: the example picker, the editor, the tabs and the theme.
 
 import { call } from "./api.js";
-import { debounced, fill, find } from "./dom.js";
+import { debounced, fill, find, prose } from "./dom.js";
 import * as editor from "./editor.js";
 import * as form from "./form.js";
 import "./health.js";
@@ -19,7 +19,7 @@ const theme = find("theme", HTMLButtonElement);
 const trouble = find("trouble", HTMLElement);
 
 addEventListener("unhandledrejection", ({ reason }) => {
-  trouble.textContent = reason.message;
+  fill(trouble, ...prose(reason.message));
   trouble.hidden = false;
 });
 
@@ -94,7 +94,9 @@ launch.addEventListener("submit", (event) => {
   return run.start(draft());
 });
 addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) launch.requestSubmit();
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  launch.requestSubmit();
 });
 
 const tools = find("tools", HTMLElement);

@@ -2,7 +2,7 @@
 
 import { Refused, call, follow } from "./api.js";
 import { compare } from "./compare.js";
-import { button, count, dollars, el, fill, find, seconds, statusChip } from "./dom.js";
+import { button, count, dollars, duration, el, fill, find, prose, statusChip } from "./dom.js";
 import * as form from "./form.js";
 import { tryReply } from "./repair.js";
 import { joined, word } from "./timeline.js";
@@ -76,8 +76,8 @@ class View {
     const replied = this.replies.findLast(({ step }) => step === event.step);
     if (event.event === "output.coercion.success" && replied) replied.changes = event.changes;
     if (event.event === "reply_rejected" && replied) replied.error = event.error;
-    /** @type {(Reply & { step: string }) | undefined} */
-    const reply = event.event === "model_replied" && event.text ? { step: event.step, text: event.text, changes: [] } : undefined;
+    const isReply = event.event === "model_replied" && event.text;
+    const reply = isReply ? { step: event.step, text: event.text, changes: [] } : undefined;
     if (reply) {
       this.partial.delete(event.step);
       this.replies.push(reply);
@@ -96,19 +96,21 @@ class View {
     const [tone, title, detail] = wording;
     const time = Date.parse(event.time ?? "");
     this.started ||= time;
-    const text = el("p", "", el("b", "", title), detail && el("span", "soft", detail));
+    const isOutput = event.event === "printed" || event.event === "logged";
+    const text = el("p", "", el("b", "", title), detail && el("span", "soft", ...(isOutput ? [detail] : prose(detail))));
     if (reply) text.append(button("link", () => this.show(reply), "Show"));
-    timeline.append(el("li", tone, el("time", "", seconds(Math.max(0, time - this.started))), text));
+    timeline.append(el("li", tone, el("time", "", duration(Math.max(0, time - this.started))), text));
     trace.hidden = false;
   }
 
   /** @param {Reply} [reply] */
   show(reply) {
-    const result = { output: this.run?.output, error: this.run?.task.error };
     const isOfReply = !reply || reply === this.replies.at(-1);
+    const caption = !this.run?.is_typed ? "Result, of no declared type" : isOfReply ? undefined : "The run's validated result";
+    const result = { output: this.run?.output, error: this.run?.task.error, caption };
     const action = reply && button("link", () => tryReply(reply.text), "Try in Repair");
     const hasContent = reply || result.error || typeof result.output === "string";
-    fill(comparison, ...(hasContent ? compare(reply, { ...result, isOfReply }, action) : []));
+    fill(comparison, ...(hasContent ? compare(reply, result, action) : []));
   }
 
   /** @param {Run} run */
@@ -117,7 +119,7 @@ class View {
     this.run = run;
     const { status, pipeline, reason, error, usage, created, updated } = run.task;
     const tokens = usage.input_tokens + usage.output_tokens;
-    const took = seconds(Date.parse(updated) - Date.parse(created));
+    const took = duration(Date.parse(updated) - Date.parse(created));
     const facts = joined(status === "halted" && reason, took, tokens > 0 && count(tokens, "token"), dollars(usage.cost));
     fill(verdict, statusChip(status), el("b", "", pipeline), el("span", "soft", facts), el("code", "soft", this.id));
     cancel.hidden = !run.is_ours || !["paused", "running"].includes(status);
