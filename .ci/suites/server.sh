@@ -17,7 +17,7 @@ export HALO_TEST_NODE_MODULES=$programs/node_modules
 export PATH=$programs/python/bin:$programs/node_modules/.bin:$PATH
 
 NODE_PATH=$HALO_TEST_NODE_MODULES eslint --config tests/server/eslint.config.cjs \
-  halo-cli/src/playground/page tests/server tests/generate
+  halo-cli/src/playground/page tests/server
 tsc --project halo-cli/src/playground/page
 ruff check --no-cache halo-cli/src/generate tests/generate
 
