@@ -23,6 +23,7 @@ fn a_mistake_in_the_file_is_an_error_with_its_line() {
         ("[providers.openai]\napi_key_env = 'sk-secret'", "line 2", "name of a variable"),
         ("[providers.openai]\nfallback_model = 'a/b'", "line 2", "`stall_seconds`"),
         ("[providers.openai]\nconcurrency = 0", "line 2", "nonzero"),
+        ("[providers.anthropic]\ngrammar = true", "line 1", "chat completions"),
         ("[providers.openai]\ncontext_tokens = 9", "line 1", "Ollama"),
         ("[providers.own]\nbase_url = 'localhost:80'", "line 2", "`http://`"),
         ("\n[providers.opnai]\nrpm = 5", "line 2", "needs a `base_url`"),

@@ -188,6 +188,13 @@ fn no_prefix_of_a_response_passes_for_a_shorter_reply() {
     }
 }
 
+#[test]
+fn a_server_that_calls_a_reply_at_the_token_limit_complete_is_not_believed() {
+    let run = |limit| Api::Responses.run(&asking("", limit), [Api::Responses.streams(Says::Text("Once upon"))]).0;
+    assert_mentions(&run(", max_tokens: 20").error("ProviderError")["message"], "token limit");
+    run(", max_tokens: 21").exits(0);
+}
+
 /// Sends `start`, and then `again` until the client hangs up.
 fn endless(start: String, again: String, pause: Duration) -> Reply {
     raw_stream(move |stream| {

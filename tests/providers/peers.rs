@@ -126,3 +126,34 @@ fn llama_server_is_held_to_each_dialect() {
         }
     }
 }
+
+fn example(name: &str) -> String {
+    std::fs::read_to_string(repo("examples").join(name)).unwrap()
+}
+
+const BIO: &str = "bio=Ada Okafor is 34 and plays chess.";
+
+#[test]
+#[ignore = "needs llama-server"]
+fn the_examples_run_on_llama_server() {
+    for model in ["openai/smol", "anthropic/smol"] {
+        let hello = on_llama_server(Sandbox::with(&example("01-hello.halo")), "");
+        assert_ne!(hello.run(&["--model", model]).output(), "");
+
+        // With nothing to hold it, so small a model may miss the type. Then the boundary has to say so.
+        for (name, args) in [("02-enums.halo", &[][..]), ("36-struct-validation.halo", &["--arg", BIO])] {
+            let sandbox = on_llama_server(Sandbox::with(&example(name)), "");
+            let summary = sandbox.run(&[&["--model", model], args].concat()).json();
+            let is_refused =
+                matches!(summary["error"]["type"].as_str(), Some("SchemaValidationError" | "PolicyViolation"));
+            assert!(summary["status"] == "completed" || is_refused, "{model} {name}: {summary}");
+            assert_ne!(sandbox.events("model_replied")[0]["text"], "");
+        }
+    }
+    for (mode, settings) in [("auto", ""), ("grammar", "[providers.openai]\ngrammar = true")] {
+        let source = example("36-struct-validation.halo")
+            .replace("  Require(JSON)", &format!("Require(JSON) & Structured({mode})"));
+        let profile = on_llama_server(Sandbox::with(&source), settings).run(&["--arg", BIO]).output();
+        assert_eq!(profile["age"], 34, "{profile}");
+    }
+}

@@ -171,10 +171,10 @@ impl Endpoint {
             return Ok(());
         }
         let message = format!("`{mode}` needs a server that constrains decoding, and `{id}` is not known to have one");
+        let provider = if self.api == Api::Chat { &self.provider } else { "NAME" };
         Err(Failure::new(ErrorKind::ProviderError, message).with_help(format!(
-            "write `Structured(auto)`; or, for llama-server or vLLM, set `grammar = true` under `[providers.{}]` in \
-             halo.toml",
-            self.provider
+            "write `Structured(auto)`; or, for llama-server or vLLM, set `grammar = true` under \
+             `[providers.{provider}]` in halo.toml"
         )))
     }
 }

@@ -159,7 +159,14 @@ impl File {
         if built_in.is_none() && table.base_url.is_none() {
             return Err(format!("`[providers.{name}]` needs a `base_url`"));
         }
-        if table.context_tokens.is_some() && table.api.or(built_in.map(|known| known.api)) != Some(Api::Ollama) {
+        let api = table.api.or(built_in.map(|known| known.api)).unwrap_or(Api::Chat);
+        // llama-server takes a schema on its other APIs, and ignores it.
+        if table.grammar == Some(true) && !matches!(api, Api::Chat | Api::Ollama) {
+            return Err(format!(
+                "`grammar = true` needs chat completions or Ollama's API, which `{name}` does not use"
+            ));
+        }
+        if table.context_tokens.is_some() && api != Api::Ollama {
             return Err(format!("`context_tokens` is a setting of Ollama's API, which `{name}` does not use"));
         }
         match self.providers.insert(name.into(), table) {

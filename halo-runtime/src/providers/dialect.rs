@@ -115,10 +115,6 @@ impl Translator {
         if self.dialect.is_closed() {
             refuse_open(schema, path)?;
         }
-        if self.dialect == Dialect::Grammar && is_any(schema) {
-            // Some versions of llama.cpp read an empty schema as "any object".
-            return Ok(json!({ "type": ["object", "array", "string", "number", "boolean", "null"] }));
-        }
         let (mut node, mut unsaid) = (Node::new(), Vec::new());
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             match self.keyword(keyword, value, path)? {
@@ -172,8 +168,14 @@ impl Translator {
             node.retain(|keyword, _| keyword.starts_with('$'));
         }
         match self.dialect {
+            Dialect::Grammar | Dialect::Loose if is_any(plain) => {
+                node.insert("anyOf".into(), every_kind(self.dialect));
+            }
             Dialect::Strict if has_type(plain, "object") => self.require_all(node),
-            Dialect::Loose | Dialect::Gemini if has_type(plain, "array") => {
+            Dialect::Loose if has_type(plain, "array") => {
+                node.entry("items").or_insert_with(|| json!({ "anyOf": every_kind(Dialect::Loose) }));
+            }
+            Dialect::Gemini if has_type(plain, "array") => {
                 node.entry("items").or_insert(json!({}));
             }
             // To llama.cpp an object with fields is closed unless it says otherwise.
@@ -213,6 +215,14 @@ impl Translator {
             left = next;
         }
     }
+}
+
+/// "Any value" spelled out, because llama.cpp reads an empty schema as "any object". OpenAI wants
+/// `items` on every list, even outside strict mode.
+fn every_kind(dialect: Dialect) -> Value {
+    let list =
+        if dialect == Dialect::Loose { json!({ "type": "array", "items": {} }) } else { json!({ "type": "array" }) };
+    ["string", "number", "boolean", "null", "object"].iter().map(|kind| json!({ "type": kind })).chain([list]).collect()
 }
 
 fn refuse_open(schema: &Value, path: &str) -> Result<(), String> {

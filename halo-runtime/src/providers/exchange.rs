@@ -24,7 +24,7 @@ const WAIT_AFTER_CLOSE: Duration = Duration::from_millis(200);
 /// A model that is held to JSON but has nothing to say writes whitespace up to its token limit.
 pub(super) const BLANK_PIECES: usize = 1000;
 /// Escapes make a reply longer on the wire than it is.
-const DOCUMENT_BYTES: usize = 2 * VALUE_BYTES;
+pub(super) const DOCUMENT_BYTES: usize = 2 * VALUE_BYTES;
 const ERROR_BYTES: usize = 64 << 10;
 
 pub(super) enum Mishap {
@@ -112,6 +112,7 @@ async fn read_reply(
             (false, Some(_)) => WAIT_AFTER_STOP,
             (false, None) => stall,
         };
+        // A timeout never fires on a server that always has another chunk ready, hence the guard.
         let chunk = match timeout(wait.saturating_sub(last_progress.elapsed()), response.chunk()).await {
             Ok(Ok(Some(chunk))) if last_progress.elapsed() < wait.saturating_mul(2) => chunk,
             Ok(Ok(None)) => break Mishap::Dropped("the response ended early".into()),

@@ -111,14 +111,8 @@ impl Rejection {
     }
 
     pub fn is_about_length(&self) -> bool {
-        self.codes.contains("context")
-            || self.says(&[
-                "context length",
-                "context size",
-                "context window",
-                "prompt is too long",
-                "input token count",
-            ])
+        let phrases = ["context length", "context size", "context window", "prompt is too long", "input token count"];
+        self.status != Some(429) && (self.codes.contains("context") || self.says(&phrases))
     }
 
     /// The server found fault with the request itself, so another form of it may pass.

@@ -41,7 +41,11 @@ fn transient(fault: Fault) -> Fault {
 
 pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, Fault> {
     let quote = |text: &str| quote(call.endpoint, text);
-    match draft.stop.unwrap_or(Stop::Done) {
+    // llama-server's Responses API calls a reply complete even when the limit has cut it off.
+    let limit_and_tokens = call.settings.max_tokens.zip(draft.tokens);
+    let is_at_limit = limit_and_tokens.is_some_and(|(limit, tokens)| tokens.output >= u64::from(limit));
+    let is_cut_off = is_at_limit && call.api == Api::Responses && !call.endpoint.is_vendor;
+    match if is_cut_off { Stop::Truncated } else { draft.stop.unwrap_or(Stop::Done) } {
         Stop::Done => {}
         Stop::Truncated => {
             let limit = call.settings.max_tokens.map(|limit| format!(" (`max_tokens: {limit}`)")).unwrap_or_default();

@@ -9,7 +9,7 @@ use crate::effect::{Message, Turn};
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
 use crate::providers::draft::{Draft, Stop};
-use crate::providers::exchange::Mishap;
+use crate::providers::exchange::{DOCUMENT_BYTES, Mishap};
 use crate::providers::quirks::Quirk;
 use crate::providers::structured::{Format, Kind};
 
@@ -110,6 +110,7 @@ struct Content {
 #[derive(Default)]
 pub(super) struct Events {
     items: Vec<Box<RawValue>>,
+    item_bytes: usize,
     has_reasoning: bool,
 }
 
@@ -126,6 +127,10 @@ impl Reader for Events {
             (Some("response.output_text.delta"), _) => draft.say(&delta),
             (Some("response.output_item.done"), _) => {
                 draft.progress += 1;
+                self.item_bytes += document.len();
+                if self.item_bytes > DOCUMENT_BYTES {
+                    return Err(Mishap::TooLarge);
+                }
                 self.items.extend(event.item.map(RawValue::to_owned));
             }
             _ => draft.hear(&delta),
