@@ -94,13 +94,15 @@ pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
             None,
         ),
         Mishap::Unreachable(cause) => {
+            let is_untrusted = cause.contains("certificate");
             let help = match call.api {
+                _ if is_untrusted => "add the server's issuer to the system's roots, or name it in `SSL_CERT_FILE`",
                 _ if endpoint.is_vendor => "check the network connection, and `HTTPS_PROXY` if you use a proxy",
                 Api::Ollama => "start it with `ollama serve`, or set `OLLAMA_HOST`",
                 _ => "check that the server is running, and that its base URL is right",
             };
             let fault = failed(call, format!("is unreachable: cannot connect to {url}: {cause}"), Some(help.into()));
-            Fault { transient: !cause.contains("certificate"), ..fault }
+            Fault { transient: !is_untrusted, ..fault }
         }
         Mishap::Redirected(target) => {
             let target = target.map_or_else(|| "another address".into(), |target| quote(endpoint, &shown(&target)));

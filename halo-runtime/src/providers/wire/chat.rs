@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Call, Outgoing, Reader, arguments_text, function, parse, refuse_error, system_message, unreadable};
+use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
-use crate::effect::{Message, Turn};
+use crate::effect::Turn;
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
 use crate::providers::draft::{Draft, Stop};
@@ -17,16 +17,9 @@ use crate::providers::structured::{Format, Kind};
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
     let Call { request, settings, quirks, .. } = call;
-    let mut messages = Vec::from_iter(system_message(request));
-    for message in &request.messages {
-        match message {
-            Message::User(text) => messages.push(object! { "role": "user", "content": text }),
-            Message::Assistant(turn) => messages.push(assistant(turn)),
-            Message::ToolResults(results) => messages.extend(results.iter().map(|result| {
-                object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content }
-            })),
-        }
-    }
+    let mut messages = chat_messages(request, assistant, |result| {
+        object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content }
+    });
     messages.extend(call.json_reminder());
 
     // OpenAI's newer models refuse the old name, and many other servers ignore the new one.

@@ -20,7 +20,7 @@ use super::exchange::Mishap;
 use super::quirks::{Quirk, Quirks};
 use super::structured::{Format, Kind};
 use crate::config::{Api, Endpoint};
-use crate::effect::{Message, ModelRequest, ToolSpec};
+use crate::effect::{Message, ModelRequest, ToolResult, ToolSpec, Turn};
 
 /// Starts the id of a tool call that came without one.
 pub(super) const MADE_UP_ID: &str = "halo_call_";
@@ -134,6 +134,20 @@ fn function(tool: &ToolSpec) -> Json<'_> {
     object! { "type": "function", "function": function }
 }
 
-fn system_message(request: &ModelRequest) -> Option<Json<'_>> {
-    request.system.as_ref().map(|system| object! { "role": "system", "content": system })
+/// A conversation as chat completions and Ollama list it, with a message for each tool result.
+fn chat_messages<'a>(
+    request: &'a ModelRequest,
+    assistant: impl Fn(&'a Turn) -> Json<'a>,
+    tool: impl Fn(&'a ToolResult) -> Json<'a>,
+) -> Vec<Json<'a>> {
+    let system = request.system.as_ref().map(|system| object! { "role": "system", "content": system });
+    let mut messages = Vec::from_iter(system);
+    for message in &request.messages {
+        match message {
+            Message::User(text) => messages.push(object! { "role": "user", "content": text }),
+            Message::Assistant(turn) => messages.push(assistant(turn)),
+            Message::ToolResults(results) => messages.extend(results.iter().map(&tool)),
+        }
+    }
+    messages
 }

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Call, Outgoing, Reader, arguments_text, function, parse, refuse_error, system_message, unreadable};
+use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
-use crate::effect::{Message, Turn};
+use crate::effect::Turn;
 use crate::providers::body::{Json, object};
 use crate::providers::draft::{Draft, Stop};
 use crate::providers::exchange::Mishap;
@@ -13,16 +13,9 @@ use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
     let Call { request, settings, .. } = call;
-    let mut messages = Vec::from_iter(system_message(request));
-    for message in &request.messages {
-        match message {
-            Message::User(text) => messages.push(object! { "role": "user", "content": text }),
-            Message::Assistant(turn) => messages.push(assistant(turn)),
-            Message::ToolResults(results) => messages.extend(results.iter().map(|result| {
-                object! { "role": "tool", "tool_name": &result.name, "content": &result.content }
-            })),
-        }
-    }
+    let messages = chat_messages(request, assistant, |result| {
+        object! { "role": "tool", "tool_name": &result.name, "content": &result.content }
+    });
     let format = call.format.map(|format| match format.kind {
         Kind::Schema(_) => Json::Borrowed(&format.schema),
         Kind::Json => Json::Text("json"),
