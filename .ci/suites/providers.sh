@@ -28,8 +28,9 @@ fi
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 # One thread, because llama.cpp's threads spin while they wait, which is very slow on a busy machine.
+# The short context ends a reply that rambles on the Messages API, whose `max_tokens` overrides `--predict`.
 "$programs/bin/llama-server" --model "$weights" --host 127.0.0.1 --port "$port" --threads 1 --parallel 1 \
-  --ctx-size 2048 --temp 0 --seed 1 --predict 300 >"$scratch/server.log" 2>&1 &
+  --ctx-size 512 --temp 0 --seed 1 --predict 120 >"$scratch/server.log" 2>&1 &
 server=$!
 until grep -q 'server is listening' "$scratch/server.log"; do
   if ! kill -0 "$server" 2>/dev/null; then

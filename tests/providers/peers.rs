@@ -140,12 +140,16 @@ fn the_examples_run_on_llama_server() {
         let hello = on_llama_server(Sandbox::with(&example("01-hello.halo")), "");
         assert_ne!(hello.run(&["--model", model]).output(), "");
 
-        // With nothing to hold it, so small a model may miss the type. Then the boundary has to say so.
+        // With nothing to hold it, so small a model may miss the type or ramble on. Then the run has to say so.
         for (name, args) in [("02-enums.halo", &[][..]), ("36-struct-validation.halo", &["--arg", BIO])] {
             let sandbox = on_llama_server(Sandbox::with(&example(name)), "");
             let summary = sandbox.run(&[&["--model", model], args].concat()).json();
-            let is_refused =
-                matches!(summary["error"]["type"].as_str(), Some("SchemaValidationError" | "PolicyViolation"));
+            let error = &summary["error"];
+            if error["type"] == "ProviderError" {
+                assert_mentions(&error["message"], "token limit");
+                continue;
+            }
+            let is_refused = matches!(error["type"].as_str(), Some("SchemaValidationError" | "PolicyViolation"));
             assert!(summary["status"] == "completed" || is_refused, "{model} {name}: {summary}");
             assert_ne!(sandbox.events("model_replied")[0]["text"], "");
         }
@@ -153,6 +157,8 @@ fn the_examples_run_on_llama_server() {
     for (mode, settings) in [("auto", ""), ("grammar", "[providers.openai]\ngrammar = true")] {
         let source = example("36-struct-validation.halo")
             .replace("  Require(JSON)", &format!("Require(JSON) & Structured({mode})"));
+        // So small a model may never close a list that has no bound.
+        let source = source.replace("tags: Array\n", "tags: Array<String> @maxLength(3)\n");
         let profile = on_llama_server(Sandbox::with(&source), settings).run(&["--arg", BIO]).output();
         assert_eq!(profile["age"], 34, "{profile}");
     }
