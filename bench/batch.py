@@ -114,7 +114,11 @@ def health_check(halo: Halo, runs: int) -> dict[str, float]:
     halo.sql(f"""
         WITH RECURSIVE past(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM past WHERE n < {runs})
         INSERT INTO counts SELECT (SELECT min(second) FROM counts) - n, id, 1, 1 FROM past CROSS JOIN series""")
-    return {"runs": runs, "after_batch_ms": after_batch * 1000, "spread_out_ms": halo.cost("health-check").seconds * 1000}
+    return {
+        "runs": runs,
+        "after_batch_ms": after_batch * 1000,
+        "spread_out_ms": halo.cost("health-check").seconds * 1000,
+    }
 
 
 def main() -> None:

@@ -17,7 +17,9 @@ def response(text: str, streamed: bool) -> bytes:
     kind = "chat.completion.chunk" if streamed else "chat.completion"
     usage = {"prompt_tokens": 60, "completion_tokens": 30, "total_tokens": 90}
     body = json.dumps({"id": "c", "object": kind, "created": 1, "model": "m", "choices": [choice], "usage": usage})
-    body, content_type = (f"data: {body}\n\ndata: [DONE]\n\n", "text/event-stream") if streamed else (body, "application/json")
+    body, content_type = (
+        (f"data: {body}\n\ndata: [DONE]\n\n", "text/event-stream") if streamed else (body, "application/json")
+    )
     return f"HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
 
 

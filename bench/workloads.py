@@ -117,7 +117,9 @@ def calls(bench: Bench, scale: int) -> Iterator[Row]:
     with provider_and_baml(bench, profile):
         halo, baml = (statistics.median(cpu(count + 1) - cpu(1) for _ in range(3)) for cpu in (halo_cpu, baml_cpu))
         notes = f"Halo peaks at {bench.peak_mib(halo_batch(count)):.0f} MiB"
-        yield cost_row(f"Client CPU a call, {count:,} calls", "ms", halo / count * 1000, "baml-py", baml / count * 1000, notes)
+        yield cost_row(
+            f"Client CPU a call, {count:,} calls", "ms", halo / count * 1000, "baml-py", baml / count * 1000, notes
+        )
 
 
 def replies(bench: Bench, scale: int) -> Iterator[Row]:
@@ -140,7 +142,11 @@ def check(bench: Bench, scale: int) -> Iterator[Row]:
     (bench.folder / "baml_src").mkdir()
     sides: list[tuple[Command, str, str]] = [
         ([bench.halo, "check", "main.halo"], "main.halo", "".join(HALO_UNIT.replace("#", str(n)) for n in units)),
-        ([bench.python.with_name("baml-cli"), "check"], "baml_src/main.baml", "".join(BAML_UNIT.replace("@", str(n)) for n in units)),
+        (
+            [bench.python.with_name("baml-cli"), "check"],
+            "baml_src/main.baml",
+            "".join(BAML_UNIT.replace("@", str(n)) for n in units),
+        ),
     ]
     times = []
     for command, file, text in sides:

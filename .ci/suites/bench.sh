@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Lints the benchmark scripts. They are run by hand, on a quiet machine.
+set -euo pipefail
+
+linters=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/linters
+if [[ ! -x $linters/bin/mypy ]]; then
+  python3 -m venv "$linters"
+  "$linters/bin/pip" install -q mypy==2.5.0 ruff==0.17.8
+fi
+"$linters/bin/ruff" check --no-cache bench
+"$linters/bin/ruff" format --no-cache --check bench
+"$linters/bin/mypy" --strict --cache-dir /dev/null bench/*.py
+"$linters/bin/mypy" --strict --cache-dir /dev/null bench/local
+# The peers' own packages are installed only for a comparison.
+"$linters/bin/mypy" --strict --ignore-missing-imports --allow-subclassing-any --cache-dir /dev/null bench/peers
