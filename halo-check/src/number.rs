@@ -28,10 +28,7 @@ impl fmt::Display for NumberError {
             Self::Malformed => f.write_str("not a number"),
             Self::IntegerTooLong => f.write_str("the integer does not fit in 64 bits"),
             Self::OutOfRange => f.write_str("the number is out of range"),
-            Self::TooManyDigits => write!(
-                f,
-                "the number is longer than the limit of {MAX_LENGTH} digits"
-            ),
+            Self::TooManyDigits => write!(f, "the number is longer than the limit of {MAX_LENGTH} digits"),
         }
     }
 }
@@ -57,11 +54,7 @@ impl Number {
         if !rest.is_empty() {
             return Err(NumberError::Malformed);
         }
-        if plain_integer
-            && whole.len() > 18
-            && text.parse::<i64>().is_err()
-            && text.parse::<u64>().is_err()
-        {
+        if plain_integer && whole.len() > 18 && text.parse::<i64>().is_err() && text.parse::<u64>().is_err() {
             return Err(NumberError::IntegerTooLong);
         }
         if text.len() > MAX_LENGTH {
@@ -101,13 +94,9 @@ impl Number {
     pub fn to_integer(&self) -> Option<i128> {
         let integer = match self.0.parse::<i128>() {
             Ok(integer) => integer,
-            Err(_) => Some(self.to_decimal())
-                .filter(BigDecimal::is_integer)?
-                .to_i128()?,
+            Err(_) => Some(self.to_decimal()).filter(BigDecimal::is_integer)?.to_i128()?,
         };
-        (i128::from(i64::MIN)..=i128::from(u64::MAX))
-            .contains(&integer)
-            .then_some(integer)
+        (i128::from(i64::MIN)..=i128::from(u64::MAX)).contains(&integer).then_some(integer)
     }
 
     /// The same value spelled as an integer, if it is one.
@@ -120,11 +109,7 @@ impl Number {
 }
 
 fn digits(bytes: &[u8]) -> Result<(&[u8], &[u8]), NumberError> {
-    match bytes
-        .iter()
-        .take_while(|byte| byte.is_ascii_digit())
-        .count()
-    {
+    match bytes.iter().take_while(|byte| byte.is_ascii_digit()).count() {
         0 => Err(NumberError::Malformed),
         count => Ok(bytes.split_at(count)),
     }

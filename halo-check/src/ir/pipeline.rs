@@ -134,10 +134,7 @@ pub enum LoopKind {
     /// `loop`: goes back while the condition holds, at most `max` times.
     While { max: Expr },
     /// `until`: runs at most `max_cycles` cycles in all.
-    Until {
-        max_cycles: Expr,
-        reason: Option<Expr>,
-    },
+    Until { max_cycles: Expr, reason: Option<Expr> },
 }
 
 /// Its answer is `{ approved: Boolean, action: String, text: String }`.

@@ -87,15 +87,12 @@ pub struct ToolRules {
 impl ToolRules {
     /// An equipped pipeline has no method.
     pub fn permits(&self, tool: &str, method: Option<&str>) -> bool {
-        let any =
-            |patterns: &[ToolPattern]| patterns.iter().any(|pattern| pattern.matches(tool, method));
+        let any = |patterns: &[ToolPattern]| patterns.iter().any(|pattern| pattern.matches(tool, method));
         self.allow.iter().all(|patterns| any(patterns)) && !any(&self.deny)
     }
 
     pub fn needs_approval(&self, tool: &str, method: Option<&str>) -> bool {
-        self.approve
-            .iter()
-            .any(|pattern| pattern.matches(tool, method))
+        self.approve.iter().any(|pattern| pattern.matches(tool, method))
     }
 }
 
@@ -117,16 +114,8 @@ fn glob(pattern: &str, text: &str) -> bool {
         return pattern == text;
     };
     let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
-    let between = text
-        .strip_prefix(first)
-        .and_then(|rest| rest.strip_suffix(last));
-    between
-        .and_then(|rest| {
-            middle
-                .split('*')
-                .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
-        })
-        .is_some()
+    let between = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    between.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,15 +149,7 @@ pub struct Repair {
 /// The rule as a person would write it.
 impl fmt::Display for Repair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Repair({}",
-            if self.allow.is_empty() {
-                "minimal"
-            } else {
-                "full"
-            }
-        )?;
+        write!(f, "Repair({}", if self.allow.is_empty() { "minimal" } else { "full" })?;
         if self.tolerance > 0 {
             write!(f, ", tolerance: {}", self.tolerance)?;
         }
@@ -189,13 +170,7 @@ pub enum Coercion {
 }
 
 impl Coercion {
-    pub const ALL: [Self; 5] = [
-        Self::StrToInt,
-        Self::StrToFloat,
-        Self::StrToBool,
-        Self::StrToEnum,
-        Self::StrToJson,
-    ];
+    pub const ALL: [Self; 5] = [Self::StrToInt, Self::StrToFloat, Self::StrToBool, Self::StrToEnum, Self::StrToJson];
 }
 
 #[derive(Clone, Debug)]

@@ -105,20 +105,8 @@ impl TypeId {
 
 impl Default for Types {
     fn default() -> Self {
-        let mut types = Self {
-            types: Vec::new(),
-            ids: HashMap::new(),
-            schemas: Vec::new(),
-        };
-        for ty in [
-            Type::Any,
-            Type::Null,
-            Type::Boolean,
-            Type::Number,
-            Type::Integer,
-            Type::String,
-            Type::Error,
-        ] {
+        let mut types = Self { types: Vec::new(), ids: HashMap::new(), schemas: Vec::new() };
+        for ty in [Type::Any, Type::Null, Type::Boolean, Type::Number, Type::Integer, Type::String, Type::Error] {
             types.intern(ty);
         }
         types
@@ -159,11 +147,7 @@ impl Types {
             Type::Number => "Number".into(),
             Type::Integer => "Integer".into(),
             Type::String => "String".into(),
-            Type::Enum(values) => values
-                .iter()
-                .map(|value| format!("{value:?}"))
-                .collect::<Vec<_>>()
-                .join(" | "),
+            Type::Enum(values) => values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(" | "),
             Type::Array(TypeId::ANY) => "Array".into(),
             Type::Array(item) => format!("Array<{}>", inner(item)),
             Type::Map(TypeId::ANY) => "Object".into(),
@@ -175,10 +159,7 @@ impl Types {
                 _ => format!("{}?", inner(present)),
             },
             Type::Schema(id) if self[*id].name.is_empty() => {
-                let fields = self[*id]
-                    .fields
-                    .iter()
-                    .map(|field| format!("{}: {}", field.name, inner(&field.ty)));
+                let fields = self[*id].fields.iter().map(|field| format!("{}: {}", field.name, inner(&field.ty)));
                 format!("{{ {} }}", fields.collect::<Vec<_>>().join(", "))
             }
             Type::Schema(id) => self[*id].name.clone(),
