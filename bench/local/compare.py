@@ -40,7 +40,7 @@ LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 TIMED_CALL = """
 agent Warm [local/MODEL, max_tokens: 1]
 agent Timed [local/MODEL, max_tokens: LIMIT] system "TEXT"
-pipeline Ignore(): "cut off" |> System.Value()
+pipeline Ignore(): "" |> System.Value("cut off")
 pipeline Main(): "Hi" |> Warm.prompt() catch Ignore() |> Timed.prompt("REQUEST", input: null) catch Ignore()
 """
 
@@ -54,7 +54,9 @@ def timed_call(halo: Path, system: str, request: str, limit: int) -> tuple[Json,
         program, log = Path(folder, "timed.halo"), Path(folder, "events.jsonl")
         program.write_text(source)
         environment = {**os.environ, "HALO_DATA_DIR": folder}
-        subprocess.run([halo, "run", program, "--events", log], stdout=subprocess.DEVNULL, env=environment, check=True)
+        run = subprocess.run([halo, "run", program, "--events", log], capture_output=True, env=environment, check=False)
+        if run.returncode:
+            raise SystemExit(run.stderr.decode())
         start, end = [e for e in read_lines(log) if e["event"] in ("driver_started", "model_replied", "model_failed")][
             -2:
         ]
