@@ -30,7 +30,7 @@ pub fn split(id: &str) -> Result<(&str, &str, ModelKind), String> {
     }
 }
 
-/// Names a rule or setting of the call that this kind of model cannot honour, and says why.
+/// Names a rule of the call that this kind of model cannot honour, and says why.
 pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
     if kind != ModelKind::Cli {
         let reason = "`builtin_tools` needs a CLI driver, such as `claude/cli`";
@@ -44,16 +44,19 @@ pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
         return Some(format!("`{mode}` cannot be enforced on a CLI driver, which does its own decoding"));
     }
     let guards_tools = !(rules.screen.is_empty() && rules.tools.allow.is_empty() && rules.tools.deny.is_empty());
-    if guards_tools && !call.builtin_tools.is_empty() {
-        return Some("rules on tool traffic cannot be enforced on `builtin_tools`, which run inside the CLI".into());
-    }
+    let reason = "rules on tool traffic cannot be enforced on `builtin_tools`, which run inside the CLI";
+    (guards_tools && !call.builtin_tools.is_empty()).then(|| reason.into())
+}
+
+/// Names a sampling setting of the call that this kind of model does not take.
+pub fn unsupported_setting(call: &AgentCall, kind: ModelKind) -> Option<String> {
     let settings = call.settings;
     let sampling = [
         ("temperature", settings.temperature.is_some()),
         ("top_p", settings.top_p.is_some()),
         ("seed", settings.seed.is_some()),
     ];
-    let (name, _) = sampling.iter().find(|(_, is_set)| *is_set)?;
+    let (name, _) = sampling.iter().find(|(_, is_set)| *is_set && kind == ModelKind::Cli)?;
     Some(format!("`{name}` cannot be set on a CLI driver"))
 }
 

@@ -94,3 +94,13 @@ fn a_directive_on_a_pipeline_applies_to_its_calls() {
         3
     );
 }
+
+#[test]
+fn max_spend_stops_agents_that_do_not_carry_it() {
+    let server = Server::replies(&["1", "2"]);
+    let source = "policy Cap: MaxSpend(0.000001) agent C [openai/m] requires Cap pipeline P(): 'x' |> C.go() |> A.go()";
+    let sandbox =
+        super::with_agent(source, &server).file("halo.toml", "[prices.\"openai/m\"]\ninput = 1\noutput = 1\n");
+    sandbox.run(&[]).says("MaxSpend").error("PolicyViolation");
+    assert_eq!(server.requests().len(), 1);
+}

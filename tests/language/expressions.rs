@@ -99,3 +99,9 @@ fn unknown_fields_are_refused_unless_the_schema_opts_out() {
     assert_eq!(run("@extra(drop)").output(), json!({ "a": 1 }));
     assert_eq!(run("@extra(keep)").output(), json!({ "a": 1, "b": 2 }));
 }
+
+#[test]
+fn only_integers_overflow_at_64_bits() {
+    gives("[6.02e23 * 2, sum([1e19, 1e19]), 1e19 + 1 > 1e19]", json!([1.204e24, 2e19, true]));
+    fails("1e308 * 10", "overflow");
+}

@@ -59,3 +59,9 @@ fn a_default_may_read_an_earlier_parameter() {
     assert_eq!(sandbox.run(&[]).output(), json!([2, 20, null]));
     assert_eq!(sandbox.run(&["--args", r#"{"a": 3}"#]).output(), json!([3, 30, null]));
 }
+
+#[test]
+fn an_unknown_argument_hides_no_other_fault() {
+    let error = echo("Integer").run(&["--args", r#"{"y": 1, "x": "1"}"#]).exits(2).json()["error"].take();
+    assert_eq!([&error["issues"][0]["path"], &error["issues"][1]["path"]], ["$.y", "$.x"]);
+}

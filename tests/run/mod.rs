@@ -144,3 +144,12 @@ fn ctrl_c_ends_a_run_that_only_computes() {
     unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
     crate::support::Outcome::from(child.wait_with_output().unwrap()).exits(130).says("cancelled");
 }
+
+#[test]
+fn events_overwrite_nothing_but_events() {
+    let sandbox = Sandbox::with("pipeline P(): 1");
+    sandbox.halo(&["run", "main.halo", "--events", "main.halo"]).exits(2).says("would overwrite");
+    sandbox.run(&[]).exits(0);
+    sandbox.run(&[]).exits(0);
+    assert_eq!(sandbox.events("task_started").len(), 1);
+}

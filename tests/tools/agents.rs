@@ -110,3 +110,35 @@ fn a_named_tool_is_called_first_and_its_result_is_an_input() {
     Sandbox::with(source).file("notes.txt", "the long version").openai(&server).run(&[]).exits(0);
     assert!(server.requests()[0].prompt().contains("the long version"));
 }
+
+#[test]
+fn importing_a_tool_under_another_name_escapes_no_rule() {
+    let server = Server::replies(&["done"]);
+    let shared = r#"tool Db : Signals(read, wipe) policy Careful: DenyTools("Db.wipe")"#;
+    let source = r#"use "./shared.halo" { Db as Store, Careful }
+        agent A [openai/m] equips Store requires Careful
+        pipeline P(): "x" |> A.work(tools: auto)"#;
+    Sandbox::with(source).file("shared.halo", shared).openai(&server).run(&[]).exits(0);
+    let offered = server.requests()[0].json()["tools"].take();
+    assert_eq!((offered.as_array().unwrap().len(), offered[0]["function"]["name"].as_str()), (1, Some("read")));
+}
+
+#[test]
+fn the_fallback_model_stands_in_for_a_cli_that_is_not_installed() {
+    let server = Server::replies(&["done"]);
+    let sandbox =
+        Sandbox::with("agent A [claude/cli] pipeline P(): 'x' |> A.work()").openai(&server).env("PATH", "nowhere");
+    sandbox.run(&[]).error("DriverError");
+    let sandbox = sandbox.file("halo.toml", "fallback_model = \"openai/m\"");
+    assert_eq!(sandbox.run(&[]).says("`claude` is not installed").output(), "done");
+}
+
+#[test]
+fn a_setting_that_a_cli_chosen_by_flag_lacks_is_left_out_with_a_note() {
+    let sandbox =
+        Sandbox::with("agent A [openai/m, temp: 0] pipeline P(): 'x' |> A.work()").env("HALO_CLAUDE_BIN", "false");
+    sandbox
+        .run(&["--model", "claude/cli"])
+        .says("`temperature` cannot be set on a CLI driver, so it is left out")
+        .error("DriverError");
+}

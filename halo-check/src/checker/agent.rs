@@ -236,7 +236,9 @@ impl<'a> Checker<'a> {
         let fault = models.find_map(|id| {
             let id = &self.program[*id];
             let (provider, _, kind) = model::split(id).ok()?;
-            let reason = model::unenforceable(call, kind).or_else(|| model::beyond_driver(call, provider))?;
+            let reason = model::unenforceable(call, kind)
+                .or_else(|| model::unsupported_setting(call, kind))
+                .or_else(|| model::beyond_driver(call, provider))?;
             Some((reason, format!("`{}` runs on `{id}`", agent.name)))
         });
         if let Some((reason, help)) = fault.filter(|_| !self.agents[call.agent.index()].is_faulty) {

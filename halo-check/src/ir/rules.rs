@@ -85,15 +85,20 @@ pub struct ToolRules {
 }
 
 impl ToolRules {
+    /// `names` are what the tool is declared and imported as, so that renaming it escapes no rule.
     /// An equipped pipeline has no method.
-    pub fn permits(&self, tool: &str, method: Option<&str>) -> bool {
-        let any = |patterns: &[ToolPattern]| patterns.iter().any(|pattern| pattern.matches(tool, method));
+    pub fn permits(&self, names: &[&str], method: Option<&str>) -> bool {
+        let any = |patterns: &[ToolPattern]| any_matches(patterns, names, method);
         self.allow.iter().all(|patterns| any(patterns)) && !any(&self.deny)
     }
 
-    pub fn needs_approval(&self, tool: &str, method: Option<&str>) -> bool {
-        self.approve.iter().any(|pattern| pattern.matches(tool, method))
+    pub fn needs_approval(&self, names: &[&str], method: Option<&str>) -> bool {
+        any_matches(&self.approve, names, method)
     }
+}
+
+fn any_matches(patterns: &[ToolPattern], names: &[&str], method: Option<&str>) -> bool {
+    patterns.iter().any(|pattern| names.iter().any(|name| pattern.matches(name, method)))
 }
 
 /// `Db.query`, `Db.*`, `*.write`, or one bare name, which is a tool's or a method's.

@@ -23,6 +23,7 @@ const BUILT_IN_TYPES: [(&str, TypeId); 5] = [
 ];
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  halo decode triage.halo Ticket --policy Tolerant --json < reply.txt")]
 pub struct Args {
     /// The program that declares the type and the policy
     file: PathBuf,

@@ -1,13 +1,15 @@
 //! `--events FILE`.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use halo_runtime::event::Record;
 
 use crate::Stop;
+
+const LINE_START: &[u8] = br#"{"event":"#;
 
 pub struct EventFile {
     path: PathBuf,
@@ -19,6 +21,15 @@ impl EventFile {
     pub fn create(path: &Path) -> Result<Self, Stop> {
         if path == Path::new("-") {
             return Err(Stop::usage("--events takes a file: events hold unvalidated text, which never goes to stdout"));
+        }
+        let mut start = Vec::new();
+        let is_read = path.is_file()
+            && File::open(path).and_then(|file| file.take(LINE_START.len() as u64).read_to_end(&mut start)).is_ok();
+        if is_read && !LINE_START.starts_with(&start) {
+            return Err(Stop::usage(format!(
+                "--events would overwrite `{}`, which holds something other than events",
+                path.display()
+            )));
         }
         let file =
             File::create(path).map_err(|error| Stop::usage(format!("cannot write `{}`: {error}", path.display())))?;

@@ -13,7 +13,7 @@ use crate::plan::reachable_calls;
 pub struct ResolvedModels {
     /// Indexed by `ModelId`.
     pub models: Arc<[Model]>,
-    /// One for each switch to `fallback_model`.
+    /// One for each switch to `fallback_model`, and each setting that is left out.
     pub notices: Vec<String>,
 }
 
@@ -41,7 +41,7 @@ impl Config {
         let fallback = self.file.fallback_model.as_deref().filter(|_| chosen.is_none());
 
         let calls: Vec<_> = reachable_calls(program, entry).collect();
-        // The cap is on the whole run, so a call that it does not govern still counts towards it.
+        // The cap is on the whole run, so every model needs a price.
         let is_capped = calls.iter().any(|(call, _)| call.rules.max_spend.is_some());
         let mut notices = Vec::new();
         let mut checked = BTreeSet::new();
@@ -58,6 +58,12 @@ impl Config {
                 let message = format!("`{}` cannot run `{}`: {reason}", model.id, call.step);
                 return Err(Failure::new(ErrorKind::PolicyViolation, message).at(call.span));
             }
+            // Only `--model` gets here, since the checker refuses such a setting beside a CLI's own id.
+            let dropped =
+                halo_check::model::unsupported_setting(call, model.kind).map(|why| format!("{why}, so it is left out"));
+            if let Some(notice) = dropped.filter(|notice| !notices.contains(notice)) {
+                notices.push(notice);
+            }
             if let Some(mode) = call.rules.structured
                 && let Some(endpoint) = self.endpoint_of(model)?
             {
@@ -73,13 +79,16 @@ impl Config {
 
     /// Gives a notice if it had to put the fallback in the model's place.
     fn ensure_key(&self, model: &mut Model, fallback: Option<&str>) -> Result<Option<String>, Failure> {
-        let Some(endpoint) = self.endpoint_of(model)?.filter(Endpoint::lacks_key) else { return Ok(None) };
-        let fallback = fallback.ok_or_else(|| endpoint.missing_key(&model.id))?;
-        let notice = format!(
-            "{} is not set, so `{fallback}` runs in place of `{}` (`fallback_model` in halo.toml)",
-            endpoint.key_names(),
-            model.id
-        );
+        let (cause, fallback) = match (self.endpoint_of(model)?.filter(Endpoint::lacks_key), fallback) {
+            (Some(endpoint), None) => return Err(endpoint.missing_key(&model.id)),
+            (Some(endpoint), Some(fallback)) => (format!("{} is not set", endpoint.key_names()), fallback),
+            (None, Some(fallback)) if model.kind == ModelKind::Cli && crate::drivers::is_missing(self, model) => {
+                (format!("`{}` is not installed", model.provider), fallback)
+            }
+            (None, _) => return Ok(None),
+        };
+        let notice =
+            format!("{cause}, so `{fallback}` runs in place of `{}` (`fallback_model` in halo.toml)", model.id);
         *model = self.model(fallback)?;
         self.ensure_key(model, None)?;
         Ok(Some(notice))

@@ -80,6 +80,16 @@ pub(crate) async fn run(
     }
 }
 
+/// Whether the model's CLI is neither named by its variable nor on the PATH.
+pub(crate) fn is_missing(config: &Config, model: &crate::effect::Model) -> bool {
+    let (variable, program) = match model.provider.as_str() {
+        "codex" => (codex::Codex::PROGRAM_VARIABLE, codex::Codex::PROGRAM),
+        _ => (claude::Claude::PROGRAM_VARIABLE, claude::Claude::PROGRAM),
+    };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    config.env(variable).is_none() && !std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
 async fn drive<D: Dialect>(
     config: &Config,
     program: &Program,

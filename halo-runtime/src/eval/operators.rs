@@ -28,7 +28,10 @@ pub(super) fn apply(op: BinaryOp, left: &Value, right: &Value) -> Result<Value, 
         }
         _ => {
             let wanted = "arithmetic takes numbers";
-            arithmetic(op, number(left, wanted)?.to_decimal(), number(right, wanted)?.to_decimal())
+            result(
+                &arithmetic(op, number(left, wanted)?.to_decimal(), number(right, wanted)?.to_decimal())?,
+                [left, right],
+            )
         }
     }
 }
@@ -46,8 +49,8 @@ pub(super) fn ordered(op: BinaryOp, order: Ordering) -> Value {
     })
 }
 
-fn arithmetic(op: BinaryOp, left: BigDecimal, right: BigDecimal) -> Result<Value, Failure> {
-    result(&match op {
+fn arithmetic(op: BinaryOp, left: BigDecimal, right: BigDecimal) -> Result<BigDecimal, Failure> {
+    Ok(match op {
         BinaryOp::Add => left + right,
         BinaryOp::Subtract => left - right,
         BinaryOp::Multiply => left * right,
@@ -80,13 +83,21 @@ pub(super) fn size(value: &Value) -> Result<Value, Failure> {
 pub(super) fn sum(value: &Value) -> Result<Value, Failure> {
     let items = value.as_array().ok_or_else(|| mismatch("`sum` takes a list", value))?;
     let terms = items.iter().map(|item| Ok(number(item, "`sum` adds numbers")?.to_decimal()));
-    result(&terms.sum::<Result<BigDecimal, Failure>>()?)
+    result(&terms.sum::<Result<BigDecimal, Failure>>()?, items)
 }
 
 fn number<'a>(value: &'a Value, wanted: &str) -> Result<&'a Number, Failure> {
     value.as_number().ok_or_else(|| mismatch(wanted, value))
 }
 
-fn result(decimal: &BigDecimal) -> Result<Value, Failure> {
-    Number::from_decimal(decimal).map(Value::Number).map_err(|cause| error(format!("overflow: {cause}")))
+/// Integers overflow past 64 bits. A number written with a point or an exponent goes on, exactly, to the range of a float.
+fn result<'a>(decimal: &BigDecimal, operands: impl IntoIterator<Item = &'a Value>) -> Result<Value, Failure> {
+    let mut operands = operands.into_iter().filter_map(Value::as_number);
+    let number = Number::from_decimal(decimal).or_else(|cause| {
+        match operands.any(|number| number.as_str().contains(['.', 'e', 'E'])) {
+            true => Number::parse(&decimal.normalized().to_scientific_notation()),
+            false => Err(cause),
+        }
+    });
+    number.map(Value::Number).map_err(|cause| error(format!("overflow: {cause}")))
 }

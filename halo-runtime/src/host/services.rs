@@ -129,10 +129,10 @@ impl RunContext {
             }
         };
         let context = Self { stream: Stream::new(self.stream.run(), 0, Arc::new(forward)), ..self.clone() };
-        let (call, depth) = (request.call, request.depth);
+        let (call, depth, budget) = (request.call, request.depth, request.budget);
         Arc::new(move |tool, args| {
             let context = context.clone();
-            let bridged = BridgedCall { call, tool: tool.clone(), args, depth };
+            let bridged = BridgedCall { call, tool: tool.clone(), args, depth, budget };
             Box::pin(async move {
                 let machine = Machine::for_tool_call(context.program.clone(), context.models.clone(), bridged);
                 match drive(machine, &mut LiveHost::new(context, None, CancellationToken::new())).await {

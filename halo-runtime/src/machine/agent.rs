@@ -101,9 +101,9 @@ impl Run {
         }
     }
 
-    /// What is left under the call's `MaxSpend`, if it has one.
+    /// What is left under the run's `MaxSpend`, if it has one.
     pub(super) fn budget(&self, call: &AgentCall) -> Flow<Option<f64>> {
-        let Some(cap) = call.rules.max_spend else { return Ok(None) };
+        let Some(cap) = self.max_spend else { return Ok(None) };
         let spent = self.mailbox.spent();
         if spent < cap {
             return Ok(Some(cap - spent));

@@ -14,6 +14,8 @@ use crate::value::Value;
 /// A pipeline's arguments by position, before they are validated.
 pub(super) struct Args {
     pub values: Vec<Option<Value>>,
+    /// One for each name that is no parameter.
+    pub unknown: Vec<Issue>,
     /// The type of the error if they do not fit.
     pub blame: ErrorKind,
 }
@@ -39,17 +41,14 @@ pub(super) fn named_args(program: &Program, id: PipelineId, args: &Value, blame:
             Issue { path: field_path(name), expected, found: value.describe() }
         })
         .collect();
-    if !issues.is_empty() {
-        return Err(refuse(issues));
-    }
-    Ok(Args { values: names().map(|name| object.get(name).cloned()).collect(), blame })
+    Ok(Args { values: names().map(|name| object.get(name).cloned()).collect(), unknown: issues, blame })
 }
 
 /// The pipeline's slots, with each parameter validated or given its default.
 pub(super) fn bind_params(program: &Program, pipeline: &Pipeline, args: &Args) -> Result<Vec<Value>, Failure> {
     let types = &program.types;
     let mut slots = vec![Value::Null; pipeline.slot_count];
-    let mut issues = Vec::new();
+    let mut issues = args.unknown.clone();
     for (index, (param, given)) in pipeline.params.iter().zip(&args.values).enumerate() {
         let value = match (given, &param.default) {
             (Some(value), _) => value.clone(),

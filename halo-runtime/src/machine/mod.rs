@@ -32,7 +32,7 @@ pub(crate) use signals::Signals;
 use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
-use crate::plan::{Ending, Plan};
+use crate::plan::{Ending, Plan, reachable_calls};
 use crate::value::Value;
 use frame::Place;
 use mailbox::Mailbox;
@@ -51,6 +51,8 @@ pub struct BridgedCall {
     pub tool: OfferedTool,
     pub args: Value,
     pub depth: usize,
+    /// What was left under `MaxSpend` when the CLI started.
+    pub budget: Option<f64>,
 }
 
 pub struct Machine {
@@ -65,6 +67,8 @@ struct Run {
     program: Arc<Program>,
     models: Arc<[Model]>,
     mailbox: Arc<Mailbox>,
+    /// The lowest `MaxSpend` of any call that the run can reach.
+    max_spend: Option<f64>,
 }
 
 /// Why evaluation cannot go on.
@@ -100,7 +104,9 @@ fn unexpected_answer() -> Stop {
 
 impl Machine {
     pub fn new(program: Arc<Program>, plan: Plan) -> Self {
-        Self::with_body(program, plan.models, |run| {
+        let caps = reachable_calls(&program, plan.pipeline).filter_map(|(call, _)| call.rules.max_spend);
+        let max_spend = caps.reduce(f64::min);
+        Self::with_body(program, plan.models, max_spend, |run| {
             async move {
                 let name = &run.program[plan.pipeline].name;
                 run.emit(Event::TaskStarted { pipeline: name.clone() });
@@ -112,7 +118,7 @@ impl Machine {
     }
 
     pub fn for_tool_call(program: Arc<Program>, models: Arc<[Model]>, call: BridgedCall) -> Self {
-        Self::with_body(program, models, |run| {
+        Self::with_body(program, models, call.budget, |run| {
             async move { run.chosen_call(&run.program[call.call], &call.tool, call.args, &Place::root(call.depth)).await }
                 .boxed()
         })
@@ -121,10 +127,11 @@ impl Machine {
     fn with_body(
         program: Arc<Program>,
         models: Arc<[Model]>,
+        max_spend: Option<f64>,
         body: impl FnOnce(Run) -> BoxFuture<'static, Flow<Value>>,
     ) -> Self {
         let mailbox = Arc::new(Mailbox::default());
-        let body = body(Run { program, models, mailbox: mailbox.clone() });
+        let body = body(Run { program, models, mailbox: mailbox.clone(), max_spend });
         Self { mailbox, body: Some(body), woken: Arc::default() }
     }
 

@@ -9,7 +9,7 @@ use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
-const APPROVING: [&str; 5] = ["approve", "approved", "yes", "y", "ok"];
+const APPROVING: [&str; 6] = ["true", "approve", "approved", "yes", "y", "ok"];
 
 /// The `{ approved, action, text }` that a person's answer stands for. Only a clear yes approves.
 pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {

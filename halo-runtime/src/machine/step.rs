@@ -130,7 +130,7 @@ impl Run {
         let scope = frame.scope(&self.program.types);
         let values =
             args.iter().map(|arg| arg.as_ref().map(|arg| scope.value(arg)).transpose()).collect::<Result<_, _>>()?;
-        let args = Args { values, blame: ErrorKind::SchemaValidationError };
+        let args = Args { values, unknown: Vec::new(), blame: ErrorKind::SchemaValidationError };
         let ended = self.pipeline(callee, args, place, frame.latest.clone()).await?;
         frame.latest = ended.latest;
         Ok(ended.current)

@@ -95,7 +95,7 @@ impl Run {
                 },
             };
             let tools = specs.into_iter().map(|spec| OfferedTool { offer: index, owner: offer.name.clone(), spec });
-            offered.extend(tools.filter(|tool| call.rules.tools.permits(&tool.owner, method(call, tool))));
+            offered.extend(tools.filter(|tool| call.rules.tools.permits(&self.names(call, tool), method(call, tool))));
         }
         Ok(offered)
     }
@@ -142,9 +142,17 @@ impl Run {
         }
     }
 
+    fn names<'a>(&'a self, call: &AgentCall, tool: &'a OfferedTool) -> [&'a str; 2] {
+        let declared = match call.offered[tool.offer].target {
+            Equipment::Tool(id) => &self.program[id].name,
+            Equipment::Pipeline(id) => &self.program[id].name,
+        };
+        [&tool.owner, declared]
+    }
+
     async fn approve(&self, call: &AgentCall, tool: &OfferedTool, args: &Value, place: &Place) -> Flow<()> {
         let method = method(call, tool);
-        if !call.rules.tools.needs_approval(&tool.owner, method) {
+        if !call.rules.tools.needs_approval(&self.names(call, tool), method) {
             return Ok(());
         }
         let name = method.map_or_else(|| tool.owner.clone(), |method| format!("{}.{method}", tool.owner));

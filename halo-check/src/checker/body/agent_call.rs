@@ -202,11 +202,11 @@ impl Body<'_, '_> {
         for offer in &call.offered {
             let rules = &call.rules.tools;
             let is_usable = match offer.target {
-                Equipment::Pipeline(_) => rules.permits(&offer.name, None),
+                Equipment::Pipeline(_) => rules.permits(&[&offer.name], None),
                 Equipment::Tool(id) => self
                     .checker
                     .methods(id)
-                    .is_none_or(|methods| methods.iter().any(|method| rules.permits(&offer.name, Some(method)))),
+                    .is_none_or(|methods| methods.iter().any(|method| rules.permits(&[&offer.name], Some(method)))),
             };
             if !is_usable {
                 let message = format!("`{}` is offered, but the policies of this call forbid all of it", offer.name);
