@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use halo_check::ir::TypeId;
+use halo_check::ir::{TypeId, Types};
 
+use super::attempt::Likeness;
 use super::scan::{Candidate, Found};
 use crate::json::{Flaw, Transform};
 use crate::validate::Validator;
@@ -19,6 +20,8 @@ pub(super) enum Refusal {
     Misfit(Value),
     /// The offsets of two values that both could be the answer.
     Two(usize, usize),
+    /// A value fits, but so might a broken one beside it.
+    BrokenRival(Flaw),
     UnfinishedReasoning,
 }
 
@@ -32,6 +35,8 @@ pub(super) struct Choice {
     misfit: Option<Candidate>,
     /// The longest, by whether it is data and then by length.
     broken: Option<((bool, usize), Flaw)>,
+    /// Every broken value that is not prose.
+    broken_data: Vec<(Range<usize>, Flaw)>,
     fatal: Option<Refusal>,
     /// The last block of reasoning.
     pub(super) reasoning: Option<Range<usize>>,
@@ -44,7 +49,11 @@ impl Choice {
     pub(super) fn consider(&mut self, found: Found, validator: Validator, ty: Option<TypeId>) {
         match found {
             Found::Value(candidate) => self.value(candidate, validator, ty),
-            Found::Broken { flaw, length, is_data } => {
+            Found::Broken { flaw, span, is_data } => {
+                let length = span.len();
+                if is_data && ty.is_some() {
+                    self.broken_data.push((span, flaw.clone()));
+                }
                 if self.broken.as_ref().is_none_or(|(rank, _)| *rank < (is_data, length)) {
                     self.broken = Some(((is_data, length), flaw));
                 }
@@ -92,7 +101,8 @@ impl Choice {
         }
     }
 
-    pub(super) fn decide(&mut self, typed: bool) -> Result<Candidate, Refusal> {
+    pub(super) fn decide(&mut self, text: &str, types: &Types, ty: Option<TypeId>) -> Result<Candidate, Refusal> {
+        let typed = ty.is_some();
         if let Some(refusal) = self.fatal.take() {
             return Err(refusal);
         }
@@ -106,6 +116,13 @@ impl Choice {
                 (_, None) => Refusal::Nothing,
             });
         };
+        if let Some(ty) = ty.filter(|_| !self.broken_data.is_empty()) {
+            let likeness = Likeness::of(types, ty);
+            if let Some((_, flaw)) = self.broken_data.iter().find(|(span, _)| likeness.is_attempt(&text[span.clone()]))
+            {
+                return Err(Refusal::BrokenRival(flaw.clone()));
+            }
+        }
         let shadow = self.shadow.as_ref().filter(|shadow| match typed {
             true => {
                 shadow.value != best.value

@@ -169,3 +169,20 @@ pub(super) fn peel<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
     }
     answer
 }
+
+/// The reply without the `>` marks of a fence in a blockquote. After a bracket or a quote, such a
+/// fence may be the text of a string, and is left alone.
+pub(super) fn without_blockquote(reply: &str) -> Option<String> {
+    let lead = &reply[..reply.find(['{', '[', '"']).unwrap_or(reply.len())];
+    let (before, quoted) = reply.split_at(lead.find("> ```")?);
+    if !before.is_empty() && !before.ends_with('\n') {
+        return None;
+    }
+    let (mut text, mut end) = (before.to_owned(), 0);
+    for line in quoted.split_inclusive('\n') {
+        let Some(inside) = line.strip_prefix("> ").or_else(|| line.strip_prefix('>')) else { break };
+        text.push_str(inside);
+        end += line.len();
+    }
+    Some(text + &quoted[end..])
+}

@@ -1,6 +1,7 @@
 //! Turns a model's reply into a value: `EnforceGrammar`, `Repair`, the checks, and the type.
 
 mod agreement;
+mod attempt;
 mod checks;
 mod choose;
 mod markup;

@@ -4,7 +4,7 @@
 use halo_check::ir::{Repair, TypeId};
 
 use super::choose::{Choice, Refusal};
-use super::markup::{note_surroundings, peel};
+use super::markup::{note_surroundings, peel, without_blockquote};
 use super::scan::{Candidate, Scan};
 use super::strict::{admits_containers, admits_text, read_json, unfenced};
 use super::{Decoder, violation};
@@ -31,7 +31,7 @@ impl Decoder<'_> {
             tolerance: repair.tolerance,
             encodings: 0,
         };
-        let (value, changes) = recovery.of(reply).inspect_err(|failure| {
+        let (value, changes) = recovery.of_reply(reply).inspect_err(|failure| {
             let reason = failure.issues.first().map_or_else(|| failure.message.clone(), ToString::to_string);
             events.push(Event::CoercionFail { site: site.clone(), reason });
         })?;
@@ -65,6 +65,15 @@ struct Recovery<'a> {
 }
 
 impl Recovery<'_> {
+    fn of_reply(self, reply: &str) -> Recovered {
+        match without_blockquote(reply).map(|text| self.of(&text)) {
+            // A reply that is taken as text keeps its marks.
+            Some(Ok((value, changes))) if value.as_str().is_none() => Ok((value, changes)),
+            Some(Err(failure)) => Err(failure),
+            _ => self.of(reply),
+        }
+    }
+
     fn of(self, text: &str) -> Recovered {
         // A string may hold brackets, so a reply that is one string is not searched for them.
         let body = unfenced(text.trim_matches(is_blank));
@@ -73,7 +82,7 @@ impl Recovery<'_> {
         }
         let mut choice = Choice::default();
         Scan::new(text, self.tolerance).for_each(|found| choice.consider(found, self.validator, self.ty));
-        let refusal = match choice.decide(self.ty.is_some()) {
+        let refusal = match choice.decide(text, self.validator.types, self.ty) {
             Ok(answer) => return Ok(with_surroundings(answer, &choice, text)),
             Err(refusal) => refusal,
         };
@@ -86,6 +95,9 @@ impl Recovery<'_> {
                     .ty
                     .map_or("are the same size".into(), |ty| format!("fit `{}`", self.validator.types.display(ty)));
                 Err(unreadable(&format!("it holds two different values that both {both} ({first} and {second})")))
+            }
+            Refusal::BrokenRival(flaw) => {
+                Err(unreadable(&format!("it holds a second answer, which is broken: {}", flaw.locate(text))))
             }
             Refusal::Broken(flaw) if wants_container => Err(unreadable(&flaw.locate(text).to_string())),
             Refusal::Misfit(value) if wants_container => Err(self.misfit(&value)),

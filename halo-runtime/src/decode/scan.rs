@@ -26,7 +26,7 @@ pub(super) enum Found {
     /// A value that cannot be read, but whose end is plain. `is_data` unless it may be prose.
     Broken {
         flaw: Flaw,
-        length: usize,
+        span: Range<usize>,
         is_data: bool,
     },
     /// A value whose end is missing or unclear. It could be the answer, so no other is.
@@ -141,7 +141,7 @@ impl<'t> Scan<'t> {
             self.depth += self.reader.depth();
             self.at = flaw.at;
         }
-        Found::Broken { flaw, length: self.at - start, is_data }
+        Found::Broken { flaw, span: start..self.at, is_data }
     }
 
     /// Nothing after it can be told from its inside, unless it turns out to be a draft in reasoning.

@@ -4,11 +4,11 @@ use halo_check::NumberError;
 use halo_check::ir::{Type, TypeId, Types};
 
 use super::{Decoder, violation};
-use crate::Failure;
 use crate::event::{Event, Site};
 use crate::json::{self, Cause, ReadError, Reader};
 use crate::validate::Validator;
 use crate::value::Value;
+use crate::{ErrorKind, Failure};
 
 /// Why the reader refuses a text that is plainly meant as JSON. `None` for JSON, and for prose.
 pub fn why_not_json(text: &str) -> Option<String> {
@@ -65,6 +65,13 @@ impl Decoder<'_> {
         }
         let json = read_json(reply);
         self.require_json(|| json.as_ref().err().cloned())?;
+        if let Err(error) = &json
+            && self.would_pass_as_text(reply)
+            && serde_json::from_str::<serde::de::IgnoredAny>(unfenced(reply)).is_ok()
+        {
+            let message = format!("the reply is JSON that cannot be read without loss: {error}");
+            return Err(Failure::new(ErrorKind::SchemaValidationError, message));
+        }
         let json = json.ok();
         let as_it_came = || json.clone().unwrap_or_else(|| reply.into());
         let Some(ty) = self.expected else { return Ok(as_it_came()) };
@@ -77,6 +84,17 @@ impl Decoder<'_> {
                 self.validator().validate(ty, &as_it_came()).map_err(|issues| self.misfit(ty, issues))
             }
             None => Ok(as_it_came()),
+        }
+    }
+
+    /// Whether a reply that the reader refuses would go on as text that no type asked for.
+    fn would_pass_as_text(&self, reply: &str) -> bool {
+        match self.expected {
+            Some(ty) if admits_text(self.types, ty) => {
+                admits_containers(self.types, ty) && unfenced(reply).starts_with(['{', '['])
+            }
+            Some(ty) => ty == TypeId::ANY || !self.validates,
+            None => true,
         }
     }
 

@@ -5,32 +5,8 @@ use smol_str::SmolStr;
 
 use super::quotes::{is_name_part, is_quote};
 use super::reader::{Reader, Stopped};
-use super::{Cause, Transform};
+use super::{Cause, Transform, is_placeholder};
 use crate::value::{Number, Value};
-
-/// Without quotes these describe a value, or its absence. They are not the text of one.
-const NOT_TEXT: [&str; 20] = [
-    "string",
-    "str",
-    "text",
-    "number",
-    "integer",
-    "int",
-    "float",
-    "double",
-    "boolean",
-    "bool",
-    "array",
-    "list",
-    "object",
-    "dict",
-    "any",
-    "undefined",
-    "nil",
-    "none",
-    "etc",
-    "todo",
-];
 
 impl Reader<'_> {
     pub(super) fn number(&mut self) -> Result<Value, Stopped> {
@@ -121,7 +97,8 @@ impl Reader<'_> {
         if !after.starts_with([',', '}', ']', '\n', '\r']) || words.ends_with('\'') {
             return self.expected("a value");
         }
-        if words.ends_with("..") || NOT_TEXT.iter().any(|word| word.eq_ignore_ascii_case(words.trim_end_matches('.'))) {
+        let last_item = self.text[..self.at].trim_end().strip_suffix(',');
+        if is_placeholder(words, last_item.is_some_and(|item| item.ends_with(is_quote))) {
             return self.stop(Cause::Placeholder);
         }
         self.accept(Transform::BareWord);

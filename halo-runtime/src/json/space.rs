@@ -1,5 +1,6 @@
 //! What lies between tokens: white space and comments.
 
+use super::placeholder::is_omission;
 use super::reader::{Place, Reader, Stopped};
 use super::{Cause, Transform};
 
@@ -38,12 +39,6 @@ impl Reader<'_> {
         if !self.tolerates(Transform::Comment) {
             return Ok(false);
         }
-        // `// ... 40 more` says that data was left out.
-        let remark = ["//", "/*", "# "].iter().find_map(|start| rest.strip_prefix(start)).unwrap_or_default();
-        let remark = remark.trim_start_matches(' ');
-        if !self.places.is_empty() && (remark.starts_with("...") || remark.starts_with('…')) {
-            return self.stop(Cause::Placeholder);
-        }
         let line_end = || memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
         let length = match rest.as_bytes() {
             [b'/', b'/', ..] => line_end(),
@@ -56,6 +51,9 @@ impl Reader<'_> {
             [b'#', ..] if matches!(self.places.last(), Some(Place::BetweenFields)) => line_end(),
             _ => return Ok(false),
         };
+        if !self.places.is_empty() && is_omission(rest[..length].trim_start_matches(['/', '*', '#', ' '])) {
+            return self.stop(Cause::Placeholder);
+        }
         self.accept(Transform::Comment);
         self.at += length;
         Ok(true)

@@ -47,9 +47,26 @@ impl Reader<'_> {
         }
     }
 
+    /// Python's `"""text"""`, unless a backslash or the marks beside its quotes allow another reading.
+    fn triple_quoted(&mut self) -> Option<SmolStr> {
+        const MARK: &str = "\"\"\"";
+        self.guessing()?;
+        let (text, after) = self.rest().strip_prefix(MARK)?.split_once(MARK)?;
+        let is_plain = !text.trim_start().starts_with([',', '}', ']', '"'])
+            && !text.contains('\\')
+            && after.trim_start().starts_with([',', '}', ']']);
+        (is_plain && self.accept(Transform::TripleQuotes)).then(|| {
+            self.at += text.len() + 2 * MARK.len();
+            text.into()
+        })
+    }
+
     #[inline(never)]
     fn piecewise(&mut self, quote: char) -> Result<SmolStr, Stopped> {
         self.met_data = true;
+        if let Some(text) = self.triple_quoted() {
+            return Ok(text);
+        }
         let opening = self.at;
         self.at += quote.len_utf8();
         let start = self.at;

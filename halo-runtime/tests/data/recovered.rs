@@ -354,3 +354,33 @@ fn identical_repeats() {
     finds(&["@, @", "@\nAgain:\n```json\n@\n```", "@ or {text: 'hi'}", r#"{"text": "hi", 'text': "h\u0069"}"#]);
     recovers(FULL, &[("Person", r#"{"name": "Ada", "age": 36} {"age": "36", "name": "Ada"}"#, ADA)]);
 }
+
+#[test]
+fn a_template_or_other_data_is_no_second_answer() {
+    finds(&[
+        r#"The form is {"text": <your text>}, so: @"#,
+        r#"The form is {"text": "string", ...}, so: @"#,
+        r#"The form is {"text": "yes" | "no"}, so: @"#,
+        r#"From {"context": "x",, "id": 4} I get @"#,
+    ]);
+}
+
+#[test]
+fn ordinary_comments_and_words_are_no_placeholders() {
+    for remark in ["truncated to 2 decimals", "the remaining balance", "2 more than last year", "surname omitted"] {
+        finds(&[&format!("{{\"text\": \"hi\" /* {remark} */}}")]);
+    }
+    let words = r#"["less", "more", "rest day", "your order shipped", "black or white"]"#;
+    recovers(FULL, &[("Array<String>", &words.replace('"', ""), words)]);
+}
+
+#[test]
+fn a_fence_in_a_blockquote() {
+    finds(&["Here:\n\n> ```json\n> {\n>   \"text\": \"hi\"\n> }\n> ```\n\nDone."]);
+    recovers(FULL, &[("Note", "{\"text\": \"a\n> ```\n> b\"}", r#"{"text": "a\n> ```\n> b"}"#)]);
+}
+
+#[test]
+fn triple_quotes() {
+    reads_strings(&[("\"\"\"say \"hi\",\nthen go\"\"\"", "say \"hi\",\nthen go")]);
+}

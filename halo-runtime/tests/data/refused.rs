@@ -253,3 +253,39 @@ fn a_fourth_layer_of_encoding() {
     let encoded = (0..4).fold(r#"{"text": "hi"}"#.to_owned(), |text, _| serde_json::to_string(&text).unwrap());
     refuses_all("Note", "more than 3 times", &[&encoded]);
 }
+
+#[test]
+fn a_broken_second_answer() {
+    let first = r#"{"name":"Al","age":3}"#;
+    let unquoted = format!(r#"{first} Correction: {{name:"Bo",age:4}}"#);
+    refuses("Repair(minimal)", &[("Person", &unquoted, "second answer")]);
+    for broken in [r#"{"name":"Bo","age":4,,}"#, r#"{"name":"Bo","age":1,000}"#, r#"{"name":"Bo","age":4]"#] {
+        refuses_all(
+            "Person",
+            "second answer",
+            &[&format!("{first} Correction: {broken}"), &format!("{broken} {first}")],
+        );
+    }
+    refuses_all("Array<String>", "second answer", &[r#"["a"] I mean ["b",, "c"]"#]);
+    refuses_all("Array<Note>", "second answer", &[r#"[@] I mean [{"text": "b"},,]"#]);
+    refuses_all("Object", "second answer", &[r#"@ I mean {"b": 1,,}"#]);
+}
+
+#[test]
+fn words_that_stand_in_for_data() {
+    let lists = [
+        r#"["a", "b", and more]"#,
+        r#"["a", and so on]"#,
+        r#"["a", truncated]"#,
+        r#"["a", more]"#,
+        r#"["a", "b", /* rest omitted */]"#,
+        "[\"a\", \"b\" // and 40 more\n]",
+        "[\"a\", # 12 other cities not shown\n]",
+    ];
+    refuses_all("Array<String>", "placeholder", &lists);
+    refuses_all(
+        "Note",
+        "placeholder",
+        &["{text: string or null}", "{text: your name here}", "{text: title goes here}"],
+    );
+}

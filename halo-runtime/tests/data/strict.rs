@@ -69,3 +69,22 @@ fn nulls_that_stand_for_absent_fields_are_taken_out() {
     let decoded = decoder.decode(r#"[{"title": "a", "text": null}, null]"#, &Site::default());
     assert_eq!(decoded.value.unwrap().to_string(), r#"[{"title":"a"},null]"#);
 }
+
+#[test]
+fn json_that_the_reader_refuses_never_goes_on_as_text() {
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    let setup = Setup::new("Any", STRICT);
+    let untyped =
+        |reply| Decoder { expected: None, validates: false, ..setup.decoder() }.decode(reply, &Site::default());
+    for (reply, cause) in [
+        (r#"{"risk":"high","id":123456789012345678901234}"#, "64 bits"),
+        ("```json\n{\"a\": 1, \"a\": 2}\n```", "$.a is given twice"),
+        (&deep, "limit of 128"),
+    ] {
+        assert!(untyped(reply).value.unwrap_err().to_string().contains(cause), "{reply}");
+        refuses(STRICT, &[("Any", reply, cause), ("Note | String", reply, cause)]);
+        assert_eq!(Setup::new("String", STRICT).decode(reply).value.unwrap(), Value::from(reply));
+    }
+    let prose = "123456789012345678901234 is the number.";
+    assert_eq!(untyped(prose).value.unwrap(), Value::from(prose));
+}

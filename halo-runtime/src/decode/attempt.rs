@@ -1,0 +1,84 @@
+//! Tells a broken try at the answer from a template, an echo of the schema, or unrelated data.
+//!
+//! A try may be the correction of a good value beside it, so that value cannot be trusted.
+
+use std::collections::HashSet;
+
+use halo_check::ir::{Type, TypeId, Types};
+
+use crate::json::is_placeholder;
+
+const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+
+/// How much of a value is looked at, which keeps the looking linear.
+const GLANCE: usize = 120;
+
+/// What a try at one type looks like.
+#[derive(Default)]
+pub(super) struct Likeness<'a> {
+    /// The names of its fields, at any depth.
+    keys: Vec<&'a str>,
+    is_map: bool,
+    is_list: bool,
+}
+
+impl<'a> Likeness<'a> {
+    pub(super) fn of(types: &'a Types, ty: TypeId) -> Self {
+        let (mut likeness, mut seen, mut pending) = (Self::default(), HashSet::new(), vec![(ty, true)]);
+        while let Some((ty, outermost)) = pending.pop() {
+            match &types[ty] {
+                _ if !seen.insert((ty, outermost)) => {}
+                Type::Optional(present) => pending.push((*present, outermost)),
+                Type::Union(branches) => pending.extend(branches.iter().map(|branch| (*branch, outermost))),
+                Type::Array(item) => {
+                    likeness.is_list |= outermost && !matches!(types[*item], Type::Schema(_));
+                    pending.push((*item, outermost));
+                }
+                Type::Map(_) => likeness.is_map |= outermost,
+                Type::Schema(id) => {
+                    for field in &types[*id].fields {
+                        likeness.keys.push(&field.name);
+                        pending.push((field.ty, false));
+                    }
+                }
+                _ => {}
+            }
+        }
+        likeness
+    }
+
+    /// Whether a value that cannot be read gives data for a key, or as an item, of the type.
+    pub(super) fn is_attempt(&self, broken: &str) -> bool {
+        if broken.contains("\"properties\"") && !self.keys.contains(&"properties") {
+            return false;
+        }
+        (self.is_list && broken.starts_with('[') && starts_with_data(broken))
+            || broken
+                .match_indices([':', '：'])
+                .any(|(at, colon)| self.ends_with_key(&broken[..at]) && starts_with_data(&broken[at + colon.len()..]))
+    }
+
+    fn ends_with_key(&self, text: &str) -> bool {
+        let text = text.trim_end().trim_end_matches(QUOTES);
+        let is_whole = |before: &str| !before.ends_with(|last: char| last.is_alphanumeric() || last == '_');
+        self.is_map || self.keys.iter().any(|key| text.strip_suffix(key).is_some_and(is_whole))
+    }
+}
+
+/// An object is not data by itself: its own fields tell.
+fn starts_with_data(text: &str) -> bool {
+    let text = text.trim_start_matches(|first: char| first.is_whitespace() || first == '[');
+    let text = &text[..text.floor_char_boundary(GLANCE)];
+    let (value, after) = match text.strip_prefix(QUOTES) {
+        Some(inside) => inside.split_once(QUOTES).unwrap_or((inside, "")),
+        None if text.starts_with('{') => return false,
+        None => text.split_at(text.find([',', '}', ']', '\n', '|', '<', '?', '/', '(']).unwrap_or(text.len())),
+    };
+    let (value, after) = (value.trim(), after.trim_start());
+    let is_choice = after.starts_with('|') || after.starts_with("or ") || value.contains('|');
+    let is_range = ["-", "..", " to "].iter().filter_map(|dash| value.split_once(dash)).any(|(low, high)| {
+        !text.starts_with(QUOTES) && low.parse::<f64>().is_ok() && high.parse::<f64>().is_ok_and(|high| high >= 0.0)
+    });
+    let is_blank_to_fill = value.starts_with('<') || !value.contains(char::is_alphanumeric);
+    !(is_choice || is_range || is_blank_to_fill || is_placeholder(value, false))
+}
