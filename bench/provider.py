@@ -1,4 +1,4 @@
-"""A chat completions server on loopback that gives one reply at once, streamed or whole as asked."""
+"""A chat completions server on loopback that gives one reply, streamed or whole as asked."""
 
 import asyncio
 import json
@@ -24,8 +24,8 @@ def response(text: str, streamed: bool) -> bytes:
 
 
 @contextmanager
-def instant_provider(text: str) -> Iterator[str]:
-    """Gives the base URL."""
+def instant_provider(text: str, delay: float = 0) -> Iterator[str]:
+    """Gives the base URL. With a delay in seconds, it holds each reply back that long."""
     responses = {streamed: response(text, streamed) for streamed in (False, True)}
 
     class Connection(asyncio.Protocol):
@@ -38,7 +38,11 @@ def instant_provider(text: str) -> Iterator[str]:
             head, _, body = self.received.partition(b"\r\n\r\n")
             if (length := CONTENT_LENGTH.search(head)) and len(body) >= int(length[1]):
                 self.received = b""
-                self.transport.write(responses[bool(ASKS_FOR_STREAM.search(body))])
+                reply = responses[bool(ASKS_FOR_STREAM.search(body))]
+                if delay:
+                    loop.call_later(delay, self.transport.write, reply)
+                else:
+                    self.transport.write(reply)
 
     loop = asyncio.new_event_loop()
     server = loop.run_until_complete(loop.create_server(Connection, "127.0.0.1", 0, backlog=1024))

@@ -12,5 +12,6 @@ mod run;
 mod server;
 mod support;
 mod tasks;
+mod temporal;
 mod tooling;
 mod tools;

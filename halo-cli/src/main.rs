@@ -18,6 +18,7 @@ mod repl;
 mod run;
 mod serve;
 mod task;
+mod temporal;
 mod test;
 
 use std::io::IsTerminal;
@@ -59,6 +60,8 @@ enum Command {
     HealthCheck(health::Args),
     /// Serve pipelines over HTTP and work off queued tasks
     Serve(serve::Args),
+    /// Run pipelines for a Temporal server
+    Worker(temporal::WorkerArgs),
     /// Try programs in the browser
     Playground(playground::Args),
     /// Serve pipelines as MCP tools on stdio
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Some(Command::Task(args)) => task::main(args),
         Some(Command::HealthCheck(args)) => health::main(args),
         Some(Command::Serve(args)) => serve::main(args),
+        Some(Command::Worker(args)) => temporal::worker(args),
         Some(Command::Playground(args)) => playground::main(args),
         Some(Command::Mcp(args)) => mcp::main(args),
         Some(Command::Lsp(args)) => lsp::main(args),

@@ -72,6 +72,9 @@ pub mod schema;
 pub mod screen;
 #[doc(hidden)]
 pub mod store;
+#[cfg(feature = "temporal")]
+#[doc(hidden)]
+pub mod temporal;
 #[doc(hidden)]
 pub mod testing;
 #[doc(hidden)]

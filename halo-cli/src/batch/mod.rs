@@ -1,6 +1,8 @@
 //! `halo run --input`: one run for each row of a file.
 
 mod progress;
+#[cfg(feature = "temporal")]
+mod temporal;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ use halo_runtime::store::{self, Session, Store};
 use crate::project::{Project, block_on};
 use crate::run::arguments::from_text;
 use crate::run::interrupt;
+use crate::temporal::Remote;
 use crate::{Exit, Stop, console};
 use progress::Progress;
 
@@ -50,6 +53,30 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("write an amount of US dollars, such as 2.50")
 }
 
+impl Args {
+    fn pump(&self, output: Output, spent: impl Fn() -> f64 + 'static) -> Pump {
+        Pump {
+            output,
+            at_once: self.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroUsize::get),
+            budget: self.max_spend.map(|cap| Budget { cap, spent: Arc::new(spent) }),
+            summary: Summary::default(),
+        }
+    }
+}
+
+/// What goes into a pipe cannot be read back, so such a batch is never resumed.
+fn is_file(output: &Path) -> bool {
+    output != "-" && (output.is_file() || !output.exists())
+}
+
+fn heard_by(progress: &Arc<Progress>, listener: Option<Listener>) -> Listener {
+    let progress = progress.clone();
+    Arc::new(move |record| {
+        listener.iter().for_each(|listener| listener(record));
+        progress.hear(&record.event);
+    })
+}
+
 /// `plan.args` holds the arguments that all rows share. It starts its own runtime.
 pub fn main(
     args: Args,
@@ -57,12 +84,12 @@ pub fn main(
     plan: Plan,
     record: bool,
     listener: Option<Listener>,
+    remote: Option<Remote>,
 ) -> Exit {
     let (Some(input), Some(output)) = (&args.input, &args.output) else {
         return Err(Stop::usage("a batch needs --input and --output"));
     };
-    // What goes into a pipe cannot be read back, so such a batch is never resumed.
-    let is_file = output != "-" && (output.is_file() || !output.exists());
+    let is_file = is_file(output);
     if args.retry_failed && !(record && is_file) {
         return Err(Stop::usage(
             "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
@@ -73,6 +100,11 @@ pub fn main(
     }
     let input = Input::open(input, &program, &plan, from_text)?;
     input.notices.iter().for_each(|notice| console::labelled("note", notice));
+    match remote {
+        #[cfg(feature = "temporal")]
+        Some(remote) => return block_on(temporal::main(&remote, &args, (&input, output), program, plan, listener)),
+        None => {}
+    }
     block_on(async {
         let (ledger, opened) = match record.then(Store::open).transpose()? {
             Some(store) => {
@@ -84,18 +116,9 @@ pub fn main(
         };
         ledger.iter().flat_map(|ledger| &ledger.notices).for_each(|notice| console::labelled("note", notice));
         let progress = Arc::new(Progress::new(input.len, ledger.as_ref().map_or(0.0, |ledger| ledger.spent)));
-        let (heard, metered) = (progress.clone(), progress.clone());
-        let listener: Listener = Arc::new(move |record| {
-            listener.iter().for_each(|listener| listener(record));
-            heard.hear(&record.event);
-        });
+        let (listener, metered) = (heard_by(&progress, listener), progress.clone());
         let session = Session { listener, ..Session::unattended(Services::new(config)) };
-        let mut pump = Pump {
-            output: opened.map_or_else(|| open_unrecorded(output), Ok)?,
-            at_once: args.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroUsize::get),
-            budget: args.max_spend.map(|cap| Budget { cap, spent: Arc::new(move || metered.spent()) }),
-            summary: Summary::default(),
-        };
+        let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output), Ok)?, move || metered.spent());
         let job = |row| match &ledger {
             Some(ledger) => ledger.job(row, &session),
             None => Ok(unrecorded(row, &program, &plan, &session)),

@@ -21,7 +21,7 @@ use event_file::EventFile;
 pub use report::{finish, render, render_failure};
 
 use crate::project::{Project, block_on, choose_pipeline};
-use crate::{Exit, Stop, batch, console, task};
+use crate::{Exit, Stop, batch, console, task, temporal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -50,12 +50,18 @@ pub struct Args {
     no_record: bool,
     #[command(flatten)]
     batch: batch::Args,
+    #[command(flatten)]
+    temporal: temporal::Flags,
 }
 
 pub fn main(args: Args) -> Exit {
+    let remote = args.temporal.remote()?;
+    if remote.is_some() && args.no_record {
+        return Err(Stop::usage("--no-record cannot hold with --temporal: a run there is its history"));
+    }
     let project = Project::load(&args.file)?;
     let program = project.program.clone();
-    let plan = match plan(&project, &args)? {
+    let plan = match plan(&project, &args, remote.is_some())? {
         Ok(plan) => plan,
         Err(failure) => {
             // Wrong arguments and a wrong `--model` are wrong usage.
@@ -66,23 +72,26 @@ pub fn main(args: Args) -> Exit {
     let record = !args.no_record || reachable(&program, plan.pipeline).iter().any(|id| program[*id].checkpoint);
     let event_file = args.events.as_deref().map(EventFile::create).transpose()?.map(Arc::new);
     let to_file = event_file.clone().map(|file| Arc::new(move |record: &Record| file.write(record)) as Listener);
-    let code = match args.batch.input {
-        Some(_) => batch::main(args.batch, project, plan, record, to_file)?,
-        None => block_on(once(project, plan, record, to_file, args.json))?,
+    let code = match (&args.batch.input, remote) {
+        (Some(_), remote) => batch::main(args.batch, project, plan, record, to_file, remote)?,
+        #[cfg(feature = "temporal")]
+        (None, Some(remote)) => block_on(temporal::run(&remote, &program, plan, to_file, args.json))?,
+        (None, None) => block_on(once(project, plan, record, to_file, args.json))?,
     };
     event_file.map_or(Ok(()), |file| file.confirm())?;
     Ok(code)
 }
 
 /// The inner error is one that `--json` reports as a failed run.
-fn plan(Project { program, config }: &Project, args: &Args) -> Result<Result<Plan, Failure>, Stop> {
+fn plan(Project { program, config }: &Project, args: &Args, is_remote: bool) -> Result<Result<Plan, Failure>, Stop> {
     let pipeline = choose_pipeline(program, args.pipeline.as_deref())?;
     let given = args.arguments.read(program, &program[pipeline])?;
     // In a batch the rows bring the rest.
     let is_batch = args.batch.input.is_some();
     let values = if is_batch { given.to_value() } else { given.complete(program, &program[pipeline], config)? };
     let checked = if is_batch { Ok(()) } else { check_args(program, pipeline, &values).map_err(explain_arguments) };
-    Ok(checked.and_then(|()| config.resolve_models(program, pipeline, args.model.as_deref())).map(|resolved| {
+    let resolve = |()| config.resolve_models_for(program, pipeline, args.model.as_deref(), is_remote);
+    Ok(checked.and_then(resolve).map(|resolved| {
         resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
         Plan { pipeline, args: values, models: resolved.models }
     }))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use halo_runtime::files;
-use halo_runtime::store::{Filter, Moment, Status, Store, Task};
+use halo_runtime::store::{Filter, Moment, Status, Store, StoredEvent, Task};
 
 use super::format::{clipped, dollars, table, usage};
 use super::trace::Timeline;
@@ -19,7 +19,14 @@ fn file(task: &Task) -> String {
 }
 
 pub fn list(store: &Store, status: Option<Status>, limit: Option<usize>, json: bool) -> Exit {
-    let tasks = store.list(&Filter { status, file: None, limit: limit.or((!json).then_some(LISTED)) })?;
+    show_list(&store.list(&Filter { status, file: None, limit: most_listed(limit, json) })?, status, limit, json)
+}
+
+pub fn most_listed(limit: Option<usize>, json: bool) -> Option<usize> {
+    limit.or((!json).then_some(LISTED))
+}
+
+pub fn show_list(tasks: &[Task], status: Option<Status>, limit: Option<usize>, json: bool) -> Exit {
     if json {
         return console::out_json(&tasks).map(|()| 0);
     }
@@ -52,13 +59,21 @@ pub fn list(store: &Store, status: Option<Status>, limit: Option<usize>, json: b
 pub fn trace(store: &Store, id: &str, is_full: bool, json: bool) -> Exit {
     let task = store.task(id)?;
     if json {
-        let lines: String = store.events(&task.id, 0)?.into_iter().map(|event| event.json + "\n").collect();
-        return console::out(&lines).map(|()| 0);
+        show_events(store.events(&task.id, 0)?)
+    } else {
+        show_timeline(&task, &store.timeline(&task.id)?, is_full)
     }
-    let heading = format!("task {}: {} in {}, created {}", task.id, task.pipeline, file(&task), task.created);
+}
+
+pub fn show_events(events: Vec<StoredEvent>) -> Exit {
+    console::out(&events.into_iter().map(|event| event.json + "\n").collect::<String>()).map(|()| 0)
+}
+
+pub fn show_timeline(task: &Task, moments: &[Moment], is_full: bool) -> Exit {
+    let heading = format!("task {}: {} in {}, created {}", task.id, task.pipeline, file(task), task.created);
     let mut text = format!("{}\n", console::printable(&heading));
     let mut timeline = Timeline::new(is_full);
-    text.extend(store.timeline(&task.id)?.iter().map(|moment| match moment {
+    text.extend(moments.iter().map(|moment| match moment {
         Moment::Event(event) => timeline.event(event),
         Moment::Prompt(prompt) => timeline.prompt(prompt),
     }));

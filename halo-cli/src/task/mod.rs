@@ -3,6 +3,8 @@
 mod ask;
 pub mod format;
 mod inspect;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod trace;
 
 use std::path::PathBuf;
@@ -10,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use halo_check::ir::Program;
 use halo_runtime::event::Listener;
 use halo_runtime::files;
 use halo_runtime::host::Services;
@@ -36,6 +39,8 @@ Examples:
 pub struct Args {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    temporal: crate::temporal::Flags,
 }
 
 #[derive(clap::Subcommand)]
@@ -120,7 +125,11 @@ fn age(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn main(args: Args) -> Exit {
-    let store = &Store::open()?;
+    let store = &match args.temporal.remote()? {
+        #[cfg(feature = "temporal")]
+        Some(remote) => return block_on(temporal::main(&remote, args.command, args.temporal.task_queue.is_some())),
+        None => Store::open()?,
+    };
     block_on(async {
         match args.command {
             Command::Create(args) => create(store, args).await,
@@ -138,14 +147,22 @@ pub fn main(args: Args) -> Exit {
     })
 }
 
+impl Create {
+    fn plan(&self, is_remote: bool) -> Result<(Arc<Program>, Plan), Stop> {
+        let Project { program, config } = Project::load(&self.file)?;
+        let pipeline = choose_pipeline(&program, self.pipeline.as_deref())?;
+        let given = self.arguments.read(&program, &program[pipeline])?;
+        let args = given.complete(&program, &program[pipeline], &config)?;
+        check_args(&program, pipeline, &args).map_err(|failure| Stop { code: 2, ..failure.into() })?;
+        let resolved = config.resolve_models_for(&program, pipeline, self.model.as_deref(), is_remote)?;
+        resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
+        Ok((program, Plan { pipeline, args, models: resolved.models }))
+    }
+}
+
 async fn create(store: &Store, args: Create) -> Exit {
-    let Project { program, config } = Project::load(&args.file)?;
-    let pipeline = choose_pipeline(&program, args.pipeline.as_deref())?;
-    let values = args.arguments.read(&program, &program[pipeline])?.complete(&program, &program[pipeline], &config)?;
-    check_args(&program, pipeline, &values).map_err(|failure| Stop { code: 2, ..failure.into() })?;
-    let resolved = config.resolve_models(&program, pipeline, args.model.as_deref())?;
-    resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
-    let id = store.queue(&program, Plan { pipeline, args: values, models: resolved.models }, None).await?;
+    let (program, plan) = args.plan(false)?;
+    let id = store.queue(&program, plan, None).await?;
     console::out(&format!("{id}\n")).map(|()| 0)
 }
 

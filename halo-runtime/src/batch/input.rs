@@ -38,7 +38,7 @@ pub struct Input {
     pub notices: Vec<String>,
     /// Absolute, or `-` for a pipe.
     pub(super) path: String,
-    pub(super) digest: Digest,
+    pub(crate) digest: Digest,
     source: Arc<Source>,
 }
 

@@ -12,7 +12,7 @@ use futures::FutureExt;
 use halo_check::ir::Program;
 use rusqlite::params;
 
-use super::output::{OTHER_OUTPUT, foreign, has_content, line, unwritable};
+use super::output::{OTHER_OUTPUT, foreign, has_content, line, may_be_overtaken, unwritable};
 use super::{Input, Job, Outcome, Output, Row};
 use crate::plan::{Ending, Plan, new_run_id};
 use crate::store::{Digest, Error, Hasher, Result, RowLink, Session, Setup, Sql, Store, Stored, signed};
@@ -139,8 +139,7 @@ impl Ledger {
 
     /// A crash may have cut the last line short. A failure or a pause may have been overtaken since.
     fn wrote(&self, position: u64, text: &[u8]) -> Result<bool> {
-        let openings = ["failed", "paused"].map(|status| format!(r#"{{"row":{position},"status":"{status}""#));
-        if openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text)) {
+        if may_be_overtaken(position, text) {
             return Ok(true);
         }
         let Some((_, Stored { ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
@@ -219,7 +218,7 @@ impl Drop for Ledger {
 }
 
 /// The file's one name, whether or not it exists yet.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| {
         let path = std::path::absolute(path)?;
         Ok(path.parent().unwrap_or(&path).canonicalize()?.join(path.file_name().unwrap_or_default()))

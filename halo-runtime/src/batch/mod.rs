@@ -7,7 +7,7 @@
 mod columns;
 mod input;
 mod ledger;
-mod output;
+pub(crate) mod output;
 mod pump;
 mod table;
 mod text;
@@ -15,5 +15,7 @@ mod text;
 pub use columns::CellReader;
 pub use input::{Input, Row, Rows};
 pub use ledger::Ledger;
+#[cfg(feature = "temporal")]
+pub(crate) use ledger::resolve;
 pub use output::Output;
 pub use pump::{Budget, Job, Outcome, Pump, Stopped, Summary};

@@ -38,7 +38,7 @@ impl Drop for Replacement {
 }
 
 /// It is the same for the same result, so only a paused row, which has none yet, names its task.
-pub(super) fn line(row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
+pub(crate) fn line(row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
     #[derive(Serialize)]
     struct Line<'a> {
         row: u64,
@@ -53,17 +53,23 @@ pub(super) fn line(row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
     Ok(line)
 }
 
-pub(super) fn unwritable(path: &Path, error: &io::Error) -> Error {
+/// Whether this is a row's failure or pause, or the start of one. A later result may have taken its place.
+pub(crate) fn may_be_overtaken(row: u64, text: &[u8]) -> bool {
+    let openings = ["failed", "paused"].map(|status| format!(r#"{{"row":{row},"status":"{status}""#));
+    openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text))
+}
+
+pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
     Error::Storage(format!("cannot write `{}`: {error}", path.display()))
 }
 
 pub(super) const OTHER_OUTPUT: &str = "choose another --output, or remove the file";
 
-pub(super) fn foreign(name: &str) -> Error {
+pub(crate) fn foreign(name: &str) -> Error {
     Error::invalid(format!("`{name}` already exists, and is not the output of this batch"), OTHER_OUTPUT)
 }
 
-pub(super) fn has_content(path: &Path) -> bool {
+pub(crate) fn has_content(path: &Path) -> bool {
     path.metadata().is_ok_and(|about| about.is_file() && about.len() > 0)
 }
 
@@ -83,7 +89,7 @@ impl Output {
     }
 
     /// Will take the place of the file at `path`, which has this many lines.
-    pub(super) fn replacing(path: &Path, lines: u64) -> Result<Self> {
+    pub(crate) fn replacing(path: &Path, lines: u64) -> Result<Self> {
         let draft = path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().display()));
         let file =
             File::create(&draft).and_then(|file| file.set_permissions(path.metadata()?.permissions()).map(|()| file));

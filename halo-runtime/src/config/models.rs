@@ -34,6 +34,17 @@ impl Config {
         entry: PipelineId,
         model: Option<&str>,
     ) -> Result<ResolvedModels, Failure> {
+        self.resolve_models_for(program, entry, model, false)
+    }
+
+    /// For a run on other machines, the keys are theirs: none is looked for, and no fallback applies.
+    pub fn resolve_models_for(
+        &self,
+        program: &Program,
+        entry: PipelineId,
+        model: Option<&str>,
+        is_remote: bool,
+    ) -> Result<ResolvedModels, Failure> {
         let chosen = model.map(|id| self.model(id)).transpose()?;
         let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
         let mut models = models.collect::<Result<Vec<_>, _>>()?;
@@ -49,7 +60,9 @@ impl Config {
             let model = &mut models[id.index()];
             if checked.insert(id) {
                 let at = program[call.agent].span;
-                notices.extend(self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?);
+                if !is_remote {
+                    notices.extend(self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?);
+                }
                 if is_capped && !model.priced {
                     return Err(unpriced(model).at(at));
                 }

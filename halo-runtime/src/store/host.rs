@@ -11,18 +11,16 @@ use tokio::sync::Notify;
 
 use super::journal::{Entry, Lines, Part, Position};
 use super::replay::Past;
-use super::requests::{self, Filed, check_answer, wants_retry};
+use super::requests::{self, Filed, check_answer};
 use super::run::{Hold, Progress};
 use super::writer::lock;
-use super::{Error, Result, Session, Setup, Store};
+use super::{Error, Result, Session, Setup, Store, Write, wants_retry};
 use crate::config::Config;
-use crate::effect::{Answer, EffectKey, Fault, Model, Question, Request, Response};
+use crate::effect::{Answer, EffectKey, Model, Question, Request, Response};
 use crate::event::{Event, Listener, Record, Stream};
-use crate::failure::ErrorKind;
 use crate::host::{Delivery, Host, LiveHost, RunContext, drive};
 use crate::machine::Machine;
 use crate::plan::Ending;
-use crate::tools;
 use crate::value::Value;
 
 pub(super) struct JournalHost<'a> {
@@ -49,7 +47,7 @@ pub(super) struct JournalHost<'a> {
     questions: Vec<(EffectKey, Question)>,
     questions_changed: bool,
     /// The writes that a crash cut short, while a person decides about them.
-    unknown: HashMap<EffectKey, Request>,
+    unknown: HashMap<EffectKey, (Request, Write)>,
     filed: VecDeque<Filed>,
     /// Signals a filed request.
     wake: Arc<Notify>,
@@ -197,29 +195,15 @@ impl<'a> JournalHost<'a> {
         Ok(())
     }
 
-    fn is_write(&self, request: &Request) -> bool {
-        match request {
-            Request::Tool(call) => !tools::is_repeatable(&self.setup.program, call),
-            Request::Driver(_) => true,
-            _ => false,
-        }
-    }
-
     /// An unanswered write may or may not have taken place, so a question takes its place.
     fn hold_back_writes(&mut self) {
         for (key, request) in std::mem::take(&mut self.unstarted) {
-            let action = match &request {
-                Request::Tool(call) if self.is_write(&request) => {
-                    format!("the call of `{}.{}`", self.setup.program[call.tool].name, call.method)
-                }
-                Request::Driver(call) => format!("the work of `{}` on `{}`", call.model.id, call.step),
-                _ => {
-                    self.unstarted.push((key, request));
-                    continue;
-                }
+            let Some(write) = Write::of(&self.setup.program, &request) else {
+                self.unstarted.push((key, request));
+                continue;
             };
-            self.unknown.insert(key.clone(), request);
-            self.begin(key, Request::Ask(Question::OutcomeUnknown { action }));
+            self.begin(key.clone(), Request::Ask(write.question()));
+            self.unknown.insert(key, (request, write));
         }
     }
 
@@ -275,14 +259,13 @@ impl<'a> JournalHost<'a> {
         }
         let cut_short = self.unknown.remove(key);
         self.cancel(key);
-        let (Some(request), Question::OutcomeUnknown { action }) = (cut_short, question) else { return Some(response) };
+        let Some((request, write)) = cut_short else { return Some(response) };
         if wants_retry(answer) == Ok(true) {
-            self.emit(Event::Notice { message: format!("repeating {action}, as a person chose") });
+            self.emit(write.repeated());
             self.begin(key.clone(), request);
             return None;
         }
-        let kind = if matches!(request, Request::Driver(_)) { ErrorKind::DriverError } else { ErrorKind::ToolError };
-        Some(Err(Fault::new(kind, format!("{action} was cut short with its outcome unknown, and a person failed it"))))
+        Some(Err(write.given_up()))
     }
 
     /// Stores all that has gathered, and then shows its events.
@@ -312,7 +295,7 @@ impl<'a> JournalHost<'a> {
             ending: ending.map(|ending| (ending.status(), result)),
         };
         // Were the intent lost with the power, the write would be repeated without a question.
-        let synced = self.unstarted.iter().any(|(_, request)| self.is_write(request));
+        let synced = self.unstarted.iter().any(|(_, request)| Write::of(&self.setup.program, request).is_some());
         let hold =
             self.hold.take().ok_or_else(|| Error::Storage("an earlier write of this run was given up".into()))?;
         let setup = self.setup.clone();

@@ -16,6 +16,7 @@ mod run;
 mod setup;
 mod tasks;
 mod worker;
+mod write;
 mod writer;
 
 use std::collections::HashMap;
@@ -31,11 +32,13 @@ pub use database::data_folder;
 pub use error::{Error, Result};
 pub use journal::{Moment, StoredEvent};
 pub use requests::check_answer;
+pub(crate) use requests::wants_retry;
 pub(crate) use run::RowLink;
 pub use setup::Setup;
 pub(crate) use tasks::Stored;
 pub use tasks::{Filter, Status, Task};
 pub use worker::Served;
+pub(crate) use write::Write;
 pub(crate) use writer::{Hub, Sql};
 
 use crate::event::Listener;

@@ -38,7 +38,7 @@ pub fn check_answer(question: &Question, answer: &Value) -> Result<(), Failure> 
 }
 
 /// Reads the answer to an unknown outcome. A plain yes could mean "it did happen", so it is no answer.
-pub(super) fn wants_retry(answer: &Value) -> Result<bool, Failure> {
+pub(crate) fn wants_retry(answer: &Value) -> Result<bool, Failure> {
     match answer.get("action").unwrap_or(answer).as_str().map(str::trim) {
         Some("retry") => Ok(true),
         Some("fail") => Ok(false),

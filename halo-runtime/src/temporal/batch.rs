@@ -1,0 +1,131 @@
+//! A batch on Temporal. A row's workflow id comes from the batch and the row's place, and Temporal
+//! refuses an id that it has seen, so the same command resumes the batch and runs no row twice.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use halo_check::ir::Program;
+use temporalio_client::WorkflowIdReusePolicy::{AllowDuplicate, RejectDuplicate};
+
+use super::Client;
+use super::client::State;
+use super::wire::digest;
+use crate::batch::output::{foreign, has_content, line, may_be_overtaken, unwritable};
+use crate::batch::{Input, Job, Outcome, Output, Row, resolve};
+use crate::event::Listener;
+use crate::plan::{Ending, Plan, new_run_id};
+use crate::store::{Error, Result, StoredEvent};
+use crate::value::Value;
+
+pub(super) const PREFIX: &str = "batch-";
+const CHECKED_AT_ONCE: usize = 32;
+
+pub struct Batch {
+    client: Client,
+    program: Arc<Program>,
+    plan: Plan,
+    id: String,
+    retries_failed: bool,
+    /// Of the rows that ended in earlier runs of the batch: how many stand, and what all cost in US dollars.
+    earlier: Mutex<(u64, f64)>,
+}
+
+impl Batch {
+    /// Resumes the batch that wrote `path`, or starts one. With no path, it is always a new one.
+    pub async fn open(
+        client: Client,
+        program: Arc<Program>,
+        plan: Plan,
+        input: &Input,
+        path: Option<&Path>,
+        retries_failed: bool,
+    ) -> Result<(Self, Option<Output>)> {
+        let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
+        let place = absolute.as_ref().map_or_else(new_run_id, |path| path.display().to_string());
+        let mut shared: Vec<_> = plan.args.as_object().map(|args| args.entries().to_vec()).unwrap_or_default();
+        shared.sort_by(|one, other| one.0.cmp(&other.0));
+        let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();
+        let identity = serde_json::to_vec(&(&program.files, plan.pipeline, models, shared, place))?;
+        let id = digest([&identity[..], &input.digest[..]]);
+        let batch = Self { client, program, plan, id, retries_failed, earlier: Mutex::default() };
+        let output = match path.zip(absolute) {
+            Some((path, absolute)) if has_content(path) => {
+                Some(Output::replacing(&absolute, batch.recognise(path).await?)?)
+            }
+            _ => path.map(Output::create).transpose()?,
+        };
+        Ok((batch, output))
+    }
+
+    fn row_id(&self, position: u64) -> String {
+        format!("{PREFIX}{}-{position}", self.id)
+    }
+
+    /// Counts the file's lines, if replacing them loses nothing that Temporal lacks.
+    async fn recognise(&self, path: &Path) -> Result<u64> {
+        let lines = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?).split(b'\n');
+        let checks = stream::iter((1..).zip(lines)).map(async |(position, text)| {
+            let text = text.map_err(|error| unwritable(path, &error))?;
+            if self.wrote(position, &text).await? { Ok(()) } else { Err(foreign(&path.display().to_string())) }
+        });
+        checks.buffered(CHECKED_AT_ONCE).try_fold(0, async |lines, ()| Ok(lines + 1)).await
+    }
+
+    async fn wrote(&self, position: u64, text: &[u8]) -> Result<bool> {
+        if !text.is_empty() && may_be_overtaken(position, text) {
+            return Ok(true);
+        }
+        let id = self.row_id(position);
+        match self.client.state(&id).await {
+            Ok(State::Ended) => {
+                let outcome = Outcome { ending: self.client.ending(&id).await?, task: None };
+                Ok(line(position, &outcome)?.starts_with(text))
+            }
+            Ok(_) | Err(Error::NotFound(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The listener hears a row's events when the row ends or pauses.
+    pub fn job<'a>(&'a self, row: Row, listener: &'a Listener) -> Job<'a> {
+        let id = self.row_id(row.position);
+        Job::new(row, async move |args| match self.run(&id, args, listener).await {
+            Ok(ending) => Ok(Outcome { ending, task: Some(id) }),
+            // A row that is too large stops no other.
+            Err(Error::Invalid(failure)) => Ok(Outcome { ending: Ending::Failed(*failure), task: None }),
+            Err(error) => Err(error),
+        })
+    }
+
+    async fn run(&self, id: &str, args: Value, listener: &Listener) -> Result<Ending> {
+        let Self { client, program, .. } = self;
+        let plan = Plan { args, ..self.plan.clone() };
+        if !client.start_once(id, program, plan.clone(), RejectDuplicate).await?
+            && let State::Ended = client.state(id).await?
+        {
+            let end = client.end(id).await?;
+            let (cost, ending) = (end.usage.cost.unwrap_or(0.0), end.into_ending());
+            let stands = !(self.retries_failed && matches!(ending, Ending::Failed(_)));
+            self.count_earlier(stands, cost);
+            if stands {
+                return Ok(ending);
+            }
+            client.start_once(id, program, plan, AllowDuplicate).await?;
+        }
+        let mut hear = |event: StoredEvent| event.record().iter().for_each(|record| listener(record));
+        client.follow(id).settled_quietly(&mut hear).await
+    }
+
+    fn count_earlier(&self, stands: bool, cost: f64) {
+        let mut earlier = self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
+        *earlier = (earlier.0 + u64::from(stands), earlier.1 + cost);
+    }
+
+    /// Of the rows met so far, how many were kept from earlier runs, and what those runs cost in US dollars.
+    pub fn earlier(&self) -> (u64, f64) {
+        *self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,363 @@
+//! Starts runs on Temporal, follows them, and answers and cancels them. It needs no model's key.
+
+use std::error::Error as StdError;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use futures::StreamExt;
+use halo_check::ir::Program;
+use temporalio_client::errors::{
+    WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError, WorkflowStartError,
+};
+use temporalio_client::tonic::Code;
+use temporalio_client::{
+    ClientOptions, ConnectionOptions, UntypedQuery, UntypedSignal, UntypedWorkflow, UntypedWorkflowHandle,
+    WorkflowExecutionStatus, WorkflowIdReusePolicy, WorkflowStartOptions,
+};
+use temporalio_common::data_converters::RawValue;
+use temporalio_common::envconfig::load_client_config_profile;
+use temporalio_common::{Memo, MemoValues};
+
+use super::wire::{
+    self, End, FORMAT, Line, MEMO_FILE, MEMO_PAUSE, MEMO_PIPELINE, Pause, Questions, Reply, Start, View,
+};
+use super::workflow::{QUERY, SIGNAL, WORKFLOW};
+use crate::effect::{EffectKey, Question, Usage};
+use crate::failure::Failure;
+use crate::plan::{Ending, Plan};
+use crate::store::{Error, Result, Status, StoredEvent, Task, check_answer, rfc3339, signed};
+use crate::value::Value;
+
+/// Between two looks at a run that someone watches.
+const GLANCE: Duration = Duration::from_millis(250);
+/// After this long with no word from a worker, a person is told.
+const PATIENCE: Duration = Duration::from_secs(5);
+const LISTED_AT_ONCE: usize = 16;
+
+#[derive(Clone)]
+pub struct Client {
+    pub(super) temporal: temporalio_client::Client,
+    pub(super) queue: String,
+    /// Called whenever a run has long waited for a worker.
+    pub(super) on_no_worker: fn(),
+}
+
+/// What Temporal knows of a run without asking a worker.
+pub(super) enum State {
+    /// No worker has taken it yet.
+    Queued,
+    Running,
+    Paused,
+    Ended,
+}
+
+fn unreachable(error: &(dyn StdError + 'static)) -> Error {
+    let root = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    let status = root.downcast_ref::<temporalio_client::tonic::Status>();
+    Error::Storage(format!("Temporal: {}", status.map_or_else(|| root.to_string(), |status| status.message().into())))
+}
+
+fn not_found(id: &str) -> Error {
+    Error::NotFound(format!("Temporal has no task `{id}`; there an id has to be given whole"))
+}
+
+fn invalid(failure: Failure) -> Error {
+    Error::Invalid(Box::new(failure))
+}
+
+fn damaged(failure: Failure) -> Error {
+    Error::Storage(failure.message)
+}
+
+fn time(time: Option<SystemTime>) -> String {
+    rfc3339(signed(time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default().as_millis()))
+}
+
+impl Client {
+    /// The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`.
+    pub async fn connect(address: &str, queue: &str, on_no_worker: fn()) -> Result<Self> {
+        crate::providers::install_crypto();
+        let unusable = |error: &dyn StdError| {
+            Error::invalid(format!("cannot use Temporal at `{address}`: {error}"), "write the address as HOST:PORT")
+        };
+        let mut profile = load_client_config_profile(Default::default(), None).map_err(|error| unreachable(&error))?;
+        profile.address = Some(address.into());
+        let options = ClientOptions::new(profile.namespace.clone().unwrap_or_else(|| "default".into())).build();
+        let connection = ConnectionOptions::try_from(profile).map_err(|error| unusable(&error))?;
+        let temporal = temporalio_client::Client::connect(connection, options).await;
+        let temporal =
+            temporal.map_err(|error| Error::Storage(format!("cannot reach `{address}`: {}", unreachable(&error))))?;
+        Ok(Self { temporal, queue: queue.into(), on_no_worker })
+    }
+
+    fn workflow(&self, id: &str) -> UntypedWorkflowHandle<temporalio_client::Client> {
+        self.temporal.get_workflow_handle::<UntypedWorkflow>(id)
+    }
+
+    /// Leaves a run for the workers.
+    pub async fn start(&self, id: &str, program: &Program, plan: Plan) -> Result<()> {
+        self.start_once(id, program, plan, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
+    }
+
+    /// `false` if the id is taken. [`Error::Invalid`] if the input is too large.
+    pub(super) async fn start_once(
+        &self,
+        id: &str,
+        program: &Program,
+        plan: Plan,
+        reuse: WorkflowIdReusePolicy,
+    ) -> Result<bool> {
+        let mut memo = MemoValues::new();
+        memo.insert(MEMO_PIPELINE, program[plan.pipeline].name.clone());
+        memo.insert(MEMO_FILE, program.files.first().map(|file| file.path.clone()).unwrap_or_default());
+        let start = Start { format: FORMAT, sources: program.files.to_vec(), plan };
+        let input = wire::encode("the program with its arguments", &start).map_err(invalid)?;
+        let options = WorkflowStartOptions::new(self.queue.as_str(), id).id_reuse_policy(reuse).memo(memo).build();
+        match self.temporal.start_workflow(UntypedWorkflow::new(WORKFLOW), input, options).await {
+            Ok(_) => Ok(true),
+            Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(false),
+            Err(error) => Err(unreachable(&error)),
+        }
+    }
+
+    pub(super) async fn state(&self, id: &str) -> Result<State> {
+        let described = match self.workflow(id).describe(Default::default()).await {
+            Ok(described) if described.workflow_type() == WORKFLOW => described,
+            Ok(_) | Err(WorkflowInteractionError::NotFound(_)) => return Err(not_found(id)),
+            Err(error) => return Err(unreachable(&error)),
+        };
+        Ok(match described.status() {
+            WorkflowExecutionStatus::Running if described.memo().contains_key(MEMO_PAUSE) => State::Paused,
+            // Started, and its first workflow task scheduled.
+            WorkflowExecutionStatus::Running if described.history_length() <= 2 => State::Queued,
+            WorkflowExecutionStatus::Running | WorkflowExecutionStatus::Paused => State::Running,
+            _ => State::Ended,
+        })
+    }
+
+    /// Waits until the workflow has closed.
+    pub(super) async fn end(&self, id: &str) -> Result<End> {
+        let ending = loop {
+            match self.workflow(id).get_result(Default::default()).await {
+                Ok(result) => return wire::decode("the run's result", &result).map_err(damaged),
+                Err(WorkflowGetResultError::Rpc(status)) if status.code() == Code::DeadlineExceeded => {}
+                Err(WorkflowGetResultError::NotFound(_)) => return Err(not_found(id)),
+                Err(WorkflowGetResultError::Cancelled { .. }) => break Ending::Halted(Ending::CANCELLED.into()),
+                Err(
+                    error @ (WorkflowGetResultError::Terminated { .. }
+                    | WorkflowGetResultError::TimedOut
+                    | WorkflowGetResultError::Failed(_)),
+                ) => break Ending::Failed(wire::refusal(format!("Temporal ended the run: {error}"))),
+                Err(error) => return Err(unreachable(&error)),
+            }
+        };
+        Ok(End::new(ending, Usage::default(), Some(Vec::new())))
+    }
+
+    /// Only a worker can answer this, so it waits for one.
+    async fn view(&self, id: &str, seen: usize) -> Result<View> {
+        let (workflow, seen) = (self.workflow(id), wire::encode("a count", &seen).map_err(damaged)?);
+        let ask = async {
+            loop {
+                match workflow.query(UntypedQuery::new(QUERY), seen.clone(), Default::default()).await {
+                    Ok(view) => return wire::decode("the run's view", &view).map_err(damaged),
+                    Err(WorkflowQueryError::Rpc(status))
+                        if matches!(
+                            status.code(),
+                            Code::DeadlineExceeded | Code::Cancelled | Code::FailedPrecondition
+                        ) =>
+                    {
+                        tokio::time::sleep(GLANCE).await;
+                    }
+                    Err(WorkflowQueryError::NotFound(_)) => return Err(not_found(id)),
+                    Err(error) => return Err(unreachable(&error)),
+                }
+            }
+        };
+        let mut ask = std::pin::pin!(ask);
+        match tokio::time::timeout(PATIENCE, &mut ask).await {
+            Ok(view) => view,
+            Err(_) => {
+                (self.on_no_worker)();
+                ask.await
+            }
+        }
+    }
+
+    /// Refuses an answer that does not fit its question.
+    pub async fn answer(&self, id: &str, (key, question): &(EffectKey, Question), answer: Value) -> Result<()> {
+        check_answer(question, &answer).map_err(invalid)?;
+        let reply = wire::encode("the answer", &Reply { key: Some(key.clone()), answer }).map_err(invalid)?;
+        let sent = self.workflow(id).signal(UntypedSignal::new(SIGNAL), reply, Default::default()).await;
+        sent.map_err(|error| unreachable(&error))
+    }
+
+    /// Asks the run to halt. One that has ended is a conflict.
+    pub async fn cancel(&self, id: &str) -> Result<()> {
+        if let State::Ended = self.state(id).await? {
+            return Err(Error::Conflict(format!("task {id} has already {}", self.ending(id).await?.status())));
+        }
+        self.workflow(id).cancel(Default::default()).await.map_err(|error| unreachable(&error))
+    }
+
+    /// Waits until the run has ended for good.
+    pub async fn ending(&self, id: &str) -> Result<Ending> {
+        Ok(self.end(id).await?.into_ending())
+    }
+
+    pub fn follow<'a>(&'a self, id: &'a str) -> Follower<'a> {
+        Follower { client: self, id, seen: 0 }
+    }
+
+    pub async fn task(&self, id: &str) -> Result<Task> {
+        self.state(id).await?;
+        let run = self.workflow(id).describe(Default::default()).await.map_err(|error| unreachable(&error))?;
+        self.describe(id.into(), run.memo(), run.start_time(), run.close_time()).await
+    }
+
+    /// Those that have not ended first, and then the newest first.
+    pub async fn list(&self, status: Option<Status>, limit: Option<usize>) -> Result<Vec<Task>> {
+        let among = match status {
+            Some(status) if status.is_final() => " AND ExecutionStatus != 'Running'",
+            Some(_) => " AND ExecutionStatus = 'Running'",
+            None => "",
+        };
+        let runs = self.temporal.list_workflows(format!("WorkflowType = '{WORKFLOW}'{among}"), Default::default());
+        let tasks = runs.map(async |run| {
+            let run = run.map_err(|error| unreachable(&error))?;
+            self.describe(run.id().into(), run.memo(), run.start_time(), run.close_time()).await
+        });
+        let (mut tasks, mut found) = (std::pin::pin!(tasks.buffered(LISTED_AT_ONCE)), Vec::new());
+        while limit.is_none_or(|limit| found.len() < limit)
+            && let Some(task) = tasks.next().await.transpose()?
+        {
+            found.extend(status.is_none_or(|status| status == task.status).then_some(task));
+        }
+        Ok(found)
+    }
+
+    async fn describe(
+        &self,
+        id: String,
+        memo: Memo,
+        started: Option<SystemTime>,
+        closed: Option<SystemTime>,
+    ) -> Result<Task> {
+        let text = |key| memo.get::<String>(key).ok().flatten().unwrap_or_default();
+        let (mut usage, mut ending, mut questions) = (Usage::default(), None, Vec::new());
+        if closed.is_some() {
+            let end = self.end(&id).await?;
+            (usage, ending) = (end.usage, Some(end.into_ending()));
+        } else if let Ok(Some(pause)) = memo.get::<RawValue>(MEMO_PAUSE) {
+            let pause: Pause = wire::decode("the run's memo", &pause).map_err(damaged)?;
+            questions = pause.questions.iter().map(|(_, question)| question.clone()).collect();
+            (usage, ending) = (pause.usage, Some(Ending::Paused(pause.questions)));
+        }
+        Ok(Task {
+            status: ending.as_ref().and_then(|ending| Status::named(ending.status())).unwrap_or(Status::Running),
+            pipeline: text(MEMO_PIPELINE),
+            file: text(MEMO_FILE).into(),
+            created: time(started),
+            updated: time(closed.or(started)),
+            in_batch: id.starts_with(super::batch::PREFIX),
+            id,
+            usage,
+            ending,
+            questions,
+        })
+    }
+}
+
+/// Reads one run's events, each once.
+pub struct Follower<'a> {
+    client: &'a Client,
+    id: &'a str,
+    seen: usize,
+}
+
+impl Follower<'_> {
+    /// Shows the events so far, and gives the questions that are open. A run that has ended needs no worker.
+    pub async fn catch_up(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Questions> {
+        match self.client.state(self.id).await? {
+            State::Queued => Ok(Vec::new()),
+            State::Ended => self.finish(self.client.end(self.id).await?, show).await.map(|_| Vec::new()),
+            State::Running | State::Paused => Ok(self.ask_worker(show).await?.0),
+        }
+    }
+
+    /// Shows events as they come, until the run ends or pauses.
+    pub async fn settled(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
+        let (client, id) = (self.client, self.id);
+        if let State::Ended = client.state(id).await? {
+            return self.finish(client.end(id).await?, show).await;
+        }
+        let pause = async {
+            loop {
+                if let (questions, true) = self.ask_worker(show).await?
+                    && !questions.is_empty()
+                {
+                    return Ok::<_, Error>(Ending::Paused(questions));
+                }
+                tokio::time::sleep(GLANCE).await;
+            }
+        };
+        let end = tokio::select! {
+            end = client.end(id) => end?,
+            paused = pause => return paused,
+        };
+        self.finish(end, show).await
+    }
+
+    /// The same, but it shows the events only then, and so costs the workers nothing meanwhile.
+    pub(super) async fn settled_quietly(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
+        let (client, id) = (self.client, self.id);
+        let pause = async {
+            let mut wait = GLANCE * 4;
+            loop {
+                tokio::time::sleep(wait).await;
+                match client.state(id).await? {
+                    State::Queued if wait == PATIENCE => (client.on_no_worker)(),
+                    // The memo may be older than an answer, but a worker's view is not.
+                    State::Paused => {
+                        if let (questions, true) = self.ask_worker(show).await?
+                            && !questions.is_empty()
+                        {
+                            return Ok::<_, Error>(Ending::Paused(questions));
+                        }
+                    }
+                    _ => {}
+                }
+                wait = PATIENCE.min(wait * 2);
+            }
+        };
+        let end = tokio::select! {
+            end = client.end(id) => end?,
+            paused = pause => return paused,
+        };
+        self.finish(end, show).await
+    }
+
+    /// Gives the open questions, and whether nothing else is going on.
+    async fn ask_worker(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<(Questions, bool)> {
+        loop {
+            match self.client.view(self.id, self.seen).await? {
+                View::Events(lines) => self.show(&lines, show),
+                View::Waiting { questions, is_paused } => return Ok((questions, is_paused)),
+            }
+        }
+    }
+
+    async fn finish(&mut self, end: End, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
+        match &end.events {
+            Some(lines) => self.show(lines.get(self.seen..).unwrap_or_default(), show),
+            None => drop(self.ask_worker(show).await?),
+        }
+        Ok(end.into_ending())
+    }
+
+    fn show(&mut self, lines: &[Line], show: &mut impl FnMut(StoredEvent)) {
+        for line in lines {
+            self.seen += 1;
+            show(StoredEvent { seq: self.seen as u64, json: line.get().into() });
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Runs on many machines: a Temporal workflow for each run, and an activity for each effect.
+//!
+//! The workflow is one more [`Host`](crate::host::Host) for the same step machine. Temporal's
+//! history takes the journal's place, and a [`Client`] takes the store's.
+
+mod activity;
+mod batch;
+mod client;
+mod host;
+mod programs;
+mod wire;
+mod worker;
+mod workflow;
+
+pub use batch::Batch;
+pub use client::{Client, Follower};
+pub use worker::work;

@@ -1,0 +1,130 @@
+//! What goes into a history, and how much of it Temporal takes. All of it is a stored format.
+
+use halo_check::ir::SourceFile;
+use halo_syntax::{FileId, Span};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use temporalio_common::data_converters::RawValue;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+
+use crate::effect::{EffectKey, Question, Request, Response, Usage};
+use crate::event::Event;
+use crate::failure::{ErrorKind, Failure};
+use crate::plan::{Ending, Plan};
+use crate::value::Value;
+
+pub const FORMAT: u32 = 1;
+
+/// Temporal's limit is 2 MiB. The difference is left for what surrounds the data.
+pub const PAYLOAD_BYTES: usize = 2_000_000;
+pub const HISTORY_EVENTS: usize = 51_200;
+pub const HISTORY_BYTES: usize = 50_000_000;
+
+/// The keys of a workflow's memo, which can be read with no worker.
+pub const MEMO_PIPELINE: &str = "pipeline";
+pub const MEMO_FILE: &str = "file";
+pub const MEMO_PAUSE: &str = "pause";
+
+/// One event, as its line of `--events`.
+pub type Line = Box<serde_json::value::RawValue>;
+pub type Questions = Vec<(EffectKey, Question)>;
+
+/// The workflow's input.
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub format: u32,
+    pub sources: Vec<SourceFile>,
+    pub plan: Plan,
+}
+
+/// The workflow's result.
+#[derive(Serialize, Deserialize)]
+pub struct End {
+    ending: Ending,
+    /// Where a failure arose: the file, the start and the end.
+    place: Option<[u32; 3]>,
+    pub usage: Usage,
+    /// `None` if they did not fit, and have to be asked for.
+    pub events: Option<Vec<Line>>,
+}
+
+impl End {
+    pub fn new(ending: Ending, usage: Usage, events: Option<Vec<Line>>) -> Self {
+        let span = if let Ending::Failed(failure) = &ending { failure.span } else { None };
+        Self { ending, place: span.map(|span| [span.file.0, span.start, span.end]), usage, events }
+    }
+
+    pub fn into_ending(self) -> Ending {
+        match (self.ending, self.place) {
+            (Ending::Failed(failure), Some([file, start, end])) => {
+                Ending::Failed(failure.at(Span::new(FileId(file), start, end)))
+            }
+            (ending, _) => ending,
+        }
+    }
+}
+
+/// The activity's input. It names the program, whose sources stand once in the history.
+#[derive(Serialize, Deserialize)]
+pub struct Effect {
+    pub program: String,
+    pub request: Request,
+}
+
+/// The activity's result, or why the run cannot go on.
+pub type Performed = Result<(Response, Vec<Event>), Failure>;
+
+/// The signal that answers a question: with no key, the first that is open.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reply {
+    pub key: Option<EffectKey>,
+    pub answer: Value,
+}
+
+/// The query's result: the next events or, once there are none, what the run waits for.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum View {
+    Events(Vec<Line>),
+    Waiting { questions: Questions, is_paused: bool },
+}
+
+/// In the memo while a run is paused.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pause {
+    /// Empty if they are too long for a memo.
+    pub questions: Questions,
+    pub usage: Usage,
+}
+
+pub fn refusal(message: impl Into<String>) -> Failure {
+    Failure::new(ErrorKind::EvaluationError, message)
+}
+
+pub fn too_large(what: &str, bytes: usize) -> Failure {
+    refusal(format!("{what} takes {bytes} bytes, which is past Temporal's limit of 2 MB for a payload"))
+        .with_help("pass a path or a key in place of the data, or split the work into rows")
+}
+
+/// Through JSON text, because only there does a [`Value`] keep its exact digits.
+pub fn encode(what: &str, value: &impl Serialize) -> Result<RawValue, Failure> {
+    let data = serde_json::to_vec(value).map_err(|error| refusal(format!("{what} cannot be stored: {error}")))?;
+    if data.len() > PAYLOAD_BYTES {
+        return Err(too_large(what, data.len()));
+    }
+    let metadata = [("encoding".to_owned(), b"json/plain".to_vec())].into_iter().collect();
+    Ok(RawValue::new(vec![Payload { metadata, data, ..Payload::default() }]))
+}
+
+pub fn decode<T: DeserializeOwned>(what: &str, raw: &RawValue) -> Result<T, Failure> {
+    serde_json::from_slice(bytes(raw)).map_err(|error| refusal(format!("{what} cannot be read: {error}")))
+}
+
+pub fn bytes(raw: &RawValue) -> &[u8] {
+    raw.payloads.first().map_or(&[], |payload| &payload.data)
+}
+
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    format!("{:032x}", u128::from_be_bytes(crate::store::Hasher::digest(parts)))
+}

@@ -1,0 +1,120 @@
+//! The workflow: one run, the signal that answers its questions, and the query that shows it.
+
+use std::collections::VecDeque;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::value::to_raw_value;
+use temporalio_common::data_converters::RawValue;
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{ApplicationFailure, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
+
+use super::host::TemporalHost;
+use super::programs;
+use super::wire::{End, Line, PAYLOAD_BYTES, Questions, Start, View, decode, encode, too_large};
+use crate::effect::Usage;
+use crate::event::{Event, Record};
+use crate::failure::Failure;
+use crate::host::drive;
+use crate::machine::Machine;
+use crate::plan::Ending;
+use crate::store::{rfc3339, signed};
+
+pub const WORKFLOW: &str = "halo";
+pub const SIGNAL: &str = "answer";
+pub const QUERY: &str = "view";
+
+/// Leaves room for the JSON around the events.
+const PAGE_BYTES: usize = PAYLOAD_BYTES - 100;
+
+#[workflow]
+#[derive(Default)]
+pub struct HaloRun {
+    events: Vec<Line>,
+    pub(super) usage: Usage,
+    /// In the order they were asked.
+    pub(super) questions: Questions,
+    pub(super) is_paused: bool,
+    pub(super) replies: VecDeque<RawValue>,
+}
+
+#[workflow_methods]
+impl HaloRun {
+    /// A run that fails or halts is a workflow that completes, with that ending as its result.
+    #[run(name = "halo")]
+    pub async fn run(context: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<RawValue> {
+        let context = &*context;
+        let ending = execute(context, &input).await.unwrap_or_else(|failure| fail(context, failure));
+        let result = conclude(context, ending).or_else(|failure| {
+            // The event that told of the ending that did not fit.
+            context.state_mut(|state| state.events.pop());
+            conclude(context, fail(context, failure))
+        });
+        Ok(result.map_err(ApplicationFailure::non_retryable)?)
+    }
+
+    #[signal(name = "answer")]
+    pub fn answer(&mut self, _context: &mut SyncWorkflowContext<Self>, reply: RawValue) {
+        self.replies.push_back(reply);
+    }
+
+    #[query(name = "view")]
+    pub fn view(&self, _context: &WorkflowContextView, seen: usize) -> RawValue {
+        let mut bytes = 0;
+        let fits = |line: &&Line| {
+            bytes += line.get().len() + 1;
+            bytes <= PAGE_BYTES
+        };
+        let page: Vec<_> = self.events.iter().skip(seen).take_while(fits).cloned().collect();
+        let view = if page.is_empty() {
+            View::Waiting { questions: self.questions.clone(), is_paused: self.is_paused }
+        } else {
+            View::Events(page)
+        };
+        // Each event and question was found to fit when it arose.
+        encode("the view", &view).unwrap_or_else(|_| RawValue::empty())
+    }
+}
+
+async fn execute(context: &WorkflowContext<HaloRun>, input: &RawValue) -> Result<Ending, Failure> {
+    let start: Start = decode("the run's input", input)?;
+    let loaded = programs::load(&start)?;
+    let machine = Machine::new(loaded.program.clone(), start.plan);
+    Ok(drive(machine, &mut TemporalHost::new(context, loaded)).await)
+}
+
+fn fail(context: &WorkflowContext<HaloRun>, failure: Failure) -> Ending {
+    record(context, Event::TaskFailed { error: failure.clone() });
+    Ending::Failed(failure)
+}
+
+fn conclude(context: &WorkflowContext<HaloRun>, ending: Ending) -> Result<RawValue, Failure> {
+    let mut end = context.state(|state| End::new(ending, state.usage, Some(state.events.clone())));
+    encode("the run's result", &end).or_else(|_| {
+        end.events = None;
+        encode("the run's result", &end)
+    })
+}
+
+/// Workflow time, which is the same on every replay.
+pub fn now(context: &WorkflowContext<HaloRun>) -> SystemTime {
+    context.workflow_time().unwrap_or(UNIX_EPOCH)
+}
+
+/// Numbers and dates an event, and keeps it.
+pub fn record(context: &WorkflowContext<HaloRun>, event: Event) {
+    let time = rfc3339(signed(now(context).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()));
+    context.state_mut(|state| {
+        if let Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } = &event {
+            state.usage += *usage;
+        }
+        let mut record = Record { event, run: context.workflow_id().into(), seq: state.events.len() as u64 + 1, time };
+        let line = to_raw_value(&record).and_then(|line| {
+            if line.get().len() < PAGE_BYTES {
+                return Ok(line);
+            }
+            record.event = Event::Notice { message: too_large("an event that is left out", line.get().len()).message };
+            to_raw_value(&record)
+        });
+        state.events.extend(line);
+    });
+}

@@ -1,0 +1,59 @@
+//! `halo task --temporal`, and what is refused.
+
+use super::*;
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_task_is_listed_and_answered_by_any_client_of_temporal() {
+    let cluster = Cluster::new(
+        r#"pipeline Main(): 1 |! yield("go?") as verdict |> System.Value(verdict.text)"#,
+        &Server::new(shout),
+    );
+    let id = cluster.create(&[]);
+    assert!(cluster.trace(&id).is_empty());
+    let worker = cluster.worker();
+    cluster.task(&["watch", &id]).exits(4).says("go?");
+    let listed = |status| {
+        eventually("the list", || {
+            let tasks = cluster.task(&["list", "--json", "--status", status]).exits(0).json();
+            tasks.as_array().unwrap().iter().find(|task| task["run"] == id.as_str()).cloned()
+        })
+    };
+    assert_eq!(listed("paused")["questions"][0]["yield"]["message"], "go?");
+
+    for input in [r#"{"answer": 7}"#, r#"{"answer": {"approved": true, "text": "fine"}}"#] {
+        cluster.workflow(&["signal", "--workflow-id", &id, "--name", "answer", "--input", input]);
+    }
+    assert_eq!(cluster.task(&["watch", &id, "--json"]).says("an answer was not used").output(), "fine");
+    drop(worker);
+    assert_eq!(listed("completed")["output"], "fine");
+    assert!(cluster.task(&["trace", &id]).exits(0).stdout.contains("Main in main.halo"));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn cancelling_halts_the_run_and_stops_its_command() {
+    let source = r#"tool Shell : Bash()
+        pipeline Main(path: String): 1 |> Shell.run(command: "echo $$ > {{path}}; exec sleep 600")"#;
+    let cluster = Cluster::new(source, &Server::new(shout));
+    let (_worker, path) = (cluster.worker(), cluster.machine.path("pid"));
+    let id = cluster.create(&["--arg", &format!("path={}", path.display())]);
+    let pid: i32 = eventually("the command", || std::fs::read_to_string(&path).ok()?.trim().parse().ok());
+    cluster.task(&["cancel", &id]).exits(0);
+    assert_eq!(cluster.task(&["watch", &id, "--json"]).exits(3).json()["reason"], "cancelled");
+    // SAFETY: signal 0 only asks whether the process exists.
+    eventually("the command to stop", || (unsafe { libc::kill(pid, 0) } != 0).then_some(()));
+    cluster.task(&["cancel", &id]).exits(1).says("already halted");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn what_cannot_hold_on_temporal_is_refused_with_the_reason() {
+    let cluster = Cluster::new("pipeline Main(): 1", &Server::new(shout));
+    cluster.run(&["--no-record"]).exits(2).says("its history");
+    cluster.task(&["replay", "x"]).exits(2).says("journal");
+    cluster.task(&["prune"]).exits(2).says("--retention");
+    cluster.task(&["list", "--status", "queued"]).exits(2).says("counts as running");
+    cluster.task(&["list", "--task-queue", "q"]).exits(2).says("only `create`");
+    cluster.task(&["watch", "nothing"]).exits(2).says("no task `nothing`");
+}
