@@ -61,6 +61,7 @@ fn the_same_command_resumes_a_batch_and_runs_no_row_twice() {
     let _worker = cluster.worker();
     let killed = cluster.spawn(&[&BATCH[..], &["--concurrency", "2"]].concat());
     until_asked(&model, 2);
+    cluster.spawn(&BATCH).wait().exits(1).says("already running the batch");
     drop(killed);
     released.store(true, Ordering::SeqCst);
     cluster.spawn(&BATCH).wait().exits(0);

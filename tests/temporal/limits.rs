@@ -47,3 +47,14 @@ fn a_run_ends_in_good_order_before_its_history_is_full() {
     std::fs::write(cluster.client.path("items"), serde_json::to_string(&vec![0; 30_000]).unwrap()).unwrap();
     assert!(message(cluster.run(&["--arg", "items=@items"])).contains("limit of 51,200 events"));
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_run_ends_in_good_order_before_its_history_is_too_large() {
+    let source = r#"tool Shell : Bash()
+        pipeline Main(items: Array<Integer>):
+          items |* each(item in current, concurrency: 1) => Shell.run(command: "head -c 1800000 /dev/zero | tr -c x x")"#;
+    let cluster = Cluster::new(source, &Server::new(shout));
+    let _worker = cluster.worker();
+    assert!(message(cluster.run(&["--arg", &format!("items={:?}", [0; 30])])).contains("limit of 50 MB"));
+}

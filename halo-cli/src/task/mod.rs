@@ -46,8 +46,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Queue a task for the workers of `halo serve`, and print its id
+    #[command(after_help = "Example:\n  halo task create report.halo --arg topic=tides")]
     Create(Create),
     /// List tasks, the newest first
+    #[command(after_help = "Example:\n  halo task list --status paused")]
     List {
         #[arg(long, value_parser = PossibleValuesParser::new(Status::ALL.map(Status::name)).try_map(status))]
         status: Option<Status>,
@@ -59,6 +61,7 @@ enum Command {
         json: bool,
     },
     /// Show a task's cycles, calls, tool use, repairs, tokens and cost
+    #[command(after_help = "Example:\n  halo task trace 4f2a9c --full")]
     Trace {
         id: String,
         /// Show whole prompts and replies
@@ -69,10 +72,13 @@ enum Command {
         json: bool,
     },
     /// Follow a task until it ends or pauses, and exit with its code
+    #[command(after_help = "Example:\n  halo task watch 4f2a9c --json")]
     Watch(Target),
     /// Halt a task for good
+    #[command(after_help = "Example:\n  halo task cancel 4f2a9c")]
     Cancel { id: String },
     /// Go on with a paused, interrupted or queued task here
+    #[command(after_help = "Example:\n  halo task resume 4f2a9c --answer '{\"approved\": true}'")]
     Resume {
         #[command(flatten)]
         target: Target,
@@ -81,8 +87,10 @@ enum Command {
         answer: Option<String>,
     },
     /// Run a task again from its journal, calling no model or tool
+    #[command(after_help = "Example:\n  halo task replay 4f2a9c")]
     Replay(Target),
     /// Remove old tasks from the store
+    #[command(after_help = "Example:\n  halo task prune --older-than 7d")]
     Prune {
         /// Keep what is younger, such as 12h or 7d; 0s keeps nothing
         #[arg(long, value_name = "AGE", default_value = "30d", value_parser = age)]

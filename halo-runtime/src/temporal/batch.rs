@@ -1,7 +1,7 @@
 //! A batch on Temporal. A row's workflow id comes from the batch and the row's place, and Temporal
 //! refuses an id that it has seen, so the same command resumes the batch and runs no row twice.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -29,6 +29,7 @@ pub struct Batch {
     plan: Plan,
     id: String,
     retries_failed: bool,
+    _claim: Option<File>,
     /// Of the rows that ended in earlier runs of the batch: how many stand, and what all cost in US dollars.
     earlier: Mutex<(u64, f64)>,
 }
@@ -50,7 +51,8 @@ impl Batch {
         let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();
         let identity = serde_json::to_vec(&(&program.files, plan.pipeline, models, shared, place))?;
         let id = digest([&identity[..], &input.digest[..]]);
-        let batch = Self { client, program, plan, id, retries_failed, earlier: Mutex::default() };
+        let _claim = path.map(claim).transpose()?;
+        let batch = Self { client, program, plan, id, retries_failed, _claim, earlier: Mutex::default() };
         let output = match path.zip(absolute) {
             Some((path, absolute)) if has_content(path) => {
                 Some(Output::replacing(&absolute, batch.recognise(path).await?)?)
@@ -116,7 +118,7 @@ impl Batch {
             client.start_once(id, program, plan, AllowDuplicate).await?;
         }
         let mut hear = |event: StoredEvent| event.record().iter().for_each(|record| listener(record));
-        client.follow(id).settled_quietly(&mut hear).await
+        client.follow(id).until_settled(true, &mut hear).await
     }
 
     fn count_earlier(&self, stands: bool, cost: f64) {
@@ -128,4 +130,15 @@ impl Batch {
     pub fn earlier(&self) -> (u64, f64) {
         *self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Temporal keeps two clients from running a row twice, but not from writing its line twice.
+fn claim(path: &Path) -> Result<File> {
+    let file = File::options().append(true).create(true).open(path).map_err(|error| unwritable(path, &error))?;
+    // On Windows the lock would also stop this process's own writes.
+    if cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        let name = path.display();
+        return Err(Error::Conflict(format!("another process is already running the batch that writes `{name}`")));
+    }
+    Ok(file)
 }

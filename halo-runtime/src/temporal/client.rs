@@ -17,20 +17,18 @@ use temporalio_common::data_converters::RawValue;
 use temporalio_common::envconfig::load_client_config_profile;
 use temporalio_common::{Memo, MemoValues};
 
-use super::wire::{
-    self, End, FORMAT, Line, MEMO_FILE, MEMO_PAUSE, MEMO_PIPELINE, Pause, Questions, Reply, Start, View,
-};
+use super::wire::{self, End, FORMAT, MEMO_FILE, MEMO_PAUSE, MEMO_PIPELINE, Pause, Reply, Start, View};
 use super::workflow::{QUERY, SIGNAL, WORKFLOW};
 use crate::effect::{EffectKey, Question, Usage};
 use crate::failure::Failure;
 use crate::plan::{Ending, Plan};
-use crate::store::{Error, Result, Status, StoredEvent, Task, check_answer, rfc3339, signed};
+use crate::store::{Error, Result, Status, Task, check_answer, rfc3339, signed};
 use crate::value::Value;
 
 /// Between two looks at a run that someone watches.
-const GLANCE: Duration = Duration::from_millis(250);
+pub(super) const GLANCE: Duration = Duration::from_millis(250);
 /// After this long with no word from a worker, a person is told.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 const LISTED_AT_ONCE: usize = 16;
 
 #[derive(Clone)]
@@ -154,7 +152,7 @@ impl Client {
     }
 
     /// Only a worker can answer this, so it waits for one.
-    async fn view(&self, id: &str, seen: usize) -> Result<View> {
+    pub(super) async fn view(&self, id: &str, seen: usize) -> Result<View> {
         let (workflow, seen) = (self.workflow(id), wire::encode("a count", &seen).map_err(damaged)?);
         let ask = async {
             loop {
@@ -202,10 +200,6 @@ impl Client {
     /// Waits until the run has ended for good.
     pub async fn ending(&self, id: &str) -> Result<Ending> {
         Ok(self.end(id).await?.into_ending())
-    }
-
-    pub fn follow<'a>(&'a self, id: &'a str) -> Follower<'a> {
-        Follower { client: self, id, seen: 0 }
     }
 
     pub async fn task(&self, id: &str) -> Result<Task> {
@@ -264,100 +258,5 @@ impl Client {
             ending,
             questions,
         })
-    }
-}
-
-/// Reads one run's events, each once.
-pub struct Follower<'a> {
-    client: &'a Client,
-    id: &'a str,
-    seen: usize,
-}
-
-impl Follower<'_> {
-    /// Shows the events so far, and gives the questions that are open. A run that has ended needs no worker.
-    pub async fn catch_up(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Questions> {
-        match self.client.state(self.id).await? {
-            State::Queued => Ok(Vec::new()),
-            State::Ended => self.finish(self.client.end(self.id).await?, show).await.map(|_| Vec::new()),
-            State::Running | State::Paused => Ok(self.ask_worker(show).await?.0),
-        }
-    }
-
-    /// Shows events as they come, until the run ends or pauses.
-    pub async fn settled(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
-        let (client, id) = (self.client, self.id);
-        if let State::Ended = client.state(id).await? {
-            return self.finish(client.end(id).await?, show).await;
-        }
-        let pause = async {
-            loop {
-                if let (questions, true) = self.ask_worker(show).await?
-                    && !questions.is_empty()
-                {
-                    return Ok::<_, Error>(Ending::Paused(questions));
-                }
-                tokio::time::sleep(GLANCE).await;
-            }
-        };
-        let end = tokio::select! {
-            end = client.end(id) => end?,
-            paused = pause => return paused,
-        };
-        self.finish(end, show).await
-    }
-
-    /// The same, but it shows the events only then, and so costs the workers nothing meanwhile.
-    pub(super) async fn settled_quietly(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
-        let (client, id) = (self.client, self.id);
-        let pause = async {
-            let mut wait = GLANCE * 4;
-            loop {
-                tokio::time::sleep(wait).await;
-                match client.state(id).await? {
-                    State::Queued if wait == PATIENCE => (client.on_no_worker)(),
-                    // The memo may be older than an answer, but a worker's view is not.
-                    State::Paused => {
-                        if let (questions, true) = self.ask_worker(show).await?
-                            && !questions.is_empty()
-                        {
-                            return Ok::<_, Error>(Ending::Paused(questions));
-                        }
-                    }
-                    _ => {}
-                }
-                wait = PATIENCE.min(wait * 2);
-            }
-        };
-        let end = tokio::select! {
-            end = client.end(id) => end?,
-            paused = pause => return paused,
-        };
-        self.finish(end, show).await
-    }
-
-    /// Gives the open questions, and whether nothing else is going on.
-    async fn ask_worker(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<(Questions, bool)> {
-        loop {
-            match self.client.view(self.id, self.seen).await? {
-                View::Events(lines) => self.show(&lines, show),
-                View::Waiting { questions, is_paused } => return Ok((questions, is_paused)),
-            }
-        }
-    }
-
-    async fn finish(&mut self, end: End, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
-        match &end.events {
-            Some(lines) => self.show(lines.get(self.seen..).unwrap_or_default(), show),
-            None => drop(self.ask_worker(show).await?),
-        }
-        Ok(end.into_ending())
-    }
-
-    fn show(&mut self, lines: &[Line], show: &mut impl FnMut(StoredEvent)) {
-        for line in lines {
-            self.seen += 1;
-            show(StoredEvent { seq: self.seen as u64, json: line.get().into() });
-        }
     }
 }

@@ -6,6 +6,7 @@
 mod activity;
 mod batch;
 mod client;
+mod follower;
 mod host;
 mod programs;
 mod wire;
@@ -13,5 +14,6 @@ mod worker;
 mod workflow;
 
 pub use batch::Batch;
-pub use client::{Client, Follower};
+pub use client::Client;
+pub use follower::Follower;
 pub use worker::work;

@@ -1,0 +1,101 @@
+//! Follows one run until it ends or pauses.
+
+use super::Client;
+use super::client::{GLANCE, PATIENCE, State};
+use super::wire::{End, Line, Questions, View};
+use crate::plan::Ending;
+use crate::store::{Error, Result, StoredEvent};
+
+/// Reads one run's events, each once.
+pub struct Follower<'a> {
+    client: &'a Client,
+    id: &'a str,
+    seen: usize,
+}
+
+impl Client {
+    pub fn follow<'a>(&'a self, id: &'a str) -> Follower<'a> {
+        Follower { client: self, id, seen: 0 }
+    }
+}
+
+impl Follower<'_> {
+    /// Shows the events so far, and gives the questions that are open. A run that has ended needs no worker.
+    pub async fn catch_up(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Questions> {
+        match self.client.state(self.id).await? {
+            State::Queued => Ok(Vec::new()),
+            State::Ended => self.finish(self.client.end(self.id).await?, show).await.map(|_| Vec::new()),
+            State::Running | State::Paused => Ok(self.ask_worker(show).await?.0),
+        }
+    }
+
+    /// Shows events as they come, until the run ends or pauses.
+    pub async fn settled(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
+        match self.client.state(self.id).await? {
+            State::Ended => self.finish(self.client.end(self.id).await?, show).await,
+            _ => self.until_settled(false, show).await,
+        }
+    }
+
+    /// A quiet follower shows the events only then, and so costs the workers nothing meanwhile.
+    pub(super) async fn until_settled(&mut self, is_quiet: bool, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
+        let (client, id) = (self.client, self.id);
+        let pause = async {
+            loop {
+                if is_quiet {
+                    until_memo_says_paused(client, id).await?;
+                }
+                // The memo may be older than an answer, but a worker's view is not.
+                if let (questions, true) = self.ask_worker(show).await?
+                    && !questions.is_empty()
+                {
+                    return Ok::<_, Error>(Ending::Paused(questions));
+                }
+                tokio::time::sleep(GLANCE).await;
+            }
+        };
+        let end = tokio::select! {
+            end = client.end(id) => end?,
+            paused = pause => return paused,
+        };
+        self.finish(end, show).await
+    }
+
+    /// Gives the open questions, and whether nothing else is going on.
+    async fn ask_worker(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<(Questions, bool)> {
+        loop {
+            match self.client.view(self.id, self.seen).await? {
+                View::Events(lines) => self.show(&lines, show),
+                View::Waiting { questions, is_paused } => return Ok((questions, is_paused)),
+            }
+        }
+    }
+
+    async fn finish(&mut self, end: End, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
+        match &end.events {
+            Some(lines) => self.show(lines.get(self.seen..).unwrap_or_default(), show),
+            None => drop(self.ask_worker(show).await?),
+        }
+        Ok(end.into_ending())
+    }
+
+    fn show(&mut self, lines: &[Line], show: &mut impl FnMut(StoredEvent)) {
+        for line in lines {
+            self.seen += 1;
+            show(StoredEvent { seq: self.seen as u64, json: line.get().into() });
+        }
+    }
+}
+
+async fn until_memo_says_paused(client: &Client, id: &str) -> Result<()> {
+    let mut wait = PATIENCE / 4;
+    loop {
+        tokio::time::sleep(wait).await;
+        match client.state(id).await? {
+            State::Paused => return Ok(()),
+            State::Queued if wait == PATIENCE => (client.on_no_worker)(),
+            _ => {}
+        }
+        wait = PATIENCE.min(wait * 2);
+    }
+}
