@@ -119,11 +119,12 @@ fn only_the_models_that_a_run_can_reach_need_keys() {
 #[test]
 fn a_model_on_the_command_line_is_checked_like_one_in_the_program() {
     let server = Server::script([]);
-    let sandbox = Sandbox::with(&asking("", ", temp: 0")).openai(&server);
+    let source = "policy Json: Structured(openai_json)\nagent A [openai/m] requires Json\npipeline Main() -> Object: 1 |> A.prompt()";
+    let sandbox = Sandbox::with(source).openai(&server);
     sandbox.halo(&["run", "main.halo", "--model", "llama3"]).exits(2).says("names no provider");
     sandbox.halo(&["run", "main.halo", "--model", "opnai/m"]).exits(2).says("`openai`");
     let error = sandbox.env("PATH", "").run(&["--model", "claude/cli"]).error("PolicyViolation");
-    assert_mentions(&error["message"], "`temperature`");
+    assert_mentions(&error["message"], "does its own decoding");
 }
 
 #[test]

@@ -43,6 +43,17 @@ fn the_shell_gets_only_the_declared_environment_and_folder() {
 }
 
 #[test]
+fn a_providers_key_is_masked_and_a_stand_in_for_one_is_not() {
+    let keys = "ANTHROPIC_API_KEY=sk-ant-0123456789abcdef\nHOUSE_KEY=house-0123456789abcdef\nOLLAMA_API_KEY=ollama\n";
+    let settings = "[providers.house]\nbase_url = \"http://127.0.0.1:9\"\napi_key_env = \"HOUSE_KEY\"";
+    let sandbox = program("Bash()", r#"|> T.run(command: "cat .env")"#).file("halo.toml", settings).file(".env", keys);
+    assert_eq!(
+        sandbox.run(&[]).output()["stdout"],
+        "ANTHROPIC_API_KEY=[masked]\nHOUSE_KEY=[masked]\nOLLAMA_API_KEY=ollama\n"
+    );
+}
+
+#[test]
 fn env_values_are_masked_even_when_another_tool_prints_them() {
     let source = r#"
         tool Api : REST("127.0.0.1", apiKey: Env.KEY)

@@ -4,11 +4,15 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use halo_check::ir::Structured;
+use halo_check::model::PROVIDERS;
 use serde::Deserialize;
 use url::Url;
 
 use super::{Config, invalid};
 use crate::failure::{ErrorKind, Failure};
+
+/// A shorter one is a stand-in for a server that wants none, such as `ollama` or `lm-studio`.
+const SHORTEST_KEY: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -111,6 +115,14 @@ impl Config {
             stall: table.stall_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             context_tokens: table.context_tokens,
         })
+    }
+
+    /// The key of every provider, whether or not a program uses it.
+    pub(crate) fn provider_keys(&self) -> impl Iterator<Item = String> {
+        let known = PROVIDERS.iter().filter_map(|provider| built_in(provider)).flat_map(|known| known.key_variables);
+        let declared = self.file.providers.values().filter_map(|table| Some(table.api_key_env.as_ref()?.0.as_str()));
+        let keys = known.copied().chain(declared).filter_map(|name| self.env(name));
+        keys.filter(|key| key.trim().len() >= SHORTEST_KEY)
     }
 
     fn url_variable(&self, known: &BuiltIn) -> Result<Option<Url>, Failure> {

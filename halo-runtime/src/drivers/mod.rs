@@ -111,7 +111,8 @@ async fn drive<D: Dialect>(
     let keys: Vec<_> = D::KEY_VARIABLES.iter().filter_map(|name| Some((name, config.env(name)?))).collect();
     command.envs(keys.iter().cloned());
     let secrets = hidden.iter().filter_map(|name| config.env(name)).chain(keys.into_iter().map(|(_, key)| key));
-    let secrets = Secrets::new(secrets.chain(endpoint.as_ref().map(|endpoint| endpoint.token.clone())));
+    let token = endpoint.as_ref().map(|endpoint| endpoint.token.clone());
+    let secrets = Secrets::new(secrets.chain(config.provider_keys()).chain(token));
 
     let (model, max_tokens) = (request.model.name.strip_prefix("cli/"), program[request.call].settings.max_tokens);
     let launch = Launch { config, request, model, max_tokens, endpoint: endpoint.as_ref() };

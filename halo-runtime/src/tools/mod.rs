@@ -94,10 +94,11 @@ impl Toolbox {
         self.mcp.shut_down().await;
     }
 
-    /// Those of all the program's tools, since one tool can print what another was given.
+    /// Those of all the program's tools and of the providers, since a tool can print `.env`.
     fn secrets(&self, program: &Program) -> Arc<Secrets> {
-        self.secrets
-            .get(secret_names(program), |names| Secrets::new(names.iter().filter_map(|name| self.config.env(name))))
+        self.secrets.get(secret_names(program), |names| {
+            Secrets::new(names.iter().filter_map(|name| self.config.env(name)).chain(self.config.provider_keys()))
+        })
     }
 }
 
