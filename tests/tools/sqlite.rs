@@ -54,6 +54,9 @@ fn names_and_values_stay_text() {
 fn a_value_that_would_change_is_refused() {
     let sandbox = database(true, "CREATE TABLE t (n INTEGER, r REAL, s TEXT)", r#"|> T.insert(table: "t")"#);
     sandbox.run_on(r#"{"n":"007"}"#).tool_fails(r#"would store "007" as 7"#);
+    sandbox.run_on(r#"{"n":"7"}"#).tool_fails(r#"would store "7" as 7"#);
+    sandbox.run_on(r#"{"s":7}"#).tool_fails(r#"would store 7 as "7""#);
+    sandbox.run_on(r#"{"s":true}"#).tool_fails(r#"would store true as "1""#);
     sandbox.run_on(r#"{"r":9007199254740993}"#).tool_fails("would store 9007199254740993");
     sandbox.run_on(r#"{"s":"a","S":"b"}"#).tool_fails("would store");
     sandbox.run_on(r#"{"n":18446744073709551615}"#).tool_fails("cannot hold");

@@ -134,7 +134,11 @@ fn check_stored(column: &str, sent: &Value, stored: &Value) -> Outcome<()> {
     if sent == stored || same_number || sent.to_text() == stored.to_text() {
         return Ok(());
     }
-    Err(format!("the column `{column}` would store {sent} as {stored}, so nothing was saved").into())
+    Err(altered(column, sent, stored))
+}
+
+fn altered(column: &str, sent: &Value, stored: &Value) -> Problem {
+    format!("the column `{column}` would store {sent} as {stored}, so nothing was saved").into()
 }
 
 fn check_parameter_count(wanted: usize, given: usize) -> Outcome<()> {

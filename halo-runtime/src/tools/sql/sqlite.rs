@@ -1,6 +1,7 @@
 //! `SQLite`. A file is opened for each call, so that no call's state reaches the next.
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -12,7 +13,7 @@ use rusqlite::types::{Value as Cell, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Statement, Transaction, TransactionBehavior};
 use tokio_util::sync::CancellationToken;
 
-use super::{Insert, Operation, Rows, check_parameter_count, check_stored, float, list, quote};
+use super::{Insert, Operation, Rows, altered, check_parameter_count, check_stored, float, list, quote};
 use crate::json;
 use crate::limits::VALUE_BYTES;
 use crate::tools::Shared;
@@ -169,9 +170,22 @@ fn save_row(connection: &Connection, sql: &str, row: &Object, kinds: &HashMap<St
     let saved = saved.next()?.ok_or("the table ignored the row")?;
     // A `null` may be given its column's next id.
     for (index, (name, sent)) in fields.iter().enumerate().filter(|(_, (_, sent))| !sent.is_null()) {
-        check_stored(name, sent, &from_cell(saved.get_ref(index)?, kind(name))?)?;
+        let stored = from_cell(saved.get_ref(index)?, kind(name))?;
+        if !keeps_its_kind(sent, &stored) {
+            return Err(altered(name, sent, &stored));
+        }
+        check_stored(name, sent, &stored)?;
     }
     Ok(())
+}
+
+/// A column's affinity turns `5` into `"5"` and back. What SQLite has no type for may take its usual form.
+fn keeps_its_kind(sent: &Value, stored: &Value) -> bool {
+    discriminant(sent) == discriminant(stored)
+        || matches!(
+            (sent, stored),
+            (Value::Bool(_), Value::Number(_)) | (Value::Array(_) | Value::Object(_), Value::String(_))
+        )
 }
 
 /// SQLite has no Booleans or JSON, so a column's declared type says where they are meant.
