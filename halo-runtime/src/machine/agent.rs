@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::{AgentCall, CallId, FirstTool};
+use halo_check::ir::{AgentCall, CallId, FirstTool, ModelId};
 
 use super::conversation::{Conversation, Finished};
 use super::frame::{Frame, LatestCall, Place};
@@ -73,7 +73,10 @@ impl Run {
         let screened =
             |text| screen::text(&call.rules.screen, "the prompt", text).map_err(|failure| self.logged(call, failure));
         let system = agent.system.clone().map(screened).transpose()?;
-        let prompt = screened(prompt.render(&self.program.types, call.expected))?;
+        let worded_for = |model: ModelId| {
+            screened(prompt.render(&self.program.types, call.expected.zip(Some(&self.models[model.index()]))))
+        };
+        let mut text = worded_for(agent.model)?;
         let tools = self.offered_tools(call, place).await?;
 
         let mut model = agent.model;
@@ -81,7 +84,7 @@ impl Run {
         let mut attempt_place = place.clone();
         loop {
             let conversation = Conversation::new(self, id, &self.models[model.index()], system.as_deref(), &tools);
-            let result = conversation.hold(&prompt, &attempt_place).await;
+            let result = conversation.hold(&text, &attempt_place).await;
             let failed = matches!(&result, Err(Stop::Failed(_)) | Ok(Finished { failure: Some(_), .. }));
             let tried = &self.models[model.index()].id;
             // `--model` and `fallback_model` can turn different models into one.
@@ -89,7 +92,7 @@ impl Run {
             let (true, Some((next, number))) = (failed, next) else { return result };
             let site = Site { step: call.step.clone(), model: tried.clone() };
             self.emit(Event::CallCascaded { site, next: self.models[next.index()].id.clone() });
-            (model, attempt_place) = (next, place.numbered("model", number));
+            (model, text, attempt_place) = (next, worded_for(next)?, place.numbered("model", number));
         }
     }
 

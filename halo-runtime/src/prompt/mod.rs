@@ -7,7 +7,7 @@ mod shape;
 
 use halo_check::ir::{Type, TypeId, Types};
 
-use crate::effect::Message;
+use crate::effect::{Message, Model};
 use crate::failure::Failure;
 use crate::value::Value;
 
@@ -28,11 +28,12 @@ impl Prompt {
     }
 
     /// Inputs come last, so that the rows of a batch share a prefix that a model can cache.
-    pub fn render(&self, types: &Types, expected: Option<TypeId>) -> String {
+    pub fn render(&self, types: &Types, expected: Option<(TypeId, &Model)>) -> String {
         let mut parts = self.guidance.clone();
         parts.extend(self.task.as_ref().map(|task| format!("Task: {task}")));
         parts.extend(self.instructions.iter().cloned());
-        parts.extend(expected.filter(|ty| !is_text(types, *ty)).map(|ty| shape::describe(types, ty)));
+        let structured = expected.filter(|(ty, _)| !is_text(types, *ty));
+        parts.extend(structured.map(|(ty, model)| shape::describe(types, ty, model)));
         let alone = parts.is_empty() && self.inputs.len() == 1;
         parts.extend(self.inputs.iter().map(|(label, value)| match label {
             None if alone => value.to_text(),
