@@ -153,3 +153,15 @@ fn events_overwrite_nothing_but_events() {
     sandbox.run(&[]).exits(0);
     assert_eq!(sandbox.events("task_started").len(), 1);
 }
+
+#[test]
+fn a_resumed_batch_keeps_its_earlier_events() {
+    let sandbox = Sandbox::with("pipeline P(n: Integer): n").file("rows.csv", "n\n1\n2\n");
+    let run = |events| {
+        sandbox.halo(&["run", "main.halo", "--input", "rows.csv", "--output", "out.jsonl", "--events", events])
+    };
+    run("./out.jsonl").exits(2).says("the same file");
+    run("events.jsonl").exits(0);
+    run("events.jsonl").exits(0);
+    assert_eq!(sandbox.events("task_completed").len(), 2);
+}

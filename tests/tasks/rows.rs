@@ -51,6 +51,16 @@ fn every_way_of_saving_gives_the_same_rows() {
 }
 
 #[test]
+fn a_title_that_is_a_parameters_name_is_not_the_header() {
+    let run = |content| run("rows.csv", content, &["--arg", "age=1"]);
+    for content in ["First name\nid,first_name\n7,Ada\n", "First name;\nExported today;\n\nid;first_name\n7;Ada\n"] {
+        assert_eq!(results(&run(content).exits(0)), [json!(["Ada", 1, false])]);
+    }
+    run("First name\nfirst_name\nAda\n").exits(2).says("lines 1 and 2 of `rows.csv` could each be the header");
+    assert_eq!(results(&run("first_name\nAda\nfirst name\nBo\n").exits(0)).len(), 3);
+}
+
+#[test]
 fn cells_keep_their_text_and_what_is_left_out_is_named() {
     let outcome =
         run("rows.csv", "Title\nfirst_name,age,membr\n007,1,x\n\" two\r\n\nlines \",2,x\n,3,x\n5\" nail,4,x", &[]);

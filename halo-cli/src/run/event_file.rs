@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use halo_runtime::batch::resolve;
 use halo_runtime::event::Record;
 
 use crate::Stop;
@@ -18,9 +19,14 @@ pub struct EventFile {
 }
 
 impl EventFile {
-    pub fn create(path: &Path) -> Result<Self, Stop> {
+    /// A batch adds to the file, since running it again tells only of the rows that were left.
+    pub fn create(path: &Path, batch_output: Option<&Path>) -> Result<Self, Stop> {
         if path == Path::new("-") {
             return Err(Stop::usage("--events takes a file: events hold unvalidated text, which never goes to stdout"));
+        }
+        let place = |path: &Path| resolve(path).ok();
+        if batch_output.is_some_and(|output| place(output).is_some() && place(output) == place(path)) {
+            return Err(Stop::usage("--events and --output name the same file"));
         }
         let mut start = Vec::new();
         let is_read = path.is_file()
@@ -31,8 +37,9 @@ impl EventFile {
                 path.display()
             )));
         }
-        let file =
-            File::create(path).map_err(|error| Stop::usage(format!("cannot write `{}`: {error}", path.display())))?;
+        let adds = batch_output.is_some();
+        let file = File::options().create(true).write(true).append(adds).truncate(!adds).open(path);
+        let file = file.map_err(|error| Stop::usage(format!("cannot write `{}`: {error}", path.display())))?;
         Ok(Self { path: path.into(), file: Mutex::new(file), first_error: OnceLock::new() })
     }
 

@@ -70,7 +70,8 @@ pub fn main(args: Args) -> Exit {
         }
     };
     let record = !args.no_record || reachable(&program, plan.pipeline).iter().any(|id| program[*id].checkpoint);
-    let event_file = args.events.as_deref().map(EventFile::create).transpose()?.map(Arc::new);
+    let event_file = args.events.as_deref().map(|path| EventFile::create(path, args.batch.output.as_deref()));
+    let event_file = event_file.transpose()?.map(Arc::new);
     let to_file = event_file.clone().map(|file| Arc::new(move |record: &Record| file.write(record)) as Listener);
     let code = match (&args.batch.input, remote) {
         (Some(_), remote) => batch::main(args.batch, project, plan, record, to_file, remote)?,

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use halo_check::ir::Program;
 
 use super::columns::{Binder, CellReader, Columns};
+use super::header::Header;
 use super::table::{self, Record};
 use super::text::{Lines, decode};
 use crate::failure::{ErrorKind, Failure};
@@ -18,9 +19,6 @@ use crate::plan::Plan;
 use crate::store::{Digest, Error, Hasher, Result};
 use crate::value::Value;
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How many rows may stand above the header.
-const TITLE_ROWS: usize = 30;
 const UNUSED_SHOWN: usize = 10;
 const TOTAL_LABELS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
@@ -42,24 +40,15 @@ pub struct Input {
     source: Arc<Source>,
 }
 
-struct Source {
-    name: String,
+pub(super) struct Source {
+    pub name: String,
     file: File,
-    binder: Binder,
+    pub binder: Binder,
     /// `None` for JSON Lines.
     header: Option<Header>,
 }
 
-struct Header {
-    separator: u8,
-    line: u64,
-    /// How many records stand above it.
-    titles: usize,
-    names: Vec<String>,
-    columns: Columns,
-}
-
-fn unreadable(name: &str, error: &io::Error) -> Error {
+pub(super) fn unreadable(name: &str, error: &io::Error) -> Error {
     Error::Invalid(Box::new(Failure::new(ErrorKind::InputError, format!("cannot read `{name}`: {error}"))))
 }
 
@@ -82,12 +71,8 @@ impl Input {
 
     /// From the start. They share the file's position, so use one at a time.
     pub fn rows(&self) -> Result<Rows> {
-        let mut lines = self.source.lines()?;
-        if let Some(header) = &self.source.header {
-            for _ in 0..=header.titles {
-                table::next(&mut lines, header.separator).map_err(|error| unreadable(&self.source.name, &error))?;
-            }
-        }
+        let source = &self.source;
+        let lines = source.header.as_ref().map_or_else(|| source.lines(), |header| source.lines_below(header))?;
         Ok(Rows { source: self.source.clone(), lines, position: 0, unused: BTreeSet::new(), total_line: None })
     }
 
@@ -131,13 +116,13 @@ fn open_twice_readable(path: &Path) -> io::Result<(File, String)> {
     Ok((copy, "-".into()))
 }
 
-fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
     let shown = |name: &str| format!("`{}`", &name[..name.floor_char_boundary(40)]);
     names.take(UNUSED_SHOWN).map(|name| shown(name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
 impl Source {
-    fn lines(&self) -> Result<Lines<BufReader<File>>> {
+    pub(super) fn lines(&self) -> Result<Lines<BufReader<File>>> {
         let file = self.file.try_clone().and_then(|mut file| file.rewind().map(|()| file));
         Ok(Lines::new(BufReader::with_capacity(1 << 16, file.map_err(|error| unreadable(&self.name, &error))?)))
     }
@@ -167,44 +152,6 @@ impl Source {
             (_, Some("jsonl" | "ndjson" | "json")) | ([b'{', ..], _) => Ok(false),
             _ => Ok(true),
         }
-    }
-
-    /// The row, and the separator, that name the most parameters.
-    fn find_header(&self) -> Result<Header> {
-        let name = &self.name;
-        let mut candidates = Vec::new();
-        for separator in SEPARATORS {
-            let mut lines = self.lines()?;
-            for titles in 0..=TITLE_ROWS {
-                let record = table::next(&mut lines, separator).map_err(|error| unreadable(name, &error))?;
-                let Some(Record { line, cells }) = record else { break };
-                let names = cells.unwrap_or_default();
-                let columns = self.binder.columns(&names.iter().map(String::as_str).collect::<Vec<_>>());
-                let (columns, clash) =
-                    columns.map_or_else(|clash| (Vec::new(), Some(clash)), |columns| (columns, None));
-                let named = if clash.is_some() { 1 } else { columns.iter().flatten().count() };
-                let rank = (std::cmp::Reverse(named), line, std::cmp::Reverse(names.len()));
-                candidates.push((rank, clash, Header { separator, line, titles, names, columns }));
-            }
-        }
-        let best = candidates.into_iter().min_by_key(|(rank, ..)| *rank);
-        let help =
-            "a header row names the columns after the parameters; `--arg NAME=VALUE` gives one value to all rows";
-        let Some((_, clash, header)) = best else {
-            return Err(Error::invalid(format!("`{name}` has no header"), help));
-        };
-        if let Some(clash) = clash {
-            return Err(Error::invalid(format!("in the header of `{name}`, {clash}"), "rename or remove one of them"));
-        }
-        let mut missing = self.binder.missing(&header.columns);
-        if missing.is_empty() && header.columns.iter().all(Option::is_none) {
-            missing = self.binder.params().iter().map(|param| param.name.as_str()).collect();
-        }
-        if missing.is_empty() {
-            return Ok(header);
-        }
-        let (wanted, found) = (listed(missing.iter()), listed(header.names.iter()));
-        Err(Error::invalid(format!("`{name}` has no column for {wanted}: line {} has {found}", header.line), help))
     }
 }
 

@@ -5,6 +5,7 @@
 //! The [`Ledger`] makes the jobs of a batch that is stored, and so can be resumed.
 
 mod columns;
+mod header;
 mod input;
 mod ledger;
 pub(crate) mod output;
@@ -14,8 +15,6 @@ mod text;
 
 pub use columns::CellReader;
 pub use input::{Input, Row, Rows};
-pub use ledger::Ledger;
-#[cfg(feature = "temporal")]
-pub(crate) use ledger::resolve;
+pub use ledger::{Ledger, resolve};
 pub use output::Output;
 pub use pump::{Budget, Job, Outcome, Pump, Stopped, Summary};
