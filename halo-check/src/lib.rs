@@ -1,4 +1,8 @@
 //! Checks Halo source and lowers it to the typed IR. It takes text and returns data: no I/O.
+//!
+//! It serves `halo-runtime` and the `halo` binary, and may change in any release.
+
+#![doc(hidden)]
 
 mod checker;
 mod diagnostic;

@@ -43,8 +43,11 @@ pub(crate) enum KeptType {
     Map(Box<Self>),
     OneOf(Vec<Self>),
     Record(Vec<(SmolStr, Self)>),
-    /// Whatever schema has this name by then.
-    Schema(String),
+    /// The schema of this name, while it and all that it holds are defined as they were.
+    Schema {
+        name: String,
+        definition: String,
+    },
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,7 @@
 //! Halo's source text: tokens, a syntax tree with spans, and the formatter. It does no I/O.
 //!
+//! It serves `halo-runtime` and the `halo` binary, and may change in any release.
+//!
 //! ```
 //! use halo_syntax::{FileId, parse};
 //!
@@ -7,6 +9,8 @@
 //! assert_eq!(parsed.errors[0].message, "expected `:` after the field's name");
 //! assert_eq!(parsed.module.declarations[0].name().unwrap().text, "User");
 //! ```
+
+#![doc(hidden)]
 
 pub mod ast;
 mod error;

@@ -57,6 +57,15 @@ fn a_redefinition_reaches_what_was_loaded_before() {
 }
 
 #[test]
+fn a_value_loses_its_type_when_its_schema_changes() {
+    let input = "schema In { n: Integer }\n\nschema Out { inner: In }\n\nSystem.Value({ inner: { n: 1 } }) as kept: Out\n\n\
+                 schema In { n: Integer }\n\n:type kept\nschema In { n: String }\n\n:type kept\nkept.inner.n\n\n\
+                 System.Value(kept) as again: Out\n";
+    let outcome = piped(input).exits(1).says("$.inner.n");
+    assert!(outcome.stdout.ends_with("Out\nAny\n1\n"), "{outcome:?}");
+}
+
+#[test]
 fn a_redefinition_that_breaks_something_is_refused() {
     let input = "policy Judge: MaxWords(1)\n\n:type Judge\n";
     let outcome = Sandbox::with(PROGRAM).halo_with_stdin(&["repl", "main.halo"], input).says("main.halo:5:11");

@@ -1,10 +1,11 @@
 //! The body of a session's entry: it takes the session's variables, and hands back what it binds.
 
 use halo_syntax::Span;
+use rustc_hash::FxHashSet;
 
 use super::Body;
 use super::flow::Flow;
-use crate::ir::{Binding, Call, Expr, ExprKind, Param, SchemaId, Stage, StageKind, Step, Type, TypeId};
+use crate::ir::{Binding, Call, Expr, ExprKind, Param, Schema, SchemaId, Stage, StageKind, Step, Type, TypeId, Types};
 use crate::session::{KeptType, LAST, Variable};
 
 impl Body<'_, '_> {
@@ -13,7 +14,7 @@ impl Body<'_, '_> {
             let ty = self.restored(&variable.ty);
             let flow = self.flows.identified(Flow::of(ty));
             self.bind((&variable.name).into(), None, flow);
-            // Not validated again: its schema may have been redefined since.
+            // Not validated again, which could drop fields.
             Param { name: (&variable.name).into(), doc: None, ty: TypeId::ANY, default: None, span: Span::default() }
         };
         variables.iter().map(parameter).collect()
@@ -49,7 +50,7 @@ impl Body<'_, '_> {
             Type::Schema(id) if types[*id].name.is_empty() => KeptType::Record(
                 types[*id].fields.iter().map(|field| (field.name.clone(), self.kept(field.ty))).collect(),
             ),
-            Type::Schema(id) => KeptType::Schema(types[*id].name.clone()),
+            Type::Schema(id) => KeptType::Schema { name: types[*id].name.clone(), definition: definition(types, *id) },
             plain => KeptType::Plain(plain.clone()),
         }
     }
@@ -67,17 +68,39 @@ impl Body<'_, '_> {
                 let fields = fields.iter().map(|(name, ty)| (name.clone(), self.restored(ty))).collect();
                 return self.checker.types.record(fields);
             }
-            KeptType::Schema(name) => {
+            KeptType::Schema { name, definition: then } => {
                 let mut named = (0..)
                     .map(SchemaId)
                     .zip(&self.checker.names.schemas)
                     .filter(|(_, (_, schema))| schema.name.text == *name);
                 match (named.next(), named.next()) {
-                    (Some((id, _)), None) => Type::Schema(id),
+                    (Some((id, _)), None) if definition(&self.checker.types.table, id) == *then => Type::Schema(id),
                     _ => Type::Any,
                 }
             }
         };
         self.checker.types.build(ty).unwrap_or(TypeId::ANY)
     }
+}
+
+/// All that decides which values fit the schema, in a form that two programs can compare.
+fn definition(types: &Types, schema: SchemaId) -> String {
+    let (mut text, mut seen, mut waiting) = (String::new(), FxHashSet::default(), vec![Type::Schema(schema)]);
+    while let Some(ty) = waiting.pop() {
+        let held = match &ty {
+            Type::Array(held) | Type::Map(held) | Type::Optional(held) => vec![*held],
+            Type::Union(branches) => branches.clone(),
+            Type::Schema(id) => {
+                let Schema { name, fields, extra, expects, .. } = &types[*id];
+                let shown: Vec<_> =
+                    fields.iter().map(|field| (&field.name, types.display(field.ty), &field.constraints)).collect();
+                let expects: Vec<_> = expects.iter().map(|expect| &expect.text).collect();
+                text += &format!("{name} {shown:?} {extra:?} {expects:?}");
+                fields.iter().map(|field| field.ty).collect()
+            }
+            _ => Vec::new(),
+        };
+        waiting.extend(held.into_iter().filter(|ty| seen.insert(*ty)).map(|ty| types[ty].clone()));
+    }
+    text
 }
