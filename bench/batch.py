@@ -4,6 +4,7 @@ It prints JSON. It needs Linux, and a machine that is doing nothing else.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,14 +99,21 @@ def batch(halo: Halo, rows: int, *flags: str) -> dict[str, float]:
     }
 
 
-def killed(halo: Halo, rows: int) -> dict[str, float]:
-    command, output = halo.batch(rows), halo.folder / "out.jsonl"
+def killed(halo: Halo, rows: int, calls: Iterator[int]) -> dict[str, float]:
+    """Only a call that was in flight at the kill may be made twice."""
+    command, output, first_call = halo.batch(rows), halo.folder / "out.jsonl", next(calls) + 1
     halo.cost(*command, kill_when=lambda: output.exists() and output.stat().st_size > rows * 60)
     [(finished,)] = halo.sql("SELECT count(*) FROM tasks WHERE status = 'completed'")
     resumed = halo.cost(*command, watch_memory=True)
     halo.check_output(rows)
     [(tasks,)] = halo.sql("SELECT count(*) FROM tasks")
-    return {"rows": rows, "finished_at_kill": finished, "tasks_in_all": tasks, "resumed_peak_mib": resumed.peak_mib}
+    return {
+        "rows": rows,
+        "finished_at_kill": finished,
+        "tasks_in_all": tasks,
+        "calls_made_twice": next(calls) - first_call - rows,
+        "resumed_peak_mib": resumed.peak_mib,
+    }
 
 
 def health_check(halo: Halo, runs: int) -> dict[str, float]:
@@ -126,7 +134,8 @@ def main() -> None:
     parser.add_argument("halo", type=Path, help="a release build")
     parser.add_argument("--rows", type=int, default=100_000)
     options = parser.parse_args()
-    with instant_provider(json.dumps(PROFILE)) as url, tempfile.TemporaryDirectory() as scratch:
+    calls = itertools.count()
+    with instant_provider(json.dumps(PROFILE), on_call=calls.__next__) as url, tempfile.TemporaryDirectory() as scratch:
 
         def fresh() -> Halo:
             return Halo(options.halo.resolve(), Path(tempfile.mkdtemp(dir=scratch)), url)
@@ -138,7 +147,7 @@ def main() -> None:
             "small_batch": batch(fresh(), options.rows // 10),
             "large_batch": batch(large, options.rows),
             "health_check": health_check(large, options.rows),
-            "killed_batch": killed(fresh(), options.rows),
+            "killed_batch": killed(fresh(), options.rows, calls),
         }
     rounded = {work: {name: round(figure, 3) for name, figure in figures.items()} for work, figures in report.items()}
     print(json.dumps(rounded, indent=2))

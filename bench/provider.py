@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 CONTENT_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
@@ -24,7 +24,7 @@ def response(text: str, streamed: bool) -> bytes:
 
 
 @contextmanager
-def instant_provider(text: str, delay: float = 0) -> Iterator[str]:
+def instant_provider(text: str, delay: float = 0, on_call: Callable[[], object] = lambda: None) -> Iterator[str]:
     """Gives the base URL. With a delay in seconds, it holds each reply back that long."""
     responses = {streamed: response(text, streamed) for streamed in (False, True)}
 
@@ -38,6 +38,7 @@ def instant_provider(text: str, delay: float = 0) -> Iterator[str]:
             head, _, body = self.received.partition(b"\r\n\r\n")
             if (length := CONTENT_LENGTH.search(head)) and len(body) >= int(length[1]):
                 self.received = b""
+                on_call()
                 reply = responses[bool(ASKS_FOR_STREAM.search(body))]
                 if delay:
                     loop.call_later(delay, self.transport.write, reply)
