@@ -100,9 +100,13 @@ impl Ending {
 
     /// The object that `--json` prints.
     pub fn summary<'a>(&'a self, run: Option<&'a str>) -> Summary<'a> {
+        Summary { run, status: self.status(), details: self.details() }
+    }
+
+    pub fn details(&self) -> Details<'_> {
         let output = if let Self::Completed(output) = self { Some(output) } else { None };
         let error = if let Self::Failed(error) = self { Some(error) } else { None };
-        Summary { run, status: self.status(), output, reason: self.reason(), error }
+        Details { output, reason: self.reason(), error }
     }
 }
 
@@ -111,6 +115,13 @@ pub struct Summary<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<&'a str>,
     status: &'static str,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+/// The fields that say how a run ended, in every JSON object that shows one.
+#[derive(Serialize)]
+pub struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<&'a Value>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,6 +1,7 @@
 //! Runs the binary in a scratch folder, cut off from the machine's keys and settings.
 
 mod server;
+pub mod shouter;
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 pub use server::{Reply, Request, Server};
 
-/// `HALO_TEST_BIN` lets the suites that need speed use a release build.
+/// `HALO_TEST_BIN` lets the suites that need speed use an optimized build.
 pub fn halo_bin() -> PathBuf {
     std::env::var_os("HALO_TEST_BIN").map_or_else(|| env!("CARGO_BIN_EXE_halo").into(), PathBuf::from)
 }

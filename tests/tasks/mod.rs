@@ -15,22 +15,8 @@ use std::sync::{Arc, Condvar, Mutex};
 use rusqlite::Connection;
 use serde_json::Value;
 
-use crate::support::{Outcome, Reply, Request, Sandbox, Server, eventually, json_lines};
-
-const SHOUT: &str = r#"
-agent Shouter [openai/gpt-5.6-luna]
-pipeline Main(word: String) -> String:
-  word |> Shouter.prompt("<<{{word}}>>")
-"#;
-
-/// What the prompt has between `<<` and `>>`.
-fn marked(request: &Request) -> String {
-    request.prompt().split_once("<<").unwrap().1.split_once(">>").unwrap().0.into()
-}
-
-fn shout(request: &Request) -> Reply {
-    Reply::text(&marked(request).to_uppercase())
-}
+use crate::support::shouter::{SHOUT, marked, shout, until_asked};
+use crate::support::{Outcome, Reply, Sandbox, Server, eventually, json_lines};
 
 fn asked(server: &Server) -> Vec<String> {
     server.requests().iter().map(marked).collect()
@@ -88,10 +74,6 @@ impl Drop for Running {
             child.kill().and_then(|()| child.wait()).ok();
         }
     }
-}
-
-fn until_asked(server: &Server, times: usize) {
-    eventually("requests", || (server.requests().len() >= times).then_some(()));
 }
 
 fn tasks(sandbox: &Sandbox) -> Vec<Value> {

@@ -11,23 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
+use crate::support::shouter::{SHOUT, marked, shout, until_asked};
 use crate::support::{Outcome, Reply, Request, Sandbox, Server, eventually, json_lines};
 
 const KEY: &str = "sk-worker-key-0123456789";
-
-const SHOUT: &str = r#"
-agent Shouter [openai/gpt-5.6-luna]
-pipeline Main(word: String) -> String:
-  word |> Shouter.prompt("<<{{word}}>>")
-"#;
-
-fn marked(request: &Request) -> String {
-    request.prompt().split_once("<<").unwrap().1.split_once(">>").unwrap().0.into()
-}
-
-fn shout(request: &Request) -> Reply {
-    Reply::text(&marked(request).to_uppercase())
-}
 
 /// A server that keeps every reply back until the flag is set.
 fn held(reply: fn(&Request) -> Reply) -> (Server, Arc<AtomicBool>) {
@@ -38,10 +25,6 @@ fn held(reply: fn(&Request) -> Reply) -> (Server, Arc<AtomicBool>) {
         reply(request)
     });
     (server, released)
-}
-
-fn until_asked(server: &Server, count: usize) {
-    eventually("the requests", || (server.requests().len() >= count).then_some(()));
 }
 
 /// A `halo` in the background. Dropping it kills it with no warning.

@@ -4,6 +4,7 @@ pub mod arguments;
 mod display;
 mod event_file;
 pub mod interrupt;
+mod job;
 mod report;
 
 use std::path::PathBuf;
@@ -11,16 +12,16 @@ use std::sync::Arc;
 
 use halo_runtime::event::{Listener, Record, Stream};
 use halo_runtime::host::{LiveHost, RunContext, Services, drive};
-use halo_runtime::machine::{Machine, check_args};
+use halo_runtime::machine::Machine;
 use halo_runtime::plan::{Ending, Plan, new_run_id, reachable};
 use halo_runtime::store::{Session, Store};
-use halo_runtime::{ErrorKind, Failure};
 
 pub use display::{Display, say};
 use event_file::EventFile;
+pub use job::Job;
 pub use report::{finish, render, render_failure};
 
-use crate::project::{Project, block_on, choose_pipeline};
+use crate::project::{Project, block_on};
 use crate::{Exit, Stop, batch, console, task, temporal};
 
 #[derive(clap::Args)]
@@ -29,16 +30,8 @@ use crate::{Exit, Stop, batch, console, task, temporal};
   halo run profile.halo --model local/default --json --args '{\"bio\": \"Ada is 36.\"}'
   halo run profile.halo --input people.csv --output profiles.jsonl --concurrency 16")]
 pub struct Args {
-    /// The program
-    file: PathBuf,
-    /// The pipeline to run [default: the only one that no other calls]
-    #[arg(short, long, value_name = "NAME")]
-    pipeline: Option<String>,
     #[command(flatten)]
-    arguments: arguments::Flags,
-    /// Run every agent on this model
-    #[arg(long, value_name = "ID")]
-    model: Option<String>,
+    job: Job,
     /// Print one JSON object with the run's id, status, and output or error
     #[arg(long, conflicts_with = "input")]
     json: bool,
@@ -59,13 +52,12 @@ pub fn main(args: Args) -> Exit {
     if remote.is_some() && args.no_record {
         return Err(Stop::usage("--no-record cannot hold with --temporal: a run there is its history"));
     }
-    let project = Project::load(&args.file)?;
+    let project = Project::load(&args.job.file)?;
     let program = project.program.clone();
-    let plan = match plan(&project, &args, remote.is_some())? {
+    let plan = match args.job.plan(&project, args.batch.input.is_some(), remote.is_some())? {
         Ok(plan) => plan,
         Err(failure) => {
-            // Wrong arguments and a wrong `--model` are wrong usage.
-            let code = if failure.kind == ErrorKind::InputError { 2 } else { 1 };
+            let code = Job::exit_code(&failure);
             return finish(&Ending::Failed(failure), None, &program.files, args.json).map(|_| code);
         }
     };
@@ -81,21 +73,6 @@ pub fn main(args: Args) -> Exit {
     };
     event_file.map_or(Ok(()), |file| file.confirm())?;
     Ok(code)
-}
-
-/// The inner error is one that `--json` reports as a failed run.
-fn plan(Project { program, config }: &Project, args: &Args, is_remote: bool) -> Result<Result<Plan, Failure>, Stop> {
-    let pipeline = choose_pipeline(program, args.pipeline.as_deref())?;
-    let given = args.arguments.read(program, &program[pipeline])?;
-    // In a batch the rows bring the rest.
-    let is_batch = args.batch.input.is_some();
-    let values = if is_batch { given.to_value() } else { given.complete(program, &program[pipeline], config)? };
-    let checked = if is_batch { Ok(()) } else { check_args(program, pipeline, &values).map_err(explain_arguments) };
-    let resolve = |()| config.resolve_models_for(program, pipeline, args.model.as_deref(), is_remote);
-    Ok(checked.and_then(resolve).map(|resolved| {
-        resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
-        Plan { pipeline, args: values, models: resolved.models }
-    }))
 }
 
 async fn once(
@@ -138,13 +115,4 @@ async fn once(
         console::labelled("note", &notice);
     }
     if interrupted.is_cancelled() { Ok(interrupt::INTERRUPTED) } else { code }
-}
-
-fn explain_arguments(failure: Failure) -> Failure {
-    let missing = failure.issues.iter().filter(|issue| issue.found == "nothing");
-    let flags: Vec<_> = missing
-        .filter_map(|issue| Some(format!("--arg {}=…", issue.path.strip_prefix("$.")?)))
-        .filter(|flag| !flag.contains('.'))
-        .collect();
-    if flags.is_empty() { failure } else { failure.with_help(format!("pass {}", flags.join(" "))) }
 }

@@ -1,22 +1,16 @@
 //! A task as callers see it: the `--json` object and its history, with no path of this machine.
 
-use halo_runtime::Failure;
 use halo_runtime::effect::{Question, Usage};
-use halo_runtime::plan::Ending;
+use halo_runtime::plan::{Details, Ending};
 use halo_runtime::store::{Status, Task};
-use halo_runtime::value::Value;
 use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct TaskView<'a> {
     run: &'a str,
     status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output: Option<&'a Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a Failure>,
+    #[serde(flatten)]
+    details: Option<Details<'a>>,
     pipeline: &'a str,
     created: &'a str,
     updated: &'a str,
@@ -30,9 +24,7 @@ impl<'a> TaskView<'a> {
         Self {
             run: id,
             status: *status,
-            output: if let Some(Ending::Completed(output)) = ending { Some(output) } else { None },
-            reason: ending.as_ref().and_then(Ending::reason),
-            error: if let Some(Ending::Failed(error)) = ending { Some(error) } else { None },
+            details: ending.as_ref().map(Ending::details),
             pipeline,
             created,
             updated,

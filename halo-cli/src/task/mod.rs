@@ -7,7 +7,6 @@ mod inspect;
 mod temporal;
 mod trace;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,14 +15,13 @@ use halo_check::ir::Program;
 use halo_runtime::event::Listener;
 use halo_runtime::files;
 use halo_runtime::host::Services;
-use halo_runtime::machine::check_args;
 use halo_runtime::plan::{Ending, Plan};
 use halo_runtime::store::{self, Session, Status, Store};
 
 pub use ask::{asker, explain_pause};
 
-use crate::project::{Project, block_on, choose_pipeline};
-use crate::run::{self, Display, arguments, interrupt};
+use crate::project::{Project, block_on};
+use crate::run::{self, Display, Job, interrupt};
 use crate::{Exit, Stop, console};
 
 /// A process that is stopped or stuck keeps its task, and a cancellation waits for it.
@@ -47,7 +45,7 @@ pub struct Args {
 enum Command {
     /// Queue a task for the workers of `halo serve`, and print its id
     #[command(after_help = "Example:\n  halo task create report.halo --arg topic=tides")]
-    Create(Create),
+    Create(Job),
     /// List tasks, the newest first
     #[command(after_help = "Example:\n  halo task list --status paused")]
     List {
@@ -102,20 +100,6 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Create {
-    /// The program
-    file: PathBuf,
-    /// The pipeline to run [default: the only one that no other calls]
-    #[arg(short, long, value_name = "NAME")]
-    pipeline: Option<String>,
-    #[command(flatten)]
-    arguments: arguments::Flags,
-    /// Run every agent on this model
-    #[arg(long, value_name = "ID")]
-    model: Option<String>,
-}
-
-#[derive(clap::Args)]
 struct Target {
     id: String,
     /// Print one JSON object with the run's id, status, and output or error
@@ -155,21 +139,14 @@ pub fn main(args: Args) -> Exit {
     })
 }
 
-impl Create {
-    fn plan(&self, is_remote: bool) -> Result<(Arc<Program>, Plan), Stop> {
-        let Project { program, config } = Project::load(&self.file)?;
-        let pipeline = choose_pipeline(&program, self.pipeline.as_deref())?;
-        let given = self.arguments.read(&program, &program[pipeline])?;
-        let args = given.complete(&program, &program[pipeline], &config)?;
-        check_args(&program, pipeline, &args).map_err(|failure| Stop { code: 2, ..failure.into() })?;
-        let resolved = config.resolve_models_for(&program, pipeline, self.model.as_deref(), is_remote)?;
-        resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
-        Ok((program, Plan { pipeline, args, models: resolved.models }))
-    }
+fn plan(job: &Job, is_remote: bool) -> Result<(Arc<Program>, Plan), Stop> {
+    let project = Project::load(&job.file)?;
+    let plan = job.plan(&project, false, is_remote)?.map_err(|it| Stop { code: Job::exit_code(&it), ..it.into() })?;
+    Ok((project.program, plan))
 }
 
-async fn create(store: &Store, args: Create) -> Exit {
-    let (program, plan) = args.plan(false)?;
+async fn create(store: &Store, job: Job) -> Exit {
+    let (program, plan) = plan(&job, false)?;
     let id = store.queue(&program, plan, None).await?;
     console::out(&format!("{id}\n")).map(|()| 0)
 }

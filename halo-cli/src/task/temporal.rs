@@ -15,7 +15,7 @@ pub async fn main(remote: &Remote, command: Command, names_queue: bool) -> Exit 
     }
     match command {
         Command::Create(args) => {
-            let (program, plan) = args.plan(true)?;
+            let (program, plan) = super::plan(&args, true)?;
             let id = new_run_id();
             remote.connect().await?.start(&id, &program, plan).await?;
             console::out(&format!("{id}\n")).map(|()| 0)

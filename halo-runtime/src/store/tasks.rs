@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::owner::Owners;
 use super::{Error, Result, Sql, Store, StoredEvent, requests, rfc3339, signed};
 use crate::effect::{EffectKey, Question, Usage};
-use crate::failure::Failure;
-use crate::plan::Ending;
-use crate::value::Value;
+use crate::plan::{Details, Ending};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -93,21 +91,14 @@ impl Serialize for Task {
             created: &'a str,
             updated: &'a str,
             usage: Usage,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            output: Option<&'a Value>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            reason: Option<String>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            error: Option<&'a Failure>,
+            #[serde(flatten)]
+            details: Option<Details<'a>>,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             questions: &'a [Question],
         }
         let Self { id, status, pipeline, file, created, updated, usage, ending, questions, .. } = self;
-        let output = if let Some(Ending::Completed(output)) = ending { Some(output) } else { None };
-        let error = if let Some(Ending::Failed(error)) = ending { Some(error) } else { None };
-        let (status, usage, reason) = (*status, *usage, ending.as_ref().and_then(Ending::reason));
-        Shown { run: id, status, pipeline, file, created, updated, usage, output, reason, error, questions }
-            .serialize(serializer)
+        let (status, usage, details) = (*status, *usage, ending.as_ref().map(Ending::details));
+        Shown { run: id, status, pipeline, file, created, updated, usage, details, questions }.serialize(serializer)
     }
 }
 
