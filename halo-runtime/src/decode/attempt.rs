@@ -1,4 +1,4 @@
-//! Tells a broken try at the answer from a template, an echo of the schema, or unrelated data.
+//! Tells a failed try at the answer from a template, an echo of the schema, or unrelated data.
 //!
 //! A try may be the correction of a good value beside it, so that value cannot be trusted.
 
@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use halo_check::ir::{Type, TypeId, Types};
 
 use crate::json::is_placeholder;
+use crate::value::Value;
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
@@ -18,6 +19,8 @@ const GLANCE: usize = 120;
 pub(super) struct Likeness<'a> {
     /// The names of its fields, at any depth.
     keys: Vec<&'a str>,
+    /// Those of them that are not nested in another field.
+    own_keys: HashSet<&'a str>,
     is_map: bool,
     is_list: bool,
 }
@@ -38,6 +41,7 @@ impl<'a> Likeness<'a> {
                 Type::Schema(id) => {
                     for field in &types[*id].fields {
                         likeness.keys.push(&field.name);
+                        likeness.own_keys.extend(outermost.then_some(field.name.as_str()));
                         pending.push((field.ty, false));
                     }
                 }
@@ -56,6 +60,14 @@ impl<'a> Likeness<'a> {
             || broken
                 .match_indices([':', '：'])
                 .any(|(at, colon)| self.ends_with_key(&broken[..at]) && starts_with_data(&broken[at + colon.len()..]))
+    }
+
+    /// Whether most of an object's keys are the type's own.
+    pub(super) fn has_its_keys(&self, value: &Value) -> bool {
+        value.as_object().map(|object| object.entries()).is_some_and(|entries| {
+            let known = entries.iter().filter(|(key, _)| self.own_keys.contains(key.as_str())).count();
+            self.is_map || 2 * known > entries.len()
+        })
     }
 
     fn ends_with_key(&self, text: &str) -> bool {

@@ -1,14 +1,19 @@
 //! Which of the values in a reply is the answer: the one that fits the type, or else the largest.
 
+use std::cell::OnceCell;
+use std::mem::discriminant;
 use std::ops::Range;
 
-use halo_check::ir::{TypeId, Types};
+use halo_check::ir::TypeId;
 
 use super::attempt::Likeness;
 use super::scan::{Candidate, Found};
 use crate::json::{Flaw, Transform};
 use crate::validate::Validator;
 use crate::value::Value;
+
+/// How many items of a list that does not fit are looked at, to tell whether it is a try at the answer.
+const ITEMS_SEEN: usize = 8;
 
 /// Why a reply has no answer among its lists and objects.
 pub(super) enum Refusal {
@@ -22,7 +27,37 @@ pub(super) enum Refusal {
     Two(usize, usize),
     /// A value fits, but so might a broken one beside it.
     BrokenRival(Flaw),
+    /// A value fits, but this one beside it, which does not, may be the answer.
+    MisfitRival(Value),
     UnfinishedReasoning,
+}
+
+/// What is looked for, and where.
+pub(super) struct Search<'a> {
+    text: &'a str,
+    validator: Validator<'a>,
+    /// With no type, or `Any`, every value fits.
+    ty: Option<TypeId>,
+    likeness: OnceCell<Likeness<'a>>,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(text: &'a str, validator: Validator<'a>, ty: Option<TypeId>) -> Self {
+        Self { text, validator, ty, likeness: OnceCell::new() }
+    }
+
+    fn likeness(&self, ty: TypeId) -> &Likeness<'a> {
+        self.likeness.get_or_init(|| Likeness::of(self.validator.types, ty))
+    }
+
+    fn is_attempt(&self, ty: TypeId, misfit: &Candidate) -> bool {
+        let likeness = self.likeness(ty);
+        let items = misfit.value.as_array().map(|items| &items[..items.len().min(ITEMS_SEEN)]);
+        let fits_alone = |item: &Value| self.validator.fit(ty, &Value::from_iter([item.clone()]), None).is_some();
+        let has_keys = items.unwrap_or(std::slice::from_ref(&misfit.value)).iter().any(|it| likeness.has_its_keys(it));
+        (has_keys && likeness.is_attempt(&self.text[misfit.span.clone()]))
+            || items.is_some_and(|items| items.iter().any(fits_alone))
+    }
 }
 
 #[derive(Default)]
@@ -33,6 +68,9 @@ pub(super) struct Choice {
     /// A value that fits but is doubtful. It never wins, but can make the winner uncertain.
     shadow: Option<Candidate>,
     misfit: Option<Candidate>,
+    /// Tries at the answer that do not fit: one set apart before the best, and one anywhere after it.
+    earlier_try: Option<Value>,
+    later_try: Option<Value>,
     /// The longest, by whether it is data and then by length.
     broken: Option<((bool, usize), Flaw)>,
     /// Every broken value that is not prose.
@@ -45,13 +83,12 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    /// With no type, or `Any`, every value fits.
-    pub(super) fn consider(&mut self, found: Found, validator: Validator, ty: Option<TypeId>) {
+    pub(super) fn consider(&mut self, found: Found, search: &Search) {
         match found {
-            Found::Value(candidate) => self.value(candidate, validator, ty),
+            Found::Value(candidate) => self.value(candidate, search),
             Found::Broken { flaw, span, is_data } => {
                 let length = span.len();
-                if is_data && ty.is_some() {
+                if is_data && search.ty.is_some() {
                     self.broken_data.push((span, flaw.clone()));
                 }
                 if self.broken.as_ref().is_none_or(|(rank, _)| *rank < (is_data, length)) {
@@ -74,12 +111,12 @@ impl Choice {
         }
     }
 
-    fn value(&mut self, mut candidate: Candidate, validator: Validator, ty: Option<TypeId>) {
+    fn value(&mut self, mut candidate: Candidate, search: &Search) {
+        let Search { validator, ty, .. } = *search;
         if let Some(ty) = ty {
             let Some(valid) = validator.fit(ty, &candidate.value, Some(&mut candidate.changes)) else {
-                let is_larger = self.misfit.as_ref().is_none_or(|misfit| misfit.span.len() < candidate.span.len());
-                if is_larger && !candidate.doubtful {
-                    self.misfit = Some(candidate);
+                if !candidate.doubtful {
+                    self.note_misfit(candidate, search, ty);
                 }
                 return;
             };
@@ -101,7 +138,21 @@ impl Choice {
         }
     }
 
-    pub(super) fn decide(&mut self, text: &str, types: &Types, ty: Option<TypeId>) -> Result<Candidate, Refusal> {
+    fn note_misfit(&mut self, candidate: Candidate, search: &Search, ty: TypeId) {
+        let (slot, counts) = match &self.best {
+            None => (&mut self.earlier_try, candidate.set_apart),
+            Some(best) => (&mut self.later_try, contests(&candidate.value, &best.value)),
+        };
+        if slot.is_none() && counts && search.is_attempt(ty, &candidate) {
+            *slot = Some(candidate.value.clone());
+        }
+        if self.misfit.as_ref().is_none_or(|misfit| misfit.span.len() < candidate.span.len()) {
+            self.misfit = Some(candidate);
+        }
+    }
+
+    pub(super) fn decide(&mut self, search: &Search) -> Result<Candidate, Refusal> {
+        let Search { text, ty, .. } = *search;
         let typed = ty.is_some();
         if let Some(refusal) = self.fatal.take() {
             return Err(refusal);
@@ -117,11 +168,16 @@ impl Choice {
             });
         };
         if let Some(ty) = ty.filter(|_| !self.broken_data.is_empty()) {
-            let likeness = Likeness::of(types, ty);
+            let likeness = search.likeness(ty);
             if let Some((_, flaw)) = self.broken_data.iter().find(|(span, _)| likeness.is_attempt(&text[span.clone()]))
             {
                 return Err(Refusal::BrokenRival(flaw.clone()));
             }
+        }
+        // A draft may come before the answer, but an answer does not hide in a sentence below its draft.
+        let earlier_try = self.earlier_try.take().filter(|earlier| !best.set_apart && contests(earlier, &best.value));
+        if let Some(misfit) = self.later_try.take().or(earlier_try) {
+            return Err(Refusal::MisfitRival(misfit));
         }
         let shadow = self.shadow.as_ref().filter(|shadow| match typed {
             true => {
@@ -135,4 +191,12 @@ impl Choice {
             None => Ok(best),
         }
     }
+}
+
+/// It is of the answer's kind, and more than a quote of a few of the answer's fields.
+fn contests(misfit: &Value, answer: &Value) -> bool {
+    let is_quote = misfit.as_object().map(|object| object.entries()).is_some_and(|entries| {
+        entries.len() <= ITEMS_SEEN && entries.iter().all(|(key, value)| answer.get(key) == Some(value))
+    });
+    discriminant(misfit) == discriminant(answer) && !is_quote
 }

@@ -3,7 +3,7 @@
 
 use halo_check::ir::{Repair, TypeId};
 
-use super::choose::{Choice, Refusal};
+use super::choose::{Choice, Refusal, Search};
 use super::markup::{note_surroundings, peel, without_blockquote};
 use super::scan::{Candidate, Scan};
 use super::strict::{admits_containers, admits_text, read_json, unfenced};
@@ -80,9 +80,18 @@ impl Recovery<'_> {
         if let Ok(found) = self.read_scalar(body) {
             return self.scalar(found, text, |changes| note_around(text, body, changes));
         }
-        let mut choice = Choice::default();
-        Scan::new(text, self.tolerance).for_each(|found| choice.consider(found, self.validator, self.ty));
-        let refusal = match choice.decide(text, self.validator.types, self.ty) {
+        let (mut choice, search) = (Choice::default(), Search::new(text, self.validator, self.ty));
+        Scan::new(text, self.tolerance).for_each(|found| choice.consider(found, &search));
+        let refusal = match choice.decide(&search) {
+            // Where any text fits, a value in the middle of a sentence is a part of that text.
+            Ok(answer)
+                if !answer.set_apart
+                    && choice.reasoning.is_none()
+                    && text[answer.span.end..].contains(char::is_alphanumeric)
+                    && let Some(whole) = self.as_text(text, None) =>
+            {
+                return Ok(whole);
+            }
             Ok(answer) => return Ok(with_surroundings(answer, &choice, text)),
             Err(refusal) => refusal,
         };
@@ -98,6 +107,13 @@ impl Recovery<'_> {
             }
             Refusal::BrokenRival(flaw) => {
                 Err(unreadable(&format!("it holds a second answer, which is broken: {}", flaw.locate(text))))
+            }
+            Refusal::MisfitRival(value) => {
+                let failure = self.misfit(&value);
+                Err(Failure {
+                    message: format!("{}: it holds a second answer, with faults", failure.message),
+                    ..failure
+                })
             }
             Refusal::Broken(flaw) if wants_container => Err(unreadable(&flaw.locate(text).to_string())),
             Refusal::Misfit(value) if wants_container => Err(self.misfit(&value)),

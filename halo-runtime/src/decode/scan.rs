@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use super::markup::{self, Reasoning};
 use super::strict::unfenced;
-use crate::json::{Cause, Changes, Flaw, MAX_ENCODINGS, Reader, Transform, is_blank, starts_with_key};
+use crate::json::{
+    Cause, Changes, Flaw, MAX_ENCODINGS, Reader, Transform, is_blank, starts_with_key, starts_with_name,
+};
 use crate::value::Value;
 
 pub(super) struct Candidate {
@@ -50,6 +52,8 @@ pub(super) struct Scan<'t> {
     depth: usize,
     /// The end of the last value, while only prose has followed it.
     last_end: Option<usize>,
+    /// A value was followed by a comma and more data, as an item or a field would be.
+    is_continued: bool,
 }
 
 impl Iterator for Scan<'_> {
@@ -87,11 +91,12 @@ impl Iterator for Scan<'_> {
 
 impl<'t> Scan<'t> {
     pub(super) fn new(text: &'t str, tolerance: u8) -> Self {
-        Self { text, tolerance, reader: Reader::new(text, Some(tolerance)), at: 0, depth: 0, last_end: None }
+        let reader = Reader::new(text, Some(tolerance));
+        Self { text, tolerance, reader, at: 0, depth: 0, last_end: None, is_continued: false }
     }
 
     fn reasoning(&mut self, start: usize, reasoning: Reasoning) -> Found {
-        (self.depth, self.last_end) = (0, None);
+        (self.depth, self.last_end, self.is_continued) = (0, None, false);
         let (length, from_the_start) = match reasoning {
             Reasoning::Block(length) => (length, false),
             Reasoning::LoneEnd(length) => (length, true),
@@ -108,6 +113,10 @@ impl<'t> Scan<'t> {
         if self.depth > 0 {
             self.depth -= 1;
             return Some(Found::Closed(self.depth));
+        }
+        // In `[1, 2], 3]` the first `]` came too soon.
+        if std::mem::take(&mut self.is_continued) {
+            return Some(self.unbounded(at, Flaw { at, cause: Cause::ClosedEarly }));
         }
         // In `{"a": "x"}, y"}` the first `}` was inside the string.
         let between = &self.text[self.last_end?..at];
@@ -180,12 +189,14 @@ impl<'t> Scan<'t> {
 
     fn candidate(&mut self, value: Value, changes: Changes, span: Range<usize>) -> Found {
         let (before, after) = (&self.text[..span.start], &self.text[span.end..]);
-        let more_fields = after.trim_start().strip_prefix(',').is_some_and(|next| starts_with_key(next.trim_start()));
+        let after_comma = after.trim_start().strip_prefix(',').map(str::trim_start);
+        let more_fields = after_comma.is_some_and(starts_with_key);
         let more_text = after.starts_with('"') && !before.ends_with('"');
         if (more_fields || more_text) && self.depth == 0 {
             return self.unbounded(span.start, Flaw { at: span.end - 1, cause: Cause::ClosedEarly });
         }
         (self.at, self.last_end) = (span.end, Some(span.end));
+        self.is_continued |= self.depth == 0 && after_comma.is_some_and(starts_with_entry);
 
         let lead = before.trim_end_matches(is_blank);
         let starts_line = lead.is_empty() || before[lead.len()..].contains('\n');
@@ -217,6 +228,13 @@ fn is_mentioned(text: &[u8], at: usize) -> bool {
         }
         _ => false,
     }
+}
+
+/// An item of a list, or a field of an object.
+fn starts_with_entry(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit() || "{[\"'-".contains(first))
+        || ["true", "false", "null"].iter().any(|word| text.starts_with(word))
+        || starts_with_name(text)
 }
 
 fn is_encoded(text: &str) -> bool {

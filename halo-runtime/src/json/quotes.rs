@@ -49,7 +49,7 @@ pub(crate) fn starts_with_key(text: &str) -> bool {
 }
 
 /// A key without quotes, and its colon.
-pub(super) fn starts_with_name(text: &str) -> bool {
+pub(crate) fn starts_with_name(text: &str) -> bool {
     let after = text.trim_start_matches(is_name_part);
     after.len() < text.len() && starts_with_colon(after)
 }

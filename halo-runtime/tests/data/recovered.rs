@@ -24,6 +24,25 @@ fn reads_strings(cases: &[(&str, &str)]) {
 }
 
 #[test]
+fn what_stands_beside_the_answer_is_not_always_a_rival() {
+    finds(&[
+        "@, which is short",
+        "@ :-}",
+        "Draft: {\"text\": 5}\nFinal: @",
+        r#"@ Usage: {"tokens": 5, "text": 1}"#,
+        r#"@ It has no {"title": "x"}."#,
+    ]);
+    let ada = r#"{"name": "Ada", "age": 36}"#;
+    recovers(FULL, &[("Person", &format!(r#"{ada} I am sure of {{"age": 36}}."#), ada)]);
+}
+
+#[test]
+fn a_sentence_around_brackets_stays_whole_where_text_fits() {
+    let ty = "String | Array<Integer>";
+    recovers(FULL, &[(ty, "See [1, 2] for more.", r#""See [1, 2] for more.""#), (ty, "Here: [1, 2]", "[1, 2]")]);
+}
+
+#[test]
 fn valid_text_that_looks_broken_stays() {
     let texts = [
         r#"{"text": "<think>True, None // x</think> ```json [1,] ``` “q” it's"}"#,

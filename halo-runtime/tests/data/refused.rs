@@ -272,6 +272,26 @@ fn a_broken_second_answer() {
 }
 
 #[test]
+fn a_second_answer_that_does_not_fit() {
+    let (good, bad) = (r#"{"name":"Al","age":3}"#, r#"{"name":"Bo","age":"old"}"#);
+    let replies = [
+        format!("Like this: {good}\nMy answer: {bad}"),
+        format!(r#"{good} No, it is {{"name":"Bo"}}."#),
+        format!("{bad}\nIt follows {good} from the prompt."),
+    ];
+    refuses_all("Person", "second answer", &replies.each_ref().map(String::as_str));
+    refuses_all("Array<String>", "second answer", &[r#"["a"] I mean ["b", 5]"#]);
+    refuses_all("Array<Note>", "second answer", &[r#"[@] I mean [{"text": 5}]"#]);
+}
+
+#[test]
+fn a_bracket_that_closes_too_soon() {
+    refuses_all("Array<Note>", "cannot recover", &["[@], @, @]", r#"[@], {"text": 5}]"#]);
+    refuses_all("Array<Integer>", "cannot recover", &["[1, 2], 3, 4]", "```json\n[1, 2],\n -3]\n```"]);
+    refuses_all("Note", "cannot recover", &["@, age: 36}", r#"@, {"title": "b"}]"#]);
+}
+
+#[test]
 fn words_that_stand_in_for_data() {
     let lists = [
         r#"["a", "b", and more]"#,
