@@ -72,6 +72,18 @@ fn validate() {
 }
 
 #[test]
+fn a_field_that_cannot_be_compared_is_not_different() {
+    let (rule, ok) = (r#"Validate("status", "!=", "banned")"#, r#"{"status": "ok"}"#);
+    let unmet = "its value does not meet the condition";
+    let odd = |found| format!("the field is {found}, and cannot be compared");
+    enforces(rule, "Any", [ok, r#"{"status": "banned"}"#], unmet);
+    enforces(rule, "Any", [ok, r#"{"state": "banned"}"#], &odd("null"));
+    enforces(rule, "Any", [ok, r#"{"status": ["banned"]}"#], &odd("a list of 1 item"));
+    enforces(r#"Validate("n", "!=", 0)"#, "Any", [r#"{"n": 0.5}"#, r#"{"n": "0"}"#], &odd(r#"the string "0""#));
+    enforces(r#"Validate("n", "!=", null)"#, "Any", [r#"{"n": 0}"#, "{}"], unmet);
+}
+
+#[test]
 fn a_steps_checks_add_to_the_agents() {
     let source = program("MaxWords(2)", "String") + " requires Short\npolicy Short: MaxChars(6)";
     let server = Server::replies(&["a b", "a b c", "lengthy"]);

@@ -6,7 +6,7 @@ use super::strict::read_json;
 use super::{Decoder, violation};
 use crate::json::ReadError;
 use crate::value::Value;
-use crate::{Failure, eval};
+use crate::{Failure, Issue, eval};
 
 /// For a reply whose tokens no provider has counted.
 const CHARS_PER_TOKEN: usize = 4;
@@ -52,7 +52,10 @@ impl Decoder<'_> {
             match eval::holds(self.types, condition, parsed.as_ref().unwrap_or(value)) {
                 Ok(true) => {}
                 Ok(false) => return Err(broken(check, "its value does not meet the condition")),
-                Err(failure) => return Err(broken(check, &failure.message)),
+                Err(failure) => {
+                    let kind = |issue: &Issue| format!("the field is {}, and cannot be compared", issue.found);
+                    return Err(broken(check, &failure.issues.first().map_or(failure.message.clone(), kind)));
+                }
             }
         }
         Ok(())

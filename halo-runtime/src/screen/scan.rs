@@ -1,12 +1,16 @@
 //! Finds a category in a text, also where JSON escapes or invisible characters hide it.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use halo_check::ir::Category;
 
 use super::patterns;
 use crate::json::{self, is_blank};
+
+/// How far a key may go on after a match in it.
+const KEY_REACH: usize = 120;
 
 pub(super) fn first_found(categories: &[Category], text: &str) -> Option<Category> {
     if categories.is_empty() {
@@ -32,16 +36,26 @@ pub(super) fn redact(categories: &[Category], text: &str) -> Option<String> {
     }
     found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
     let mut redacted = String::with_capacity(text.len());
-    let mut copied = 0;
+    let (mut copied, mut keys) = (0, HashMap::new());
     for (range, category) in found {
         if range.start >= copied {
             redacted.push_str(&text[copied..range.start]);
             let quote = if is_json_number(text, &range) { "\"" } else { "" };
-            redacted.extend([quote, "[REDACTED:", patterns::names(category).0, "]", quote]);
+            // Two keys with one mark would merge their entries.
+            let next = keys.len() + 1;
+            let nth = if ends_key(&text[range.end..]) { *keys.entry(&text[range.clone()]).or_insert(next) } else { 1 };
+            let number = if nth > 1 { format!(" {nth}") } else { String::new() };
+            redacted.extend([quote, "[REDACTED:", patterns::names(category).0, &number, "]", quote]);
         }
         copied = copied.max(range.end);
     }
     Some(redacted + &text[copied..])
+}
+
+/// Whether the next quote, if it is near, closes a key.
+fn ends_key(rest: &str) -> bool {
+    let near = &rest[..rest.floor_char_boundary(KEY_REACH)];
+    near.split_once(['"', '\'']).is_some_and(|(_, after)| after.trim_start().starts_with(':'))
 }
 
 /// In `{"card": 4111…}` the mark needs quotes, or the reply would stop being JSON.

@@ -238,3 +238,10 @@ fn an_error_keeps_its_type_and_loses_the_secret() {
     let fault = screen::response(&blocking(&[Email]), Err(fault)).unwrap_err();
     assert_eq!((fault.failure.to_string().as_str(), fault.transient), ("ToolError: no user [REDACTED:Email]", true));
 }
+
+#[test]
+fn different_keys_keep_different_marks() {
+    let masked = redact(r#"{"a@example.org": 1, "b@example.org": 1, "x": {"a@example.org": "b@example.org"}}"#);
+    let expected = r#"{"[REDACTED:Email]": 1, "[REDACTED:Email 2]": 1, "x": {"[REDACTED:Email]": "[REDACTED:Email]"}}"#;
+    assert_eq!(masked, expected);
+}

@@ -39,7 +39,15 @@ impl Body<'_, '_> {
         let Some(steps) = path.trim_start_matches("$.").split('.').map(step).collect() else {
             return self.checker.invalid(field, "a field's name, or several joined by dots");
         };
-        let left = Typed::new(ExprKind::Path(Box::new(self.flowing(field.span).expr), steps), TypeId::ANY, field.span);
+        let mut left =
+            Typed::new(ExprKind::Path(Box::new(self.flowing(field.span).expr), steps), TypeId::ANY, field.span);
+        // A field that is missing, or of another kind, differs from every value and would always pass.
+        let kind = [TypeId::STRING, TypeId::NUMBER, TypeId::BOOLEAN]
+            .into_iter()
+            .find(|kind| op == Some(BinaryOp::NotEqual) && self.checker.types.may_fit(right.expr.ty, *kind));
+        if let Some(kind) = kind {
+            left = Typed::new(ExprKind::Validate(Box::new(left.expr)), kind, field.span);
+        }
         let text = format!("{path} {} {}", op?.symbol(), self.checker.source(value.span));
         Some(Condition { expr: self.combine(op?, left, right, field.span.to(value.span)).expr, text })
     }
