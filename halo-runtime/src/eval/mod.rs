@@ -44,6 +44,16 @@ impl<'a> Scope<'a> {
         value.as_bool().ok_or_else(|| mismatch("a condition is a Boolean", &value).at(expr.span))
     }
 
+    /// What a comparison compared, for the message of one that does not hold.
+    pub fn sides(&self, expr: &Expr) -> Option<String> {
+        let ExprKind::Binary(op, left, right) = &expr.kind else { return None };
+        if !operators::orders(*op) && !matches!(op, BinaryOp::Equal | BinaryOp::NotEqual) {
+            return None;
+        }
+        let (left, right) = (self.value(left).ok()?, self.value(right).ok()?);
+        Some(format!("{} on its left and {} on its right", left.describe(), right.describe()))
+    }
+
     /// A setting such as `max:`, which is a whole number from `least` up.
     pub fn count(&self, expr: &Expr, name: &str, least: u64) -> Result<u64, Failure> {
         let value = self.value(expr)?;

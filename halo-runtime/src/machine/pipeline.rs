@@ -99,9 +99,11 @@ impl Run {
             frame.current = admitted.map_err(|failure| failure.at(pipeline.return_span))?;
         }
         for expect in &pipeline.expects {
-            if !frame.scope(&self.program.types).truth(&expect.expr)? {
+            let scope = frame.scope(&self.program.types);
+            if !scope.truth(&expect.expr)? {
+                let found = scope.sides(&expect.expr).unwrap_or_else(|| frame.current.describe());
                 let message = format!("the result of `{}` breaks `@expect({:?})`", pipeline.name, expect.text);
-                let issue = Issue { path: "$".into(), expected: expect.text.clone(), found: frame.current.describe() };
+                let issue = Issue { path: "$".into(), expected: expect.text.clone(), found };
                 return Err(Failure::new(ErrorKind::SchemaValidationError, message)
                     .with_issues(vec![issue])
                     .at(expect.expr.span));

@@ -151,7 +151,9 @@ impl Walk<'_, '_> {
         for condition in &schema.expects {
             let found = match eval::holds(self.types, condition, value) {
                 Ok(true) => continue,
-                Ok(false) => "an object for which it does not".into(),
+                Ok(false) => eval::Scope::of(self.types, value)
+                    .sides(&condition.expr)
+                    .unwrap_or_else(|| "an object for which it does not".into()),
                 Err(failure) => format!("an object for which it cannot be worked out: {}", failure.message),
             };
             self.issue(path, || (format!("`{}` to hold", condition.text), found));

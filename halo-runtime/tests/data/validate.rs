@@ -108,7 +108,10 @@ fn a_rule_across_fields_is_part_of_validation() {
     let setup = schema(r#"@expect("sum(parts) == total") schema T { parts: Array<Number>, total: Number }"#);
     assert!(setup.validate(r#"{"parts": [0.1, 0.2], "total": 0.3}"#).is_ok());
     let issues = setup.validate(r#"{"parts": [0.1], "total": 0.3}"#).unwrap_err();
-    assert_eq!(issues, ["$: expected `sum(parts) == total` to hold, found an object for which it does not"]);
+    assert_eq!(
+        issues,
+        ["$: expected `sum(parts) == total` to hold, found the number 0.1 on its left and the number 0.3 on its right"]
+    );
 }
 
 #[test]
