@@ -148,6 +148,19 @@ fn a_changed_input_runs_only_the_rows_that_are_new() {
 }
 
 #[test]
+fn an_input_with_none_of_the_old_rows_does_not_replace_their_results() {
+    let model = Server::new(shout);
+    let sandbox = shouting(&model, &["a", "b"]);
+    batch(&sandbox, &[]).exits(0);
+    let sandbox = sandbox.file("rows.csv", table(&["x", "y", "z"]));
+    batch(&sandbox, &[]).exits(2).says("has none of the rows whose results are in `out.jsonl`");
+    assert_eq!(output(&sandbox), shouted(&["a", "b"]));
+    std::fs::remove_file(sandbox.path("out.jsonl")).unwrap();
+    batch(&sandbox, &[]).exits(0);
+    assert_eq!(output(&sandbox), shouted(&["x", "y", "z"]));
+}
+
+#[test]
 fn a_kill_while_an_output_is_being_replaced_loses_neither() {
     let gate = Gate::default();
     let model = gate.server(|word| word == "new");

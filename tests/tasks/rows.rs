@@ -70,6 +70,19 @@ fn cells_keep_their_text_and_what_is_left_out_is_named() {
 }
 
 #[test]
+fn a_cell_that_is_a_parameters_name_is_not_the_header() {
+    let outcome = run("rows.csv", "id,who\n1,Ada\n2,first name\n3,Bo\n", &["--arg", "age=1"]);
+    outcome.exits(2).says("line 3 of `rows.csv` names a parameter, but looks like a row of data");
+}
+
+#[test]
+fn a_default_never_stands_in_for_data_unannounced() {
+    run("rows.csv", "first_name,age,member\nA,1,\nB,2,true\n", &[]).exits(0).says("its default in 1 of the 2 rows");
+    let outcome = run("rows.jsonl", r#"{"who": "Ada"}"#, &["--arg", "first_name=B", "--arg", "age=1"]);
+    outcome.exits(1).says("the row has `who`, and none of the parameters");
+}
+
+#[test]
 fn a_row_of_totals_is_pointed_out() {
     run("rows.csv", "first_name,age\nA,1\nTotal,1\n", &[])
         .exits(0)

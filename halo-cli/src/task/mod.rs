@@ -208,6 +208,8 @@ async fn prune(store: &Store, age: Duration, unfinished: bool) -> Exit {
     console::labelled("note", &format!("removed {}", console::count(removed, "task")));
     if removed == 0 && !age.is_zero() {
         console::labelled("help", "younger tasks are kept; `--older-than 0s` removes all that have ended");
+    } else if removed == 0 && !unfinished {
+        console::labelled("help", "`--unfinished` also removes paused tasks, and the rows of unfinished batches");
     }
     Ok(0)
 }

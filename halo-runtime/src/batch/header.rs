@@ -69,6 +69,10 @@ impl Source {
         if missing.is_empty() && header.columns.iter().all(Option::is_none) {
             missing = self.binder.params().iter().map(|param| param.name.as_str()).collect();
         }
+        if missing.is_empty() && self.is_inside_a_table(&header)? {
+            let message = format!("line {} of `{name}` names a parameter, but looks like a row of data", header.line);
+            return Err(Error::invalid(message, "rename the column in the real header, or remove the rows above it"));
+        }
         if missing.is_empty() {
             return Ok(header);
         }
@@ -93,6 +97,26 @@ impl Source {
             }
         }
         Ok(0)
+    }
+
+    /// One cell of data can happen to be a parameter's name. Titles do not fill row after row, as data does.
+    fn is_inside_a_table(&self, header: &Header) -> Result<bool> {
+        if header.titles < 2 || header.filled() < 2 || header.columns.iter().flatten().count() > 1 {
+            return Ok(false);
+        }
+        let mut lines = self.lines()?;
+        let mut last_line = 0;
+        for _ in 0..header.titles {
+            match table::next(&mut lines, header.separator).map_err(|error| unreadable(&self.name, &error))? {
+                Some(Record { line, cells: Ok(cells) })
+                    if cells.len() == header.names.len() && !cells.iter().any(String::is_empty) =>
+                {
+                    last_line = line;
+                }
+                _ => return Ok(false),
+            }
+        }
+        Ok(last_line + 1 == header.line)
     }
 
     fn width_below(&self, header: &Header) -> Result<Option<usize>> {

@@ -1,7 +1,7 @@
 //! Reads the rows of a JSON Lines or CSV file. A fault in one row belongs to that row; only what
 //! would spoil them all refuses the file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
@@ -73,7 +73,8 @@ impl Input {
     pub fn rows(&self) -> Result<Rows> {
         let source = &self.source;
         let lines = source.header.as_ref().map_or_else(|| source.lines(), |header| source.lines_below(header))?;
-        Ok(Rows { source: self.source.clone(), lines, position: 0, unused: BTreeSet::new(), total_line: None })
+        let (unused, defaulted) = Default::default();
+        Ok(Rows { source: self.source.clone(), lines, position: 0, unused, defaulted, total_line: None })
     }
 
     fn survey(&mut self) -> Result<()> {
@@ -94,6 +95,10 @@ impl Input {
         }
         if !rows.unused.is_empty() {
             self.notices.push(format!("no parameter takes {} in `{name}`", listed(rows.unused.iter())));
+        }
+        for (param, count) in &rows.defaulted {
+            let (param, all) = (&self.source.binder.params()[*param].name, self.len);
+            self.notices.push(format!("`{param}` takes its default in {count} of the {all} rows of `{name}`"));
         }
         if let Some(line) = rows.total_line {
             self.notices.push(format!("line {line} of `{name}` looks like a row of totals, and is run like any other"));
@@ -160,6 +165,8 @@ pub struct Rows {
     lines: Lines<BufReader<File>>,
     position: u64,
     unused: BTreeSet<String>,
+    /// By the index of a parameter, how many rows leave it to its default.
+    defaulted: BTreeMap<usize, u64>,
     /// Of the latest row, if it opens like a spreadsheet's row of totals.
     total_line: Option<u64>,
 }
@@ -201,6 +208,10 @@ impl Rows {
         let object = value.as_object().ok_or_else(|| format!("the row is {}, not an object", value.describe()))?;
         let names: Vec<_> = object.entries().iter().map(|(name, _)| name.as_str()).collect();
         let columns = self.source.binder.columns(&names)?;
+        if !names.is_empty() && !columns.is_empty() && columns.iter().all(Option::is_none) {
+            let wanted = listed(self.source.binder.params().iter().map(|param| &param.name));
+            return Err(format!("the row has {}, and none of the parameters {wanted}", listed(names.iter())));
+        }
         self.note_unused(names.into_iter(), &columns);
         Ok(self.source.binder.read_entries(&columns, object.entries()))
     }
@@ -231,6 +242,11 @@ impl Iterator for Rows {
         let digest = Hasher::digest([own.as_ref().map_or_else(String::clone, Value::to_string).as_bytes()]);
         let own = own.map_err(|message| Failure::new(ErrorKind::InputError, message));
         let args = own.and_then(|own| source.binder.complete(&own));
+        for (index, param) in source.binder.params().iter().enumerate() {
+            if param.default.is_some() && args.as_ref().is_ok_and(|args| args.get(&param.name).is_none()) {
+                *self.defaulted.entry(index).or_default() += 1;
+            }
+        }
         let args = args.map_err(|failure| Failure { message: format!("line {line}: {}", failure.message), ..failure });
         Some(Ok(Row { position: self.position, args, digest }))
     }

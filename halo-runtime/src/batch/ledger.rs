@@ -13,6 +13,7 @@ use halo_check::ir::Program;
 use rusqlite::params;
 
 use super::output::{OTHER_OUTPUT, foreign, has_content, line, may_be_overtaken, unwritable};
+use super::renumber::{is_another_input, renumber, stage};
 use super::{Input, Job, Outcome, Output, Row};
 use crate::plan::{Ending, Plan, new_run_id};
 use crate::store::{Digest, Error, Hasher, Result, RowLink, Session, Setup, Sql, Store, Stored, signed};
@@ -84,7 +85,6 @@ impl Ledger {
         earlier: Earlier,
     ) -> Result<Output> {
         let found = has_content(path).then(|| self.recognise(path, earlier.superseded)).transpose()?;
-        let output = found.map_or_else(|| Output::create(path), |(lines, _)| Output::replacing(absolute, lines))?;
         if now.program_digest != earlier.identity.program_digest {
             self.notices.push(
                 "the program, its models or its arguments have changed; rows that completed before are kept".into(),
@@ -95,10 +95,18 @@ impl Ledger {
             let notice = "the input has changed: rows with the same values keep their results, and the others are run";
             self.notices.push(notice.into());
         }
-        let id = self.id;
+        let (id, name) = (self.id, path.display().to_string());
         let write = self.store.hub().write(move |transaction| {
             let db = transaction.db;
-            moved.map(|rows| renumber(db, id, rows)).transpose()?;
+            if let Some(rows) = moved {
+                stage(db, rows)?;
+                if found.is_some() && is_another_input(db, id)? {
+                    db.execute_batch("DROP TABLE fresh")?;
+                    let message = format!("the input has none of the rows whose results are in `{name}`");
+                    return Err(Error::invalid(message, OTHER_OUTPUT));
+                }
+                renumber(db, id)?;
+            }
             db.change(
                 "UPDATE batches SET input = ?, input_digest = ?, program_digest = ?, superseded_digest = ?, finished = 0,
                  updated = ? WHERE id = ?",
@@ -109,7 +117,7 @@ impl Ledger {
         let sum = |row: &rusqlite::Row| Ok(row.get(0)?);
         self.spent =
             self.store.read(|db| db.one("SELECT total(cost) FROM tasks WHERE batch = ?", [id], sum))?.unwrap_or(0.0);
-        Ok(output)
+        found.map_or_else(|| Output::create(path), |(lines, _)| Output::replacing(absolute, lines))
     }
 
     /// Counts and digests the file's lines, if replacing them loses nothing that the store lacks.
@@ -265,28 +273,4 @@ async fn claim(
         Ok((db.last_insert_rowid(), None))
     });
     write.await
-}
-
-/// Gives each stored row the place that its values have now. Of equal rows, the first goes to the
-/// first. One that is gone waits at a negative place, in case it comes back.
-fn renumber(db: &rusqlite::Connection, batch: i64, rows: impl Iterator<Item = Result<Row>>) -> Result<()> {
-    db.execute_batch("CREATE TEMP TABLE fresh (position INTEGER PRIMARY KEY, digest BLOB)")?;
-    for row in rows {
-        // Any other error would leave the table behind.
-        let row = row.map_err(|error| Error::Storage(error.to_string()))?;
-        db.change("INSERT INTO fresh VALUES (?, ?)", params![signed(row.position), row.digest])?;
-    }
-    Ok(db.execute_batch(&format!(
-        "CREATE TEMP TABLE numbered AS
-           SELECT position, digest, row_number() OVER (PARTITION BY digest ORDER BY position) AS nth FROM fresh;
-         CREATE INDEX temp.numbered_by_values ON numbered (digest, nth);
-         CREATE TEMP TABLE moved AS
-           SELECT coalesce(numbered.position, -task) AS position, digest, task
-           FROM (SELECT digest, task, row_number() OVER (PARTITION BY digest ORDER BY position < 0, position) AS nth
-                 FROM batch_rows WHERE batch = {batch})
-           LEFT JOIN numbered USING (digest, nth);
-         DELETE FROM batch_rows WHERE batch = {batch};
-         INSERT INTO batch_rows SELECT {batch}, position, digest, task FROM moved ORDER BY position;
-         DROP TABLE fresh; DROP TABLE numbered; DROP TABLE moved;"
-    ))?)
 }

@@ -10,6 +10,7 @@ mod input;
 mod ledger;
 pub(crate) mod output;
 mod pump;
+mod renumber;
 mod table;
 mod text;
 
