@@ -99,6 +99,8 @@ fn a_paused_task_takes_an_answer() {
     assert!(paused.head.contains(&format!("location: /tasks/{id}")));
     assert_eq!(server.settled(&id)["questions"][0]["yield"]["message"], "Send it?");
     server.post(&path, &json!({ "approved": "perhaps" })).refusal(400);
+    server.post(&path, &json!({ "approved": true, "action": "reject" })).refusal(400);
+    server.post(&path, &json!({ "approved": false, "action": "approve" })).refusal(400);
     server.post(&path, &json!({ "approved": true })).is(200);
     assert_eq!(server.settled(&id)["output"], "it");
     server.post(&path, &json!({ "approved": true })).refusal(409);

@@ -17,7 +17,7 @@ fn methods_choose_the_verb_the_path_and_the_place_of_arguments() {
     let cases = [
         (
             "REST",
-            r#"get(path: "users/{{x}}?all=1", tag: ["a b", 2], none: null)"#,
+            r#"get(path: "users/{{x}}?all=1", tag: ["a b", null, 2], none: null)"#,
             "GET /v1/users/7?all=1&tag=a+b&tag=2 ",
         ),
         ("REST", "users(limit: x)", "GET /v1/users?limit=7 "),

@@ -35,6 +35,7 @@ fn a_key_makes_an_upsert_and_a_list_is_saved_whole_or_not_at_all() {
     let rows = sandbox.run_on(json!({ "id": 1, "name": "c" })).output();
     assert_eq!(rows, json!([{ "id": 1, "name": "c" }, { "id": 2, "name": "b" }]));
     sandbox.run_on(json!([{ "id": 3 }, { "id": 4, "age": 5 }])).tool_fails("no column named age");
+    sandbox.run_on(json!([{ "id": 5, "name": "a" }, { "id": 5, "name": "b" }])).tool_fails("rows 1 and 2 differ");
     sandbox.run_on(json!({ "name": "d" })).tool_fails("no value for its key `id`");
     assert_eq!(count(&sandbox, "t"), 2);
 }

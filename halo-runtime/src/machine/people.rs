@@ -10,6 +10,7 @@ use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
 const APPROVING: [&str; 6] = ["true", "approve", "approved", "yes", "y", "ok"];
+const REJECTING: [&str; 7] = ["false", "reject", "rejected", "no", "n", "deny", "denied"];
 
 /// The `{ approved, action, text }` that a person's answer stands for. Only a clear yes approves.
 pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {
@@ -35,6 +36,12 @@ pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {
             }
         }
         _ => return Err(refuse(format!("an answer cannot be {}", answer.describe()))),
+    }
+    let rejects = |word: &str| REJECTING.iter().any(|no| word.trim().eq_ignore_ascii_case(no));
+    if let (Some(approved), Some(action)) = (approved, action)
+        && if approved { rejects(action) } else { approves(action) }
+    {
+        return Err(refuse(format!("the answer's `approved` is {approved}, but its `action` is {action:?}")));
     }
     let approved = approved.unwrap_or_else(|| action.is_some_and(approves));
     let action = action.unwrap_or(if approved { "approve" } else { "reject" });

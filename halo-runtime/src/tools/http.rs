@@ -135,8 +135,8 @@ fn is_under(base: &Url, url: &Url) -> bool {
 
 /// A list repeats its name, and `null` is left out.
 fn append_query(url: &mut Url, fields: &Object) {
-    for (name, value) in fields.entries().iter().filter(|(_, value)| !value.is_null()) {
-        for item in value.as_array().unwrap_or(std::slice::from_ref(value)) {
+    for (name, value) in fields.entries() {
+        for item in value.as_array().unwrap_or(std::slice::from_ref(value)).iter().filter(|item| !item.is_null()) {
             url.query_pairs_mut().append_pair(name, &item.to_text());
         }
     }

@@ -72,7 +72,23 @@ impl Insert {
             }
         };
         let rows = input.as_array().unwrap_or(std::slice::from_ref(input)).iter().map(row).collect::<Result<_, _>>()?;
-        Ok(Self { table: call.text("table")?.into(), key, rows })
+        let insert = Self { table: call.text("table")?.into(), key, rows };
+        insert.check_keys()?;
+        Ok(insert)
+    }
+
+    /// Of two rows with one key, the later would overwrite the earlier.
+    fn check_keys(&self) -> Outcome<()> {
+        let mut first_with_key = HashMap::new();
+        for (index, row) in self.rows.iter().enumerate().filter(|_| !self.key.is_empty()) {
+            let key = list(self.key.iter().filter_map(|name| row.get(name)).map(Value::to_string));
+            let first = *first_with_key.entry(key).or_insert(index);
+            if self.rows[first] != *row {
+                let (first, second) = (first + 1, index + 1);
+                return Err(format!("rows {first} and {second} differ but have one key, so nothing was saved").into());
+            }
+        }
+        Ok(())
     }
 
     /// Each field of any row, in the order met, with its first value that is not `null`.
