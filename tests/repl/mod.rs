@@ -88,6 +88,8 @@ fn a_loaded_file_keeps_its_own_folder() {
         .file("app/files.halo", "tool Notes : Workspace(\"notes\")")
         .file("app/notes/a.txt", "hello");
     assert_eq!(sandbox.halo_with_stdin(&["repl"], ":load app/main.halo\nRead()").exits(0).stdout, "hello\n");
+    let imported = sandbox.halo_with_stdin(&["repl", "app/main.halo"], ":type Notes\n").exits(0);
+    assert_eq!(imported.stdout, "tool Notes : Workspace(\"notes\")\n");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use halo_check::ir::Program;
 use halo_check::session::{LAST, Runnable, Session, Text};
-use halo_check::{Checked, Diagnostic};
+use halo_check::{Checked, Diagnostic, Sources};
 use halo_runtime::config::Config;
 use halo_runtime::event::{Record, Stream};
 use halo_runtime::files::{self, Disk};
@@ -113,15 +113,13 @@ impl State {
     pub fn show_type(&mut self, entry: &str) -> Result<(), Stop> {
         let Context { session, config, .. } = &self.context;
         let is_variable = session.variables.iter().any(|variable| variable.name == entry);
-        let declared = session.texts.iter().rev().find_map(|text| {
-            let module = halo_syntax::parse(FileId::default(), &text.text).module;
-            let is_named = |declaration: &&Declaration| declaration.name().is_some_and(|name| name.text == entry);
-            text.text.get(module.declarations.iter().find(is_named)?.span.range())
-        });
+        let disk = Disk { config };
+        let declared =
+            session.texts.iter().rev().find_map(|text| declaration_of(entry, &text.text, Some((&text.path, &disk))));
         if let Some(declaration) = declared.filter(|_| !is_variable) {
-            return console::out(&format!("{}\n", console::printable(declaration)));
+            return console::out(&format!("{}\n", console::printable(&declaration)));
         }
-        let (checked, runnable) = session.check(&typed(entry), &Disk { config });
+        let (checked, runnable) = session.check(&typed(entry), &disk);
         match (self.report(checked), runnable) {
             (None, _) => Ok(()),
             (_, Some(runnable)) => console::out(&format!("{}\n", console::printable(&runnable.binds[0].shown))),
@@ -224,6 +222,16 @@ fn counting(asker: Asker, unanswered: Arc<AtomicUsize>) -> Asker {
             answer
         })
     })
+}
+
+/// The source of a declaration. With the text's path and the disk, also of one that it imports.
+fn declaration_of(name: &str, text: &str, place: Option<(&str, &Disk)>) -> Option<String> {
+    let module = halo_syntax::parse(FileId::default(), text).module;
+    let found = module.declarations.iter().find(|declaration| declared_names(declaration).contains(&name))?;
+    let DeclarationKind::Use(used) = &found.kind else { return text.get(found.span.range()).map(str::to_owned) };
+    let import = used.imports.iter().find(|import| import.alias.as_ref().unwrap_or(&import.name).text == name)?;
+    let (path, disk) = place?;
+    declaration_of(&import.name.text, &disk.read(&disk.resolve(path, &used.path.text).ok()?).ok()?, None)
 }
 
 fn declared_names(declaration: &Declaration) -> Vec<&str> {
