@@ -1,27 +1,42 @@
 //! Words that stand in for data: a type's name, a blank to fill in, or a remark that more was left out.
 
 /// Without quotes these describe a value, or its absence. They are not the text of one.
-const TYPE_NAMES: &str =
-    "string str text number integer int float double boolean bool array list object dict any undefined nil none todo";
+#[rustfmt::skip]
+const TYPE_NAMES: &[&str] = &[
+    "string", "str", "text", "number", "integer", "int", "float", "double", "boolean", "bool", "array", "list",
+    "object", "dict", "any", "undefined", "nil", "none", "todo",
+];
 
 /// What joins the names of types, as in `list of strings or null`.
-const TYPE_FILLERS: &str = "a an of or null optional required value strings numbers integers objects";
+#[rustfmt::skip]
+const TYPE_FILLERS: &[&str] = &[
+    "a", "an", "of", "or", "null", "optional", "required", "value", "strings", "numbers", "integers", "objects",
+];
+
+/// The first words of a blank to fill in, as in `your name here`.
+const BLANK_OPENERS: &[&str] = &["your", "insert", "enter", "put", "name", "value", "text"];
 
 /// Each says by itself that something was left out.
-const OMISSIONS: &str = "omitted truncated elided snip snipped etc etcetera brevity";
+const OMISSIONS: &[&str] = &["omitted", "truncated", "elided", "snip", "snipped", "etc", "etcetera", "brevity"];
 
 /// These say so in a remark, but may be data as a single word.
-const REMAINDERS: &str = "more rest remaining remainder other others additional continued continues skipped";
+#[rustfmt::skip]
+const REMAINDERS: &[&str] = &[
+    "more", "rest", "remaining", "remainder", "other", "others", "additional", "continued", "continues", "skipped",
+];
 
-const OMISSION_FILLERS: &str = "and plus the of for are is were many several some a few all so on forth not shown \
-    here go goes follow as needed add list array data output items item entries elements rows records results \
-    values fields lines";
+#[rustfmt::skip]
+const OMISSION_FILLERS: &[&str] = &[
+    "and", "plus", "the", "of", "for", "are", "is", "were", "many", "several", "some", "a", "few", "all", "so", "on",
+    "forth", "not", "shown", "here", "go", "goes", "follow", "as", "needed", "add", "list", "array", "data", "output",
+    "items", "item", "entries", "elements", "rows", "records", "results", "values", "fields", "lines",
+];
 
 /// A longer text is a sentence of its own.
 const MOST_WORDS: usize = 12;
 
-fn is_in(vocabulary: &str, word: &str) -> bool {
-    vocabulary.split(' ').any(|known| known == word)
+fn is_in(vocabulary: &[&str], word: &str) -> bool {
+    vocabulary.contains(&word)
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -59,7 +74,7 @@ pub(crate) fn is_placeholder(text: &str, among_quoted: bool) -> bool {
             [word] => is_in(TYPE_NAMES, word) || is_in(OMISSIONS, word) || (among_quoted && is_in(REMAINDERS, word)),
             _ if !words_are_apart => false,
             [.., or, null] if or == "or" && null == "null" => true,
-            [first, .., last] if last == "here" && is_in("your insert enter put name value text", first) => true,
+            [first, .., last] if last == "here" && is_in(BLANK_OPENERS, first) => true,
             [.., goes, last] if last == "here" && goes == "goes" => true,
             _ => {
                 let names_a_type = words.iter().any(|word| is_in(TYPE_NAMES, word))
