@@ -21,7 +21,7 @@ policy Mend: Repair(full, tolerance: 2)
 
 const SIZES: [(&str, usize); 4] = [("1kb", 1_000), ("10kb", 10_000), ("1mb", 1_000_000), ("10mb", 10_000_000)];
 
-/// Each is repeated to 8 MB after its first part, and has to be answered within a second.
+/// Each is repeated to 8 MB after its first part, and has to be refused.
 const HOSTILE: [(&str, &str, &str); 10] = [
     ("open_braces", "", "{"),
     ("open_brackets", "", "["),
