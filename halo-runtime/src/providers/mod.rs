@@ -23,7 +23,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use halo_check::ir::ModelKind;
-pub(crate) use http::{HttpClients, install_crypto, root_cause};
+#[cfg(any(feature = "local", feature = "temporal"))]
+pub(crate) use http::install_crypto;
+pub(crate) use http::{HttpClients, root_cause};
 
 use self::draft::Draft;
 use self::exchange::{Mishap, exchange};
