@@ -17,7 +17,8 @@ pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {
     let refuse = |why: String| {
         Failure::new(ErrorKind::InputError, why).with_help(r#"answer like {"approved": true, "text": "looks right"}"#)
     };
-    let approves = |word: &str| APPROVING.iter().any(|yes| word.trim().eq_ignore_ascii_case(yes));
+    let is_among = |words: &[&str], word: &str| words.iter().any(|known| word.trim().eq_ignore_ascii_case(known));
+    let approves = |word: &str| is_among(&APPROVING, word);
     let (mut approved, mut action, mut text) = (None, None, None);
     match answer {
         Value::Bool(flag) => approved = Some(*flag),
@@ -37,9 +38,8 @@ pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {
         }
         _ => return Err(refuse(format!("an answer cannot be {}", answer.describe()))),
     }
-    let rejects = |word: &str| REJECTING.iter().any(|no| word.trim().eq_ignore_ascii_case(no));
     if let (Some(approved), Some(action)) = (approved, action)
-        && if approved { rejects(action) } else { approves(action) }
+        && is_among(if approved { &REJECTING } else { &APPROVING }, action)
     {
         return Err(refuse(format!("the answer's `approved` is {approved}, but its `action` is {action:?}")));
     }

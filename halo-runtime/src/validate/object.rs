@@ -149,14 +149,16 @@ impl Walk<'_, '_> {
     fn expects(&mut self, schema: &Schema, value: &Value, path: &Path) -> Result<(), Misfit> {
         let mut fits = true;
         for condition in &schema.expects {
-            let found = match eval::holds(self.types, condition, value) {
+            let scope = eval::Scope::of(self.types, value);
+            let failure = match scope.truth(&condition.expr) {
                 Ok(true) => continue,
-                Ok(false) => eval::Scope::of(self.types, value)
-                    .sides(&condition.expr)
-                    .unwrap_or_else(|| "an object for which it does not".into()),
-                Err(failure) => format!("an object for which it cannot be worked out: {}", failure.message),
+                outcome => outcome.err(),
             };
-            self.issue(path, || (format!("`{}` to hold", condition.text), found));
+            let found = || match failure {
+                None => scope.sides(&condition.expr).unwrap_or_else(|| "an object for which it does not".into()),
+                Some(failure) => format!("an object for which it cannot be worked out: {}", failure.message),
+            };
+            self.issue(path, || (format!("`{}` to hold", condition.text), found()));
             self.go_on(&mut fits)?;
         }
         if fits { Ok(()) } else { Err(Misfit) }
