@@ -19,15 +19,21 @@ impl Lines {
     pub fn new(text: &str, unit: Unit) -> Self {
         let (mut bounds, mut wide) = (Vec::new(), Vec::new());
         let mut start = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
-        let mut units = 0;
-        for (offset, character) in text.char_indices() {
-            units += match unit {
-                Unit::Character => 1,
-                Unit::Utf16 => character.len_utf16(),
-            };
+        // How many more bytes than units the text so far has.
+        let mut excess = 0;
+        // An editor's every keystroke comes here, so plain characters are passed without being decoded.
+        let notable = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'\n' | b'\r' | 0xC0..));
+        for (offset, _) in notable {
+            let Some(character) = text[offset..].chars().next() else { break };
             if !character.is_ascii() {
-                wide.push((offset + character.len_utf8(), units));
-            } else if matches!(character, '\n' | '\r') && offset >= start {
+                let units = match unit {
+                    Unit::Character => 1,
+                    Unit::Utf16 => character.len_utf16(),
+                };
+                excess += character.len_utf8() - units;
+                let end = offset + character.len_utf8();
+                wide.push((end, end - excess));
+            } else if offset >= start {
                 bounds.push((start, offset));
                 start = offset + if text[offset..].starts_with("\r\n") { 2 } else { 1 };
             }
