@@ -62,7 +62,9 @@ fn indexed(bencher: Bencher, lines: usize) {
         }
     }
     let text = source(UNIT, lines);
-    bencher.counter(ItemsCount::new(lines)).bench(|| halo_check::ide::analyze("main.halo", &text, &NoImports));
+    bencher
+        .counter(ItemsCount::new(lines))
+        .bench(|| halo_check::ide::Analyzer::default().analyze("main.halo", &text, &NoImports));
 }
 
 fn main() {

@@ -1,7 +1,8 @@
 //! What an editor asks: what the name at a place means, where else it occurs, and what could be
 //! typed there. The answers come from the checker itself, so they hold on unfinished files too.
 
-use halo_syntax::Span;
+use halo_syntax::ast::Module;
+use halo_syntax::{FileId, Span};
 use smol_str::SmolStr;
 
 use crate::checker::{Outcome, run};
@@ -99,20 +100,41 @@ impl Notes {
     }
 }
 
-/// [`check`](crate::check), and the index of the names.
-pub fn analyze(path: &str, text: &str, sources: &dyn Sources) -> (Checked, Index) {
-    let notes = Notes { indexes: true, ..Notes::default() };
-    let Outcome { checked, notes, .. } = run(load(path, text, sources), sources, notes, None);
-    let mut occurrences = notes.occurrences;
-    occurrences.sort_by_key(|(span, _)| *span);
-    occurrences.dedup_by_key(|(span, _)| *span);
-    (checked, Index { occurrences })
+/// Answers for a file as it is edited. It keeps the last tree, and parses only around what changed.
+#[derive(Default)]
+pub struct Analyzer {
+    text: String,
+    module: Module,
 }
 
-/// What could stand in place of the word at a byte offset, by name. It is not filtered by what
-/// has been typed of the word so far.
-pub fn complete(path: &str, text: &str, offset: u32, sources: &dyn Sources) -> Vec<Symbol> {
-    completions(text, offset, |text, notes| run(load(path, text, sources), sources, notes, None))
+impl Analyzer {
+    /// As [`check`](crate::check).
+    pub fn check(&mut self, path: &str, text: &str, sources: &dyn Sources) -> Checked {
+        self.run(path, text, sources, Notes::default()).checked
+    }
+
+    /// The check, and the index of the names.
+    pub fn analyze(&mut self, path: &str, text: &str, sources: &dyn Sources) -> (Checked, Index) {
+        let Outcome { checked, notes, .. } = self.run(path, text, sources, Notes { indexes: true, ..Notes::default() });
+        let mut occurrences = notes.occurrences;
+        occurrences.sort_by_key(|(span, _)| *span);
+        occurrences.dedup_by_key(|(span, _)| *span);
+        (checked, Index { occurrences })
+    }
+
+    /// What could stand in place of the word at a byte offset, by name. It is not filtered by what
+    /// has been typed of the word so far.
+    pub fn complete(&mut self, path: &str, text: &str, offset: u32, sources: &dyn Sources) -> Vec<Symbol> {
+        completions(text, offset, |text, notes| self.run(path, text, sources, notes))
+    }
+
+    fn run(&mut self, path: &str, text: &str, sources: &dyn Sources, notes: Notes) -> Outcome {
+        let old = std::mem::take(self);
+        let parsed = halo_syntax::reparse(FileId(0), text, &old.text, old.module);
+        let mut outcome = run(load(path, text, parsed, sources), sources, notes, None);
+        *self = Self { text: text.into(), module: outcome.modules.swap_remove(0) };
+        outcome
+    }
 }
 
 pub(crate) fn completions(text: &str, offset: u32, check: impl FnOnce(&str, Notes) -> Outcome) -> Vec<Symbol> {

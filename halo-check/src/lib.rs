@@ -35,7 +35,7 @@ pub struct Checked {
 
 /// Checks the file at `path`, whose text is given, and all that it imports.
 pub fn check(path: &str, text: &str, sources: &dyn Sources) -> Checked {
-    checker::run(load::load(path, text, sources), sources, ide::Notes::default(), None).checked
+    ide::Analyzer::default().check(path, text, sources)
 }
 
 /// Checks a program again from its [`files`](ir::Program::files) alone.

@@ -1,4 +1,4 @@
-//! Parses a file and everything that it imports.
+//! Gathers the trees of a file and of everything that it imports.
 
 use halo_syntax::ast::{DeclarationKind, Module};
 use halo_syntax::{ErrorKind, FileId, Parsed, Span};
@@ -24,9 +24,9 @@ pub(crate) struct Loaded {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-pub(crate) fn load(path: &str, text: &str, sources: &dyn Sources) -> Loaded {
+pub(crate) fn load(path: &str, text: &str, parsed: Parsed, sources: &dyn Sources) -> Loaded {
     let mut loaded = Loaded::default();
-    loaded.parse(path.into(), text.into());
+    loaded.add(path.into(), text.into(), parsed);
     follow_imports(loaded, FxHashMap::from_iter([(path.to_owned(), 0)]), sources)
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn follow_imports(mut loaded: Loaded, mut known: FxHashMap<String, us
             });
             match target {
                 Ok((target, path)) => {
-                    loaded.files[file].imports.push((import.text, path));
+                    loaded.files[file].imports.push((import.text.into(), path));
                     loaded.targets.insert(import.span, target);
                     targets.push((target, import.span));
                 }
@@ -85,7 +85,7 @@ pub(crate) fn follow_imports(mut loaded: Loaded, mut known: FxHashMap<String, us
 }
 
 impl Loaded {
-    pub fn parse(&mut self, path: String, text: String) {
+    fn parse(&mut self, path: String, text: String) {
         let parsed = halo_syntax::parse(FileId(self.files.len() as u32), &text);
         self.add(path, text, parsed);
     }

@@ -115,8 +115,8 @@ fn parse_typed(file: FileId, text: &str) -> Parsed {
 fn drop_replaced(module: &mut Module, newer: &mut FxHashSet<String>) {
     let mut own = Vec::new();
     let mut stays = |name: &Name| {
-        own.push(name.text.clone());
-        !newer.contains(&name.text)
+        own.push(name.text.to_string());
+        !newer.contains(&*name.text)
     };
     module.declarations.retain_mut(|declaration| {
         if let DeclarationKind::Use(import) = &mut declaration.kind {

@@ -6,12 +6,15 @@
 //! Rules, directives, constraints, settings and tool providers are only names with arguments here:
 //! the checker knows which exist, so it can say more about a wrong one.
 
+use smol_str::SmolStr;
+
 use crate::Span;
 
 /// A name as written. The span of a quoted name (`"due-date"`) includes its quotes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Name {
-    pub text: String,
+    /// Names are most of a tree, and nearly all are short enough to need no allocation.
+    pub text: SmolStr,
     pub span: Span,
 }
 
@@ -121,7 +124,7 @@ pub enum TypeKind {
         arguments: Vec<Type>,
     },
     /// `"low"`
-    Literal(String),
+    Literal(SmolStr),
     /// `A | B`, with two branches or more. `?` binds tighter than `|`.
     Union(Vec<Type>),
     /// `T?`

@@ -19,13 +19,14 @@ mod highlight;
 mod lexer;
 mod outline;
 mod parser;
+mod shift;
 mod span;
 mod string;
 
 pub use error::{ErrorKind, SyntaxError};
 pub use format::format;
 pub use highlight::{Highlight, highlight};
-pub use parser::{Parsed, ParsedEntry, ParsedExpression, parse, parse_entry, parse_expression};
+pub use parser::{Parsed, ParsedEntry, ParsedExpression, parse, parse_entry, parse_expression, reparse};
 pub use span::{FileId, Span};
 
 /// The longest source text.

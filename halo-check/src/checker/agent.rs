@@ -70,13 +70,13 @@ impl<'a> Checker<'a> {
             None => self.intern_model(""),
         };
         let system = written.system.as_ref().and_then(|text| self.plain(text)).map(Into::into);
-        self.program.agents.push(ir::Agent { name: name.text.clone(), model, system, span: name.span });
+        self.program.agents.push(ir::Agent { name: name.text.to_string(), model, system, span: name.span });
 
         let mut agent = Agent { directives, policies: self.required_policies(&written.requires), ..Agent::default() };
         for condition in expects {
             let condition = Body::new(self, Place::Output, TypeId::ANY).quotable_condition(condition);
             let text = format!("@expect({:?})", condition.text);
-            agent.checks.push(Check { kind: CheckKind::Validate(condition), policy: name.text.clone(), text });
+            agent.checks.push(Check { kind: CheckKind::Validate(condition), policy: name.text.to_string(), text });
         }
         let mut equipped = rustc_hash::FxHashMap::default();
         for name in &written.equips {
@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
             Meaning::Pipeline(id) => Equipment::Pipeline(id),
             _ => return None,
         };
-        Some(Offer { name: name.text.clone(), target })
+        Some(Offer { name: name.text.to_string(), target })
     }
 
     /// What `name` means, if the agent equips it.

@@ -19,7 +19,7 @@ mod types;
 use std::cell::Cell;
 
 use halo_syntax::Span;
-use halo_syntax::ast::Name;
+use halo_syntax::ast::{Module, Name};
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -41,6 +41,8 @@ type Glossary = &'static [(&'static str, &'static str)];
 pub(crate) struct Outcome {
     pub checked: Checked,
     pub notes: Notes,
+    /// The tree of each file.
+    pub modules: Vec<Module>,
     /// What the body of a session's entry leaves behind.
     pub left: Vec<Variable>,
 }
@@ -86,13 +88,13 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
     let Checker { mut program, types, mut diagnostics, notes, left, .. } = checker;
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span, diagnostic.code));
     diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
-    let files = loaded.files;
+    let Loaded { files, modules, .. } = loaded;
     let program = (!diagnostics.iter().any(Diagnostic::is_error)).then(|| {
         program.files = files.clone();
         program.types = types.table;
         program
     });
-    Outcome { checked: Checked { program, files, diagnostics }, notes, left }
+    Outcome { checked: Checked { program, files, diagnostics }, notes, modules, left }
 }
 
 struct Checker<'a> {

@@ -166,7 +166,7 @@ impl Typer {
     }
 
     pub fn declare_schema(&mut self, name: &Name) {
-        let schema = Schema { name: name.text.clone(), span: name.span, ..Schema::default() };
+        let schema = Schema { name: name.text.to_string(), span: name.span, ..Schema::default() };
         self.table.add_schema(schema);
     }
 

@@ -66,7 +66,7 @@ impl<'a> Checker<'a> {
             return self.duplicate("field", name, first);
         }
         if !name.is_missing() {
-            let lowered = Field { name: (&name.text).into(), doc: field.docs.clone(), ty, constraints };
+            let lowered = Field { name: name.text.clone(), doc: field.docs.clone(), ty, constraints };
             self.note(name.span, |this| this.field_symbol((&lowered, Some(name.span))));
             self.types.add_field(id, lowered, Some(name.span));
         }

@@ -72,7 +72,7 @@ impl Checker<'_> {
             !test.statements.iter().any(|statement| matches!(statement.kind, TestStatementKind::ExpectError(_)));
         let args = Body::new(self, Place::Constant, TypeId::NULL).run_arguments(pipeline?, run?, checks_types);
         Some(Test {
-            name: test.name.text.clone(),
+            name: test.name.text.to_string(),
             mocks,
             pipeline: pipeline?,
             args,
@@ -156,7 +156,7 @@ impl Checker<'_> {
             }
             (Meaning::Tool(id), _) => {
                 let is_known = method.is_none_or(|method| self.check_method(id, method));
-                is_known.then(|| MockTarget::Tool(id, method.map(|method| method.text.clone())))
+                is_known.then(|| MockTarget::Tool(id, method.map(|method| method.text.to_string())))
             }
             _ => None,
         }
@@ -179,14 +179,14 @@ impl Checker<'_> {
         let args = Body::new(self, Place::Constant, TypeId::NULL).mocked_arguments(arguments, written.span);
         let Some(method) = second else {
             self.check_mocked_name(agent, first);
-            return Some(MockCall { tool: None, name: first.text.clone(), args });
+            return Some(MockCall { tool: None, name: first.text.to_string(), args });
         };
         let offer = self.equipped(agent, first)?;
         match offer.target {
             Equipment::Tool(id) => _ = self.check_method(id, method),
             Equipment::Pipeline(_) => self.method_of_pipeline(&first.text, method),
         }
-        Some(MockCall { tool: Some(offer.name), name: method.text.clone(), args })
+        Some(MockCall { tool: Some(offer.name), name: method.text.to_string(), args })
     }
 
     fn check_mocked_name(&mut self, id: AgentId, name: &Name) {
@@ -199,7 +199,7 @@ impl Checker<'_> {
         self.offer_words(name.span, SymbolKind::Method, &names);
         let nearest = self.nearest(&name.text, &names);
         // A driver has tools of its own.
-        if names.contains(&name.text) || name.is_missing() || is_driver && nearest.is_none() {
+        if names.iter().any(|known| *known == name.text) || name.is_missing() || is_driver && nearest.is_none() {
             return;
         }
         let message = format!("`{}` equips nothing that is called `{}`", self.program[id].name, name.text);

@@ -32,7 +32,7 @@ impl Checker<'_> {
                 self.unknown_tools.insert(id);
             }
             self.program.tools.push(Tool {
-                name: tool.name.text.clone(),
+                name: tool.name.text.to_string(),
                 doc: declaration.docs.clone(),
                 provider: provider.unwrap_or(ToolProvider::Signals(Vec::new())),
                 file: tool.name.span.file,
@@ -110,7 +110,7 @@ impl Checker<'_> {
             let Some(name) = self.name(argument, "the name of a signal") else { continue };
             match seen.insert(name.text.clone(), name.span) {
                 Some(first) => self.duplicate("signal", &name, first),
-                None => names.push(name.text),
+                None => names.push(name.text.into()),
             }
         }
         names
@@ -137,7 +137,7 @@ impl Checker<'_> {
             if let Some(first) = seen.insert(&name.text, name.span) {
                 self.duplicate("variable", name, first);
             }
-            variables.extend(self.setting(value).map(|value| (name.text.clone(), value)));
+            variables.extend(self.setting(value).map(|value| (name.text.to_string(), value)));
         }
         variables
     }

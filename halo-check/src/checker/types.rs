@@ -88,7 +88,7 @@ impl Checker<'_> {
         let mut constraints = Vec::new();
         let built = match &ty.kind {
             TypeKind::Named { name, arguments } => return self.named_type(name, arguments, ty.span),
-            TypeKind::Literal(text) => self.types.build(Type::Enum(vec![text.into()])),
+            TypeKind::Literal(text) => self.types.build(Type::Enum(vec![text.clone()])),
             TypeKind::Union(branches) => {
                 let branches: Vec<_> = branches.iter().map(|branch| self.lower_type(branch)).collect();
                 self.types.union(&branches)

@@ -1,6 +1,6 @@
 //! The index and the completions. `§` marks the cursor.
 
-use halo_check::ide::{Symbol, analyze, complete};
+use halo_check::ide::{Analyzer, Symbol};
 
 use crate::Folder;
 
@@ -25,7 +25,7 @@ fn with_cursor(text: &str) -> (String, u32) {
 /// The symbol under the cursor, and how often its name occurs.
 fn symbol(text: &str) -> (Symbol, usize) {
     let (text, offset) = with_cursor(text);
-    let (checked, index) = analyze("main.halo", &text, &folder());
+    let (checked, index) = Analyzer::default().analyze("main.halo", &text, &folder());
     let symbol = index.at(offset).unwrap().1.clone();
     let references: Vec<_> = symbol.definition.into_iter().flat_map(|span| index.references(span)).collect();
     assert!(references.iter().all(|span| checked.files[span.file.0 as usize].text[span.range()] == symbol.name));
@@ -79,8 +79,11 @@ fn completions() {
     let mut faults = Vec::new();
     for (text, wanted, unwanted) in cases {
         let (source, offset) = with_cursor(text);
-        let names: Vec<_> =
-            complete("main.halo", &source, offset, &folder()).into_iter().map(|symbol| symbol.name).collect();
+        let names: Vec<_> = Analyzer::default()
+            .complete("main.halo", &source, offset, &folder())
+            .into_iter()
+            .map(|symbol| symbol.name)
+            .collect();
         let has = |name: &&str| names.iter().any(|offered| offered == name);
         if !wanted.iter().all(has) || has(unwanted) {
             faults.push(format!("{text}: {names:?}"));

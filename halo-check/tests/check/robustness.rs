@@ -26,13 +26,14 @@ fn no_damage_to_a_program_causes_a_panic() {
             _ => text.truncate(place.end),
         }
         let folder = Folder(Default::default());
-        let (checked, _) = ide::analyze("main.halo", &text, &folder);
+        let mut analyzer = ide::Analyzer::default();
+        let (checked, _) = analyzer.analyze("main.halo", &text, &folder);
         assert_eq!(rendered(&checked).is_empty(), checked.diagnostics.is_empty());
         if let Some(program) = checked.program {
             let lowered = format!("{:?}{:?}{:?}", program.pipelines, program.calls, program.tests);
             assert!(!lowered.contains(&format!("{:?}", halo_check::ir::TypeId::ERROR)), "{text}");
         }
-        ide::complete("main.halo", &text, place.start as u32, &folder);
+        analyzer.complete("main.halo", &text, place.start as u32, &folder);
     }
 }
 

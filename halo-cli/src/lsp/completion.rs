@@ -1,6 +1,6 @@
 //! What could be typed at the cursor: the checker's names, and keywords.
 
-use halo_check::ide::{self, Symbol, SymbolKind};
+use halo_check::ide::{Symbol, SymbolKind};
 use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, Documentation};
 
 use super::Answer;
@@ -21,7 +21,8 @@ pub fn complete(workspace: &Workspace, params: CompletionParams) -> Answer<Compl
     if before_word.ends_with('@') && text[offset..].trim().is_empty() {
         text += "\nagent _ [local/default]";
     }
-    let names = ide::complete(&document.path, &text, offset as u32, &workspace.sources(&document.path));
+    let sources = workspace.sources(&document.path);
+    let names = document.analyzer.borrow_mut().complete(&document.path, &text, offset as u32, &sources);
     let names = names.into_iter().map(item);
     let keywords = keywords(before_word).iter().map(|&keyword| CompletionItem {
         label: keyword.into(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use halo_check::Diagnostic;
-use halo_check::ide::Symbol;
+use halo_check::ide::{Analyzer, Symbol};
 use halo_syntax::Span;
 use lsp_types::{
     GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverContents, HoverParams, Location, MarkupContent,
@@ -109,7 +109,7 @@ fn uses(workspace: &Workspace, target: &Target, definition: Span) -> BTreeMap<St
     let others = workspace
         .all_files(target.document)
         .filter(|(path, text)| *path != target.document.path && text.contains(name));
-    let others: Vec<_> = others.map(|(path, text)| workspace.analyze(&path, &text)).collect();
+    let others: Vec<_> = others.map(|(path, text)| workspace.analyze(&mut Analyzer::default(), &path, &text)).collect();
     for (files, index) in others.iter().chain([workspace.index(target.document)]) {
         for (span, symbol) in index.occurrences() {
             if symbol.definition.is_none_or(|it| (files.path(it), it.range()) != home) {

@@ -89,7 +89,7 @@ fn declaration(text: &Text, declaration: &Declaration) -> Option<DocumentSymbol>
 #[expect(deprecated, reason = "the protocol's type has a field that is no longer used")]
 fn symbol(text: &Text, name: &Name, kind: SymbolKind, detail: &str, whole: Span) -> Option<DocumentSymbol> {
     (!name.text.trim().is_empty()).then(|| DocumentSymbol {
-        name: name.text.clone(),
+        name: name.text.to_string(),
         detail: Some(detail.into()),
         kind,
         tags: None,

@@ -1,10 +1,10 @@
 //! The open documents, laid over the disk, and what the checker last made of each.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use halo_check::ide::{self, Index};
+use halo_check::ide::{Analyzer, Index};
 use halo_check::ir::SourceFile;
 use halo_check::{Checked, Diagnostic, Sources};
 use halo_runtime::config::Config;
@@ -29,6 +29,7 @@ pub struct Document {
     pub uri: Uri,
     pub version: i32,
     pub text: Text,
+    pub analyzer: RefCell<Analyzer>,
     checked: OnceCell<Findings>,
     /// Made only when it is asked for, so that typing does not pay for it.
     indexed: OnceCell<(Files, Index)>,
@@ -79,10 +80,8 @@ impl Workspace {
         let (uri, version, text) = (opened.uri, opened.version, Text::new(opened.text));
         // A buffer that was never saved has only its URI to go by.
         let path = file_path(uri.as_str()).map_or_else(|| uri.as_str().to_owned(), |path| files::absolute(&path));
-        self.documents.insert(
-            path.clone(),
-            Document { path, uri, version, text, checked: OnceCell::new(), indexed: OnceCell::new() },
-        );
+        let (analyzer, checked, indexed) = Default::default();
+        self.documents.insert(path.clone(), Document { path, uri, version, text, analyzer, checked, indexed });
         self.forget_all();
     }
 
@@ -130,17 +129,19 @@ impl Workspace {
         document.checked.get_or_init(|| {
             let sources = self.sources(&document.path);
             let Checked { files, diagnostics, .. } =
-                halo_check::check(&document.path, &document.text.content, &sources);
+                document.analyzer.borrow_mut().check(&document.path, &document.text.content, &sources);
             Findings { files: Files::new(files), diagnostics, bad_settings: sources.config.err() }
         })
     }
 
     pub fn index<'a>(&self, document: &'a Document) -> &'a (Files, Index) {
-        document.indexed.get_or_init(|| self.analyze(&document.path, &document.text.content))
+        document
+            .indexed
+            .get_or_init(|| self.analyze(&mut document.analyzer.borrow_mut(), &document.path, &document.text.content))
     }
 
-    pub fn analyze(&self, path: &str, text: &str) -> (Files, Index) {
-        let (checked, index) = ide::analyze(path, text, &self.sources(path));
+    pub fn analyze(&self, analyzer: &mut Analyzer, path: &str, text: &str) -> (Files, Index) {
+        let (checked, index) = analyzer.analyze(path, text, &self.sources(path));
         (Files::new(checked.files), index)
     }
 

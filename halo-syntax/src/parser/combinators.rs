@@ -101,7 +101,7 @@ pub(super) fn keyword<'a>(keyword: &'static str, followers: &'static [Kind]) -> 
                 cursor.is_name(0) && followers.contains(&cursor.kind(1)) && resembles(cursor.source(0), keyword);
             slipped.then(|| cursor.misspelt(keyword))
         })?;
-        Some(Name { text: keyword.to_owned(), span })
+        Some(Name { text: keyword.into(), span })
     })
 }
 
@@ -128,7 +128,7 @@ pub(super) fn separator<'a>(kind: Kind, place: &'static str) -> impl Grammar<'a,
 }
 
 pub(super) fn no_name(span: Span) -> Name {
-    Name { text: String::new(), span }
+    Name { span, ..Name::default() }
 }
 
 /// A name that must be there.

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::reuse::Reusable;
 use crate::ast::Name;
 use crate::lexer::{Kind, Lexed, Token};
 use crate::{ErrorKind, FileId, MAX_NESTING, Span, SyntaxError, outline};
@@ -30,6 +31,7 @@ pub(super) struct Cursor<'a> {
     pub deepest: usize,
     /// How many well-paired brackets are open around the cursor.
     pub enclosures: usize,
+    pub reusable: Reusable,
 }
 
 impl<'a> Cursor<'a> {
@@ -48,6 +50,7 @@ impl<'a> Cursor<'a> {
             depth: 0,
             deepest: 0,
             enclosures: 0,
+            reusable: Reusable::default(),
         }
     }
 
@@ -126,7 +129,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn missing_name(&self) -> Name {
-        Name { text: String::new(), span: self.gap() }
+        Name { span: self.gap(), ..Name::default() }
     }
 
     /// Whether a declaration, even a misspelt one, or the end of the text comes next.

@@ -43,11 +43,18 @@ pub(super) fn module<'a>(shared: &Shared<'a>) -> Rule<'a, Module> {
     .then_ignore(up_to_boundary(terminal(|_| None::<()>).boxed(), "a new declaration"))
     .recover_with(via_parser(terminal(unknown_declaration)))
     .boxed();
-    driver(move |input| declaration(input, &directives, &kind))
+    driver(move |input| with_cursor(input, unchanged).or_else(|| declaration(input, &directives, &kind)))
         .repeated()
         .collect()
         .map(|declarations| Module { declarations })
         .boxed()
+}
+
+fn unchanged(cursor: &mut Cursor) -> Option<Declaration> {
+    let (declaration, next) = cursor.reusable.take(cursor.at)?;
+    cursor.at = next;
+    cursor.resume();
+    Some(declaration)
 }
 
 fn declaration<'a>(

@@ -4,6 +4,7 @@ mod combinators;
 mod cursor;
 mod declaration;
 mod expression;
+mod reuse;
 mod stage;
 mod terminals;
 mod test_block;
@@ -15,6 +16,7 @@ use chumsky::prelude::*;
 use self::combinators::{Grammar, Rule, terminal, when};
 use self::cursor::Cursor;
 use self::expression::no_value;
+use self::reuse::Reusable;
 pub(crate) use self::terminals::model_id_length;
 use crate::ast::{Argument, Call, Entry, Expr, Invocation, Module, Type};
 use crate::lexer::{Kind, Lexed, lex};
@@ -44,11 +46,18 @@ pub struct ParsedEntry {
 
 /// Parses a file.
 pub fn parse(file: FileId, text: &str) -> Parsed {
+    reparse(file, text, "", Module::default())
+}
+
+/// Gives what [`parse`] gives, and sooner if the file has changed little since `old_text` gave `old`.
+pub fn reparse(file: FileId, text: &str, old_text: &str, old: Module) -> Parsed {
     if let Some(error) = too_long(file, text) {
         return Parsed { module: Module::default(), errors: vec![error] };
     }
     let lexed = lex(text);
-    let (module, mut cursor) = run(declaration::module(&Shared::new()), &lexed, Cursor::new(file, text, &lexed, &[]));
+    let mut cursor = Cursor::new(file, text, &lexed, &[]);
+    cursor.reusable = Reusable::new(old, old_text, text, &lexed.tokens);
+    let (module, mut cursor) = run(declaration::module(&Shared::new()), &lexed, cursor);
     Parsed { module: module.unwrap_or_default(), errors: cursor.take_errors() }
 }
 

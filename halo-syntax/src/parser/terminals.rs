@@ -12,7 +12,7 @@ const DURATION_UNITS: [(&str, u128); 5] = [("ms", 1), ("s", 1_000), ("m", 60_000
 
 impl Cursor<'_> {
     pub fn name(&mut self) -> Option<Name> {
-        self.is_name(0).then(|| Name { text: self.source(0).to_owned(), span: self.advance() })
+        self.is_name(0).then(|| Name { text: self.source(0).into(), span: self.advance() })
     }
 
     pub fn required_name(&mut self, what: &str) -> Name {
@@ -26,7 +26,7 @@ impl Cursor<'_> {
     pub fn quoted_name(&mut self) -> Option<Name> {
         let (token, span) = self.string_token()?;
         let text = string::unquote(&self.text[token.range()], token.kind == Kind::String, 0).text;
-        Some(Name { text, span })
+        Some(Name { text: text.into(), span })
     }
 
     /// The name of a field or an argument, bare or quoted.
@@ -48,7 +48,7 @@ impl Cursor<'_> {
         let span = self.span_over(first..self.at);
         let error = SyntaxError::new(ErrorKind::Unexpected, span, "a name with a `-` needs quotes");
         self.report(error.help(format!("write `\"{text}\"`")).replacement(format!("\"{text}\"")));
-        Some(Name { text: text.to_owned(), span })
+        Some(Name { text: text.into(), span })
     }
 
     fn string_token(&mut self) -> Option<(Token, Span)> {
@@ -106,7 +106,7 @@ impl Cursor<'_> {
     fn placeholder(&mut self, placeholder: &Placeholder, base: usize, span: Span) -> Path {
         let name = |written: &Range<usize>| {
             let bytes = base + written.start..base + written.end;
-            Name { text: self.text[bytes.clone()].to_owned(), span: self.span_of(bytes) }
+            Name { text: self.text[bytes.clone()].into(), span: self.span_of(bytes) }
         };
         let mut names = placeholder.segments.iter().map(name);
         let mut root = names.next().unwrap_or_default();
@@ -125,7 +125,7 @@ impl Cursor<'_> {
         }
         // What follows stray braces may be no name at all, so it must not be looked up.
         if !placeholder.closed && segments.is_empty() {
-            root = Name { text: String::new(), span: root.span.after() };
+            root = Name { span: root.span.after(), ..Name::default() };
         }
         Path { root, segments, span: whole }
     }
@@ -216,7 +216,7 @@ impl Cursor<'_> {
     /// A model id is a string, or a run of tokens with nothing between them.
     pub fn model_id(&mut self) -> Option<ModelId> {
         if let Some(Name { text, span }) = self.quoted_name() {
-            return Some(ModelId { text, span });
+            return Some(ModelId { text: text.into(), span });
         }
         if !self.is_name(0) || self.at_setting() {
             return None;
@@ -245,7 +245,7 @@ fn placeholder_segment(mut name: Name) -> Segment {
         return Segment::Index(index, name.span);
     }
     if name.text.starts_with(['"', '\'']) {
-        name.text = name.text[1..name.text.len() - 1].to_owned();
+        name.text = name.text[1..name.text.len() - 1].into();
     }
     Segment::Field(name)
 }

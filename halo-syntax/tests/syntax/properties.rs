@@ -1,6 +1,6 @@
 //! Seeded properties over damaged programs and token soup.
 
-use halo_syntax::{FileId, Span, highlight, parse_entry, parse_expression};
+use halo_syntax::{FileId, Span, highlight, parse_entry, parse_expression, reparse};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -17,15 +17,30 @@ fn fragment() -> impl Strategy<Value = &'static str> {
     select(words.split(' ').chain([" ", " ", " ", "\n", "\r\n"]).collect::<Vec<_>>())
 }
 
+/// A place, how many bytes go there, and what comes.
+type Edit = (Index, usize, &'static str);
+
+fn edits() -> impl Strategy<Value = Vec<Edit>> {
+    prop::collection::vec((any::<Index>(), 0..12usize, fragment()), 1..6)
+}
+
+fn edited(text: &str, (place, length, fragment): Edit) -> String {
+    let start = text.floor_char_boundary(place.index(text.len()));
+    [&text[..start], fragment, &text[text.floor_char_boundary(start + length)..]].concat()
+}
+
 pub fn damaged() -> impl Strategy<Value = String> {
-    prop::collection::vec((any::<Index>(), 0..12usize, fragment()), 1..6).prop_map(|edits| {
-        let mut text = EVERYTHING.to_owned();
-        for (place, length, fragment) in edits {
-            let start = text.floor_char_boundary(place.index(text.len()));
-            text.replace_range(start..text.floor_char_boundary(start + length), fragment);
-        }
-        text
-    })
+    edits().prop_map(|edits| edits.into_iter().fold(EVERYTHING.to_owned(), |text, edit| edited(&text, edit)))
+}
+
+/// Each text is parsed with the help of the tree of the one before.
+fn reparses_alike(texts: &[String]) {
+    let mut tree = parse(&texts[0]).module;
+    for [old, new] in texts.array_windows() {
+        let (again, afresh) = (reparse(FileId(0), new, old, tree), parse(new));
+        assert!(again.module == afresh.module && again.errors == afresh.errors, "from:\n{old}\nto:\n{new}");
+        tree = again.module;
+    }
 }
 
 fn survives(text: &str) {
@@ -53,6 +68,42 @@ proptest! {
     fn a_damaged_program_never_panics(text in damaged()) {
         survives(&text);
     }
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn edits_and_their_undoing_reparse_as_they_parse(edits in edits()) {
+        let mut texts = vec![EVERYTHING.to_owned()];
+        for edit in edits {
+            texts.push(edited(&texts[texts.len() - 1], edit));
+        }
+        texts.extend(texts.clone().into_iter().rev());
+        reparses_alike(&texts);
+    }
+}
+
+#[test]
+fn an_edit_that_reaches_past_its_declaration_is_followed() {
+    let lines = ["type A = B", "type C = D", "/// */ type E = F /// E", "type G = H", "type I = J", "type K = L"];
+    let text = lines.repeat(2).join("\n");
+    for at in 0..=text.len() {
+        for typed in ["/*", "\"\"\"", "///", "(", "@", "|", "\n", "type C = D\n"] {
+            reparses_alike(&[text.clone(), [&text[..at], typed, &text[at..]].concat(), text.clone()]);
+        }
+    }
+}
+
+#[test]
+fn a_declaration_far_from_an_edit_is_not_read_again() {
+    let old = "type A = B\n".repeat(9);
+    let mut tree = parse(&old).module;
+    tree.declarations.iter_mut().for_each(|declaration| declaration.docs = Some("kept".into()));
+    let new = format!("{}type Edited = C\n{}", &old[..44], &old[55..]);
+    let declarations = reparse(FileId(0), &new, &old, tree).module.declarations;
+    let kept: Vec<_> = (0..9).filter(|&index| declarations[index].docs.is_some()).collect();
+    assert_eq!(kept, [1, 2, 6, 7]);
 }
 
 #[test]

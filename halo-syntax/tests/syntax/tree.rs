@@ -18,7 +18,7 @@ fn body(text: &str) -> Body {
 }
 
 fn show_path(path: &Path) -> String {
-    path.segments.iter().fold(path.root.text.clone(), |shown, segment| match segment {
+    path.segments.iter().fold(path.root.text.to_string(), |shown, segment| match segment {
         Segment::Field(name) => format!("{shown}/{}", name.text),
         Segment::Index(index, _) => format!("{shown}[{index}]"),
         Segment::Wildcard(_) => format!("{shown}[*]"),

@@ -313,7 +313,7 @@ impl Body<'_, '_> {
             policy::Feedback::Prepend(prefix) => Feedback::Prepend { prefix },
             policy::Feedback::Bind(name) => {
                 let ty = self.checker.types.or_null(TypeId::STRING);
-                Feedback::Bind(self.bind(name.text.into(), None, Flow::of(ty)))
+                Feedback::Bind(self.bind(name.text, None, Flow::of(ty)))
             }
         };
         Precheck { required, validator, threshold: rule.threshold, feedback, halts: rule.halts }

@@ -210,7 +210,7 @@ impl Body<'_, '_> {
             let name = self.checker.name(written, "the name of a field");
             let Some(name) = name.filter(|name| seen.insert(name.text.clone())) else { continue };
             let ty = if is_known { self.field(from, &name).map(|(_, ty)| ty) } else { Some(TypeId::ANY) };
-            kept.push((smol_str::SmolStr::from(name.text), ty));
+            kept.push((name.text, ty));
         }
         let names = kept.iter().map(|(name, _)| name.clone()).collect();
         let kept = kept.into_iter().map(|(name, ty)| Some((name, ty?))).collect::<Option<_>>()?;

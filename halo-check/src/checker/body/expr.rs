@@ -83,9 +83,9 @@ impl Body<'_, '_> {
                 self.checker.duplicate("field", name, first);
                 continue;
             }
-            origins.extend(value.flow.origin.map(|origin| ((&name.text).into(), origin)));
+            origins.extend(value.flow.origin.map(|origin| (name.text.clone(), origin)));
             carrier = self.checker.taint.merge(carrier, value.flow.carrier);
-            fields.push((smol_str::SmolStr::from(&name.text), value.expr));
+            fields.push((name.text.clone(), value.expr));
         }
         let ty = match self.checker.broken {
             true => TypeId::ERROR,

@@ -127,7 +127,7 @@ impl Targets<'_> {
                 // A misspelt callee is the mistake, and is reported where it stands.
                 let nearest = checker.nearest(&name.text, known());
                 let is_misspelt =
-                    |text: &String| !checker.names.is_declared(&Name { text: text.clone(), span: name.span });
+                    |text: &String| !checker.names.is_declared(&Name { text: text.into(), span: name.span });
                 if checker.names.is_declared(name)
                     && nearest.as_ref().is_some_and(|text| self.callees.contains_key(&**text) && is_misspelt(text))
                 {
@@ -199,7 +199,7 @@ impl Body<'_, '_> {
         if matches!(stage.kind, ast::StageKind::Yield(_) | ast::StageKind::Listen(_)) {
             spellings.extend(self.answer_spellings());
         }
-        let bindings = bindings_of(stage).map(|name| ((&name.text).into(), Some(name.span)));
+        let bindings = bindings_of(stage).map(|name| (name.text.clone(), Some(name.span)));
         bindings.chain(spellings.into_iter().map(|name| (name, None))).collect()
     }
 

@@ -183,7 +183,7 @@ impl<'c, 'a> Body<'c, 'a> {
         self.callees.sort_unstable();
         self.callees.dedup();
         Pipeline {
-            name: written.name.text.clone(),
+            name: written.name.text.to_string(),
             doc: declaration.docs.clone(),
             params,
             slot_count: self.slot_count,
@@ -211,7 +211,7 @@ impl<'c, 'a> Body<'c, 'a> {
             });
             let flow = self.flows.identified(Flow { carrier: parameter.carrier, ..Flow::of(parameter.ty) });
             self.bind_name(name, flow);
-            params.push(Param { name: (&name.text).into(), doc: docs.clone(), ty: parameter.ty, default, span: *span });
+            params.push(Param { name: name.text.clone(), doc: docs.clone(), ty: parameter.ty, default, span: *span });
         }
         params
     }
@@ -248,7 +248,7 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 
     fn bind_name(&mut self, name: &Name, flow: Flow) -> SlotId {
-        let slot = self.bind((&name.text).into(), Some(name.span), flow);
+        let slot = self.bind(name.text.clone(), Some(name.span), flow);
         self.introduce(name);
         slot
     }

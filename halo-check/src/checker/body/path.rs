@@ -183,7 +183,7 @@ impl Body<'_, '_> {
         let by_callee = field(2).map(|method| (format_smolstr!(".{}.{}", name.text, method.text), method.span, 3));
         let spellings = by_callee
             .into_iter()
-            .chain([((&name.text).into(), name.span, 2), (format_smolstr!(".{}", name.text), name.span, 2)]);
+            .chain([(name.text.clone(), name.span, 2), (format_smolstr!(".{}", name.text), name.span, 2)]);
         let listed = |body: &Self| {
             let keys = body.locals.keys().filter(|key| is_listed(body, key));
             keys.map(|key| SmolStr::from(key.trim_start_matches('.'))).collect::<Vec<_>>()
@@ -318,7 +318,7 @@ impl Body<'_, '_> {
             self.checker.note(name.span, |_| symbol);
         }
         let is_field = !is_length || matches!(self.checker.types[self.checker.types.without_null(ty)], Type::Schema(_));
-        let step = if is_field { PathStep::Field((&name.text).into()) } else { PathStep::Length };
+        let step = if is_field { PathStep::Field(name.text.clone()) } else { PathStep::Length };
         Some((step, if may_be_null { self.checker.types.or_null(found) } else { found }))
     }
 

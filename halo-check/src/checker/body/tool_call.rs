@@ -99,10 +99,11 @@ impl Body<'_, '_> {
         if !self.checker.check_method(id, method) || self.checker.unknown_tools.contains(&id) {
             return None;
         }
-        let step = if method.text.is_empty() { tool.text.clone() } else { format!("{}.{}", tool.text, method.text) };
+        let step =
+            if method.text.is_empty() { tool.text.to_string() } else { format!("{}.{}", tool.text, method.text) };
         let call = ToolCall {
             tool: id,
-            method: method.text.clone(),
+            method: method.text.to_string(),
             step: step.clone(),
             args: Vec::new(),
             template: None,
@@ -314,7 +315,7 @@ impl Body<'_, '_> {
         for written in items(key) {
             let Some(name) = self.checker.name(written, "the name of a field") else { continue };
             self.field(row, &name);
-            columns.push(Typed::new(ExprKind::String(name.text.into()), TypeId::STRING, name.span).expr);
+            columns.push(Typed::new(ExprKind::String(name.text), TypeId::STRING, name.span).expr);
         }
         let ty = self.checker.types.list_of(TypeId::STRING);
         draft.call.args.push(("key".into(), Typed::new(ExprKind::List(columns), ty, key.span).expr));
