@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+CARGO = os.environ.get("CARGO", "cargo")
 Command = Sequence[str | Path]
 
 
@@ -20,17 +21,27 @@ class Row:
     halo: float
     peer_name: str
     peer: float
-    ratio: float
+    target: float
+    """The least ratio that Halo has to reach."""
+    peak_mib: float
+    size: float = 1
+    """The number of calls or tokens in the job, where the unit is for one of them."""
+    most_growth: float = 15
+    """How many times the cost may be that of a tenth of the work. Linear is 10, and the rest is for noise."""
     notes: str = ""
 
-    def __str__(self) -> str:
-        halo, peer = (f"{float(f'{figure:.3g}'):g} {self.unit}" for figure in (self.halo, self.peer))
-        return f"| {self.work} | {halo} | {self.peer_name} {peer} | {self.ratio:.2f} | {self.notes} |"
+    @property
+    def is_speed(self) -> bool:
+        return self.unit.endswith("/s")
 
+    @property
+    def ratio(self) -> float:
+        return self.halo / self.peer if self.is_speed else self.peer / self.halo
 
-def cost_row(work: str, unit: str, halo: float, peer_name: str, peer: float, notes: str = "") -> Row:
-    """A row where less is better."""
-    return Row(work, unit, halo, peer_name, peer, peer / halo, notes)
+    @property
+    def cost(self) -> float:
+        """What the whole job cost Halo."""
+        return self.size / self.halo if self.is_speed else self.size * self.halo
 
 
 def agree(work: str, *answers: object) -> None:

@@ -1,19 +1,20 @@
 """The work that Halo and its peers are given, apart from the embedded model's."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from measure import ROOT, Bench, Command, Row, agree, cost_row
+from measure import CARGO, ROOT, Bench, Command, Row, agree
 from provider import instant_provider
 
 PEERS = ROOT / "bench/peers"
 PROGRAM = ROOT / "bench/profile.halo"
+REPORT = ROOT / "halo-runtime/benches/report.halo"
 LINES_OF_A_UNIT = 20
 
 HALO_UNIT = """type Level# = "low" | "medium" | "high"
@@ -89,8 +90,9 @@ def start(bench: Bench, scale: int) -> Iterator[Row]:
         best = min(times, key=times.__getitem__)
         others = ", ".join(f"{name} {time:.0f} ms" for name, time in times.items() if name != best)
         work = f"Start to one validated result, {3 * scale} tags"
-        yield cost_row(work, "ms", halo, best, times[best], others)
-        yield cost_row(f"{work}: memory", "MiB", bench.peak_mib(commands["halo"]), best, bench.peak_mib(commands[best]))
+        peak = bench.peak_mib(commands["halo"])
+        yield Row(work, "ms", halo, best, times[best], target=20, peak_mib=peak, notes=others)
+        yield Row(f"{work}: memory", "MiB", peak, best, bench.peak_mib(commands[best]), target=2, peak_mib=peak)
 
 
 def calls(bench: Bench, scale: int) -> Iterator[Row]:
@@ -116,24 +118,34 @@ def calls(bench: Bench, scale: int) -> Iterator[Row]:
 
     with provider_and_baml(bench, profile):
         halo, baml = (statistics.median(cpu(count + 1) - cpu(1) for _ in range(3)) for cpu in (halo_cpu, baml_cpu))
-        notes = f"Halo peaks at {bench.peak_mib(halo_batch(count)):.0f} MiB"
-        yield cost_row(
-            f"Client CPU a call, {count:,} calls", "ms", halo / count * 1000, "baml-py", baml / count * 1000, notes
-        )
+        work, peak = f"Client CPU a call, {count:,} calls", bench.peak_mib(halo_batch(count))
+        yield Row(work, "ms", halo / count * 1000, "baml-py", baml / count * 1000, target=3, peak_mib=peak, size=count)
+
+
+def cargo_bench(*arguments: str | Path) -> Any:
+    done = subprocess.run([CARGO, "bench", "--locked", *arguments], cwd=ROOT, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)
 
 
 def replies(bench: Bench, scale: int) -> Iterator[Row]:
-    """Halo's own benchmark checks its answers against the values that it writes out."""
-    command: list[str | Path] = [os.environ.get("CARGO", "cargo"), "bench", "--workspace", "--bench", "decode", "--"]
-    done = subprocess.run([*command, "--inputs", bench.folder], cwd=ROOT, stdout=subprocess.PIPE, check=True)
-    figures = json.loads(done.stdout)
+    """Times are taken inside each side's process. Memory is that of a whole `halo run` that gets the reply."""
+    # With these two packages, and no others, cargo reuses the release build.
+    figures = cargo_bench("-p", "halo-cli", "-p", "halo-runtime", "--bench", "decode", "--", "--inputs", bench.folder)
+
+    def row(work: str, name: str, pipeline: str, peer_name: str, peer: Any, target: float) -> Row:
+        command: Command = [bench.halo, "run", REPORT, "--pipeline", pipeline]
+        with instant_provider((bench.folder / f"{name}.txt").read_text()) as url:
+            bench.env |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "unused"}
+            value, peak = json.loads(bench.run(command).stdout), bench.peak_mib(command)
+        agree(name, json.loads((bench.folder / f"{name}.json").read_text()), value, peer["value"])
+        return Row(work, "ms", figures[name]["micros"] / 1000, peer_name, peer["ms"], target, peak)
+
     for size in (f"{scale}kb", f"{scale}mb"):
-        name = f"messy_{size}"
-        peer = json.loads(bench.run([bench.python, PEERS / "with_json_repair.py", f"{name}.txt"]).stdout)
-        agree(name, json.loads((bench.folder / f"{name}.json").read_text()), peer["value"])
-        yield cost_row(f"Repair a messy reply, {size}", "ms", figures[name]["micros"] / 1000, "json-repair", peer["ms"])
-    halo, serde = (figures[f"clean_{scale}mb"][key] / 1000 for key in ("micros", "serde_json_micros"))
-    yield cost_row(f"Read a clean reply, {scale}mb", "ms", halo, "serde_json", serde)
+        repaired = json.loads(bench.run([bench.python, PEERS / "with_json_repair.py", f"messy_{size}.txt"]).stdout)
+        yield row(f"Repair a messy reply, {size}", f"messy_{size}", "Messy", "json-repair", repaired, target=50)
+    clean, manifest = f"clean_{scale}mb", PEERS / "serde_json/Cargo.toml"
+    read = cargo_bench("--manifest-path", manifest, "--target-dir", bench.tools, "--", bench.folder / f"{clean}.txt")
+    yield row(f"Read a clean reply, {scale}mb", clean, "Clean", "serde_json", read, target=1 / 1.5)
 
 
 def check(bench: Bench, scale: int) -> Iterator[Row]:
@@ -154,5 +166,5 @@ def check(bench: Bench, scale: int) -> Iterator[Row]:
         bench.run(command, expected_code=1)
         (bench.folder / file).write_text(text)
         times.append(bench.median_ms(command, 11 if scale == 1 else 3))
-    notes = f"Halo peaks at {bench.peak_mib(sides[0][0]):.0f} MiB"
-    yield cost_row(f"Check {10_000 * scale:,} lines", "ms", times[0], "baml-cli", times[1], notes)
+    work, peak = f"Check {10_000 * scale:,} lines", bench.peak_mib(sides[0][0])
+    yield Row(work, "ms", times[0], "baml-cli", times[1], target=5, peak_mib=peak)

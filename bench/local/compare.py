@@ -1,7 +1,7 @@
 """Measures the embedded model beside llama.cpp, on the same GGUF file and the same threads.
 
-Prints a line of JSON for each row; a `ratio` above 1 means that Halo is faster. llama.cpp runs at
-each of its promising settings and keeps its best. It fails if the two programs' answers disagree.
+Prints a line of JSON for each row, which `bench/compare.py` turns into its table. llama.cpp runs at each of its
+promising settings and keeps its best. It fails if the two programs' profiles disagree.
 """
 
 import argparse
@@ -15,11 +15,12 @@ import threading
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from runner import PROFILE, Batch, Json, extract_profiles, labelled_bios, read_lines, wait_for_peak_mib
+from runner import PROFILE, Batch, Json, extract_profiles, labelled_bios, read_lines, run_to_end, wait_for_peak_mib
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SCHEMA = {
@@ -33,7 +34,14 @@ SCHEMA = {
     "required": ["name", "age", "isActive", "tags"],
     "additionalProperties": False,
 }
-SERVER_SETTINGS = ["-np 4 -fa on", "-np 10 -fa on", "-np 20 -fa on", "-np 10 -fa off"]
+# By the number of bios. Fewer slots are slower, and so is one cache for all of them (`-kvu`).
+SERVER_SETTINGS = {
+    20: ["-np 10 -fa on", "-np 20 -fa on", "-np 20 -fa off"],
+    200: ["-np 20 -fa on", "-np 40 -fa on", "-np 40 -fa off"],
+}
+ASKED_ALONE = 5
+# Each token attends to all before it, so part of a model's work grows with the square of the length.
+MOST_GROWTH = 20
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 # The first call loads the model. The second is measured, and is meant to be cut off.
@@ -45,43 +53,63 @@ pipeline Main(): "Hi" |> Warm.prompt() catch Ignore() |> Timed.prompt("REQUEST",
 """
 
 
-def timed_call(halo: Path, system: str, request: str, limit: int) -> tuple[Json, float]:
-    """The event that ends the measured call, and the call's seconds."""
+@dataclass(order=True)
+class Speed:
+    tokens_a_second: float
+    tokens: int
+    peak_mib: int
+
+
+def timed_call(halo: Path, system: str, request: str, limit: int, counted: str) -> Speed:
+    """`counted` is the field of the call's last event that holds the tokens of interest."""
     source = TIMED_CALL
     for name, value in {"MODEL": MODEL, "LIMIT": str(limit), "TEXT": system, "REQUEST": request}.items():
         source = source.replace(name, value)
     with tempfile.TemporaryDirectory() as folder:
         program, log = Path(folder, "timed.halo"), Path(folder, "events.jsonl")
         program.write_text(source)
-        environment = {**os.environ, "HALO_DATA_DIR": folder}
-        run = subprocess.run([halo, "run", program, "--events", log], capture_output=True, env=environment, check=False)
-        if run.returncode:
-            raise SystemExit(run.stderr.decode())
-        start, end = [e for e in read_lines(log) if e["event"] in ("driver_started", "model_replied", "model_failed")][
-            -2:
-        ]
+        _, peak_mib = run_to_end([halo, "run", program, "--events", log], {"HALO_DATA_DIR": folder})
+        *_, start, end = (
+            e for e in read_lines(log) if e["event"] in ("driver_started", "model_replied", "model_failed")
+        )
     if not end["output_tokens"]:
         raise SystemExit(f"the model wrote nothing: {end}")
-    return end, (datetime.fromisoformat(end["time"]) - datetime.fromisoformat(start["time"])).total_seconds()
+    seconds = (datetime.fromisoformat(end["time"]) - datetime.fromisoformat(start["time"])).total_seconds()
+    return Speed(end[counted] / seconds, end[counted], peak_mib)
 
 
-def halo_prompt_speed(halo: Path, tokens: int) -> tuple[int, float]:
-    end, seconds = timed_call(halo, "The quick brown fox jumps over the lazy dog. " * (tokens // 10), "Go on.", 1)
-    return end["input_tokens"], end["input_tokens"] / seconds
+def halo_prompt_speed(halo: Path, tokens: int) -> Speed:
+    text = "The quick brown fox jumps over the lazy dog. " * (tokens // 10)
+    return timed_call(halo, text, "Go on.", 1, "input_tokens")
 
 
-def halo_decode_speed(halo: Path, tokens: int) -> tuple[int, float]:
+def halo_decode_speed(halo: Path, tokens: int) -> Speed:
     """The time includes a short prompt, which llama-bench's does not."""
-    end, seconds = timed_call(halo, "You count.", "Count from 1 to 1000, with commas: 1, 2, 3, and so on.", tokens)
-    return end["output_tokens"], end["output_tokens"] / seconds
+    request = "Count from 1 to 1000, with commas: 1, 2, 3, and so on."
+    return timed_call(halo, "You count.", request, tokens, "output_tokens")
 
 
-def llama_speed(bench: list[str | Path], prompt: int, decode: int, repeats: int) -> Json:
-    command = [*bench, "-p", str(prompt), "-n", str(decode), "-r", str(repeats), "-fa", "0,1", "-o", "json"]
-    runs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    best = max(runs, key=lambda run: max(run["samples_ts"]))
-    settings = f"build {best['build_commit']}, {best['backends']}, flash attention {best['flash_attn']}"
-    return {"peer": max(best["samples_ts"]), "peer_settings": settings}
+def slowdown(halo: Path, idle: Speed) -> float:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            return idle.tokens_a_second / halo_decode_speed(halo, idle.tokens).tokens_a_second
+        finally:
+            busy.kill()
+
+
+def compare_speed(work: str, ours: Speed, bench: list[str | Path], notes: str = "") -> None:
+    output, peak_mib = run_to_end([*bench, "-fa", "0,1", "-o", "json"], {})
+    best = max(json.loads(output), key=lambda run: max(run["samples_ts"]))
+    notes = f"build {best['build_commit']}, flash attention {best['flash_attn']}, peaks at {peak_mib} MiB{notes}"
+    row = {
+        "work": work,
+        "unit": "tokens/s",
+        "halo": ours.tokens_a_second,
+        "peak_mib": ours.peak_mib,
+        "most_growth": MOST_GROWTH,
+        "size": ours.tokens,
+    }
+    report(row | {"peer_name": "llama.cpp", "peer": max(best["samples_ts"]), "target": 1, "notes": notes})
 
 
 def halo_prompt_text(halo: Path) -> str:
@@ -147,10 +175,16 @@ def is_up(address: str) -> bool:
     return True
 
 
-def report(work: str, unit: str, halo: float, peer: float, **details: object) -> None:
-    ratio = peer / halo if unit == "s" else halo / peer
-    figures = {"halo": round(halo, 2), "peer": round(peer, 2), "ratio": round(ratio, 2)}
-    print(json.dumps({"work": work, "unit": unit, **figures, **details}), flush=True)
+def report(row: Json) -> None:
+    print(json.dumps(row), flush=True)
+
+
+def check_tuning_changes_nothing(halo: Path, bios: list[str], together: list[Json | None]) -> None:
+    """A bio in a process of its own, on one thread, shares no pass and no prefix."""
+    for bio, profile in zip(bios[-ASKED_ALONE:], together[-ASKED_ALONE:], strict=True):
+        alone = extract_profiles(halo, f"local/{MODEL}", [bio], {"HALO_LOCAL_THREADS": "1"}).profiles
+        if alone != [profile]:
+            raise SystemExit(f"Halo answers {profile} in a batch and {alone} alone")
 
 
 def compare_profiles(halo: Path, server: list[str | Path], settings: list[str], count: int) -> None:
@@ -158,23 +192,23 @@ def compare_profiles(halo: Path, server: list[str | Path], settings: list[str], 
     # Later rounds are numbered, so that no prompt can be answered from a cache.
     bios = [f"{index}. " * (index >= len(labelled)) + labelled[index % len(labelled)] for index in range(count)]
     ours, prompt = extract_profiles(halo, f"local/{MODEL}", bios), halo_prompt_text(halo)
+    check_tuning_changes_nothing(halo, bios, ours.profiles)
     tried = {setting: llama_profiles(server, setting, prompt, bios) for setting in settings}
-    best, theirs = min(tried.items(), key=lambda entry: entry[1].seconds)
+    theirs = min(tried.values(), key=lambda batch: batch.seconds)
     both = [(a, b) for a, b in zip(ours.profiles, theirs.profiles, strict=True) if a and b]
-    agreed = {field: sum(a[field] == b[field] for a, b in both) for field in ("name", "age", "isActive")}
-    report(
-        f"{count} bios to valid profiles",
-        "s",
-        ours.seconds,
-        theirs.seconds,
-        peer_settings=best,
-        peer_tried={setting: round(batch.seconds, 2) for setting, batch in tried.items()},
-        valid={"halo": sum(map(bool, ours.profiles)), "peer": sum(map(bool, theirs.profiles)), "both": len(both)},
-        agreed=agreed,
-        peak_mib={"halo": ours.peak_mib, "peer": theirs.peak_mib},
-    )
-    # The two grammars space their JSON differently, which can tip a close choice such as `isActive`.
-    if len(both) < count * 0.7 or min(agreed["name"], agreed["age"]) < len(both) * 0.9:
+    agreed = {field: sum(a[field] == b[field] for a, b in both) for field in ("name", "age", "isActive", "tags")}
+    our_valid, their_valid = (sum(map(bool, batch.profiles)) for batch in (ours, theirs))
+    notes = [
+        f"valid: {our_valid} for Halo, {their_valid} for the server, which peaks at {theirs.peak_mib} MiB",
+        f"the same in {len(both)}: " + ", ".join(f"{field} {same}" for field, same in agreed.items()),
+        ", ".join(f"`{setting}` {batch.seconds:.1f} s" for setting, batch in tried.items()),
+    ]
+    row = {"work": f"{count} bios to valid profiles", "unit": "s", "halo": ours.seconds, "peak_mib": ours.peak_mib}
+    report(row | {"peer_name": "llama-server", "peer": theirs.seconds, "target": 1.5, "notes": "; ".join(notes)})
+    if our_valid < their_valid:
+        raise SystemExit("Halo gives fewer valid profiles than llama.cpp")
+    # The two grammars space their JSON differently, which can tip a close choice such as `isActive` or a tag.
+    if min(agreed["name"], agreed["age"]) < max(their_valid * 0.9, count * 0.7):
         raise SystemExit("Halo and llama.cpp disagree")
 
 
@@ -193,24 +227,19 @@ def main() -> None:
     halo_prompt_speed(halo, 10)  # Downloads and converts the model, if need be.
     home = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"))
     common: list[str | Path] = ["-m", home / "halo" / f"{MODEL.replace('/', '--')}.q8_0.gguf", "-t", args.threads]
-    bench: list[str | Path] = [args.llama / "llama-bench", *common]
+    bench: list[str | Path] = [args.llama / "llama-bench", *common, "-r", str(repeats)]
 
     if "prompt" in args.rows:
-        tokens, speed = max(halo_prompt_speed(halo, 500 * scale) for _ in range(repeats))
-        report(f"read a prompt of {tokens} tokens", "tokens/s", speed, **llama_speed(bench, tokens, 0, repeats))
+        ours = max(halo_prompt_speed(halo, 500 * scale) for _ in range(repeats))
+        compare_speed(f"Read a prompt of {ours.tokens} tokens", ours, [*bench, "-p", str(ours.tokens), "-n", "0"])
     if "decode" in args.rows:
-        tokens, speed = max(halo_decode_speed(halo, 128 * scale) for _ in range(repeats))
-        peer = llama_speed(bench, 0, tokens, repeats)
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-            try:
-                slowdown = round(speed / halo_decode_speed(halo, 128 * scale)[1], 2)
-            finally:
-                busy.kill()
-        report(f"write {tokens} tokens", "tokens/s", speed, **peer, halo_slowdown_beside_a_busy_process=slowdown)
+        ours = max(halo_decode_speed(halo, 128 * scale) for _ in range(repeats))
+        notes = "" if args.ten_times else f"; Halo is {slowdown(halo, ours):.1f} times slower beside a busy process"
+        compare_speed(f"Write {ours.tokens} tokens", ours, [*bench, "-p", "0", "-n", str(ours.tokens)], notes)
     if "bios" in args.rows:
-        compare_profiles(
-            halo, [args.llama / "llama-server", *common], args.server_settings or SERVER_SETTINGS, 20 * scale
-        )
+        count = 20 * scale
+        settings = args.server_settings or SERVER_SETTINGS[count]
+        compare_profiles(halo, [args.llama / "llama-server", *common], settings, count)
 
 
 if __name__ == "__main__":

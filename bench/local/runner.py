@@ -38,19 +38,28 @@ def wait_for_peak_mib(process: subprocess.Popen[bytes]) -> int:
     return usage.ru_maxrss // 1024
 
 
-def extract_profiles(halo: Path, model: str, bios: list[str]) -> Batch:
+def run_to_end(command: list[str | Path], env: dict[str, str]) -> tuple[bytes, int]:
+    """Gives a program's output and its peak memory in MiB."""
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        process = subprocess.Popen(command, stdout=stdout, stderr=stderr, env=os.environ | env)
+        peak_mib = wait_for_peak_mib(process)
+        stdout.seek(0)
+        stderr.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{command} exited {process.returncode}:\n{stderr.read().decode()}")
+        return stdout.read(), peak_mib
+
+
+def extract_profiles(halo: Path, model: str, bios: list[str], env: dict[str, str] | None = None) -> Batch:
     """Times a whole `halo run`, from process start to exit."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        rows, output, log = folder / "bios.json", folder / "profiles.json", folder / "log"
+    with tempfile.TemporaryDirectory() as folder:
+        rows = Path(folder, "bios.json")
         rows.write_text(json.dumps(bios))
         command: list[str | Path] = [halo, "run", PROFILE, "--model", model, "--arg", f"bios=@{rows}"]
-        with output.open("wb") as stdout, log.open("wb") as stderr:
-            started = time.perf_counter()
-            process = subprocess.Popen(command, stdout=stdout, stderr=stderr, env={**os.environ, "HALO_DATA_DIR": name})
-            peak_mib = wait_for_peak_mib(process)
-            seconds = time.perf_counter() - started
-        profiles = json.loads(output.read_bytes()) if process.returncode == 0 else []
-        if not any(profiles):
-            raise SystemExit(f"{model} gave no profiles\n{log.read_text()}")
-        return Batch(profiles, seconds, peak_mib)
+        started = time.perf_counter()
+        output, peak_mib = run_to_end(command, {"HALO_DATA_DIR": folder} | (env or {}))
+        seconds = time.perf_counter() - started
+    profiles = json.loads(output)
+    if not any(profiles):
+        raise SystemExit(f"{model} gave no profiles; for the reason, run the pipeline `ParseProfile` of {PROFILE}")
+    return Batch(profiles, seconds, peak_mib)

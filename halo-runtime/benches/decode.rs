@@ -13,11 +13,7 @@ use halo_runtime::decode::Decoder;
 use halo_runtime::event::Site;
 use serde_json::{Map, Value, json};
 
-const PROGRAM: &str = r#"
-schema Order { id: Integer, customer: String, status: "open" | "paid" | "sent", total: Number, gift: Boolean, tags: Array<String>, note: String? }
-schema Report { title: String, orders: Array<Order> }
-policy Mend: Repair(full, tolerance: 2)
-"#;
+const PROGRAM: &str = include_str!("report.halo");
 
 const SIZES: [(&str, usize); 4] = [("1kb", 1_000), ("10kb", 10_000), ("1mb", 1_000_000), ("10mb", 10_000_000)];
 
@@ -77,21 +73,16 @@ fn reply(messy: bool, bytes: usize) -> (String, Value) {
     (text, value)
 }
 
-/// The median of each work in microseconds. They take turns, so that a busy machine slows all alike.
-fn medians<const N: usize>(works: [&dyn Fn(); N]) -> [f64; N] {
+fn median_micros(work: impl Fn()) -> f64 {
     let started = Instant::now();
-    let mut rounds = Vec::new();
-    while rounds.len() < 5 || (rounds.len() < 5_000 && started.elapsed() < Duration::from_millis(700)) {
-        rounds.push(works.map(|work| {
-            let started = Instant::now();
-            work();
-            started.elapsed()
-        }));
+    let mut times = Vec::new();
+    while times.len() < 5 || (times.len() < 5_000 && started.elapsed() < Duration::from_secs(1)) {
+        let started = Instant::now();
+        work();
+        times.push(started.elapsed());
     }
-    std::array::from_fn(|index| {
-        rounds.sort_by_key(|round| round[index]);
-        rounds[rounds.len() / 2][index].as_nanos() as f64 / 1000.0
-    })
+    times.sort();
+    times[times.len() / 2].as_nanos() as f64 / 1000.0
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -124,15 +115,8 @@ fn main() -> Result<(), Box<dyn Error>> {
                 std::fs::write(folder.join(format!("{name}.json")), value.to_string())?;
             }
             drop(value);
-            let halo = || drop(black_box(decode(messy, black_box(&text))));
-            let serde = || drop(black_box(serde_json::from_str::<Value>(black_box(&text))));
-            let figure = if messy {
-                json!({"bytes": text.len(), "micros": medians([&halo])[0]})
-            } else {
-                let [halo, serde] = medians([&halo, &serde]);
-                json!({"bytes": text.len(), "micros": halo, "serde_json_micros": serde})
-            };
-            figures.insert(name, figure);
+            let micros = median_micros(|| drop(black_box(decode(messy, black_box(&text)))));
+            figures.insert(name, json!({"bytes": text.len(), "micros": micros}));
         }
     }
     for (name, first, repeated) in HOSTILE.into_iter().filter(|(name, ..)| is_wanted(name)) {
@@ -140,7 +124,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         if decode(true, &text).value.is_ok() {
             return Err(format!("{name} was accepted").into());
         }
-        let [micros] = medians([&|| drop(black_box(decode(true, &text)))]);
+        let micros = median_micros(|| drop(black_box(decode(true, &text))));
         figures.insert(name.into(), json!({"bytes": text.len(), "micros": micros}));
     }
     println!("{:#}", Value::Object(figures));
