@@ -7,6 +7,11 @@ if [[ ! -x $linters/bin/mypy ]]; then
   python3 -m venv "$linters"
   "$linters/bin/pip" install -q mypy==2.5.0 ruff==0.17.8
 fi
+[ "${1:-}" != --install ] || exit 0
+
+serde_peer=(--manifest-path bench/peers/serde_json/Cargo.toml)
+"${CARGO:-cargo}" fmt "${serde_peer[@]}" --check
+"${CARGO:-cargo}" clippy "${serde_peer[@]}" --quiet --locked --target-dir "$linters/target" --all-targets -- -D warnings
 "$linters/bin/ruff" check --no-cache bench
 "$linters/bin/ruff" format --no-cache --check bench
 "$linters/bin/mypy" --strict --cache-dir /dev/null bench/*.py

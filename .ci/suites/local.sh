@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The embedded model on real weights: the reference program, tools, and accuracy on the labelled bios.
 set -euo pipefail
+[ "${1:-}" != --install ] || exit 0
 
 if [[ -z ${HALO_TEST_BIN:-} ]]; then
   "${CARGO:-cargo}" build --workspace --release

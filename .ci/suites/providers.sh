@@ -12,6 +12,8 @@ if [ ! -e "$programs/.complete" ]; then
     ollama==0.6.5 pydantic==2.14.4 jsonschema==4.26.0 opentelemetry-proto==1.46.2 ruff==0.17.8
   touch "$programs/.complete"
 fi
+[ "${1:-}" != --install ] || exit 0
+
 "$programs/python/bin/ruff" check --quiet --no-cache --line-length 120 tests/providers
 
 scratch=$(mktemp -d)

@@ -12,6 +12,7 @@ if [ ! -e "$programs/.complete" ]; then
   touch "$programs/.complete"
 fi
 command -v chromium >/dev/null || { apt-get update -qq && apt-get install -y -qq chromium; }
+[ "${1:-}" != --install ] || exit 0
 
 export HALO_TEST_NODE_MODULES=$programs/node_modules
 export PATH=$programs/python/bin:$programs/node_modules/.bin:$PATH

@@ -8,6 +8,7 @@ if [ ! -e "$programs/.complete" ]; then
   micromamba create -q -y -p "$programs" --override-channels -c conda-forge temporalio-cli=1.7.0
   touch "$programs/.complete"
 fi
+[ "${1:-}" != --install ] || exit 0
 
 # The tests only start the binary, so one that has the feature spares them a build of their own.
 features=()

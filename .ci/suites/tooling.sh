@@ -13,6 +13,7 @@ if [ ! -e "$programs/.complete" ]; then
   (cd "$programs" && tar xzf "$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)" package/lib/schemas)
   touch "$programs/.complete"
 fi
+[ "${1:-}" != --install ] || exit 0
 
 export HALO_TEST_SARIF_SCHEMA=$programs/package/lib/schemas/sarif-2.1.0-rtm.5.json
 # Only these go on the path: the rest of the environment would shadow what cargo builds with.

@@ -17,6 +17,7 @@ if [ "${1:-}" != --inside ]; then
       @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @modelcontextprotocol/server-everything@2026.8.31
     touch "$programs/.complete"
   fi
+  [ "${1:-}" != --install ] || exit 0
   # Building may need the network.
   "${run_tests[@]}" --no-run
   exec unshare --net "$0" --inside "$@"
