@@ -49,6 +49,13 @@ def agree(work: str, *answers: object) -> None:
         raise SystemExit(f"{work}: the answers differ: {[str(answer)[:200] for answer in answers]}")
 
 
+def drop_from_cache(program: Path) -> None:
+    """A file that was just written is cached in larger pieces, and all of a piece counts as a process's memory."""
+    with program.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 @dataclass
 class Ran:
     stdout: str

@@ -1,5 +1,6 @@
 """The work that Halo and its peers are given, apart from the embedded model's."""
 
+import functools
 import json
 import shutil
 import statistics
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from measure import CARGO, ROOT, Bench, Command, Row, agree
+from measure import CARGO, ROOT, Bench, Command, Row, agree, drop_from_cache
 from provider import instant_provider
 
 PEERS = ROOT / "bench/peers"
@@ -77,6 +78,8 @@ def profile_with(tags: int) -> dict[str, object]:
 
 def start(bench: Bench, scale: int) -> Iterator[Row]:
     profile = profile_with(3 * scale)
+    for program in [bench.halo, *bench.tools.glob("python/lib/**/*.so")]:
+        drop_from_cache(program)
     with provider_and_baml(bench, profile):
         commands: dict[str, Command] = {
             "halo": [bench.halo, "run", PROGRAM, "--arg", "bio=Ada is 36."],
@@ -127,24 +130,31 @@ def cargo_bench(*arguments: str | Path) -> Any:
     return json.loads(done.stdout)
 
 
+@functools.cache
+def time_halo_on_replies(inputs: Path) -> Any:
+    """One run times every size. With these two packages, and no others, cargo reuses the release build."""
+    return cargo_bench("-p", "halo-cli", "-p", "halo-runtime", "--bench", "decode", "--", "--inputs", inputs)
+
+
 def replies(bench: Bench, scale: int) -> Iterator[Row]:
     """Times are taken inside each side's process. Memory is that of a whole `halo run` that gets the reply."""
-    # With these two packages, and no others, cargo reuses the release build.
-    figures = cargo_bench("-p", "halo-cli", "-p", "halo-runtime", "--bench", "decode", "--", "--inputs", bench.folder)
+    inputs = bench.tools / "replies"
+    figures = time_halo_on_replies(inputs)
 
     def row(work: str, name: str, pipeline: str, peer_name: str, peer: Any, target: float) -> Row:
         command: Command = [bench.halo, "run", REPORT, "--pipeline", pipeline]
-        with instant_provider((bench.folder / f"{name}.txt").read_text()) as url:
+        with instant_provider((inputs / f"{name}.txt").read_text()) as url:
             bench.env |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "unused"}
             value, peak = json.loads(bench.run(command).stdout), bench.peak_mib(command)
-        agree(name, json.loads((bench.folder / f"{name}.json").read_text()), value, peer["value"])
+        agree(name, json.loads((inputs / f"{name}.json").read_text()), value, peer["value"])
         return Row(work, "ms", figures[name]["micros"] / 1000, peer_name, peer["ms"], target, peak)
 
     for size in (f"{scale}kb", f"{scale}mb"):
-        repaired = json.loads(bench.run([bench.python, PEERS / "with_json_repair.py", f"messy_{size}.txt"]).stdout)
-        yield row(f"Repair a messy reply, {size}", f"messy_{size}", "Messy", "json-repair", repaired, target=50)
+        messy = f"messy_{size}"
+        repaired = json.loads(bench.run([bench.python, PEERS / "with_json_repair.py", inputs / f"{messy}.txt"]).stdout)
+        yield row(f"Repair a messy reply, {size}", messy, "Messy", "json-repair", repaired, target=50)
     clean, manifest = f"clean_{scale}mb", PEERS / "serde_json/Cargo.toml"
-    read = cargo_bench("--manifest-path", manifest, "--target-dir", bench.tools, "--", bench.folder / f"{clean}.txt")
+    read = cargo_bench("--manifest-path", manifest, "--target-dir", bench.tools, "--", inputs / f"{clean}.txt")
     yield row(f"Read a clean reply, {scale}mb", clean, "Clean", "serde_json", read, target=1 / 1.5)
 
 

@@ -17,6 +17,9 @@ const PROGRAM: &str = include_str!("report.halo");
 
 const SIZES: [(&str, usize); 4] = [("1kb", 1_000), ("10kb", 10_000), ("1mb", 1_000_000), ("10mb", 10_000_000)];
 
+/// The cases take turns, so that a machine whose speed drifts slows all alike.
+const ROUNDS: usize = 9;
+
 /// Each is repeated to 8 MB after its first part, and has to be refused.
 const HOSTILE: [(&str, &str, &str); 10] = [
     ("open_braces", "", "{"),
@@ -73,16 +76,21 @@ fn reply(messy: bool, bytes: usize) -> (String, Value) {
     (text, value)
 }
 
-fn median_micros(work: impl Fn()) -> f64 {
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// The median of as many runs as fit in a twentieth of a second, and of one at least.
+fn time(work: impl Fn()) -> Duration {
     let started = Instant::now();
     let mut times = Vec::new();
-    while times.len() < 5 || (times.len() < 5_000 && started.elapsed() < Duration::from_secs(1)) {
+    while times.is_empty() || started.elapsed() < Duration::from_millis(50) {
         let started = Instant::now();
         work();
         times.push(started.elapsed());
     }
-    times.sort();
-    times[times.len() / 2].as_nanos() as f64 / 1000.0
+    median(times)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -99,7 +107,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         Decoder { types, rules, expected, validates: true, null_means_absent: false, tokens: None }.decode(text, &site)
     };
 
-    let mut figures = Map::new();
+    let mut cases = Vec::new();
     for (kind, messy) in [("messy", true), ("clean", false)] {
         for (name, bytes) in SIZES.map(|(size, bytes)| (format!("{kind}_{size}"), bytes)) {
             if !is_wanted(&name) {
@@ -114,9 +122,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 std::fs::write(folder.join(format!("{name}.txt")), &text)?;
                 std::fs::write(folder.join(format!("{name}.json")), value.to_string())?;
             }
-            drop(value);
-            let micros = median_micros(|| drop(black_box(decode(messy, black_box(&text)))));
-            figures.insert(name, json!({"bytes": text.len(), "micros": micros}));
+            cases.push((name, messy, text, Vec::new()));
         }
     }
     for (name, first, repeated) in HOSTILE.into_iter().filter(|(name, ..)| is_wanted(name)) {
@@ -124,8 +130,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         if decode(true, &text).value.is_ok() {
             return Err(format!("{name} was accepted").into());
         }
-        let micros = median_micros(|| drop(black_box(decode(true, &text))));
-        figures.insert(name.into(), json!({"bytes": text.len(), "micros": micros}));
+        cases.push((name.into(), true, text, Vec::new()));
+    }
+
+    for _ in 0..ROUNDS {
+        for (_, messy, text, times) in &mut cases {
+            times.push(time(|| drop(black_box(decode(*messy, black_box(text))))));
+        }
+    }
+    let mut figures = Map::new();
+    for (name, _, text, times) in cases {
+        figures.insert(name, json!({"bytes": text.len(), "micros": median(times).as_nanos() as f64 / 1000.0}));
     }
     println!("{:#}", Value::Object(figures));
     Ok(())
