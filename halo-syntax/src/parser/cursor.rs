@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::combinators::no_name;
 use super::reuse::Reusable;
 use crate::ast::Name;
 use crate::lexer::{Kind, Lexed, Token};
@@ -129,7 +130,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn missing_name(&self) -> Name {
-        Name { span: self.gap(), ..Name::default() }
+        no_name(self.gap())
     }
 
     /// Whether a declaration, even a misspelt one, or the end of the text comes next.

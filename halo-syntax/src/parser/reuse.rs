@@ -12,10 +12,14 @@ use crate::shift::Shift;
 
 /// What the parser may take in place of reading, in source order.
 #[derive(Default)]
-pub(super) struct Reusable {
-    /// For each declaration: its tokens in the new text and how far it moved, if it can be kept.
-    places: VecDeque<Option<(Range<usize>, i32)>>,
-    declarations: VecDeque<Declaration>,
+pub(super) struct Reusable(VecDeque<Kept>);
+
+struct Kept {
+    declaration: Declaration,
+    /// Its tokens in the new text.
+    tokens: Range<usize>,
+    /// By how many bytes.
+    moved: i32,
 }
 
 impl Reusable {
@@ -38,21 +42,23 @@ impl Reusable {
             search(before.span.start)?;
             Some((search(this.span.start)?..search(after.span.start)?, moved))
         };
-        let inner = declarations.array_windows().map(|[before, this, after]| place(before, this, after));
-        Self { places: std::iter::once(None).chain(inner).collect(), declarations: declarations.into() }
+        let places: Vec<_> =
+            declarations.array_windows().map(|[before, this, after]| place(before, this, after)).collect();
+        let inner = declarations.into_iter().skip(1).zip(places);
+        Self(
+            inner
+                .filter_map(|(declaration, place)| place.map(|(tokens, moved)| Kept { declaration, tokens, moved }))
+                .collect(),
+        )
     }
 
     /// The declaration that starts at this token, and the token after it.
     pub fn take(&mut self, token: usize) -> Option<(Declaration, usize)> {
-        loop {
-            let place = self.places.pop_front_if(|place| place.as_ref().is_none_or(|(it, _)| it.start <= token))?;
-            let mut declaration = self.declarations.pop_front()?;
-            if let Some((tokens, moved)) = place.filter(|(tokens, _)| tokens.start == token) {
-                if moved != 0 {
-                    declaration.shift(moved);
-                }
-                return Some((declaration, tokens.end));
-            }
+        while self.0.pop_front_if(|kept| kept.tokens.start < token).is_some() {}
+        let Kept { mut declaration, tokens, moved } = self.0.pop_front_if(|kept| kept.tokens.start == token)?;
+        if moved != 0 {
+            declaration.shift(moved);
         }
+        Some((declaration, tokens.end))
     }
 }

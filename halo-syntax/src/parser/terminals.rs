@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::combinators::no_name;
 use super::cursor::{Cursor, quoted};
 use crate::ast::{ExprKind, ModelId, Name, Path, Segment, Str, StrPart};
 use crate::lexer::{Kind, Token};
@@ -125,7 +126,7 @@ impl Cursor<'_> {
         }
         // What follows stray braces may be no name at all, so it must not be looked up.
         if !placeholder.closed && segments.is_empty() {
-            root = Name { span: root.span.after(), ..Name::default() };
+            root = no_name(root.span.after());
         }
         Path { root, segments, span: whole }
     }
