@@ -87,16 +87,24 @@ pub(super) struct Attend<'a, 'q> {
 impl Kernel for Attend<'_, '_> {
     #[inline(always)]
     fn run<L: Lanes>(self) {
+        // Six queries fill AVX2's registers with one sum each, and AVX-512's with four.
+        if L::REGISTERS >= 32 { self.in_groups::<L, 4>() } else { self.in_groups::<L, 1>() }
+    }
+}
+
+impl Attend<'_, '_> {
+    /// Queries in a group share each load of a line, and a query's `SUMS` sums share each load of a factor.
+    #[inline(always)]
+    fn in_groups<L: Lanes, const SUMS: usize>(self) {
         let first_line = first_line(self.shape, self.layer, self.head);
         let (pages, mut scores, mut rest) = (&self.memory.pages[..], Vec::new(), self.queries);
-        // Queries in a group share each load from memory. Six fill AVX2's registers.
         while !rest.is_empty() {
             rest = match rest.len() {
-                1 => attend::<L, 1>(pages, first_line, rest, &mut scores),
-                2 => attend::<L, 2>(pages, first_line, rest, &mut scores),
-                3 => attend::<L, 3>(pages, first_line, rest, &mut scores),
-                4 | 5 | 8 => attend::<L, 4>(pages, first_line, rest, &mut scores),
-                _ => attend::<L, 6>(pages, first_line, rest, &mut scores),
+                1 => attend::<L, 1, SUMS>(pages, first_line, rest, &mut scores),
+                2 => attend::<L, 2, SUMS>(pages, first_line, rest, &mut scores),
+                3 => attend::<L, 3, SUMS>(pages, first_line, rest, &mut scores),
+                4 | 5 | 8 => attend::<L, 4, SUMS>(pages, first_line, rest, &mut scores),
+                _ => attend::<L, 6, SUMS>(pages, first_line, rest, &mut scores),
             };
         }
     }
@@ -104,7 +112,7 @@ impl Kernel for Attend<'_, '_> {
 
 /// Answers the first `N` queries and returns the others.
 #[inline(always)]
-fn attend<'a, 'q, L: Lanes, const N: usize>(
+fn attend<'a, 'q, L: Lanes, const N: usize, const SUMS: usize>(
     pages: &[Arc<Vec<Line>>],
     first_line: usize,
     queries: &'a mut [Query<'q>],
@@ -117,10 +125,17 @@ fn attend<'a, 'q, L: Lanes, const N: usize>(
     scores.resize(N * pages.len(), [0.0; PAGE]);
 
     let vectors: [&[f32]; N] = std::array::from_fn(|query| &*queries[query].vector);
-    for (index, page) in pages.iter().enumerate() {
-        let sums = add_lines([L::zero(); N], &page[first_line..][..width], vectors);
+    for first in (0..pages.len()).step_by(SUMS) {
+        let indexes = indexes_from::<SUMS>(first, pages.len());
+        let mut keys: [&[Line]; SUMS] = [&[]; SUMS];
+        for sum in 0..SUMS {
+            keys[sum] = &pages[indexes[sum]][first_line..][..width];
+        }
+        let sums = add_lines([[L::zero(); SUMS]; N], keys, vectors);
         for query in 0..N {
-            scores[query * pages.len() + index] = sums[query].to_array();
+            for sum in 0..SUMS {
+                scores[query * pages.len() + indexes[sum]] = sums[query][sum].to_array();
+            }
         }
     }
 
@@ -129,35 +144,61 @@ fn attend<'a, 'q, L: Lanes, const N: usize>(
         totals[query] = exponentiate(scores, queries[query].visible, (width as f32).sqrt().recip());
     }
 
-    for first in (0..width).step_by(LANES) {
-        let mut sums = [L::zero(); N];
+    for first in (0..width / LANES).step_by(SUMS) {
+        let parts = indexes_from::<SUMS>(first, width / LANES);
+        let mut sums = [[L::zero(); SUMS]; N];
         for (index, page) in pages.iter().enumerate() {
-            let mut weights: [&[f32]; N] = [&[]; N];
+            let (mut values, mut weights): ([&[Line]; SUMS], [&[f32]; N]) = ([&[]; SUMS], [&[]; N]);
+            for sum in 0..SUMS {
+                values[sum] = &page[first_line + width + parts[sum] * PAGE..][..PAGE];
+            }
             for query in 0..N {
                 weights[query] = &scores[query * pages.len() + index];
             }
-            sums = add_lines(sums, &page[first_line + width + first..][..PAGE], weights);
+            sums = add_lines(sums, values, weights);
         }
         for query in 0..N {
-            let (sum, output) = (sums[query].to_array(), &mut queries[query].vector[first..][..LANES]);
-            for lane in 0..LANES {
-                output[lane] = sum[lane] / totals[query];
+            for sum in 0..SUMS {
+                let (found, output) =
+                    (sums[query][sum].to_array(), &mut queries[query].vector[parts[sum] * LANES..][..LANES]);
+                for lane in 0..LANES {
+                    output[lane] = found[lane] / totals[query];
+                }
             }
         }
     }
     rest
 }
 
-/// Adds the lines to each sum, each line scaled by that sum's factor for it.
+/// Where they would reach `end` the last one repeats, so that a short remainder needs no code of its own.
 #[inline(always)]
-fn add_lines<L: Lanes, const N: usize>(mut sums: [L; N], lines: &[Line], factors: [&[f32]; N]) -> [L; N] {
-    for query in 0..N {
-        assert!(factors[query].len() == lines.len());
+fn indexes_from<const COUNT: usize>(first: usize, end: usize) -> [usize; COUNT] {
+    std::array::from_fn(|offset| (first + offset).min(end - 1))
+}
+
+/// Adds each run of lines to its sum for every query, each line scaled by that query's factor for it.
+#[inline(always)]
+fn add_lines<L: Lanes, const N: usize, const SUMS: usize>(
+    mut sums: [[L; SUMS]; N],
+    lines: [&[Line]; SUMS],
+    factors: [&[f32]; N],
+) -> [[L; SUMS]; N] {
+    let len = lines[0].len();
+    for sum in 0..SUMS {
+        assert!(lines[sum].len() == len);
     }
-    for index in 0..lines.len() {
-        let line = L::widen(&lines[index]);
+    for query in 0..N {
+        assert!(factors[query].len() == len);
+    }
+    for index in 0..len {
+        let mut wide = [L::zero(); SUMS];
+        for sum in 0..SUMS {
+            wide[sum] = L::widen(&lines[sum][index]);
+        }
         for query in 0..N {
-            sums[query] = sums[query].add_scaled(line, factors[query][index]);
+            for sum in 0..SUMS {
+                sums[query][sum] = sums[query][sum].add_scaled(wide[sum], factors[query][index]);
+            }
         }
     }
     sums
@@ -187,4 +228,58 @@ fn exponentiate(scores: &mut [[f32; PAGE]], visible: usize, scale: f32) -> f32 {
         }
     }
     totals.into_iter().sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::local::compute::lanes::InstructionSet;
+
+    fn plain_attention(query: &[f32], keys: &[Vec<f32>], values: &[Vec<f32>]) -> Vec<f32> {
+        let dot = |key: &Vec<f32>| key.iter().zip(query).map(|(a, b)| a * b).sum::<f32>();
+        let weights: Vec<_> = keys.iter().map(|key| (dot(key) / (query.len() as f32).sqrt()).exp()).collect();
+        let mixed = |at: usize| weights.iter().zip(values).map(|(weight, value)| weight * value[at]).sum::<f32>();
+        (0..query.len()).map(|at| mixed(at) / weights.iter().sum::<f32>()).collect()
+    }
+
+    #[test]
+    fn every_kernel_matches_plain_arithmetic_in_any_group() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (head_width, tokens, count) in [(16, 1, 1), (64, 64, 3), (64, 70, 18), (80, 100, 8), (128, 37, 5)] {
+            let shape = Shape {
+                layers: 1,
+                width: head_width,
+                feed_forward: 0,
+                heads: 1,
+                memory_heads: 1,
+                head_width,
+                vocabulary: 0,
+                context: tokens,
+                epsilon: 0.0,
+                rope_base: 0.0,
+            };
+            // Sixty-fourths, which the memory holds exactly.
+            let [keys, values, queries] = [tokens, tokens, count].map(|rows| {
+                let row = |_| (0..head_width).map(|_| f32::from(rng.i8(..)) / 64.0).collect();
+                (0..rows).map(row).collect::<Vec<Vec<f32>>>()
+            });
+            let mut memory = Memory::default();
+            memory.grow(&shape, tokens);
+            (0..tokens).for_each(|token| memory.store(&shape, 0, token, &keys[token], &values[token]));
+            for set in InstructionSet::available() {
+                let attend = |queries: &[Vec<f32>], first: usize| {
+                    let mut found = queries.to_vec();
+                    let asked = (first..).zip(&mut found).map(|(at, vector)| Query { vector, visible: tokens - at });
+                    let queries = &mut asked.collect::<Vec<_>>();
+                    set.run(Attend { shape: &shape, memory: &memory, layer: 0, head: 0, queries });
+                    found
+                };
+                for (at, found) in attend(&queries, 0).into_iter().enumerate() {
+                    let plain = plain_attention(&queries[at], &keys[..tokens - at], &values);
+                    assert!(found.iter().zip(plain).all(|(a, b)| (a - b).abs() < 1e-4), "{head_width} on {set:?}");
+                    assert_eq!(attend(&queries[at..=at], at), [found], "{head_width} on {set:?}");
+                }
+            }
+        }
+    }
 }

@@ -70,6 +70,9 @@ impl<F: FnMut()> Kernel for F {
 }
 
 pub(super) trait Lanes: Copy {
+    /// How many of these the processor's registers hold at once.
+    const REGISTERS: usize;
+
     fn zero() -> Self;
     fn widen(values: &[f16; LANES]) -> Self;
     /// `self + values * factor`
@@ -78,6 +81,8 @@ pub(super) trait Lanes: Copy {
 }
 
 impl Lanes for [f32; LANES] {
+    const REGISTERS: usize = 4;
+
     #[inline(always)]
     fn zero() -> Self {
         [0.0; LANES]
@@ -140,6 +145,8 @@ mod x86 {
     struct Avx2([__m256; 2]);
 
     impl Lanes for Avx2 {
+        const REGISTERS: usize = 8;
+
         #[inline(always)]
         fn zero() -> Self {
             unsafe { Self([_mm256_setzero_ps(); 2]) }
@@ -171,6 +178,8 @@ mod x86 {
     struct Avx512(__m512);
 
     impl Lanes for Avx512 {
+        const REGISTERS: usize = 32;
+
         #[inline(always)]
         fn zero() -> Self {
             unsafe { Self(_mm512_setzero_ps()) }
