@@ -1,26 +1,25 @@
 """Measures the embedded model beside llama.cpp, on the same GGUF file and the same threads.
 
 Prints a line of JSON for each row, which `bench/compare.py` turns into its table. llama.cpp runs at each of its
-promising settings and keeps its best. It fails if the two programs' profiles disagree.
+promising settings and keeps its best. It fails if the two programs' answers disagree.
 """
 
 import argparse
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from runner import PROFILE, Batch, Json, extract_profiles, labelled_bios, read_lines, run_to_end, wait_for_peak_mib
+from llama_server import Server, serving
+from runner import PROFILE, Batch, Json, extract_profiles, labelled_bios, read_lines, run_to_end
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SCHEMA = {
@@ -42,14 +41,14 @@ SERVER_SETTINGS = {
 ASKED_ALONE = 5
 # Each token attends to all before it, so part of a model's work grows with the square of the length.
 MOST_GROWTH = 20
-LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+LONGEST_ANSWER = 256
 
 # The first call loads the model. The second is measured, and is meant to be cut off.
-TIMED_CALL = """
+PROGRAM = """
 agent Warm [local/MODEL, max_tokens: 1]
-agent Timed [local/MODEL, max_tokens: LIMIT] system "TEXT"
+agent Asked [local/MODEL, max_tokens: LIMIT] system "TEXT"
 pipeline Ignore(): "" |> System.Value("cut off")
-pipeline Main(): "Hi" |> Warm.prompt() catch Ignore() |> Timed.prompt("REQUEST", input: null) catch Ignore()
+pipeline Main(): "Hi" |> Warm.prompt() catch Ignore() |> Asked.prompt("REQUEST", input: null) catch Ignore()
 """
 
 
@@ -60,33 +59,53 @@ class Speed:
     peak_mib: int
 
 
-def timed_call(halo: Path, system: str, request: str, limit: int, counted: str) -> Speed:
-    """`counted` is the field of the call's last event that holds the tokens of interest."""
-    source = TIMED_CALL
+def call_halo(halo: Path, system: str, request: str, limit: int) -> tuple[str, list[Json], int]:
+    """Gives the reply, the run's events and its peak memory in MiB."""
+    source = PROGRAM
     for name, value in {"MODEL": MODEL, "LIMIT": str(limit), "TEXT": system, "REQUEST": request}.items():
         source = source.replace(name, value)
     with tempfile.TemporaryDirectory() as folder:
-        program, log = Path(folder, "timed.halo"), Path(folder, "events.jsonl")
+        program, log = Path(folder, "call.halo"), Path(folder, "events.jsonl")
         program.write_text(source)
-        _, peak_mib = run_to_end([halo, "run", program, "--events", log], {"HALO_DATA_DIR": folder})
-        *_, start, end = (
-            e for e in read_lines(log) if e["event"] in ("driver_started", "model_replied", "model_failed")
-        )
+        output, peak_mib = run_to_end([halo, "run", program, "--events", log], {"HALO_DATA_DIR": folder})
+        return output.decode().removesuffix("\n"), read_lines(log), peak_mib
+
+
+def timed_call(halo: Path, system: str, request: str, limit: int, counted: str) -> Speed:
+    """`counted` is the field of the call's last event that holds the tokens of interest."""
+    _, events, peak_mib = call_halo(halo, system, request, limit)
+    *_, start, end = (e for e in events if e["event"] in ("driver_started", "model_replied", "model_failed"))
     if not end["output_tokens"]:
         raise SystemExit(f"the model wrote nothing: {end}")
     seconds = (datetime.fromisoformat(end["time"]) - datetime.fromisoformat(start["time"])).total_seconds()
     return Speed(end[counted] / seconds, end[counted], peak_mib)
 
 
+def check_same_answer(halo: Path, server_command: list[str | Path], system: str, request: str) -> None:
+    """The timed calls cannot be compared: Halo keeps a cut-off reply back, and llama-bench uses random tokens."""
+    ours, _, _ = call_halo(halo, system, request, LONGEST_ANSWER)
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": request}]
+    with serving([*server_command, "-np", "1", "-c", "8192"]) as server:
+        theirs = server.ask({"messages": messages, "max_tokens": LONGEST_ANSWER})
+    if ours != theirs:
+        raise SystemExit(f"to {request!r}, Halo answers {ours!r} and llama.cpp {theirs!r}")
+
+
+def filler(tokens: int) -> str:
+    return "The quick brown fox jumps over the lazy dog. " * (tokens // 10)
+
+
+def count_to(last: int) -> str:
+    return f"Count from 1 to {last}, with commas: 1, 2, 3, and so on."
+
+
 def halo_prompt_speed(halo: Path, tokens: int) -> Speed:
-    text = "The quick brown fox jumps over the lazy dog. " * (tokens // 10)
-    return timed_call(halo, text, "Go on.", 1, "input_tokens")
+    return timed_call(halo, filler(tokens), "Go on.", 1, "input_tokens")
 
 
 def halo_decode_speed(halo: Path, tokens: int) -> Speed:
     """The time includes a short prompt, which llama-bench's does not."""
-    request = "Count from 1 to 1000, with commas: 1, 2, 3, and so on."
-    return timed_call(halo, "You count.", request, tokens, "output_tokens")
+    return timed_call(halo, "You count.", count_to(1000), tokens, "output_tokens")
 
 
 def slowdown(halo: Path, idle: Speed) -> float:
@@ -132,47 +151,26 @@ def halo_prompt_text(halo: Path) -> str:
     return prompts[0]
 
 
-def ask_server(address: str, prompt: str) -> Json | None:
+def ask_for_profile(server: Server, prompt: str) -> Json | None:
     body = {
         "messages": [{"role": "user", "content": prompt}],
         "response_format": {"type": "json_schema", "json_schema": {"name": "UserProfile", "schema": SCHEMA}},
-        "temperature": 0,
         "max_tokens": 128,
     }
-    request = urllib.request.Request(f"{address}/v1/chat/completions", json.dumps(body).encode())
-    with LOOPBACK.open(request) as response:
-        choice = json.load(response)["choices"][0]
-    return json.loads(choice["message"]["content"]) if choice["finish_reason"] == "stop" else None
+    reply = server.ask(body)
+    return json.loads(reply) if reply else None
 
 
-def llama_profiles(server: list[str | Path], settings: str, prompt: str, bios: list[str]) -> Batch:
+def llama_profiles(server_command: list[str | Path], settings: str, prompt: str, bios: list[str]) -> Batch:
     """Times the requests alone: the server is already loaded, and its slots hold the prompt's prefix."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address, slots = f"http://127.0.0.1:{port}", int(settings.split()[1])
-    command = [*server, *settings.split(), "-c", str(512 * slots), "--host", "127.0.0.1", "--port", str(port)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        while not is_up(address):
-            if process.poll() is not None:
-                raise SystemExit(f"llama-server did not start: {command}")
-            time.sleep(0.1)
-        with ThreadPoolExecutor(slots) as pool:
-            list(pool.map(lambda _: ask_server(address, prompt.replace("BIO", "Ann, 30.")), range(slots)))
-            started = time.perf_counter()
-            profiles = list(pool.map(lambda bio: ask_server(address, prompt.replace("BIO", bio)), bios))
-            seconds = time.perf_counter() - started
-    finally:
-        process.terminate()
-    return Batch(profiles, seconds, wait_for_peak_mib(process))
-
-
-def is_up(address: str) -> bool:
-    try:
-        LOOPBACK.open(f"{address}/health").close()
-    except OSError:
-        return False
-    return True
+    slots = int(settings.split()[1])
+    command = [*server_command, *settings.split(), "-c", str(512 * slots)]
+    with serving(command) as server, ThreadPoolExecutor(slots) as pool:
+        list(pool.map(lambda _: ask_for_profile(server, prompt.replace("BIO", "Ann, 30.")), range(slots)))
+        started = time.perf_counter()
+        profiles = list(pool.map(lambda bio: ask_for_profile(server, prompt.replace("BIO", bio)), bios))
+        seconds = time.perf_counter() - started
+    return Batch(profiles, seconds, server.peak_mib)
 
 
 def report(row: Json) -> None:
@@ -187,13 +185,13 @@ def check_tuning_changes_nothing(halo: Path, bios: list[str], together: list[Jso
             raise SystemExit(f"Halo answers {profile} in a batch and {alone} alone")
 
 
-def compare_profiles(halo: Path, server: list[str | Path], settings: list[str], count: int) -> None:
+def compare_profiles(halo: Path, server_command: list[str | Path], settings: list[str], count: int) -> None:
     labelled = [label["bio"] for label in labelled_bios()]
     # Later rounds are numbered, so that no prompt can be answered from a cache.
     bios = [f"{index}. " * (index >= len(labelled)) + labelled[index % len(labelled)] for index in range(count)]
     ours, prompt = extract_profiles(halo, f"local/{MODEL}", bios), halo_prompt_text(halo)
     check_tuning_changes_nothing(halo, bios, ours.profiles)
-    tried = {setting: llama_profiles(server, setting, prompt, bios) for setting in settings}
+    tried = {setting: llama_profiles(server_command, setting, prompt, bios) for setting in settings}
     theirs = min(tried.values(), key=lambda batch: batch.seconds)
     both = [(a, b) for a, b in zip(ours.profiles, theirs.profiles, strict=True) if a and b]
     agreed = {field: sum(a[field] == b[field] for a, b in both) for field in ("name", "age", "isActive", "tags")}
@@ -228,18 +226,23 @@ def main() -> None:
     home = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"))
     common: list[str | Path] = ["-m", home / "halo" / f"{MODEL.replace('/', '--')}.q8_0.gguf", "-t", args.threads]
     bench: list[str | Path] = [args.llama / "llama-bench", *common, "-r", str(repeats)]
+    server_command: list[str | Path] = [args.llama / "llama-server", *common]
 
     if "prompt" in args.rows:
+        system = "The password is walnut. " + filler(500 * scale)
+        check_same_answer(halo, server_command, system, "What is the password? Answer in one word.")
         ours = max(halo_prompt_speed(halo, 500 * scale) for _ in range(repeats))
         compare_speed(f"Read a prompt of {ours.tokens} tokens", ours, [*bench, "-p", str(ours.tokens), "-n", "0"])
     if "decode" in args.rows:
+        # The same at both sizes, because the model does not end a count to hundreds by itself.
+        check_same_answer(halo, server_command, "You count.", count_to(32))
         ours = max(halo_decode_speed(halo, 128 * scale) for _ in range(repeats))
         notes = "" if args.ten_times else f"; Halo is {slowdown(halo, ours):.1f} times slower beside a busy process"
         compare_speed(f"Write {ours.tokens} tokens", ours, [*bench, "-p", "0", "-n", str(ours.tokens)], notes)
     if "bios" in args.rows:
         count = 20 * scale
         settings = args.server_settings or SERVER_SETTINGS[count]
-        compare_profiles(halo, [args.llama / "llama-server", *common], settings, count)
+        compare_profiles(halo, server_command, settings, count)
 
 
 if __name__ == "__main__":
