@@ -15,3 +15,4 @@ mod tasks;
 mod temporal;
 mod tooling;
 mod tools;
+mod upgrade;

@@ -159,22 +159,21 @@ fn a_resumed_timeout_has_only_its_remaining_time_and_ignores_pauses() {
 }
 
 #[test]
-fn a_prompt_that_is_worded_differently_now_is_an_error_and_never_a_call() {
+fn an_answer_to_another_step_is_an_error_and_never_a_call() {
     let model = Server::new(shout);
     let sandbox = Sandbox::with(&format!("{SHOUT} |! yield(\"go?\")")).openai(&model);
     let id = id_of(&sandbox.run(&["--arg", "word=w"]).exits(4).json());
     let before = trace(&sandbox, &id);
     let change = |from: &str, to: &str| {
-        database(&sandbox)
-            .execute("UPDATE journal SET entries = replace(entries, ?, ?) WHERE part = 1", [from, to])
-            .unwrap()
+        database(&sandbox).execute("UPDATE journal SET entries = replace(entries, ?, ?)", [from, to]).unwrap()
     };
-    change(r#""hash":""#, r#""hash":"other"#);
-    sandbox.halo(&["task", "replay", &id]).exits(1).says("worded differently");
-    resume(&sandbox, &id, Some("true")).exits(1).says("the prompt of `Shouter.prompt` is worded differently");
+    change("Shouter.prompt", "Whisperer.prompt");
+    sandbox.halo(&["task", "replay", &id]).exits(1).says("the request `Main/1/turn1` is different now");
+    resume(&sandbox, &id, Some("true")).exits(1).says("The task is unchanged");
     assert_eq!(trace(&sandbox, &id), before);
 
-    change(r#""hash":"other"#, r#""hash":""#);
+    change("Whisperer.prompt", "Shouter.prompt");
+    change("Input:", "Worded as by another version:");
     assert_eq!(resume(&sandbox, &id, None).output(), "W");
     assert_eq!(model.requests().len(), 1);
 }

@@ -10,7 +10,8 @@ use halo_check::ir::ModelKind;
 use tokio::sync::Notify;
 
 use super::journal::{Entry, Lines, Part, Position};
-use super::replay::Past;
+use super::matching::Stop;
+use super::replay::{Past, Recalled};
 use super::requests::{self, Filed, check_answer};
 use super::run::{Hold, Progress};
 use super::writer::lock;
@@ -23,6 +24,9 @@ use crate::machine::Machine;
 use crate::plan::Ending;
 use crate::value::Value;
 
+const READ_DIFFERENTLY: &str =
+    "this version of Halo reads a stored reply differently, so the run goes on from that reply";
+
 pub(super) struct JournalHost<'a> {
     store: &'a Store,
     id: &'a str,
@@ -33,8 +37,13 @@ pub(super) struct JournalHost<'a> {
     listener: Listener,
     /// `None` while a write has it.
     hold: Option<Hold>,
-    /// Present until the machine has caught up with the journal.
+    /// Present in a resumed run.
     past: Option<Past>,
+    /// The machine is acting on a stored answer, so its events have been stored already.
+    is_quiet: bool,
+    /// The latest of the events that were kept quiet.
+    withheld: Option<Event>,
+    has_left_its_course: bool,
     position: Position,
     /// What the next write stores.
     entries: Lines,
@@ -92,6 +101,9 @@ impl<'a> JournalHost<'a> {
             listener,
             hold: Some(hold),
             past: None,
+            is_quiet: false,
+            withheld: None,
+            has_left_its_course: false,
             position,
             entries: Lines::default(),
             records,
@@ -109,16 +121,17 @@ impl<'a> JournalHost<'a> {
     }
 
     pub fn after(self, past: Past, filed: Vec<Filed>) -> Self {
-        Self { past: Some(past).filter(Past::has_begun), filed: filed.into(), ..self }
+        Self { is_quiet: past.has_begun(), past: Some(past).filter(Past::has_begun), filed: filed.into(), ..self }
     }
 
     pub async fn run(mut self, args: Value) -> Result<Ending> {
         let ending = drive(Machine::new(self.setup.program.clone(), self.setup.plan(args)), &mut self).await;
         self.live.shut_down().await;
-        if let Some(error) =
-            self.error.take().or_else(|| Some(self.past.as_ref()?.diverged("the run ends earlier now")))
-        {
-            return Err(error);
+        self.error.take().map_or(Ok(()), Err)?;
+        if let Some(past) = self.past.as_ref().filter(|_| self.is_quiet) {
+            past.matcher.allow_early_end().map_err(|stop| past.refuse(stop))?;
+            self.leave_course();
+            self.withheld.take().into_iter().for_each(|last| self.live.emit(last));
         }
         self.write(Some(&ending)).await?;
         if let Some(Hold::Held(claim)) = self.hold {
@@ -138,14 +151,19 @@ impl<'a> JournalHost<'a> {
 
     async fn deliver(&mut self) -> Result<Delivery> {
         if let Some(past) = &mut self.past {
-            if let Some(delivery) = past.next()? {
-                if let Delivery::Answer(key, _) = &delivery {
-                    self.cancel(key);
-                }
+            let stored = past.next();
+            self.is_quiet = stored.is_some();
+            if let Some(delivery) = stored {
                 return Ok(delivery);
             }
-            self.past = None;
-            self.hold_back_writes();
+            match past.matcher.allow_new_work() {
+                Ok(()) => {}
+                Err(Stop::Fails(failure)) => {
+                    self.note(&Entry::Broken(Cow::Borrowed(&failure)));
+                    return Ok(Delivery::Broken(failure));
+                }
+                Err(stop) => return Err(past.refuse(stop)),
+            }
         }
         loop {
             if let Some(delivery) = self.take_filed() {
@@ -195,15 +213,39 @@ impl<'a> JournalHost<'a> {
         Ok(())
     }
 
-    /// An unanswered write may or may not have taken place, so a question takes its place.
-    fn hold_back_writes(&mut self) {
-        for (key, request) in std::mem::take(&mut self.unstarted) {
-            let Some(write) = Write::of(&self.setup.program, &request) else {
-                self.unstarted.push((key, request));
-                continue;
-            };
-            self.begin(key.clone(), Request::Ask(write.question()));
-            self.unknown.insert(key, (request, write));
+    fn recall_or_begin(&mut self, key: EffectKey, request: Request) -> Result<()> {
+        let recalled = match &mut self.past {
+            Some(past) => past.recall(&self.setup.program, &key, request)?,
+            None => Recalled::New(request),
+        };
+        match recalled {
+            Recalled::Answered => {}
+            Recalled::Unanswered(request) => match Write::of(&self.setup.program, &request) {
+                // It may or may not have taken place, so a question takes its place.
+                Some(write) => {
+                    self.begin(key.clone(), Request::Ask(write.question()));
+                    self.unknown.insert(key, (request, write));
+                }
+                None => self.begin(key, request),
+            },
+            Recalled::New(request) => {
+                if self.is_quiet && self.past.as_ref().is_some_and(|past| past.matcher.is_in_doubt()) {
+                    self.leave_course();
+                }
+                // An answer that waits under this key was given to another question.
+                if let Some(stale) = self.filed.iter().position(|filed| filed.key == key) {
+                    self.handled.extend(self.filed.remove(stale).map(|filed| filed.key));
+                }
+                self.entries.push(&Entry::request(&key, &request)?)?;
+                self.begin(key, request);
+            }
+        }
+        Ok(())
+    }
+
+    fn leave_course(&mut self) {
+        if !std::mem::replace(&mut self.has_left_its_course, true) {
+            self.live.emit(Event::Notice { message: READ_DIFFERENTLY.into() });
         }
     }
 
@@ -309,13 +351,8 @@ impl<'a> JournalHost<'a> {
 
 impl Host for JournalHost<'_> {
     fn start(&mut self, key: EffectKey, request: Request) {
-        let request = match &mut self.past {
-            Some(past) => past.recognise(&key, request),
-            None => Entry::request(&key, &request).and_then(|entry| self.entries.push(&entry)).map(|()| request),
-        };
-        if let Some(request) = self.keep_error(request) {
-            self.begin(key, request);
-        }
+        let begun = self.recall_or_begin(key, request);
+        self.keep_error(begun);
     }
 
     fn cancel(&mut self, key: &EffectKey) {
@@ -328,9 +365,10 @@ impl Host for JournalHost<'_> {
     }
 
     fn emit(&mut self, event: Event) {
-        if self.past.is_none() {
-            self.live.emit(event);
+        if let Some(past) = &mut self.past {
+            past.matcher.observe(&event);
         }
+        if self.is_quiet { self.withheld = Some(event) } else { self.live.emit(event) }
     }
 
     async fn next(&mut self) -> Delivery {

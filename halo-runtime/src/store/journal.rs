@@ -8,8 +8,8 @@ use std::time::Duration;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Hasher, Result, Sql, Store, signed};
-use crate::effect::{EffectKey, Message, Request, Response};
+use super::{Result, Sql, Store, matching, signed};
+use crate::effect::{EffectKey, Request, Response};
 use crate::event::Record;
 use crate::failure::Failure;
 use crate::value::Value;
@@ -33,39 +33,9 @@ pub(super) enum Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn request(key: &'a EffectKey, request: &'a Request) -> Result<Self> {
-        let prompt = match request {
-            Request::Model(request) => match request.messages.last() {
-                Some(Message::User(text)) => Some(text.into()),
-                _ => None,
-            },
-            Request::Driver(request) => Some(request.prompt.as_str().into()),
-            _ => None,
-        };
-        Ok(Self::Request { key: Cow::Borrowed(key), hash: hash(request)?, prompt })
+        let (hash, prompt) = (matching::hash(request)?, matching::prompt(request).map(Cow::Borrowed));
+        Ok(Self::Request { key: Cow::Borrowed(key), hash, prompt })
     }
-}
-
-/// Covers what decides whether a stored answer still answers the request, and nothing that may
-/// change between versions without changing that. Earlier requests cover earlier messages.
-pub(super) fn hash(request: &Request) -> Result<String> {
-    let essence = match request {
-        Request::Model(model) => {
-            let newest = match model.messages.last() {
-                Some(Message::User(text)) => vec![text],
-                Some(Message::ToolResults(results)) => results.iter().map(|result| &result.content).collect(),
-                Some(Message::Assistant(_)) | None => Vec::new(),
-            };
-            serde_json::to_vec(&("model", &model.model.id, &model.system, model.messages.len(), newest))
-        }
-        Request::Driver(driver) => serde_json::to_vec(&("driver", &driver.model.id, &driver.system, &driver.prompt)),
-        Request::Tool(call) => {
-            serde_json::to_vec(&("tool", call.tool, &call.method, &call.args, &call.template, &call.input))
-        }
-        Request::ListTools(_) | Request::Ask(_) | Request::Sleep(_) | Request::Deadline(_) => {
-            serde_json::to_vec(request)
-        }
-    }?;
-    Ok(format!("{:032x}", u128::from_be_bytes(Hasher::digest([&essence[..]]))))
 }
 
 /// JSON Lines, as they are gathered.

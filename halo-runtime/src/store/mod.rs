@@ -1,6 +1,6 @@
 //! Every run is a task in one SQLite file, which any number of processes share.
 //!
-//! A task's journal holds its arguments, a hash of each request and each answer in the order it
+//! A task's journal holds its arguments, what identifies each request, and each answer in the order it
 //! came. The machine is deterministic, so that is enough to bring a run back to where it was.
 //! A task belongs to one living process at a time; others only file requests for it.
 
@@ -8,6 +8,7 @@ mod database;
 mod error;
 mod host;
 mod journal;
+pub(crate) mod matching;
 mod owner;
 mod prune;
 mod replay;

@@ -1,24 +1,37 @@
 //! Feeds a machine its stored answers, and checks that it asks for what it asked for before.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
+use halo_check::ir::Program;
 use rusqlite::Connection;
 
-use super::journal::{Entry, Position, hash};
+use super::journal::{Entry, Position};
+use super::matching::{Asked, Matcher, Stop};
 use super::setup::cannot_follow;
 use super::{Error, Result, Sql, Store, now};
-use crate::effect::{EffectKey, Request};
+use crate::effect::{Answer, EffectKey, Request, Response};
 use crate::event::{Event, Listener, Stream};
 use crate::host::{Delivery, Host, drive};
 use crate::machine::Machine;
 use crate::plan::Ending;
 use crate::value::Value;
 
-struct Asked {
-    hash: String,
+struct Effect {
     time: i64,
     worked: Duration,
+    /// With its place among all the answers.
+    answer: Option<(usize, Response)>,
+}
+
+/// What the journal holds of a request.
+pub(super) enum Recalled {
+    /// [`Past::next`] will give the answer.
+    Answered,
+    /// It was under way. A timer has only the time that it has left.
+    Unanswered(Request),
+    New(Request),
 }
 
 /// A stored journal, as far as it has not been replayed yet.
@@ -26,39 +39,54 @@ pub(super) struct Past {
     id: String,
     pub args: Value,
     pub position: Position,
-    requests: HashMap<EffectKey, Asked>,
-    repeated: HashSet<EffectKey>,
-    deliveries: VecDeque<Delivery>,
+    pub matcher: Matcher,
+    /// Numbered as the matcher numbers them.
+    effects: Vec<Effect>,
+    /// A key comes again where its first request has been outdated.
+    numbers: HashMap<EffectKey, Vec<usize>>,
+    answers: usize,
+    /// The answers that the machine waits for, in the order in which they came.
+    due: BTreeMap<usize, Delivery>,
+    /// What ended the run from outside.
+    stop: Option<Delivery>,
 }
 
 impl Past {
     pub fn load(db: &Connection, id: &str, task: i64) -> Result<Self> {
-        let (requests, repeated, deliveries) = Default::default();
         let position = Position::of(db, task)?;
-        let mut past = Self { id: id.into(), args: Value::Null, position, requests, repeated, deliveries };
+        let (args, matcher, effects, numbers, answers, due, stop) = Default::default();
+        let mut past = Self { id: id.into(), args, position, matcher, effects, numbers, answers, due, stop };
         let sql = "SELECT time, worked, entries FROM journal WHERE task = ? AND part <= ? ORDER BY part";
         db.all(sql, [task, position.parts], |row| {
             let (time, worked, entries): (i64, i64, String) = row.try_into()?;
-            for line in entries.lines() {
-                past.add(serde_json::from_str(line)?, time, Duration::from_millis(worked.unsigned_abs()));
-            }
-            Ok(())
+            let worked = Duration::from_millis(worked.unsigned_abs());
+            entries.lines().try_for_each(|line| past.add(serde_json::from_str(line)?, time, worked))
         })?;
         Ok(past)
     }
 
-    fn add(&mut self, entry: Entry, time: i64, worked: Duration) {
+    fn add(&mut self, entry: Entry, time: i64, worked: Duration) -> Result<()> {
         match entry {
             Entry::Arguments(args) => self.args = args,
             Entry::Request { key, hash, .. } => {
-                drop(self.requests.insert(key.into_owned(), Asked { hash, time, worked }))
+                let number = self.matcher.add(Asked { name: key.to_string(), hash, may_write: true });
+                self.numbers.entry(key.into_owned()).or_default().push(number);
+                self.effects.push(Effect { time, worked, answer: None });
             }
             Entry::Answer(key, response) => {
-                self.deliveries.push_back(Delivery::Answer(key.into_owned(), response.into_owned()));
+                let number = self.numbers.get(&*key).and_then(|numbers| numbers.last().copied());
+                let number =
+                    number.ok_or_else(|| self.diverged(&format!("it answers `{key}`, which nothing asked")))?;
+                if matches!(*response, Ok(Answer::Model(_) | Answer::Tools(_) | Answer::Elapsed)) {
+                    self.matcher.mark_harmless(number);
+                }
+                self.effects[number].answer = Some((self.answers, response.into_owned()));
+                self.answers += 1;
             }
-            Entry::Cancelled => self.deliveries.push_back(Delivery::Cancelled),
-            Entry::Broken(failure) => self.deliveries.push_back(Delivery::Broken(failure.into_owned())),
+            Entry::Cancelled => self.stop = Some(Delivery::Cancelled),
+            Entry::Broken(failure) => self.stop = Some(Delivery::Broken(failure.into_owned())),
         }
+        Ok(())
     }
 
     /// A task that is only queued has nothing but its arguments.
@@ -66,77 +94,97 @@ impl Past {
         self.position.last_seq > 0
     }
 
-    /// Gives the request back, a timer with only the time that it has left.
-    pub fn recognise(&mut self, key: &EffectKey, request: Request) -> Result<Request> {
-        let asked = self.requests.get(key).ok_or_else(|| self.diverged(&format!("it never asked for `{key}`")))?;
-        if asked.hash != hash(&request)? {
-            return Err(self.diverged(&match &request {
-                Request::Model(request) => format!("the prompt of `{}` is worded differently now", request.step),
-                Request::Driver(request) => format!("the prompt of `{}` is worded differently now", request.step),
-                _ => format!("the request `{key}` is different now"),
-            }));
+    pub fn recall(&mut self, program: &Program, key: &EffectKey, request: Request) -> Result<Recalled> {
+        let numbers = self.numbers.get(key).map_or(&[][..], Vec::as_slice);
+        let next_with_key = |unmatched: &BTreeSet<usize>, from: usize| {
+            numbers.iter().copied().find(|number| *number >= from && unmatched.contains(number))
+        };
+        let found = self.matcher.find(program, key, &request, next_with_key).map_err(|stop| self.refuse(stop))?;
+        let Some(effect) = found.map(|number| &mut self.effects[number]) else { return Ok(Recalled::New(request)) };
+        if let Some((place, response)) = effect.answer.take() {
+            self.due.insert(place, Delivery::Answer(key.clone(), response));
+            return Ok(Recalled::Answered);
         }
-        self.repeated.insert(key.clone());
-        Ok(match request {
+        Ok(Recalled::Unanswered(match request {
             Request::Sleep(whole) => {
-                let slept = Duration::from_millis(u64::try_from(now() - asked.time).unwrap_or(0));
+                let slept = Duration::from_millis(u64::try_from(now() - effect.time).unwrap_or(0));
                 Request::Sleep(whole.saturating_sub(slept))
             }
             Request::Deadline(whole) => {
-                Request::Deadline(whole.saturating_sub(self.position.worked.saturating_sub(asked.worked)))
+                Request::Deadline(whole.saturating_sub(self.position.worked.saturating_sub(effect.worked)))
             }
             other => other,
-        })
+        }))
     }
 
-    /// `None` once the machine is where the journal ends.
-    pub fn next(&mut self) -> Result<Option<Delivery>> {
-        let missed = match self.deliveries.front() {
-            Some(Delivery::Answer(key, _)) => Some(key).filter(|key| !self.repeated.contains(*key)),
-            Some(_) => None,
-            None => self.requests.keys().filter(|key| !self.repeated.contains(*key)).min(),
-        };
-        match missed {
-            Some(key) => Err(self.diverged(&format!("the run no longer asks for `{key}`"))),
-            None => Ok(self.deliveries.pop_front()),
+    /// `None` when the journal has nothing that the machine waits for.
+    pub fn next(&mut self) -> Option<Delivery> {
+        self.due.pop_first().map(|(_, answer)| answer).or_else(|| self.stop.take())
+    }
+
+    pub fn refuse(&self, stop: Stop) -> Error {
+        match stop {
+            Stop::Diverged(cause) => self.diverged(&cause),
+            Stop::Fails(failure) => self.diverged(&failure.message),
         }
     }
 
-    pub fn diverged(&self, cause: &str) -> Error {
+    fn diverged(&self, cause: &str) -> Error {
         cannot_follow(&self.id, cause)
     }
 }
 
 /// A host with no way to the outside.
 struct Replay {
+    program: Arc<Program>,
     past: Past,
     stream: Stream,
     stored: Ending,
+    /// The first request that the journal does not hold.
+    unknown: Option<EffectKey>,
     error: Option<Error>,
+}
+
+impl Replay {
+    fn deliver(&mut self) -> Result<Delivery> {
+        self.error.take().map_or(Ok(()), Err)?;
+        if let Some(delivery) = self.past.next() {
+            return Ok(delivery);
+        }
+        if let Some(key) = &self.unknown {
+            return Err(self.past.diverged(&format!("it never asked for `{key}`")));
+        }
+        self.past.matcher.allow_new_work().map_err(|stop| self.past.refuse(stop))?;
+        match &self.stored {
+            Ending::Paused(questions) => Ok(Delivery::Paused(questions.clone())),
+            _ => Err(self.past.diverged("the run goes on past the place where it ended")),
+        }
+    }
 }
 
 impl Host for Replay {
     fn start(&mut self, key: EffectKey, request: Request) {
-        self.error = self.error.take().or(self.past.recognise(&key, request).err());
+        match self.past.recall(&self.program, &key, request) {
+            Ok(Recalled::Answered | Recalled::Unanswered(_)) => {}
+            Ok(Recalled::New(_)) => self.unknown = self.unknown.take().or(Some(key)),
+            Err(error) => self.error = self.error.take().or(Some(error)),
+        }
     }
 
     fn cancel(&mut self, _: &EffectKey) {}
 
     fn emit(&mut self, event: Event) {
+        self.past.matcher.observe(&event);
         if self.error.is_none() {
             self.stream.publish(event);
         }
     }
 
     async fn next(&mut self) -> Delivery {
-        let error = match (self.error.take().map_or_else(|| self.past.next(), Err), &self.stored) {
-            (Ok(Some(delivery)), _) => return delivery,
-            (Ok(None), Ending::Paused(questions)) => return Delivery::Paused(questions.clone()),
-            (Ok(None), _) => self.past.diverged("the run goes on past the place where it ended"),
-            (Err(error), _) => error,
-        };
-        self.error = Some(error);
-        Delivery::Cancelled
+        self.deliver().unwrap_or_else(|error| {
+            self.error = Some(error);
+            Delivery::Cancelled
+        })
     }
 }
 
@@ -148,13 +196,14 @@ impl Store {
             return Err(Error::Conflict(format!("task {} is {}, so it has no result to replay", task.id, task.status)));
         };
         let past = self.read(|db| Past::load(db, &task.id, task.number))?;
-        if past.requests.is_empty() && matches!(past.deliveries.front(), Some(Delivery::Cancelled)) {
+        if past.effects.is_empty() && matches!(past.stop, Some(Delivery::Cancelled)) {
             // It was cancelled while it was still queued.
             return Ok(stored);
         }
         let setup = self.setup(&task.id)?;
         let machine = Machine::new(setup.program.clone(), setup.plan(past.args.clone()));
-        let mut host = Replay { past, stream: Stream::new(&task.id, 0, listener), stored, error: None };
+        let (program, stream) = (setup.program.clone(), Stream::new(&task.id, 0, listener));
+        let mut host = Replay { program, past, stream, stored, unknown: None, error: None };
         let ending = drive(machine, &mut host).await;
         let is_same = match (&ending, &host.stored) {
             (Ending::Completed(now), Ending::Completed(before)) => now == before,
