@@ -122,6 +122,22 @@ pub struct ModelRequest {
     pub output: Option<OutputSpec>,
     pub screen: Screen,
     pub timeout: Option<Duration>,
+    /// What a value may be copied from. Only the embedded model is given these and `instructions`.
+    /// No journal holds them; they are serialized to reach a Temporal worker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+    /// The call's guidance, task and instructions, without Halo's wording and without the inputs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<String>,
+}
+
+/// An input, a placeholder's value or a tool's result, or one string or number inside such a value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    /// Such as `scan` or `ticket.messages[2].body`.
+    pub name: String,
+    /// As the model sees it, so after `Redact`.
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

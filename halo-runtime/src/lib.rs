@@ -53,6 +53,8 @@ pub mod effect;
 #[doc(hidden)]
 pub mod event;
 #[doc(hidden)]
+pub mod evidence;
+#[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
 pub mod health;

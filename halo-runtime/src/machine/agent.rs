@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::{AgentCall, CallId, FirstTool, ModelId};
+use halo_check::ir::{AgentCall, CallId, Expr, ExprKind, FirstTool, ModelId, Segment, Type, TypeId};
 
 use super::conversation::{Conversation, Finished};
 use super::frame::{Frame, LatestCall, Place};
 use super::{Flow, Run, Stop};
+use crate::eval::Scope;
 use crate::event::{Event, Site};
+use crate::evidence::Part;
 use crate::failure::{ErrorKind, Failure};
 use crate::prompt::Prompt;
 use crate::screen;
@@ -43,7 +45,7 @@ impl Run {
                 (&self.program[*callee].name, self.call_pipeline(*callee, args, frame, &place).await?)
             }
         };
-        Ok(Some((format!("Result of {name}"), result)))
+        Ok(Some((name.clone(), result)))
     }
 
     pub(super) fn prompt(
@@ -54,16 +56,52 @@ impl Run {
     ) -> Result<Prompt, Failure> {
         let scope = frame.scope(&self.program.types);
         let instructions = call.instructions.iter().map(|expr| scope.text(expr)).collect::<Result<_, _>>()?;
+        let mut parts = Vec::new();
+        for instruction in &call.instructions {
+            parts.extend(self.parts_of(instruction, &scope)?);
+        }
         let mut inputs = Vec::new();
         for input in &call.inputs {
             match scope.value(&input.value)? {
                 // A pipeline that starts with a call has nothing flowing yet.
                 Value::Null if input.label.is_none() => {}
-                value => inputs.push((input.label.clone(), value)),
+                value => {
+                    let (label, name) = (input.label.as_deref(), input.label.as_deref().unwrap_or("input"));
+                    parts.extend([Part::heading(label), self.data(name, input.value.ty, &value)]);
+                    inputs.push((input.label.clone(), value));
+                }
             }
         }
-        inputs.extend(looked_up.map(|(label, result)| (Some(label.clone()), result.clone())));
-        Ok(Prompt { guidance: Vec::new(), task: call.task.clone(), instructions, inputs })
+        if let Some((name, result)) = looked_up {
+            let label = format!("Result of {name}");
+            parts.extend([Part::heading(Some(&label)), Part::result(name.clone(), result.clone())]);
+            inputs.push((Some(label), result.clone()));
+        }
+        Ok(Prompt { guidance: Vec::new(), task: call.task.clone(), instructions, inputs, parts })
+    }
+
+    /// Of an instruction, only the values in its placeholders are sources.
+    fn parts_of(&self, instruction: &Expr, scope: &Scope) -> Result<Vec<Part>, Failure> {
+        let mut parts = vec![Part::Wording("\n\n".into())];
+        let ExprKind::Template(segments) = &instruction.kind else { return Ok(parts) };
+        for segment in segments {
+            parts.push(match segment {
+                Segment::Text(text) => Part::Wording(text.to_string()),
+                Segment::Placeholder(expr) => {
+                    let written = self.program.files[expr.span.file.0 as usize].text.get(expr.span.range());
+                    self.data(written.unwrap_or_default(), expr.ty, &scope.value(expr)?)
+                }
+            });
+        }
+        Ok(parts)
+    }
+
+    fn data(&self, name: &str, mut ty: TypeId, value: &Value) -> Part {
+        while let Type::Array(inner) | Type::Optional(inner) = self.program.types[ty] {
+            ty = inner;
+        }
+        let keys_are_data = matches!(self.program.types[ty], Type::Map(_) | Type::Any);
+        Part::Data { name: name.into(), value: value.clone(), keys_are_data }
     }
 
     /// Puts a prompt to the call's own model, and then to each model of its `@cascade`.
@@ -84,7 +122,7 @@ impl Run {
         let mut attempt_place = place.clone();
         loop {
             let conversation = Conversation::new(self, id, &self.models[model.index()], system.as_deref(), &tools);
-            let result = conversation.hold(&text, &attempt_place).await;
+            let result = conversation.hold(prompt, &text, &attempt_place).await;
             let failed = matches!(&result, Err(Stop::Failed(_)) | Ok(Finished { failure: Some(_), .. }));
             let tried = &self.models[model.index()].id;
             // `--model` and `fallback_model` can turn different models into one.

@@ -13,9 +13,11 @@ use crate::effect::{
     ToolResult, ToolSpec, ToolUse, Turn, Usage,
 };
 use crate::event::{DriverOutcome, Event, Site};
+use crate::evidence::{Part, Sources};
 use crate::failure::{ErrorKind, Failure};
+use crate::prompt::Prompt;
 use crate::value::Value;
-use crate::{json, prompt, schema};
+use crate::{json, prompt, schema, screen};
 
 const DEFAULT_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -51,6 +53,9 @@ pub(super) struct Conversation<'a> {
     tools: &'a [OfferedTool],
     site: Site,
     messages: Vec<Message>,
+    /// Empty unless the call [reads them](Self::reads_sources).
+    sources: Sources,
+    instructions: Vec<String>,
     artifacts: Vec<Artifact>,
     turns: u32,
     outcome: DriverOutcome,
@@ -71,15 +76,45 @@ impl<'a> Conversation<'a> {
         let driver = if model.kind == ModelKind::Cli { model.id.clone() } else { model.provider.clone() };
         run.emit(Event::DriverStarted { site: site.clone(), agent, driver, rules: rules_in_force(call) });
         let (messages, artifacts, outcome) = (Vec::new(), Vec::new(), DriverOutcome::Cancelled);
-        Self { run, id, call, model, system, tools, site, messages, artifacts, turns: 0, outcome }
+        let (sources, instructions) = Default::default();
+        Self {
+            run,
+            id,
+            call,
+            model,
+            system,
+            tools,
+            site,
+            messages,
+            sources,
+            instructions,
+            artifacts,
+            turns: 0,
+            outcome,
+        }
     }
 
-    pub async fn hold(mut self, prompt: &str, place: &Place) -> Flow<Finished> {
-        self.messages.push(Message::User(prompt.into()));
+    pub async fn hold(mut self, prompt: &Prompt, worded: &str, place: &Place) -> Flow<Finished> {
+        self.messages.push(Message::User(worded.into()));
+        self.add_sources(&prompt.parts);
+        if self.model.kind == ModelKind::Local {
+            let redacted = |text: &String| screen::redacted(&self.call.rules.screen, text.clone());
+            self.instructions = prompt.own_words().map(redacted).collect();
+        }
         let result = self.until_accepted(place).await;
         let ended_well = matches!(result, Ok(Finished { failure: None, .. }));
         self.outcome = if ended_well { DriverOutcome::Success } else { DriverOutcome::Failed };
         result
+    }
+
+    fn reads_sources(&self) -> bool {
+        self.model.kind == ModelKind::Local
+    }
+
+    fn add_sources(&mut self, parts: &[Part]) {
+        if self.reads_sources() {
+            self.sources.add(parts, &self.call.rules.screen);
+        }
     }
 
     async fn until_accepted(&mut self, place: &Place) -> Flow<Finished> {
@@ -173,6 +208,8 @@ impl<'a> Conversation<'a> {
             output: output.clone(),
             screen: self.call.rules.screen.clone(),
             timeout: self.call.directives.timeout,
+            sources: if self.model.kind == ModelKind::Local { self.sources.texts.clone() } else { Vec::new() },
+            instructions: self.instructions.clone(),
         }))
     }
 
@@ -238,7 +275,10 @@ impl<'a> Conversation<'a> {
             }
             (_, Err(error)) => Err(format!("the arguments are not JSON: {error}")),
             (Some(tool), Ok(args)) => match self.run.chosen_call(self.call, tool, args, place).await {
-                Ok(result) => Ok(result.to_text()),
+                Ok(result) => {
+                    self.add_sources(&[Part::result(self.result_name(&tool.spec.name), result.clone())]);
+                    Ok(result.to_text())
+                }
                 Err(Stop::Failed(failure)) => Err(failure.to_string()),
                 Err(stop) => return Err(stop),
             },
@@ -247,6 +287,12 @@ impl<'a> Conversation<'a> {
         self.run.emit(Event::DriverToolResult { call_id: id.clone(), is_error });
         self.artifacts.push(Artifact::ToolResult { call_id: id.clone(), is_error });
         Ok(ToolResult { id: id.clone(), name: name.clone(), content: result.unwrap_or_else(|error| error), is_error })
+    }
+
+    /// `query#2` is the result of the call's second use of a tool.
+    fn result_name(&self, method: &str) -> String {
+        let uses = self.artifacts.iter().filter(|artifact| matches!(artifact, Artifact::ToolCall { .. }));
+        format!("{method}#{}", uses.count())
     }
 
     /// A CLI takes its own turns, and reports at the end.

@@ -129,6 +129,8 @@ impl Run {
                 task: prompt.task,
                 instructions: texts(prompt.instructions)?,
                 inputs,
+                // A helper has the guards of the call that it serves, and applies them to its sources.
+                parts: prompt.parts,
             })
         };
         screened().map_err(|failure| self.logged(call, failure).into())

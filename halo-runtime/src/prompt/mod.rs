@@ -8,6 +8,7 @@ mod shape;
 use halo_check::ir::{Type, TypeId, Types};
 
 use crate::effect::{Message, Model};
+use crate::evidence::Part;
 use crate::failure::Failure;
 use crate::value::Value;
 
@@ -18,13 +19,22 @@ pub(crate) struct Prompt {
     pub task: Option<String>,
     pub instructions: Vec<String>,
     pub inputs: Vec<(Option<String>, Value)>,
+    /// The instructions and the inputs again, with the data in them told from the wording.
+    pub parts: Vec<Part>,
 }
 
 impl Prompt {
     pub fn for_validator(goal: Value, plan: String) -> Self {
         let instruction = "Judge whether the plan can reach the goal. Give a score from 0 to 1, and feedback that says what is missing.";
         let input = Value::object([("goal", goal), ("plan", plan.into())]);
-        Self { guidance: Vec::new(), task: None, instructions: vec![instruction.into()], inputs: vec![(None, input)] }
+        let parts = vec![Part::Data { name: "input".into(), value: input.clone(), keys_are_data: false }];
+        let (instructions, inputs) = (vec![instruction.into()], vec![(None, input)]);
+        Self { guidance: Vec::new(), task: None, instructions, inputs, parts }
+    }
+
+    /// What the call asks for, in the programmer's words alone.
+    pub fn own_words(&self) -> impl Iterator<Item = &String> {
+        self.guidance.iter().chain(&self.task).chain(&self.instructions)
     }
 
     /// Inputs come last, so that the rows of a batch share a prefix that a model can cache.

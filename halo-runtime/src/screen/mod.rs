@@ -4,6 +4,7 @@ mod patterns;
 mod scan;
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use halo_check::ir::Screen;
 use smol_str::SmolStr;
@@ -16,6 +17,16 @@ use crate::{ErrorKind, Failure};
 /// `what` is such as "the prompt".
 pub fn text(screen: &Screen, what: &str, text: String) -> Result<String, Failure> {
     Ok(Pass { screen, what }.text(&text)?.unwrap_or(text))
+}
+
+/// Applies `Redact` alone, to a text that `Block` has seen elsewhere.
+pub(crate) fn redacted(screen: &Screen, text: String) -> String {
+    scan::redact(&screen.redact, &text).unwrap_or(text)
+}
+
+/// Each stretch of the text that `Redact` hides, from left to right, and the mark that takes its place.
+pub(crate) fn redactions(screen: &Screen, text: &str) -> Vec<(Range<usize>, String)> {
+    scan::marks(&screen.redact, text)
 }
 
 /// Screens every string, key and number. A number that is redacted becomes a string.

@@ -22,8 +22,22 @@ pub(super) fn first_found(categories: &[Category], text: &str) -> Option<Categor
 
 /// `None` when nothing is found.
 pub(super) fn redact(categories: &[Category], text: &str) -> Option<String> {
-    if categories.is_empty() {
+    let marks = marks(categories, text);
+    if marks.is_empty() {
         return None;
+    }
+    let (mut redacted, mut copied) = (String::with_capacity(text.len()), 0);
+    for (range, mark) in marks {
+        redacted.extend([&text[copied..range.start], &mark]);
+        copied = range.end;
+    }
+    Some(redacted + &text[copied..])
+}
+
+/// Each stretch that is to be hidden, from left to right, and what is to stand there.
+pub(super) fn marks(categories: &[Category], text: &str) -> Vec<(Range<usize>, String)> {
+    if categories.is_empty() {
+        return Vec::new();
     }
     let view = View::new(text);
     let of = |category: &Category| {
@@ -31,25 +45,21 @@ pub(super) fn redact(categories: &[Category], text: &str) -> Option<String> {
         view.matches(category).map(move |range| (range, category))
     };
     let mut found: Vec<_> = categories.iter().flat_map(of).collect();
-    if found.is_empty() {
-        return None;
-    }
     found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
-    let mut redacted = String::with_capacity(text.len());
-    let (mut copied, mut keys) = (0, HashMap::new());
+    let (mut marks, mut keys) = (Vec::<(Range<usize>, String)>::new(), HashMap::new());
     for (range, category) in found {
-        if range.start >= copied {
-            redacted.push_str(&text[copied..range.start]);
+        if let Some((earlier, _)) = marks.last_mut().filter(|(earlier, _)| range.start < earlier.end) {
+            earlier.end = earlier.end.max(range.end);
+        } else {
             let quote = if is_json_number(text, &range) { "\"" } else { "" };
             // Two keys with one mark would merge their entries.
             let next = keys.len() + 1;
             let nth = if ends_key(&text[range.end..]) { *keys.entry(&text[range.clone()]).or_insert(next) } else { 1 };
             let number = if nth > 1 { format!(" {nth}") } else { String::new() };
-            redacted.extend([quote, "[REDACTED:", patterns::names(category).0, &number, "]", quote]);
+            marks.push((range, [quote, "[REDACTED:", patterns::names(category).0, &number, "]", quote].concat()));
         }
-        copied = copied.max(range.end);
     }
-    Some(redacted + &text[copied..])
+    marks
 }
 
 /// Whether the next quote, if it is near, closes a key.

@@ -1,0 +1,141 @@
+//! Where words begin and end.
+
+const SOFT_HYPHEN: char = '\u{ad}';
+
+/// How far a look around a comma goes, which keeps the looking linear.
+const NUMERAL_REACH: usize = 40;
+
+/// The zero of each script's digits, which Unicode keeps in runs of ten.
+const ZEROS: [u32; 18] = [
+    0x660, 0x6F0, 0x966, 0x9E6, 0xA66, 0xAE6, 0xB66, 0xBE6, 0xC66, 0xCE6, 0xD66, 0xE50, 0xED0, 0xF20, 0x1040, 0x17E0,
+    0x1810, 0xFF10,
+];
+
+/// Whether a quotation may begin or end at this byte offset.
+///
+/// It may not inside a word, inside a number such as `1,200.50`, or between a letter and its accent.
+/// In a script that is written without spaces, it may at every character.
+pub fn is_word_boundary(text: &str, offset: usize) -> bool {
+    let Some((before, after)) = text.split_at_checked(offset) else { return false };
+    let (Some(left), Some(right)) = (before.chars().rfind(|other| !extends(*other)), after.chars().next()) else {
+        return true;
+    };
+    if extends(right) {
+        return left.is_whitespace();
+    }
+    match (is_in_word(left), is_in_word(right)) {
+        (true, true) => false,
+        (true, false) => !joins(text, offset, right),
+        (false, true) => {
+            let before = if left.is_whitespace() { before.trim_end() } else { before };
+            let mark = before.char_indices().next_back().filter(|(_, mark)| *mark == left || is_hyphen(*mark));
+            !mark.is_some_and(|(at, mark)| joins(text, at, mark))
+        }
+        (false, false) => !(is_hyphen(left) && before.ends_with(left) && joins(text, offset - left.len_utf8(), left)),
+    }
+}
+
+/// Whether the punctuation at `at` is a part of the word around it.
+fn joins(text: &str, at: usize, mark: char) -> bool {
+    let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
+    let is_between_digits = || before.ends_with(is_digit) && after.starts_with(is_digit);
+    match mark {
+        '.' => is_between_digits(),
+        ',' => is_between_digits() && !after.chars().chain([' ']).take(4).all(is_digit) && !is_in_list(text, at),
+        // `Ada's` holds `Ada`, but `can't` does not hold `can`.
+        '\'' | '’' => {
+            let rest = after.strip_prefix(['t', 'T']);
+            before.ends_with(['n', 'N']) && rest.is_some_and(|rest| !rest.starts_with(is_in_word))
+        }
+        // `dis-⏎agree` does not hold `agree`.
+        _ if is_hyphen(mark) => {
+            let next = after.trim_start();
+            let ends_line = after[..after.len() - next.len()].contains(['\n', '\r']);
+            ends_line && before.ends_with(char::is_alphabetic) && next.starts_with(char::is_lowercase)
+        }
+        _ => false,
+    }
+}
+
+/// Whether the digits around `at` stand in a CSV row or a JSON list, where a comma may part two numbers.
+pub(super) fn is_in_list(text: &str, at: usize) -> bool {
+    let is_numeral = |character: &char| is_digit(*character) || matches!(character, '.' | ',' | '-');
+    let around = |side: &mut dyn Iterator<Item = char>| {
+        let mut nearer = None;
+        for character in side.take(NUMERAL_REACH) {
+            if !is_numeral(&character) {
+                let is_cell = nearer == Some(',') && !character.is_whitespace();
+                return is_cell || matches!(character, '[' | ']');
+            }
+            nearer = Some(character);
+        }
+        false
+    };
+    let is_too_long_for_one = || {
+        let (before, after) = (text[..at].chars().rev(), text[at..].chars());
+        let near = before.take(NUMERAL_REACH).take_while(is_numeral).count();
+        near + after.take(NUMERAL_REACH).take_while(is_numeral).count() >= NUMERAL_REACH
+    };
+    around(&mut text[..at].chars().rev()) || around(&mut text[at..].chars()) || is_too_long_for_one()
+}
+
+/// A letter or digit of a script that puts spaces between its words.
+pub(super) fn is_in_word(character: char) -> bool {
+    if character.is_ascii() {
+        return character.is_ascii_alphanumeric();
+    }
+    is_digit(character) || (character.is_alphabetic() && !is_unspaced(character))
+}
+
+/// Korean has spaces, but none between a noun and its particles.
+fn is_unspaced(character: char) -> bool {
+    matches!(character,
+        '\u{e00}'..='\u{fff}' // Thai, Lao, Tibetan
+        | '\u{1000}'..='\u{109f}' // Myanmar
+        | '\u{1100}'..='\u{11ff}' | '\u{ac00}'..='\u{d7ff}' // Hangul
+        | '\u{1780}'..='\u{17ff}' // Khmer
+        | '\u{2e80}'..='\u{a4cf}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}' // Han, kana, Yi
+        | '\u{ff66}'..='\u{ffdc}' // half-width kana and Hangul
+    )
+}
+
+/// Belongs to the character before it.
+pub(super) fn extends(character: char) -> bool {
+    !character.is_ascii()
+        && (is_combining_mark(character)
+            || is_joiner(character)
+            // The later parts of a Hangul syllable, and the voicing marks of half-width kana.
+            || matches!(character, '\u{1160}'..='\u{11ff}' | '\u{ff9e}' | '\u{ff9f}'))
+}
+
+/// Stands unseen inside a word.
+pub(super) fn is_joiner(character: char) -> bool {
+    matches!(character, SOFT_HYPHEN | '\u{200c}' | '\u{200d}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}')
+}
+
+/// What may break a word at the end of a line.
+pub(super) fn is_hyphen(character: char) -> bool {
+    matches!(character, '-' | '\u{2010}' | '\u{2011}' | SOFT_HYPHEN)
+}
+
+pub(super) fn is_dash(character: char) -> bool {
+    matches!(character, '-' | '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{fe58}' | '\u{fe63}' | '\u{ff0d}')
+}
+
+pub(super) fn is_digit(character: char) -> bool {
+    ascii_digit(character).is_some()
+}
+
+/// A decimal digit of any script, as the ASCII one.
+pub(super) fn ascii_digit(character: char) -> Option<char> {
+    if character.is_ascii() {
+        return character.is_ascii_digit().then_some(character);
+    }
+    let zero = ZEROS.iter().rfind(|zero| **zero <= u32::from(character))?;
+    char::from_digit(u32::from(character) - zero, 10)
+}
+
+/// An accent. The marks of other scripts are alphabetic, and so stay inside their words.
+fn is_combining_mark(character: char) -> bool {
+    matches!(character, '\u{300}'..='\u{36f}' | '\u{1ab0}'..='\u{1aff}' | '\u{1dc0}'..='\u{1dff}')
+}
