@@ -5,9 +5,10 @@ use std::io::{self, IsTerminal, Write};
 
 use crate::Stop;
 
-/// Writes a result. A reader that has gone away is no fault.
+/// Writes a result: as it is, or to a terminal [`printable`]. A reader that has gone away is no fault.
 pub fn out(text: &str) -> Result<(), Stop> {
     let mut stdout = io::stdout().lock();
+    let text = if stdout.is_terminal() { printable(text) } else { text.into() };
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Stop::failed(format!("cannot write to stdout: {error}")))
@@ -19,7 +20,7 @@ pub fn out(text: &str) -> Result<(), Stop> {
 /// Writes a result as one line of JSON.
 pub fn out_json(value: &impl serde::Serialize) -> Result<(), Stop> {
     let line = serde_json::to_string(value).map_err(|error| Stop::failed(error.to_string()))?;
-    out(&(line + "\n"))
+    out(&printable_json(&(line + "\n")))
 }
 
 /// Writes to stderr. If that fails, there is nowhere left to say so.
@@ -54,13 +55,32 @@ pub fn is_interactive() -> bool {
 
 /// Spells out control characters, so that a model's text cannot steer the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    spell_out(text, |character| character.escape_default().to_string())
+}
+
+/// The same for JSON, which keeps its value. Its own rules let U+007F to U+009F stand raw.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    spell_out(json, |character| format!("\\u{:04x}", u32::from(character)))
+}
+
+fn spell_out(text: &str, spelling: impl Fn(char) -> String) -> Cow<'_, str> {
     if !text.contains(steers) {
         return text.into();
     }
-    let spelled =
-        |character: char| if steers(character) { character.escape_default().to_string() } else { character.into() };
-    text.replace("\r\n", "\n").chars().map(spelled).collect::<String>().into()
+    let mut spelled = String::with_capacity(text.len());
+    for (at, character) in text.char_indices() {
+        if steers(character) && !text[at..].starts_with("\r\n") {
+            spelled += &spelling(character);
+        } else {
+            spelled.push(character);
+        }
+    }
+    spelled.into()
+}
+
+/// The two overrides of direction would show `500` as `005`.
+fn steers(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t') || matches!(character, '\u{202d}' | '\u{202e}')
 }
 
 /// Such as `1 error` or `3 errors`.

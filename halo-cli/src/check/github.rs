@@ -1,6 +1,7 @@
 //! Workflow commands, which GitHub Actions shows as annotations on a pull request.
 
 use super::finding::{Finding, Place};
+use crate::console;
 
 pub fn annotation(finding: &Finding) -> String {
     let Place { file, line, column, end_line, end_column } = &finding.place;
@@ -13,5 +14,5 @@ pub fn annotation(finding: &Finding) -> String {
 
 /// A line end in a message would let the source file issue commands of its own.
 fn escape(text: &str) -> String {
-    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    console::printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into()
 }

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use halo_runtime::event::{Event, Record};
+use halo_runtime::event::{Event, Record, Site};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::console;
@@ -62,13 +62,17 @@ pub fn say(event: &Event) {
     console::labelled(label, &message);
 }
 
+fn caller(site: &Site) -> String {
+    console::printable(&format!("{} on {}", site.step, site.model)).into()
+}
+
 impl Status {
     fn follow(&mut self, event: &Event) {
         match event {
             Event::DriverStarted { site, .. } => {
                 self.calls += 1;
                 self.tail.clear();
-                self.bar(false).set_prefix(format!("{} on {}", site.step, site.model));
+                self.bar(false).set_prefix(caller(site));
             }
             Event::PartialText { site, text } => {
                 self.tail.extend(text.chars().map(|character| if character.is_control() { ' ' } else { character }));
@@ -76,13 +80,13 @@ impl Status {
                 self.tail.drain(..cut);
                 let tail = self.tail.clone();
                 let bar = self.bar(false);
-                bar.set_prefix(format!("{} on {}", site.step, site.model));
+                bar.set_prefix(caller(site));
                 bar.set_message(tail);
             }
             Event::Progress { done, total, .. } if done >= total => self.clear(),
             Event::Progress { what, done, total } => {
                 let bar = self.bar(true);
-                bar.set_prefix(what.clone());
+                bar.set_prefix(console::printable(what).into_owned());
                 bar.set_length(*total);
                 bar.set_position(*done);
             }

@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use halo_runtime::batch::resolve;
 use halo_runtime::event::Record;
 
-use crate::Stop;
+use crate::{Stop, console};
 
 const LINE_START: &[u8] = br#"{"event":"#;
 
@@ -48,9 +48,9 @@ impl EventFile {
         if record.event.is_transient() {
             return;
         }
-        let written = serde_json::to_vec(record).map_err(io::Error::other).and_then(|mut line| {
-            line.push(b'\n');
-            self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&line)
+        let written = serde_json::to_string(record).map_err(io::Error::other).and_then(|line| {
+            let line = format!("{}\n", console::printable_json(&line));
+            self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes())
         });
         if let Err(error) = written {
             self.first_error.get_or_init(|| error);

@@ -1,9 +1,8 @@
 //! Prints how a run ended.
 
-use std::io::IsTerminal;
-
 use halo_check::ir::SourceFile;
 use halo_runtime::plan::Ending;
+use halo_runtime::value::Value;
 use halo_runtime::{Failure, files};
 use halo_syntax::Span;
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
@@ -18,11 +17,8 @@ const LINE_SHOWN: usize = 2000;
 /// Prints the result on stdout and the rest on stderr, and gives the exit code.
 pub fn finish(ending: &Ending, run: Option<&str>, sources: &[SourceFile], json: bool) -> Exit {
     match ending {
-        Ending::Completed(output) if !json => {
-            let text = output.to_pretty_text();
-            let text = if std::io::stdout().is_terminal() { console::printable(&text) } else { text.as_str().into() };
-            console::out(&format!("{text}\n"))?;
-        }
+        Ending::Completed(Value::String(text)) if !json => console::out(&format!("{text}\n"))?,
+        Ending::Completed(output) if !json => console::out(&console::printable_json(&format!("{output:#}\n")))?,
         Ending::Completed(_) | Ending::Paused(_) => {}
         Ending::Failed(failure) => console::err(&render_failure(failure, sources)),
         Ending::Halted(reason) => console::labelled("halted", reason),
@@ -48,9 +44,11 @@ pub fn render(message: &str, help: Option<&str>, span: Option<Span>, sources: &[
     diagnostic.help = help.map(|help| console::printable(help).into());
     let report = match span.and_then(|span| Some((span, sources.get(span.file.0 as usize)?))) {
         Some((span, file)) if has_short_lines(&file.text, span) => {
-            let label = LabeledSpan::underline(span.start as usize..span.end as usize);
+            let place = |offset: u32| console::printable(file.text.get(..offset as usize).unwrap_or(&file.text)).len();
+            let label = LabeledSpan::underline(place(span.start)..place(span.end));
+            let (name, text) = (files::shown(&file.path), console::printable(&file.text).into_owned());
             Report::new(diagnostic.with_label(label))
-                .with_source_code(NamedSource::new(files::shown(&file.path), file.text.clone()))
+                .with_source_code(NamedSource::new(console::printable(&name), text))
         }
         _ => Report::new(diagnostic),
     };
@@ -58,7 +56,9 @@ pub fn render(message: &str, help: Option<&str>, span: Option<Span>, sources: &[
     let mut text = String::new();
     // Wrapping would split a path or a rule that someone wants to copy.
     let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(1);
-    handler.render_report(&mut text, report.as_ref()).map_or_else(|_| format!("{message}\n"), |()| text)
+    handler
+        .render_report(&mut text, report.as_ref())
+        .map_or_else(|_| format!("{}\n", console::printable(message)), |()| text)
 }
 
 fn has_short_lines(text: &str, span: Span) -> bool {

@@ -66,7 +66,8 @@ pub fn trace(store: &Store, id: &str, is_full: bool, json: bool) -> Exit {
 }
 
 pub fn show_events(events: Vec<StoredEvent>) -> Exit {
-    console::out(&events.into_iter().map(|event| event.json + "\n").collect::<String>()).map(|()| 0)
+    let lines: String = events.into_iter().map(|event| event.json + "\n").collect();
+    console::out(&console::printable_json(&lines)).map(|()| 0)
 }
 
 pub fn show_timeline(task: &Task, moments: &[Moment], is_full: bool) -> Exit {
