@@ -1,5 +1,7 @@
 //! The library's API: compile a program, run a pipeline, get a value of your own type.
 
+mod deserialize;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -43,7 +45,7 @@ pub enum Error {
     /// The run waits for a person or an event. Only the `halo` command can store and resume it.
     #[error("the run paused: {0}")]
     Paused(String),
-    /// The result has its Halo type, but your Rust type does not take it.
+    /// The result has its Halo type, but your Rust type does not take it, or would round a number in it.
     #[error("the result does not fit the Rust type: {0}")]
     Output(String),
 }
@@ -120,7 +122,7 @@ impl Program {
         let mut host = LiveHost::new(RunContext { services, program, models, stream }, None, CancellationToken::new());
         match drive(machine, &mut host).await {
             Ending::Completed(output) => {
-                serde_json::from_str(&output.to_string()).map_err(|error| Error::Output(error.to_string()))
+                deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))
             }
             Ending::Failed(failure) => Err(failure.into()),
             Ending::Halted(reason) => Err(Error::Halted(reason)),

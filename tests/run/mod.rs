@@ -1,6 +1,7 @@
 //! `halo run`: its flags, its two streams and its exit codes.
 
 mod arguments;
+mod library;
 mod shipped;
 
 use serde_json::json;

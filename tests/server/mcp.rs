@@ -31,8 +31,12 @@ impl Client {
     }
 
     fn ask(&mut self, method: &str, params: &str) -> Value {
+        serde_json::from_str(&self.exchange(method, params)).unwrap()
+    }
+
+    fn exchange(&mut self, method: &str, params: &str) -> String {
         self.write(&format!(r#""id": "{}", "method": "{method}", "params": {params}"#, uuid::Uuid::now_v7()));
-        serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
+        self.lines.next().unwrap().unwrap()
     }
 
     fn call(&mut self, name: &str, arguments: &str) -> Value {
@@ -81,6 +85,26 @@ fn arguments_are_neither_rounded_nor_overwritten() {
     assert_eq!(client.call("Same", r#"{"n": 0.10000000000000000001}"#)["content"][0]["text"], "0.10000000000000000001");
     for arguments in [r#"{"n": 1, "n": 2}"#, r#"{"n": 123456789012345678901234567890}"#] {
         assert_eq!(client.failure("Same", arguments)["error"]["type"], "InputError");
+    }
+    client.close();
+}
+
+#[test]
+fn results_and_attachments_keep_every_digit() {
+    let sandbox = Sandbox::with(
+        r#"schema Sum { json: Array<Number> }
+           pipeline Wei() -> Number: 1.123456789012345678
+           pipeline Nested() -> Sum: { json: [100 / 3] }
+           pipeline Asks(): 1 |! yield("Pay?", [1.123456789012345678])"#,
+    );
+    let mut client = Client::start(&sandbox);
+    for (name, expected) in [
+        ("Wei", r#""structuredContent":{"result":1.123456789012345678}"#),
+        ("Nested", r#""structuredContent":{"json":[33.33333333333333333333333333333333]}"#),
+        ("Asks", "[1.123456789012345678]"),
+    ] {
+        let line = client.exchange("tools/call", &json!({ "name": name }).to_string());
+        assert!(line.contains(expected), "{line}");
     }
     client.close();
 }

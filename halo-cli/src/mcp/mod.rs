@@ -1,6 +1,7 @@
 //! `halo mcp`: each pipeline is a tool, on stdio.
 
 mod input;
+mod output;
 mod tool;
 
 use std::path::PathBuf;
@@ -38,13 +39,15 @@ pub fn main(args: Args) -> Exit {
     let catalogue = Arc::new(Catalogue::load(&args.paths, args.model.as_deref())?);
     listen::run(async {
         let server = Server { catalogue: catalogue.clone(), store: Store::open().map_err(Failure::from)? };
-        let ended =
-            match server.serve_with_ct((input::exact_stdin(), tokio::io::stdout()), interrupt::on_signal()).await {
-                Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
-                Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
-                Err(error) => Err(error.to_string()),
-            };
+        let (stdout, written) = output::exact_stdout();
+        let ended = match server.serve_with_ct((input::exact_stdin(), stdout), interrupt::on_signal()).await {
+            Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
+            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        };
         catalogue.shut_down().await;
+        // A client that has gone away is no fault.
+        written.await.ok();
         ended.map(|()| 0).map_err(|error| Stop::failed(format!("the MCP session broke off: {error}")))
     })
 }

@@ -9,6 +9,7 @@ use halo_runtime::value::Value;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool};
 use serde_json::json;
 
+use super::output::sealed;
 use crate::serve::catalogue::Entry;
 
 /// Structured content has to be an object, so any other result goes under this name.
@@ -33,16 +34,15 @@ pub fn describe(entry: &Entry) -> Tool {
 }
 
 pub fn success(entry: &Entry, output: &Value) -> CallToolResult {
-    // The text has every digit. The library's JSON keeps 64-bit integers, and floats of the rest.
     let mut result = CallToolResult::success(vec![ContentBlock::text(output.to_text())]);
-    let structured = serde_json::to_value(output).ok();
-    result.structured_content = if is_wrapped(entry) { structured.map(|it| json!({ RESULT: it })) } else { structured };
+    let structured = if is_wrapped(entry) { Value::object([(RESULT, output.clone())]) } else { output.clone() };
+    result.structured_content = Some(sealed(&structured));
     result
 }
 
 /// The `--json` object as text. Structured content would be held against the output's schema.
 pub fn error(run: Option<&str>, ending: &Ending) -> CallToolResult {
-    let mut content = vec![ContentBlock::text(json!(ending.summary(run)).to_string())];
+    let mut content = vec![ContentBlock::text(serde_json::to_string(&ending.summary(run)).unwrap_or_default())];
     if let (Some(run), Ending::Paused(_)) = (run, ending) {
         content.push(ContentBlock::text(format!("A person can go on with `halo task resume {run}`.")));
     }
