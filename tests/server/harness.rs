@@ -71,7 +71,11 @@ impl Running {
     }
 
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
-        let mut child = sandbox.command(args).args(["--port", "0"]).spawn().unwrap();
+        Self::spawn(sandbox.command(args))
+    }
+
+    pub fn spawn(mut command: Command) -> Self {
+        let mut child = command.args(["--port", "0"]).spawn().unwrap();
         let (log, stderr) = (Arc::<Mutex<String>>::default(), child.stderr.take().unwrap());
         let mut running = Self { child, log: log.clone(), url: String::new(), port: 0 };
         let lines = BufReader::new(stderr).lines().map_while(Result::ok);
@@ -88,8 +92,12 @@ impl Running {
         self.log.lock().unwrap().clone()
     }
 
-    pub fn terminate(&self) {
+    pub fn signal(&self) {
         assert!(Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().unwrap().success());
+    }
+
+    pub fn terminate(&self) {
+        self.signal();
         eventually("the drain to start", || self.log().contains("finishing").then_some(()));
     }
 

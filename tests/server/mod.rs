@@ -7,3 +7,5 @@ mod http;
 mod mcp;
 mod peers;
 mod playground;
+#[cfg(unix)]
+mod stalls;

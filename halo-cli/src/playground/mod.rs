@@ -26,8 +26,8 @@ use self::library::Library;
 use crate::run::interrupt;
 use crate::serve::body::JsonBody;
 use crate::serve::guard::Guard;
-use crate::serve::listen;
 use crate::serve::refusal::Refusal;
+use crate::serve::{connections, listen};
 use crate::{Exit, console};
 
 const TREND_BUCKETS: usize = 16;
@@ -81,9 +81,10 @@ pub fn main(args: Args) -> Exit {
         let (listener, address) = listen::bind((Ipv4Addr::LOCALHOST, args.port).into())?;
         console::labelled("note", &format!("the playground is at http://{address}/?token={token}"));
         // An open page must not keep the process, and a run that is cut short can be resumed.
-        let served = closing.run_until_cancelled(listen::serve(listener, guard.protect(routes), closing.clone())).await;
+        let serving = connections::serve(listener, guard.protect(routes), closing.clone());
+        closing.run_until_cancelled(serving).await;
         services.shut_down().await;
-        served.unwrap_or(Ok(())).map(|()| 0)
+        Ok(0)
     })
 }
 

@@ -1,5 +1,6 @@
-//! Reads a request's JSON, within limits on its size, its time, and the memory of all bodies together.
+//! Reads a request's JSON, within limits on its size and on the memory of all bodies together.
 
+use std::error::Error;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -10,10 +11,10 @@ use halo_runtime::json;
 use halo_runtime::value::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::connections::Stalled;
 use super::refusal::Refusal;
 
 pub const MAX_BYTES: usize = 16 << 20;
-const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -30,6 +31,13 @@ pub fn too_large() -> Refusal {
     Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {} MiB", MAX_BYTES >> 20))
 }
 
+fn unreadable(error: &(dyn Error + 'static)) -> Refusal {
+    if std::iter::successors(Some(error), |error| (*error).source()).any(|cause| cause.is::<Stalled>()) {
+        return Refusal::new(StatusCode::REQUEST_TIMEOUT, Stalled.to_string());
+    }
+    Refusal::bad_request(format!("cannot read the body: {error}"))
+}
+
 /// Many clients read no response until they have sent everything, and would see only a broken pipe.
 pub fn discard(body: Body) {
     let rest = body.into_data_stream().all(|chunk| std::future::ready(chunk.is_ok()));
@@ -42,9 +50,8 @@ impl<S: Sync> FromRequest<S> for JsonBody {
     async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
         let mut chunks = request.into_body().into_data_stream();
         let (mut bytes, mut memory) = (Vec::new(), None::<SemaphorePermit>);
-        let stalled = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body stalled for {MAX_SILENCE:?}"));
-        while let Some(chunk) = tokio::time::timeout(MAX_SILENCE, chunks.next()).await.map_err(stalled)? {
-            let chunk = chunk.map_err(|error| Refusal::bad_request(format!("cannot read the body: {error}")))?;
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| unreadable(&error))?;
             let permit = if bytes.len() + chunk.len() > MAX_BYTES {
                 Err(too_large())
             } else {

@@ -3,10 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 
-use axum::Router;
-use axum::serve::ListenerExt;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio_util::sync::CancellationToken;
 
 use crate::{Exit, Stop};
 
@@ -41,12 +38,4 @@ pub fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Stop> {
             _ => stop,
         }
     })
-}
-
-/// Once `closing` is cancelled it accepts no more, and returns when the open requests are answered.
-pub async fn serve(listener: TcpListener, routes: Router, closing: CancellationToken) -> Result<(), Stop> {
-    // A socket that refuses the option is only slower.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let served = axum::serve(listener, routes).with_graceful_shutdown(closing.cancelled_owned()).await;
-    served.map_err(|error| Stop::failed(format!("the server stopped: {error}")))
 }

@@ -2,6 +2,7 @@
 
 pub mod body;
 pub mod catalogue;
+pub mod connections;
 pub mod guard;
 pub mod listen;
 mod openapi;
@@ -97,7 +98,8 @@ async fn serve(api: &Api, listener: TcpListener, routes: axum::Router, args: &Ar
     let answered = CancellationToken::new();
     let http = async {
         let _on_return = answered.clone().drop_guard();
-        listen::serve(listener, routes, api.closing.clone()).await
+        connections::serve(listener, routes, api.closing.clone()).await;
+        Ok(())
     };
     let workers = async {
         if args.workers == 0 {
