@@ -69,8 +69,8 @@ pub enum Event {
     StepCaught { error: Failure },
     /// A pipeline's own call of a tool.
     ToolCalled { step: String, tool: String, method: String, is_error: bool },
-    /// A person's answer, or an awaited event, has arrived.
-    Answered { #[serde(deserialize_with = "deserialize_buffered")] answer: Value },
+    /// A person's answer, or an awaited event, has arrived. Release 0.1.0 stored no `question`.
+    Answered { #[serde(deserialize_with = "deserialize_buffered")] answer: Value, question: Option<String> },
 
     CycleStarted { cycle: u64 },
     LoopGuardDecision { cycle: u64, decision: GuardDecision },

@@ -1,10 +1,13 @@
 //! What a run starts from, and how it ends.
 
+pub mod question;
+
 use std::collections::BTreeSet;
 
 use halo_check::ir::{AgentCall, ModelId, PipelineId, Program};
 use serde::{Deserialize, Serialize};
 
+use self::question::OpenQuestion;
 use crate::effect::{EffectKey, Model, Question};
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
@@ -100,7 +103,9 @@ impl Ending {
 
     /// The object that `--json` prints.
     pub fn summary<'a>(&'a self, run: Option<&'a str>) -> Summary<'a> {
-        Summary { run, status: self.status(), details: self.details() }
+        let questions =
+            if let Self::Paused(open) = self { open.iter().map(OpenQuestion::of).collect() } else { vec![] };
+        Summary { run, status: self.status(), details: self.details(), questions }
     }
 
     pub fn details(&self) -> Details<'_> {
@@ -117,6 +122,8 @@ pub struct Summary<'a> {
     status: &'static str,
     #[serde(flatten)]
     details: Details<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<OpenQuestion>,
 }
 
 /// The fields that say how a run ended, in every JSON object that shows one.

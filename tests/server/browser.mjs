@@ -140,6 +140,16 @@ scenario("an approval is given, and a past run opened, by keyboard alone", async
   await sees(page, "#timeline", "Answered");
 });
 
+scenario("a double click on Approve approves one question", async (page) => {
+  await write(page, 'pipeline Twice(): 1 |! yield("Send the mail?") |! yield("Refund 500 euro?")', "Twice");
+  await run(page, "paused");
+  const approve = page.getByRole("button", { name: "Approve" });
+  await approve.dblclick({ delay: 150 });
+  await sees(page, "#question", "Refund 500 euro?");
+  await approve.click();
+  await sees(page, "#verdict .chip", "completed");
+});
+
 scenario("the timeline is live, and a run can be cancelled", async (page) => {
   await write(page, 'pipeline Slow(): "waiting" |> System.Print() |> System.Sleep(1h)', "Slow");
   await run(page, "running");

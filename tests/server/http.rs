@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::harness::{Gate, PROGRAM, Running, bio, parrot};
+use super::harness::{Gate, PROGRAM, Response, Running, bio, parrot};
 use crate::support::{Sandbox, eventually};
 
 #[test]
@@ -104,6 +104,32 @@ fn a_paused_task_takes_an_answer() {
     server.post(&path, &json!({ "approved": true })).is(200);
     assert_eq!(server.settled(&id)["output"], "it");
     server.post(&path, &json!({ "approved": true })).refusal(409);
+}
+
+#[test]
+fn an_answer_that_is_sent_many_times_is_taken_once() {
+    let sandbox = Sandbox::with(r#"pipeline Two(): "done" |! yield("Send the mail?") |! yield("Refund 500 euro?")"#);
+    let server = Running::serve(&sandbox, &[]);
+    let yes = json!({ "approved": true });
+    for is_named in [true, false] {
+        let paused = server.post("/pipelines/Two", &json!({}));
+        let id = paused.run();
+        let named =
+            |task: &Value| format!("/tasks/{id}/answer?question={}", task["questions"][0]["id"].as_str().unwrap());
+        let path = if is_named { named(&paused.is(202)) } else { format!("/tasks/{id}/answer") };
+        server.post(&format!("/tasks/{id}/answer?questoin=1"), &yes).refusal(400);
+
+        let burst: Vec<_> = (0..8).map(|_| server.begin(&format!("POST {path}"), &[], yes.to_string())).collect();
+        let mut statuses: Vec<_> = burst.into_iter().map(|stream| Response::read(stream).status).collect();
+        statuses.sort_unstable();
+        assert_eq!(statuses, [200, 409, 409, 409, 409, 409, 409, 409]);
+
+        let refund = server.settled(&id);
+        assert_eq!(refund["questions"][0]["text"], "Refund 500 euro?");
+        server.post(&path, &yes).refusal(409);
+        server.post(&named(&refund), &yes).is(200);
+        assert_eq!(server.settled(&id)["output"], "done");
+    }
 }
 
 #[test]

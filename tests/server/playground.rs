@@ -114,6 +114,19 @@ fn a_run_from_elsewhere_is_shown_but_not_resumed() {
     assert_eq!(page.send(&format!("GET {path}"), &json!({})).is(200)["question"]["text"], "Send it?");
 }
 
+#[test]
+fn an_answer_to_a_closed_question_is_refused() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox, &[]);
+    let events = json_lines(&page.run(r#"pipeline P(): 1 |! yield("Mail?") |! yield("Refund?")"#).body);
+    let path = format!("/api/runs/{}", events[0]["run"].as_str().unwrap());
+    let question = || page.send(&format!("GET {path}"), &json!({})).is(200)["question"].take();
+    let answer = json!({ "answer": "true", "question": question()["id"] });
+    assert_eq!(page.send(&format!("POST {path}/answer"), &answer).status, 200);
+    assert!(page.send(&format!("POST {path}/answer"), &answer).refusal(409).contains("is closed"));
+    assert_eq!(question()["text"], "Refund?");
+}
+
 #[cfg(feature = "local")]
 #[test]
 fn with_no_key_a_run_downloads_the_embedded_model_and_streams_its_reply() {

@@ -5,6 +5,7 @@ mod commands;
 mod crash;
 mod health;
 mod people;
+mod questions;
 mod rows;
 mod store;
 mod workers;

@@ -13,6 +13,7 @@ use halo_runtime::Failure;
 use halo_runtime::effect::{Model, Question};
 use halo_runtime::event::{Event, Record};
 use halo_runtime::machine::check_args;
+use halo_runtime::plan::question::OpenQuestion;
 use halo_runtime::plan::{Ending, Plan, find_pipeline, new_run_id, reachable_calls};
 use halo_runtime::store::{self, Filter, Session, Task};
 use halo_runtime::value::Value;
@@ -82,12 +83,13 @@ fn reach_into_machine(program: &Program, plan: &Plan) -> Option<String> {
 struct Answering {
     /// JSON, or else plain text.
     answer: String,
+    question: Option<String>,
 }
 
 pub async fn answer(State(playground): Shared, Path(id): Path<String>, body: JsonBody) -> Answer {
-    let Answering { answer } = parse(&body)?;
+    let Answering { answer, question } = parse(&body)?;
     playground.require_own(&id)?;
-    playground.store.answer(&id, from_text(&Default::default(), TypeId::ANY, &answer)).await?;
+    playground.store.answer(&id, question.as_deref(), from_text(&Default::default(), TypeId::ANY, &answer)).await?;
     let store = playground.store.clone();
     Ok(playground.stream(async move |session| store.resume(&id, session).await))
 }
@@ -111,14 +113,14 @@ pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
         Some(Ending::Completed(output)) => Some(output.to_pretty_text()),
         _ => None,
     };
-    let question = task.questions.first().map(|question| {
+    let question = task.questions.first().map(|OpenQuestion { id, text, question }| {
         let (kind, attachments) = match question {
             Question::Yield { attachments, .. } => ("verdict", attachments.iter().map(Value::to_pretty_text).collect()),
             Question::Approval { .. } => ("verdict", Vec::new()),
             Question::Listen { .. } => ("event", Vec::new()),
             Question::OutcomeUnknown { .. } => ("outcome", Vec::new()),
         };
-        json!({ "kind": kind, "text": question.to_string(), "attachments": attachments })
+        json!({ "id": id, "kind": kind, "text": text, "attachments": attachments })
     });
     let is_ours = playground.require_own(&id).is_ok();
     let is_typed = playground.store.setup(&id).is_ok_and(|setup| setup.program[setup.pipeline].returns.is_some());

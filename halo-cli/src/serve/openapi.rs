@@ -117,8 +117,13 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
             "/tasks/{id}/answer",
             json!({ "post": {
             "operationId": "tasks.answer",
-            "description": "Answers the first of the task's `questions`.",
-            "parameters": [id, prefer()],
+            "description": "Answers one of the task's `questions`.",
+            "parameters": [id, prefer(), {
+                "name": "question",
+                "in": "query",
+                "description": "The question's `id`. Without it the oldest is meant, and an answer that the task has had before is refused.",
+                "schema": { "type": "string" },
+            }],
             "requestBody": {
                 "required": true,
                 "content": { "application/json": { "schema": {}, "example": { "approved": true } } },
@@ -127,7 +132,7 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
                 task(),
                 ("400", outcome("The answer does not fit the question.")),
                 unknown(),
-                ("409", outcome("The task has no open question.")),
+                ("409", outcome("The question is closed, or the answer may have been sent twice.")),
             ]),
         } }),
         ),
@@ -169,6 +174,7 @@ fn fixed_schemas() -> [(&'static str, Value); 3] {
         "properties": { "path": text, "expected": text, "found": text },
         "required": ["path", "expected", "found"],
     });
+    let question = json!({ "type": "object", "properties": { "id": text, "text": text }, "required": ["id", "text"] });
     let usage = json!({
         "type": "object",
         "properties": { "input_tokens": count, "output_tokens": count, "cost": { "type": ["number", "null"] } },
@@ -197,6 +203,7 @@ fn fixed_schemas() -> [(&'static str, Value); 3] {
                     "status": { "enum": ["queued", "running", "interrupted", "paused", "completed", "failed", "halted"] },
                     "reason": text,
                     "error": named("Error"),
+                    "questions": { "type": "array", "items": question },
                 },
                 "required": ["status"],
             }),
@@ -212,7 +219,6 @@ fn fixed_schemas() -> [(&'static str, Value); 3] {
                     "created": time,
                     "updated": time,
                     "usage": usage,
-                    "questions": { "type": "array", "items": { "type": "object" } },
                 },
                 "required": ["run", "pipeline", "created", "updated", "usage", "questions"],
             }),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -18,6 +18,7 @@ use halo_runtime::ErrorKind;
 use halo_runtime::plan::{Ending, Plan};
 use halo_runtime::store::{Store, Task};
 use halo_runtime::value::Value;
+use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -99,9 +100,23 @@ async fn cancel(State(api): Shared, id: Name) -> Answer {
     api.show(&id, CANCEL_WAIT).await
 }
 
-async fn answer(State(api): Shared, id: Name, headers: HeaderMap, body: JsonBody) -> Answer {
+/// A misspelt name must not pass for an answer that names no question.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Address {
+    question: Option<String>,
+}
+
+async fn answer(
+    State(api): Shared,
+    id: Name,
+    query: Result<Query<Address>, QueryRejection>,
+    headers: HeaderMap,
+    body: JsonBody,
+) -> Answer {
     let id = api.own_task(id)?;
-    api.store.answer(&id, body.required()?.clone()).await?;
+    let Query(Address { question }) = query.map_err(|error| Refusal::bad_request(error.body_text()))?;
+    api.store.answer(&id, question.as_deref(), body.required()?.clone()).await?;
     drop(body);
     api.show(&id, preferred_wait(&headers).unwrap_or_default()).await
 }

@@ -1,6 +1,7 @@
 //! A task as callers see it: the `--json` object and its history, with no path of this machine.
 
-use halo_runtime::effect::{Question, Usage};
+use halo_runtime::effect::Usage;
+use halo_runtime::plan::question::OpenQuestion;
 use halo_runtime::plan::{Details, Ending};
 use halo_runtime::store::{Status, Task};
 use serde::Serialize;
@@ -15,7 +16,7 @@ pub struct TaskView<'a> {
     created: &'a str,
     updated: &'a str,
     usage: Usage,
-    questions: &'a [Question],
+    questions: &'a [OpenQuestion],
 }
 
 impl<'a> TaskView<'a> {

@@ -7,6 +7,7 @@ use halo_runtime::effect::Question;
 use halo_runtime::host::Asker;
 use halo_runtime::json;
 use halo_runtime::plan::Ending;
+use halo_runtime::plan::question;
 use halo_runtime::store::check_answer;
 use halo_runtime::value::Value;
 use tokio::sync::Mutex;
@@ -14,12 +15,37 @@ use tokio::task::JoinHandle;
 
 use crate::{Stop, console};
 
-/// A read of the keyboard cannot be called off, so one that outlives its question serves the next.
-type Keyboard = Option<JoinHandle<Option<String>>>;
+#[derive(Default)]
+struct Keyboard {
+    /// A read cannot be called off, so one that outlives its question serves the next.
+    read: Option<JoinHandle<Option<String>>>,
+    has_asked: bool,
+}
+
+impl Keyboard {
+    /// What was typed before this question appeared was meant for an earlier one.
+    fn begin_question(&mut self) {
+        self.read.take_if(|read| read.is_finished());
+        if std::mem::replace(&mut self.has_asked, true) {
+            // SAFETY: the call takes no pointer, and changes nothing if stdin is no terminal.
+            #[cfg(unix)]
+            unsafe {
+                libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH);
+            }
+        }
+    }
+
+    async fn line(&mut self) -> Option<String> {
+        let read = || tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
+        let line = self.read.get_or_insert_with(read).await;
+        self.read = None;
+        line.ok().flatten()
+    }
+}
 
 /// Asks on the terminal, if there is one: one question at a time, in order.
 pub fn asker() -> Option<Asker> {
-    let keyboard = Arc::new(Mutex::new(None));
+    let keyboard = Arc::new(Mutex::new(Keyboard::default()));
     let asker: Asker = Arc::new(move |_, question| {
         let keyboard = keyboard.clone();
         async move { ask(&question, &mut *keyboard.lock().await).await }.boxed()
@@ -28,8 +54,7 @@ pub fn asker() -> Option<Asker> {
 }
 
 async fn ask(question: &Question, keyboard: &mut Keyboard) -> Option<Value> {
-    // A line that was typed before this question appeared was meant for another.
-    keyboard.take_if(|read| read.is_finished());
+    keyboard.begin_question();
     show("question", question);
     let choices = match question {
         Question::Yield { .. } | Question::Approval { .. } => "yes, no, or an objection",
@@ -38,11 +63,7 @@ async fn ask(question: &Question, keyboard: &mut Keyboard) -> Option<Value> {
     };
     loop {
         console::err(&format!("{choices} (Enter to answer later): "));
-        let read =
-            keyboard.get_or_insert_with(|| tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()));
-        let line = read.await;
-        *keyboard = None;
-        let line = line.ok().flatten().filter(|line| !line.trim().is_empty())?;
+        let line = keyboard.line().await.filter(|line| !line.trim().is_empty())?;
         let answer = read_answer(&line).and_then(|answer| Ok(check_answer(question, &answer).map(|()| answer)?));
         match answer {
             Ok(answer) => return Some(answer),
@@ -73,15 +94,19 @@ fn show(label: &str, question: &Question) {
 /// After a pause, says on stderr which command resumes the task. Any other ending prints nothing.
 pub fn explain_pause(id: &str, ending: &Ending) {
     let Ending::Paused(questions) = ending else { return };
-    let Some(((_, first), others)) = questions.split_first() else { return };
+    let Some(((key, first), others)) = questions.split_first() else { return };
     show("paused", first);
     if !others.is_empty() {
         console::labelled("note", &format!("{} will follow this one", console::count(others.len(), "more question")));
     }
-    let answer = match first {
-        Question::Yield { .. } | Question::Approval { .. } => r#"'{"approved": true}'"#,
-        Question::Listen { .. } => "JSON",
-        Question::OutcomeUnknown { .. } => "retry (or: --answer fail)",
+    let (answer, alternative) = match first {
+        Question::Yield { .. } | Question::Approval { .. } => (r#"'{"approved": true}'"#, ""),
+        Question::Listen { .. } => ("JSON", ""),
+        Question::OutcomeUnknown { .. } => ("retry", " (or: --answer fail)"),
     };
-    console::labelled("help", &format!("resume with: halo task resume {id} --answer {answer}"));
+    let question = question::id(key, first);
+    console::labelled(
+        "help",
+        &format!("resume with: halo task resume {id} --answer {answer} --question {question}{alternative}"),
+    );
 }

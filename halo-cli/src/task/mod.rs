@@ -80,9 +80,12 @@ enum Command {
     Resume {
         #[command(flatten)]
         target: Target,
-        /// The answer to its first open question
+        /// The answer to a question
         #[arg(long, value_name = "JSON")]
         answer: Option<String>,
+        /// The id of the question that the answer is for [default: the oldest that is open]
+        #[arg(long, value_name = "ID", requires = "answer")]
+        question: Option<String>,
     },
     /// Run a task again from its journal, calling no model or tool
     #[command(after_help = "Example:\n  halo task replay 4f2a9c")]
@@ -129,7 +132,9 @@ pub fn main(args: Args) -> Exit {
             Command::Trace { id, full, json } => inspect::trace(store, &id, full, json),
             Command::Watch(target) => inspect::watch(store, &target, 0).await,
             Command::Cancel { id } => cancel(store, &id).await,
-            Command::Resume { target, answer } => resume(store, &target, answer.as_deref()).await,
+            Command::Resume { target, answer, question } => {
+                resume(store, &target, answer.as_deref(), question.as_deref()).await
+            }
             Command::Replay(target) => {
                 let id = store.task(&target.id)?.id;
                 conclude(store, &id, &store.replay(&id, Arc::new(|record| run::say(&record.event))).await?, target.json)
@@ -151,12 +156,12 @@ async fn create(store: &Store, job: Job) -> Exit {
     console::out(&format!("{id}\n")).map(|()| 0)
 }
 
-async fn resume(store: &Store, target: &Target, answer: Option<&str>) -> Exit {
+async fn resume(store: &Store, target: &Target, answer: Option<&str>, question: Option<&str>) -> Exit {
     let task = store.task(&target.id)?;
     let services = Services::new(files::config_for(&task.file)?);
     let seen = store.events(&task.id, 0)?.last().map_or(0, |event| event.seq);
     match answer {
-        Some(answer) => store.answer(&task.id, ask::read_answer(answer)?).await?,
+        Some(answer) => store.answer(&task.id, question, ask::read_answer(answer)?).await?,
         None if task.status.is_final() => console::labelled("note", &format!("the task has already {}", task.status)),
         None => {}
     }

@@ -1,5 +1,6 @@
 //! `halo task --temporal`.
 
+use halo_runtime::plan::question;
 use halo_runtime::plan::{Ending, new_run_id};
 use halo_runtime::store::{Moment, Status};
 use halo_runtime::temporal::Client;
@@ -42,7 +43,9 @@ pub async fn main(remote: &Remote, command: Command, names_queue: bool) -> Exit 
             remote.conclude(&id, &ending, &[], json)
         }
         Command::Cancel { id } => cancel(&remote.connect().await?, &id).await,
-        Command::Resume { target, answer } => resume(remote, &target, answer.as_deref()).await,
+        Command::Resume { target, answer, question } => {
+            resume(remote, &target, answer.as_deref(), question.as_deref()).await
+        }
         Command::Replay(_) => Err(Stop::usage("`replay` reads a journal, and a task on Temporal has none")
             .with_help("`halo task watch` shows its events and its ending again, calling no model or tool")),
         Command::Prune { .. } => Err(Stop::usage("Temporal removes old tasks itself")
@@ -50,18 +53,21 @@ pub async fn main(remote: &Remote, command: Command, names_queue: bool) -> Exit 
     }
 }
 
-async fn resume(remote: &Remote, Target { id, json }: &Target, answer: Option<&str>) -> Exit {
+async fn resume(remote: &Remote, Target { id, json }: &Target, answer: Option<&str>, named: Option<&str>) -> Exit {
     let answer = answer.map(ask::read_answer).transpose()?;
     let client = remote.connect().await?;
     let mut follower = client.follow(id);
-    let questions = follower.catch_up(&mut drop).await?;
+    let mut events = Vec::new();
+    let questions = follower.catch_up(&mut |event| events.push(event.json)).await?;
     if let Some(answer) = answer {
-        let Some(open) = questions.first() else {
+        if questions.is_empty() {
             return Err(Stop::failed(format!(
                 "task {id} is {}, and waits for no answer",
                 client.task(id).await?.status
             )));
-        };
+        }
+        let open =
+            question::addressed(&questions, named, &answer, &question::given(events.iter().map(String::as_str)))?;
         client.answer(id, open, answer).await?;
     }
     attend(remote, &client, id, &mut follower, None, &[], *json).await

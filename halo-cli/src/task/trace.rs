@@ -70,7 +70,7 @@ impl Timeline {
             Event::ToolCalled { tool, method, is_error, .. } => {
                 ("tool", format!("{tool}.{method} {}", outcome(is_error)))
             }
-            Event::Answered { answer } => ("answered", self.text(&answer.to_string())),
+            Event::Answered { answer, .. } => ("answered", self.text(&answer.to_string())),
             Event::CycleStarted { cycle } => ("cycle", cycle.to_string()),
             Event::LoopGuardDecision { decision: GuardDecision::Continue, .. } => ("loop", "goes on".into()),
             Event::LoopGuardDecision { cycle, .. } => ("loop", format!("reached its cap in cycle {cycle}")),

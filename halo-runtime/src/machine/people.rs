@@ -80,9 +80,10 @@ impl Run {
     }
 
     async fn ask(&self, question: Question, place: &Place) -> Flow<Value> {
+        let id = crate::plan::question::id(&place.key(), &question);
         match self.perform(place, Request::Ask(question)).await.map_err(|fault| Stop::Failed(fault.failure))? {
             Answer::Value(answer) => {
-                self.emit(Event::Answered { answer: answer.clone() });
+                self.emit(Event::Answered { answer: answer.clone(), question: Some(id) });
                 Ok(answer)
             }
             _ => Err(unexpected_answer()),

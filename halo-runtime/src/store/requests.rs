@@ -12,6 +12,7 @@ use crate::event::{Event, Record};
 use crate::failure::{ErrorKind, Failure};
 use crate::machine::read_verdict;
 use crate::plan::Ending;
+use crate::plan::question::{self, Given};
 use crate::value::Value;
 
 pub(super) struct Filed {
@@ -26,6 +27,16 @@ pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
         let (key, answer): (String, Option<String>) = row.try_into()?;
         Ok(Filed { key: EffectKey(key), answer: answer.as_deref().map(serde_json::from_str).transpose()? })
     })
+}
+
+/// Those that the task has acted on, and those that are only filed.
+fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
+    let sql = r#"SELECT events FROM journal WHERE task = ? AND instr(events, '"event":"answered"')"#;
+    let parts = db.all(sql, [task.number], |row| Ok(row.get::<_, String>(0)?))?;
+    let mut answers = question::given(parts.iter().flat_map(|events| events.lines()));
+    let waiting = filed(db, &task.id)?.into_iter().filter_map(|request| request.answer);
+    answers.extend(waiting.map(|answer| Given { answer, question: None }));
+    Ok(answers)
 }
 
 /// Refuses an answer that the run could not use, while the question can still be answered again.
@@ -50,16 +61,18 @@ pub(crate) fn wants_retry(answer: &Value) -> Result<bool, Failure> {
 }
 
 impl Store {
-    /// Answers the first open question. A paused task goes back to the queue.
-    pub async fn answer(&self, id: &str, answer: Value) -> Result<()> {
-        let id = self.find(id)?.id;
+    /// Answers the question that [`question::addressed`] picks. A paused task goes back to the queue.
+    pub async fn answer(&self, id: &str, named: Option<&str>, answer: Value) -> Result<()> {
+        let (id, named) = (self.find(id)?.id, named.map(str::to_owned));
         let write = self.hub().write(move |transaction| {
             let db = transaction.db;
             let task = Stored::with_id(db, &transaction.hub.owners, &id)?;
-            let Some((key, question)) = task.open_questions(db)?.into_iter().next() else {
+            let open = task.open_questions(db)?;
+            if open.is_empty() {
                 return Err(Error::Conflict(format!("task {id} is {}, and waits for no answer", task.status)));
-            };
-            check_answer(&question, &answer).map_err(|failure| Error::Invalid(Box::new(failure)))?;
+            }
+            let (key, question) = question::addressed(&open, named.as_deref(), &answer, &answers(db, &task)?)?;
+            check_answer(question, &answer).map_err(|failure| Error::Invalid(Box::new(failure)))?;
             db.change("INSERT INTO requests VALUES (?, ?, ?)", params![id, key.0, answer.to_string()])?;
             transaction.has_requests = true;
             if task.status == Status::Paused { requeue(transaction, &id) } else { Ok(()) }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::owner::Owners;
 use super::{Error, Result, Sql, Store, StoredEvent, requests, rfc3339, signed};
 use crate::effect::{EffectKey, Question, Usage};
+use crate::plan::question::OpenQuestion;
 use crate::plan::{Details, Ending};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,8 +75,8 @@ pub struct Task {
     pub usage: Usage,
     /// Present exactly when the task is paused, completed, failed or halted.
     pub ending: Option<Ending>,
-    /// Unanswered, in the order in which they take answers. A running task may have some too.
-    pub questions: Vec<Question>,
+    /// Unanswered, the oldest first. A running task may have some too.
+    pub questions: Vec<OpenQuestion>,
     /// A row of a batch, which workers leave alone.
     pub in_batch: bool,
 }
@@ -94,7 +95,7 @@ impl Serialize for Task {
             #[serde(flatten)]
             details: Option<Details<'a>>,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
-            questions: &'a [Question],
+            questions: &'a [OpenQuestion],
         }
         let Self { id, status, pipeline, file, created, updated, usage, ending, questions, .. } = self;
         let (status, usage, details) = (*status, *usage, ending.as_ref().map(Ending::details));
@@ -188,7 +189,7 @@ impl Stored {
     }
 
     fn into_task(self, db: &Connection) -> Result<Task> {
-        let questions = self.open_questions(db)?.into_iter().map(|(_, question)| question).collect();
+        let questions = self.open_questions(db)?.iter().map(OpenQuestion::of).collect();
         let Self { id, status, ending, pipeline, usage, in_batch, .. } = self;
         let (file, created, updated) = (self.file.into(), rfc3339(self.created), rfc3339(self.updated));
         Ok(Task { id, status, pipeline, file, created, updated, usage, ending, questions, in_batch })

@@ -21,6 +21,7 @@ use super::wire::{self, End, FORMAT, MEMO_FILE, MEMO_PAUSE, MEMO_PIPELINE, Pause
 use super::workflow::{QUERY, SIGNAL, WORKFLOW};
 use crate::effect::{EffectKey, Question, Usage};
 use crate::failure::Failure;
+use crate::plan::question::OpenQuestion;
 use crate::plan::{Ending, Plan};
 use crate::store::{Error, Result, Status, Task, check_answer, rfc3339, signed};
 use crate::value::Value;
@@ -243,7 +244,7 @@ impl Client {
             (usage, ending) = (end.usage, Some(end.into_ending()));
         } else if let Ok(Some(pause)) = memo.get::<RawValue>(MEMO_PAUSE) {
             let pause: Pause = wire::decode("the run's memo", &pause).map_err(damaged)?;
-            questions = pause.questions.iter().map(|(_, question)| question.clone()).collect();
+            questions = pause.questions.iter().map(OpenQuestion::of).collect();
             (usage, ending) = (pause.usage, Some(Ending::Paused(pause.questions)));
         }
         Ok(Task {

@@ -39,7 +39,7 @@
  * @property {string} [reason]
  * @property {Failure} [error]
  */
-/** @typedef {{ kind: "verdict" | "event" | "outcome", text: string, attachments: string[] }} Question */
+/** @typedef {{ id: string, kind: "verdict" | "event" | "outcome", text: string, attachments: string[] }} Question */
 /** @typedef {{ event: string, time?: string, [field: string]: any }} RunEvent */
 /**
  * @typedef {object} Run

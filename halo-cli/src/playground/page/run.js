@@ -17,6 +17,9 @@ const trace = find("trace", HTMLElement);
 const timeline = find("timeline", HTMLElement);
 const cancel = find("cancel", HTMLButtonElement);
 
+/** Longer than the gap in a double click. */
+const SECOND_CLICK_MS = 1000;
+
 /** Only the latest view draws. An earlier run goes on, and is found among the past ones. */
 class View {
   /** @type {View | undefined} */
@@ -29,6 +32,7 @@ class View {
   partial = new Map();
   /** @type {Run | undefined} */
   run;
+  answeredAt = -Infinity;
 
   constructor() {
     View.latest = this;
@@ -134,20 +138,29 @@ class View {
    * @param {Question} asked
    * @param {boolean} isOurs
    */
-  ask({ kind, text, attachments }, isOurs) {
+  ask({ id, kind, text, attachments }, isOurs) {
     const box = el("div", "ask", el("b", "", text), ...attachments.map((attachment) => el("pre", "", attachment)));
     if (!isOurs || kind === "outcome") {
       box.append(el("p", "soft", "Answer it in a terminal: ", el("code", "", `halo task resume ${this.id}`)));
       return box;
     }
     const input = el("input");
-    const send = (/** @type {string} */ answer) => this.watch(`runs/${this.id}/answer`, { answer });
+    const send = (/** @type {string} */ answer) => {
+      this.answeredAt = performance.now();
+      return this.watch(`runs/${this.id}/answer`, { answer, question: id });
+    };
     const decide = (/** @type {boolean} */ approved) => () => send(JSON.stringify({ approved, text: input.value }));
     const label = el("label", "wide", kind === "event" ? "The event, as JSON or text" : "Comment", input);
     const buttons =
       kind === "event"
         ? [button("primary", () => send(input.value), "Send")]
         : [button("primary", decide(true), "Approve"), button("", decide(false), "Reject")];
+    // These buttons appear under the pointer that has just pressed those of the question before.
+    const wait = this.answeredAt + SECOND_CLICK_MS - performance.now();
+    if (wait > 0) {
+      buttons.forEach((it) => (it.disabled = true));
+      setTimeout(() => buttons.forEach((it) => (it.disabled = false)), wait);
+    }
     box.append(el("div", "row", label, ...buttons));
     return box;
   }
