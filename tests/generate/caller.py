@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from decimal import Decimal
 from typing import TypeVar
 
 import halo_client as halo
@@ -35,7 +36,24 @@ assert client.list_(from_=1, people=[person]) == [1, None, [{"name": "Ada", "age
 assert client.parse_person(bio='{"name":"Ada","age":36.0}') == person
 
 paused = caught(halo.HaloPaused, lambda: client.approve(idempotency_key="letter"))
-client.answer_task(paused.run or "", {"approved": True})
+run, [first] = paused.run or "", paused.questions
+assert (first.text, first.attachments) == ("Send it?", [Decimal("0.10000000000000000001")])
+client.answer_task(run, {"approved": True}, first.id)
+[second] = caught(halo.HaloPaused, lambda: client.approve(idempotency_key="letter")).questions
+caught(halo.InputError, lambda: client.answer_task(run, {"approved": True}, first.id))
+caught(halo.InputError, lambda: client.answer_task(run, {"approved": True}))
+client.answer_task(run, {"approved": True}, second.id)
+
+wei = Decimal("1.123456789012345678")
+assert client.wei() == wei
+for digits in ["1.123456789012345678", "-1E-400", "1.50", "18446744073709551615"]:
+    assert client.spell(n=Decimal(digits)) == digits
+payment = halo.Payment(id=2**64 - 1, amount=wei, more={"list": [wei, 0.25, str(wei)]})
+assert client.pay(payment=payment) == payment
+short = client.pay(payment=halo.Payment(id=1, amount=Decimal("0.10"), more=None)).amount
+assert isinstance(short, float) and short == 0.1
+caught(pydantic.ValidationError, lambda: halo.Payment(id=1, amount=Decimal("0.09999999999999999999"), more=None))
+caught(halo.InputError, lambda: client.spell(n=Decimal("NaN")))
 
 same = client.same(value=halo.Awkward.model_validate_json(sample))
 report = {

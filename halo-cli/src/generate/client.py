@@ -1,8 +1,10 @@
 from __future__ import annotations
 
 import dataclasses as _dataclasses
+import decimal as _decimal
 import http.client as _http
 import json as _json
+import re as _re
 import time as _time
 import types as _types
 import typing as _typing
@@ -31,6 +33,15 @@ class HaloIssue:
     path: str
     expected: str
     found: str
+
+
+@_dataclasses.dataclass(frozen=True)
+class HaloQuestion:
+    """Something that a paused run waits to be told."""
+
+    id: str
+    text: str
+    attachments: list[_typing.Any]
 
 
 class HaloError(Exception):
@@ -93,22 +104,61 @@ class HaloHalted(HaloError):
 class HaloPaused(HaloError):
     """The run waits: use `answer_task`, then call again with the same `idempotency_key`."""
 
+    def __init__(self, message: str, run: str | None = None, questions: _typing.Iterable[HaloQuestion] = ()) -> None:
+        super().__init__(message, run)
+        self.questions = list(questions)
+
 
 def _error_of(answer: dict[str, _typing.Any]) -> HaloError:
     run, error = answer.get("run"), answer.get("error")
+    if answer["status"] == "paused":
+        questions = [
+            HaloQuestion(it["id"], it["text"], it.get("yield", {}).get("attachments", [])) for it in answer["questions"]
+        ]
+        return HaloPaused(answer["reason"], run, questions)
     if error is None:
-        stopped = HaloPaused if answer["status"] == "paused" else HaloHalted
-        return stopped(answer["reason"], run)
+        return HaloHalted(answer["reason"], run)
     kinds = {kind.__name__: kind for kind in HaloError.__subclasses__()}
     issues = [HaloIssue(it["path"], it["expected"], it["found"]) for it in error.get("issues", [])]
     return kinds.get(error["type"], HaloError)(error["message"], run, issues, error.get("help"))
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, _pydantic.BaseModel):
-        # An absent field stays absent, and does not become null.
-        return value.model_dump(by_alias=True, exclude_unset=True)
-    raise InputError(f"JSON cannot hold {value!r}")
+def _to_json(value: object) -> str:
+    # `json` cannot write a `Decimal` as a number, so each goes in as a marked string that then loses its quotes.
+    mark = _uuid.uuid4().hex
+
+    def plain(part: object) -> object:
+        if isinstance(part, _pydantic.BaseModel):
+            # An absent field stays absent, and does not become null.
+            return part.model_dump(by_alias=True, exclude_unset=True)
+        if isinstance(part, _decimal.Decimal) and part.is_finite():
+            return f"{mark}{part}"
+        raise InputError(f"JSON cannot hold {part!r}")
+
+    return _re.sub(f'"{mark}([^"]+)"', r"\1", _json.dumps(value, default=plain))
+
+
+def _as_written(number: float | _decimal.Decimal) -> _decimal.Decimal:
+    """The value that JSON carries: 0.1 is one tenth, and not the binary fraction nearest to it."""
+    return _decimal.Decimal(str(number))
+
+
+def _read_decimal(digits: str) -> float | _decimal.Decimal:
+    """A `float` if that loses no digit, and else a `Decimal`."""
+    exact, nearest = _decimal.Decimal(digits), float(digits)
+    return nearest if _as_written(nearest) == exact else exact
+
+
+def _bounded(least: str = "-Infinity", most: str = "Infinity") -> _pydantic.AfterValidator:
+    """Compares in decimal, as Halo does. Pydantic's `ge=0.1` would refuse `Decimal("0.1")`."""
+
+    def check(number: float | _decimal.Decimal) -> float | _decimal.Decimal:
+        written = _as_written(number)
+        if written.is_nan() or not _decimal.Decimal(least) <= written <= _decimal.Decimal(most):
+            raise ValueError(f"{number} is not between {least} and {most}")
+        return number
+
+    return _pydantic.AfterValidator(check)
 
 
 def _given(arguments: dict[str, object | _types.EllipsisType]) -> dict[str, object]:
@@ -122,10 +172,15 @@ class _Connection:
         self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._retries = retries
 
-    def answer_task(self, run: str, answer: object) -> None:
-        """Answers a paused task, for example with `{"approved": True}`."""
-        # A second try could answer the next question.
-        self._send(f"/tasks/{_parse.quote(run, safe='')}/answer", answer, {}, retries=0)
+    def answer_task(self, run: str, answer: object, question: str | None = None) -> None:
+        """Answers a paused task, for example with `{"approved": True}`.
+
+        `question` is the `id` of one of `HaloPaused.questions`. Only a task's first answer is sure to be taken
+        without it. An answer to a question that is closed raises `InputError`.
+        """
+        query = "" if question is None else "?" + _parse.urlencode({"question": question})
+        # If only the response was lost, a second try would be refused as if the answer had not been taken.
+        self._send(f"/tasks/{_parse.quote(run, safe='')}/answer{query}", answer, {}, retries=0)
 
     def cancel_task(self, run: str) -> None:
         self._send(f"/tasks/{_parse.quote(run, safe='')}/cancel", {}, {}, retries=0)
@@ -143,7 +198,7 @@ class _Connection:
         return _pydantic.TypeAdapter(result).validate_python(answer["output"], by_name=False)
 
     def _send(self, path: str, value: object, headers: dict[str, str], retries: int) -> dict[str, _typing.Any]:
-        body = None if value is ... else _json.dumps(value, default=_plain).encode()
+        body = None if value is ... else _to_json(value).encode()
         request = _request.Request(self._url + path, body, self._headers | headers)
         for attempt in range(retries):
             try:
@@ -168,7 +223,7 @@ def _exchange(request: _request.Request) -> tuple[int, bytes]:
 def _read(status: int, text: bytes) -> dict[str, _typing.Any]:
     if not text.startswith((b'{"run":', b'{"status":')):
         raise HaloError(f"HTTP {status}: {text[:200]!r}")
-    answer: dict[str, _typing.Any] = _json.loads(text)
+    answer: dict[str, _typing.Any] = _json.loads(text, parse_float=_read_decimal)
     if "run" not in answer:
         raise _error_of(answer)
     return answer

@@ -5,6 +5,40 @@ export interface HaloIssue {
   found: string;
 }
 
+/** Something that a paused run waits to be told. */
+export interface HaloQuestion {
+  id: string;
+  text: string;
+  attachments: unknown[];
+}
+
+/** A number with more digits than JavaScript's own can hold. `Number(it)` gives the nearest of those. */
+export class HaloNumber {
+  readonly digits: string;
+
+  /** Takes a number as JSON spells it, such as `"1.123456789012345678"`. */
+  constructor(digits: string) {
+    if (!/^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(digits)) {
+      throw haloInputError(`${JSON.stringify(digits)} is not a number`);
+    }
+    this.digits = digits;
+  }
+
+  toString(): string {
+    return this.digits;
+  }
+}
+
+/** `T`, where any number may also be a `Long`. */
+export type HaloExact<T, Long = HaloNumber> = T extends number
+  ? number | Long
+  : T extends object
+    ? { [Key in keyof T]: HaloExact<T[Key], Long> }
+    : T;
+
+type HaloInput<T> = HaloExact<T, HaloNumber | bigint>;
+type HaloOutput<T, Exact extends boolean> = Promise<Exact extends true ? HaloExact<T> : T>;
+
 interface HaloFailure {
   type?: string;
   message: string;
@@ -18,6 +52,9 @@ interface HaloAnswer {
   output?: unknown;
   reason?: string;
   error?: HaloFailure;
+  questions?: { id: string; text: string; yield?: { attachments: unknown[] } }[];
+  /** The first number in the answer that had to become a `HaloNumber`. */
+  long: HaloNumber | undefined;
 }
 
 /** A call that gave no result. Its subclass says why. */
@@ -50,7 +87,15 @@ export class InputError extends HaloError {}
 /** A gate, a precheck, a cycle cap or a cancellation stopped the run. */
 export class HaloHalted extends HaloError {}
 /** The run waits for an answer: give it with `answerTask`, then call again with the same `idempotencyKey`. */
-export class HaloPaused extends HaloError {}
+export class HaloPaused extends HaloError {
+  /** The open questions, the oldest first. */
+  readonly questions: HaloQuestion[];
+
+  constructor(failure: HaloFailure, run?: string, questions: HaloQuestion[] = []) {
+    super(failure, run);
+    this.questions = questions;
+  }
+}
 
 const haloErrors: { [type: string]: typeof HaloError | undefined } = {
   SchemaValidationError,
@@ -71,7 +116,9 @@ export interface HaloOptions {
   retries?: number;
 }
 
-export interface HaloCallOptions {
+export interface HaloCallOptions<Exact extends boolean = false> {
+  /** Returns a `HaloNumber` for each number that JavaScript would round. Without it, such a result is an error. */
+  exact?: Exact;
   /** Calls that share a key run the pipeline once. By default each call has a new one. */
   idempotencyKey?: string;
   /** Stops the waiting. The task goes on. */
@@ -87,17 +134,22 @@ class HaloConnection {
     this.haloOptions = options;
   }
 
-  /** Answers a paused task, for example with `{ approved: true }`. */
-  async answerTask(run: string, answer: unknown): Promise<void> {
-    // A second try could answer the next question.
-    await this.haloSend(`/tasks/${encodeURIComponent(run)}/answer`, answer, { prefer: "respond-async" }, 0);
+  /**
+   * Answers a paused task, for example with `{ approved: true }`. `question` is the `id` of one of
+   * `HaloPaused.questions`. Only a task's first answer is sure to be taken without it. An answer to a question that is
+   * closed throws `InputError`.
+   */
+  async answerTask(run: string, answer: unknown, question?: string): Promise<void> {
+    const query = question === undefined ? "" : `?question=${encodeURIComponent(question)}`;
+    // If only the response was lost, a second try would be refused as if the answer had not been taken.
+    await this.haloSend(`/tasks/${encodeURIComponent(run)}/answer${query}`, answer, { prefer: "respond-async" }, 0);
   }
 
   async cancelTask(run: string): Promise<void> {
     await this.haloSend(`/tasks/${encodeURIComponent(run)}/cancel`, {}, {}, 0);
   }
 
-  protected async haloRun(pipeline: string, args: object, options: HaloCallOptions = {}): Promise<unknown> {
+  protected async haloRun(pipeline: string, args: object, options: HaloCallOptions<boolean> = {}): Promise<unknown> {
     const retries = this.haloOptions.retries ?? 3;
     // Short waits, because proxies and `fetch` itself give up on a long one.
     const headers = { prefer: "wait=25", "idempotency-key": options.idempotencyKey ?? crypto.randomUUID() };
@@ -105,8 +157,12 @@ class HaloConnection {
     while (["queued", "running", "interrupted"].includes(answer.status)) {
       answer = await this.haloSend(`/tasks/${answer.run}`, undefined, headers, retries, options);
     }
-    if (answer.status === "completed") return answer.output;
-    throw haloErrorOf(answer);
+    if (answer.status !== "completed") throw haloErrorOf(answer);
+    if (answer.long && !options.exact) {
+      const help = "call with `{ exact: true }` to get it as a `HaloNumber`";
+      throw new HaloError({ message: `${answer.long.digits} does not fit a JavaScript number`, help }, answer.run);
+    }
+    return answer.output;
   }
 
   private async haloSend(
@@ -114,13 +170,13 @@ class HaloConnection {
     value: unknown,
     headers: { [name: string]: string },
     retries: number,
-    options: HaloCallOptions = {},
+    options: HaloCallOptions<boolean> = {},
   ): Promise<HaloAnswer> {
     const { token } = this.haloOptions;
     const request = {
       method: value === undefined ? "GET" : "POST",
       headers: { ...headers, "content-type": "application/json", ...(token ? { authorization: `Bearer ${token}` } : {}) },
-      body: value === undefined ? null : JSON.stringify(value, haloRefuseNonFinite),
+      body: value === undefined ? null : haloWrite(value),
       signal: options.signal ?? null,
     };
     for (let attempt = 0; ; attempt++) {
@@ -136,26 +192,57 @@ class HaloConnection {
   }
 }
 
-function haloErrorOf({ run, status, reason, error }: HaloAnswer): HaloError {
+function haloErrorOf({ run, status, reason, error, questions = [] }: HaloAnswer): HaloError {
   if (error) return new (haloErrors[error.type ?? ""] ?? HaloError)(error, run);
   const message = reason ?? status;
-  if (status === "paused") return new HaloPaused({ type: "HaloPaused", message }, run);
-  return new HaloHalted({ type: "HaloHalted", message }, run);
+  if (status !== "paused") return new HaloHalted({ type: "HaloHalted", message }, run);
+  const open = questions.map((it) => ({ id: it.id, text: it.text, attachments: it.yield?.attachments ?? [] }));
+  return new HaloPaused({ type: "HaloPaused", message }, run, open);
 }
 
-/** `JSON.stringify` would send `null` in place of such a number. */
-function haloRefuseNonFinite(key: string, value: unknown): unknown {
-  if (typeof value !== "number" || Number.isFinite(value)) return value;
-  throw new InputError({ type: "InputError", message: `\`${key}\` is ${value}, which JSON cannot hold` });
+function haloInputError(message: string): InputError {
+  return new InputError({ type: "InputError", message });
 }
 
+/** A number's significant digits and its exponent, which are the same for each of its spellings. */
+function haloSignificant(number: string): [digits: string, exponent: number] {
+  const [, whole = "", fraction = "", exponent = "0"] = /(\d+)\.?(\d*)(?:e(.+))?/i.exec(number) ?? [];
+  const padded = (whole + fraction).replace(/^0+/, "");
+  const digits = padded.replace(/0+$/, "");
+  return [digits, digits ? Number(exponent) - fraction.length + padded.length : 0];
+}
+
+/** `JSON.stringify` cannot write a long number, so each goes in as a marked string that then loses its quotes. */
+function haloWrite(value: unknown): string {
+  const mark = crypto.randomUUID();
+  const text = JSON.stringify(value, (key, part: unknown) => {
+    if (part instanceof HaloNumber || typeof part === "bigint") return mark + part.toString();
+    if (typeof part !== "number") return part;
+    // It would be sent as `null`.
+    if (!Number.isFinite(part)) throw haloInputError(`\`${key}\` is ${part}, which JSON cannot hold`);
+    // Past 2^53 a number stands for several integers. A round one, such as 1e18, is taken at its word.
+    if (Math.abs(part) >= 2 ** 53 && Math.abs(part) < 1e21 && haloSignificant(String(part))[0].length > 15) {
+      throw haloInputError(`\`${key}\` is ${part}, which JavaScript may have rounded; pass a bigint`);
+    }
+    return part;
+  });
+  return text.replace(new RegExp(`"${mark}([^"]+)"`, "g"), "$1");
+}
+
+/** `JSON.parse` would round a long number, so each is first turned into a marked string. */
 function haloRead(text: string, status: number): HaloAnswer {
   if (!/^\{"(run|status)":/.test(text)) throw new HaloError({ message: `HTTP ${status}: ${text.slice(0, 200)}` });
-  const answer = JSON.parse(text) as HaloAnswer;
+  const mark = crypto.randomUUID();
+  let long: HaloNumber | undefined;
+  const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) => {
+    if (token.startsWith('"')) return token;
+    if (haloSignificant(token).join() === haloSignificant(String(Number(token))).join()) return token;
+    long ??= new HaloNumber(token);
+    return `"${mark}${token}"`;
+  });
+  const revive = (_: string, part: unknown): unknown =>
+    typeof part === "string" && part.startsWith(mark) ? new HaloNumber(part.slice(mark.length)) : part;
+  const answer = { ...JSON.parse(marked, long && revive), long } as HaloAnswer;
   if (answer.run === undefined) throw haloErrorOf(answer);
-  // `JSON.parse` rounds a long integer without a word.
-  const tokens = text.match(/"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.eE+-]*/g) ?? [];
-  const rounded = tokens.find((token) => /^\d{16,20}$/.test(token) && String(Number(token)) !== token);
-  if (rounded) throw new HaloError({ message: `${rounded} does not fit a JavaScript number` }, answer.run);
   return answer;
 }

@@ -13,7 +13,7 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
 /// A class member with one of these names would hide the type from the annotations after it.
 const BUILT_IN_TYPES: &str = "bool dict float int list str";
 const RUNTIME_NAMES: &str = "annotations bytes isinstance object range super tuple Exception OSError HaloClient \
-    HaloIssue HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    HaloIssue HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// What every Pydantic model has.
 const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file parse_obj parse_raw schema schema_json \
@@ -57,7 +57,7 @@ impl Writer<'_> {
     fn spelled(&self, ty: TypeId, constraints: &[Constraint]) -> String {
         let limited = |plain: String| {
             let limits = constraints.iter().filter_map(|constraint| limit(&self.types[ty], constraint));
-            match limits.map(|limit| format!(", _pydantic.Field({limit})")).collect::<String>() {
+            match limits.map(|limit| format!(", {limit}")).collect::<String>() {
                 limits if limits.is_empty() => plain,
                 limits => format!("_typing.Annotated[{plain}{limits}]"),
             }
@@ -67,8 +67,8 @@ impl Writer<'_> {
             Type::Any | Type::Error | Type::Optional(TypeId::ANY) => "_typing.Any".into(),
             Type::Null => "None".into(),
             Type::Boolean => "bool".into(),
-            // `float` alone would round a long integer.
-            Type::Number => limited("int | float".into()),
+            // `float` alone would round a long number.
+            Type::Number => limited("int | float | _decimal.Decimal".into()),
             Type::Integer => limited("int".into()),
             Type::String => limited("str".into()),
             Type::Enum(members) => {
@@ -158,16 +158,17 @@ fn rename(wanted: &[&str], mut scope: Scope) -> Vec<String> {
 
 /// A format stays a plain `str`: a `date` or a `UUID` would not give the same text back.
 fn limit(ty: &Type, constraint: &Constraint) -> Option<String> {
-    Some(match (ty, constraint) {
-        (Type::Number, Constraint::Min(least)) => format!("ge={least}"),
-        (Type::Number, Constraint::Max(most)) => format!("le={most}"),
+    let setting = match (ty, constraint) {
+        (Type::Number, Constraint::Min(least)) => return Some(format!("_bounded(least=\"{least}\")")),
+        (Type::Number, Constraint::Max(most)) => return Some(format!("_bounded(most=\"{most}\")")),
         (Type::Integer, Constraint::Min(least)) => format!("ge={}", least.as_str().parse::<i128>().ok()?),
         (Type::Integer, Constraint::Max(most)) => format!("le={}", most.as_str().parse::<i128>().ok()?),
         (Type::String | Type::Array(_), Constraint::MinLength(least)) => format!("min_length={least}"),
         (Type::String | Type::Array(_), Constraint::MaxLength(most)) => format!("max_length={most}"),
         (Type::String, Constraint::Pattern(pattern)) => format!("pattern={}", quoted(pattern.as_str())),
         _ => return None,
-    })
+    };
+    Some(format!("_pydantic.Field({setting})"))
 }
 
 fn docstring(indent: &str, text: &str) -> String {

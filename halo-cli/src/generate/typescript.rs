@@ -13,7 +13,7 @@ const KEYWORDS: &str = "any as await bigint boolean break case catch class const
     symbol this throw true try type typeof undefined unique unknown var void while with yield";
 /// The types that `client.ts` declares or uses.
 const RUNTIME_NAMES: &str = "Promise HaloClient HaloConnection HaloOptions HaloCallOptions HaloIssue HaloFailure \
-    HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// With `then`, awaiting a client would run a pipeline.
 const MEMBERS: &str = "constructor then answerTask cancelTask haloUrl haloOptions haloRun haloSend toString valueOf";
@@ -95,8 +95,9 @@ impl Writer<'_> {
         let needs_none = pipeline.params.iter().all(|it| it.default.is_some() || self.types.is_optional(it.ty));
         let default = if needs_none { " = {}" } else { "" };
         format!(
-            "{}  {method}(args: {arguments}{default}, options?: HaloCallOptions): Promise<{result}> {{\n    \
-             return this.haloRun({}, args, options) as Promise<{result}>;\n  }}\n",
+            "{}  {method}<Exact extends boolean = false>(\n    args: HaloInput<{arguments}>{default},\n    \
+             options?: HaloCallOptions<Exact>,\n  ): HaloOutput<{result}, Exact> {{\n    \
+             return this.haloRun({}, args, options) as HaloOutput<{result}, Exact>;\n  }}\n",
             comment("  ", pipeline.doc.clone()),
             quoted(name),
         )
