@@ -1,36 +1,32 @@
 //! The host inside a workflow: effects are activities and timers, and answers are signals.
 //!
-//! Temporal replays this code, so it reads only workflow time and polls in the order of the keys.
+//! Temporal replays this code, so it reads only workflow time and looks at its work in the order of the keys.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
 use std::pin::pin;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
-use futures::FutureExt;
-use futures::future::LocalBoxFuture;
-use temporalio_common::RetryPolicy;
 use temporalio_common::data_converters::RawValue;
-use temporalio_sdk::{ActivityOptions, MemoValue, TimerOptions, WorkflowCancellationToken, WorkflowContext};
+use temporalio_sdk::WorkflowContext;
 
-use super::activity::Effects;
+use super::commands::{Commands, Done};
+use super::history::{History, Ticket};
+use super::past::Past;
 use super::programs::Loaded;
-use super::wire::{self, HISTORY_BYTES, HISTORY_EVENTS, MEMO_PAUSE, PAYLOAD_BYTES, Pause, Performed, Reply, refusal};
-use super::workflow::{HaloRun, now, record};
+use super::wire::{self, HISTORY_BYTES, HISTORY_EVENTS, PAYLOAD_BYTES, Pause, Performed, Reply, refusal};
+use super::workflow::{HaloRun, cannot_follow, now, record};
 use crate::effect::{Answer, EffectKey, Question, Request};
 use crate::event::Event;
 use crate::failure::Failure;
 use crate::host::{Delivery, Host};
 use crate::plan::Ending;
+use crate::store::matching::Stop;
 use crate::store::{Write, check_answer, wants_retry};
 
-/// A worker that is silent for this long is lost.
-const LOST_AFTER: Duration = Duration::from_secs(15);
 /// For an effect that is safe to repeat. A call that kills its worker must not go on to kill them all.
 const ATTEMPTS: u32 = 5;
-/// Temporal wants a bound on every activity and timer. Halo's own timeouts are the real ones.
-const LONGEST: Duration = Duration::from_secs(50 * 365 * 24 * 3600);
 /// Temporal allows 2,000 pending activities.
 const AT_ONCE: usize = 1000;
 /// Scheduled, started and completed, for the activity and for the workflow task that follows it.
@@ -51,6 +47,8 @@ enum Work {
     Activity {
         input: RawValue,
         write: Option<Write>,
+        /// Where the history holds it already.
+        stored: Option<Ticket>,
     },
 }
 
@@ -60,64 +58,65 @@ impl Work {
     }
 }
 
-enum Done {
-    Elapsed,
-    Returned(RawValue),
-    Lost(String),
-}
-
-struct Running<'a> {
+struct Running {
     work: Work,
     since: SystemTime,
-    cancellation: WorkflowCancellationToken,
-    done: LocalBoxFuture<'a, Done>,
+    ticket: Ticket,
 }
 
 pub struct TemporalHost<'a> {
     context: &'a WorkflowContext<HaloRun>,
     loaded: Loaded,
+    commands: Commands<'a>,
+    past: Past,
     unstarted: VecDeque<(EffectKey, Work)>,
     /// The deadlines whose clock stands still, with the time that each has left.
     held: BTreeMap<EffectKey, Duration>,
-    running: BTreeMap<EffectKey, Running<'a>>,
+    running: BTreeMap<EffectKey, Running>,
     finished: VecDeque<(EffectKey, Work, Done)>,
     /// The writes whose worker was lost, while a person decides about them.
     unknown: BTreeMap<EffectKey, Work>,
     /// The size of each open question.
     asked: BTreeMap<EffectKey, usize>,
-    launched: u64,
     history_bytes: usize,
-    refusal: Option<Failure>,
+    stop: Option<Stop>,
 }
 
 impl<'a> TemporalHost<'a> {
-    pub fn new(context: &'a WorkflowContext<HaloRun>, loaded: Loaded) -> Self {
+    pub fn new(context: &'a WorkflowContext<HaloRun>, loaded: Loaded, history: History, past: Past) -> Self {
         Self {
             context,
             loaded,
+            commands: Commands::new(context, history),
+            past,
             unstarted: VecDeque::new(),
             held: BTreeMap::new(),
             running: BTreeMap::new(),
             finished: VecDeque::new(),
             unknown: BTreeMap::new(),
             asked: BTreeMap::new(),
-            launched: 0,
             history_bytes: 0,
-            refusal: None,
+            stop: None,
         }
     }
 
-    fn begin(&mut self, key: EffectKey, request: Request) -> Result<(), Failure> {
+    fn begin(&mut self, key: EffectKey, request: Request) -> Result<(), Stop> {
         match request {
-            Request::Ask(question) => return self.ask(key, question),
+            Request::Ask(question) => self.ask(key, question)?,
             Request::Deadline(duration) => drop(self.held.insert(key, duration)),
             Request::Sleep(duration) => self.unstarted.push_back((key, Work::Sleep(duration))),
             request => {
                 let write = Write::of(&self.loaded.program, &request);
-                let input = wire::encode("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
-                self.unstarted.push_back((key, Work::Activity { input, write }));
+                self.queue(key, request, write)?;
             }
         }
+        Ok(())
+    }
+
+    fn queue(&mut self, key: EffectKey, request: Request, write: Option<Write>) -> Result<(), Stop> {
+        let stored = self.past.recall(&self.loaded.program, &key, &request)?;
+        let input = wire::encode("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
+        self.unstarted.push_back((key, Work::Activity { input, write, stored }));
         Ok(())
     }
 
@@ -154,35 +153,14 @@ impl<'a> TemporalHost<'a> {
     fn launch(&mut self, key: EffectKey, work: Work) -> Result<(), Failure> {
         self.history_bytes += work.bytes() + BYTES_PER_EFFECT;
         self.require_room()?;
-        self.launched += 1;
-        let (context, cancellation) = (self.context, WorkflowCancellationToken::new());
-        let done = match &work {
-            Work::Sleep(duration) | Work::Deadline(duration) => {
-                let options = TimerOptions::builder((*duration).clamp(Duration::from_millis(1), LONGEST));
-                context
-                    .timer(options.cancellation_token(cancellation.clone()).build())
-                    .map(|_| Done::Elapsed)
-                    .boxed_local()
-            }
-            Work::Activity { input, write } => {
-                // Temporal compares ids on replay, so an answer is never given to a request that reads differently.
-                let id = format!("{}-{}", self.launched, wire::digest([key.0.as_bytes(), wire::bytes(input)]));
-                let attempts = if write.is_some() { 1 } else { ATTEMPTS };
-                let options = ActivityOptions::with_start_to_close_timeout(LONGEST)
-                    .activity_id(id)
-                    .heartbeat_timeout(LOST_AFTER)
-                    .retry_policy(RetryPolicy::builder().maximum_attempts(attempts).build())
-                    .cancellation_token(cancellation.clone())
-                    // Else the worker that holds the workflow would take its calls ahead of idle ones.
-                    .do_not_eagerly_execute(true)
-                    .build();
-                let result = context.execute_activity(Effects::perform, input.clone(), options);
-                result
-                    .map(|result| result.map_or_else(|error| Done::Lost(error.to_string()), Done::Returned))
-                    .boxed_local()
+        let ticket = match &work {
+            Work::Sleep(duration) | Work::Deadline(duration) => self.commands.timer(*duration),
+            Work::Activity { stored: Some(ticket), .. } => *ticket,
+            Work::Activity { input, write, .. } => {
+                self.commands.activity(&key, input.clone(), if write.is_some() { 1 } else { ATTEMPTS })
             }
         };
-        self.running.insert(key, Running { work, since: now(context), cancellation, done });
+        self.running.insert(key, Running { work, since: now(self.context), ticket });
         Ok(())
     }
 
@@ -205,7 +183,7 @@ impl<'a> TemporalHost<'a> {
         let is_paused = self.working() == 0;
         if is_paused {
             for (key, deadline) in std::mem::take(&mut self.running) {
-                deadline.cancellation.cancel();
+                self.commands.cancel(deadline.ticket);
                 let passed = now(self.context).duration_since(deadline.since).unwrap_or_default();
                 if let Work::Deadline(left) = deadline.work {
                     self.held.insert(key, left.saturating_sub(passed));
@@ -231,13 +209,14 @@ impl<'a> TemporalHost<'a> {
             let pause = wire::encode("the pause", &Pause { questions, usage })?;
             self.history_bytes += wire::bytes(&pause).len() + BYTES_PER_EFFECT;
             self.require_room()?;
-            memo = Some(MemoValue::new(pause));
+            memo = Some(pause);
         }
-        self.context.upsert_memo([(MEMO_PAUSE, memo)]).map_err(|error| refusal(error.to_string()))
+        self.commands.show_pause(memo);
+        Ok(())
     }
 
     /// `None` if the effect is still open.
-    fn settle(&mut self, key: EffectKey, work: Work, done: Done) -> Result<Option<Delivery>, Failure> {
+    fn settle(&mut self, key: EffectKey, work: Work, done: Done) -> Result<Option<Delivery>, Stop> {
         let response = match (done, &work) {
             (Done::Elapsed, _) => Ok(Answer::Elapsed),
             (Done::Returned(result), _) => {
@@ -246,25 +225,39 @@ impl<'a> TemporalHost<'a> {
                 events.into_iter().for_each(|event| self.emit(event));
                 response
             }
-            (Done::Lost(_), Work::Activity { write: Some(write), .. }) => {
+            (Done::Lost(_) | Done::Withdrawn, Work::Activity { write: Some(write), .. }) => {
                 self.ask(key.clone(), write.question())?;
                 self.unknown.insert(key, work);
                 return Ok(None);
             }
+            (Done::Withdrawn, Work::Activity { input, .. }) => {
+                self.queue(key, request_in(input)?, None)?;
+                return Ok(None);
+            }
+            (Done::Withdrawn, _) => {
+                self.unstarted.push_back((key, work));
+                return Ok(None);
+            }
             (Done::Lost(cause), _) => {
-                return Err(refusal(format!("a call was lost with its worker {ATTEMPTS} times: {cause}")));
+                return Err(refusal(format!("a call was lost with its worker {ATTEMPTS} times: {cause}")).into());
             }
         };
         Ok(Some(Delivery::Answer(key, response)))
     }
 
     /// Anyone may send a signal, so one that is of no use leaves a notice and changes nothing.
-    fn accept(&mut self, signal: &RawValue) -> Result<Option<Delivery>, Failure> {
+    fn accept(&mut self, signal: &RawValue) -> Result<Option<Delivery>, Stop> {
         self.history_bytes += wire::bytes(signal).len();
         let checked = wire::decode("the signal", signal).and_then(|Reply { key, answer }| {
             let is_meant = |(asked, _): &&(EffectKey, Question)| key.as_ref().is_none_or(|key| key == asked);
             let open = self.context.state(|state| state.questions.iter().find(is_meant).cloned());
-            let (key, question) = open.ok_or_else(|| refusal("its question is not open"))?;
+            let open = open.ok_or_else(|| refusal("its question is not open"))?;
+            if self.past.matcher.is_in_doubt() && !self.was_shown(&open) {
+                return Err(refusal(
+                    "its question has changed, as this version of Halo reads a stored reply differently",
+                ));
+            }
+            let (key, question) = open;
             check_answer(&question, &answer).map(|()| (key, answer))
         });
         let (key, answer) = match checked {
@@ -274,38 +267,75 @@ impl<'a> TemporalHost<'a> {
                 return Ok(None);
             }
         };
+        self.context.state_mut(|state| state.stored_pause.clear());
         let cut_short = self.unknown.remove(&key);
         self.cancel(&key);
         self.show_pause(false)?;
-        let Some(Work::Activity { input, write: Some(write) }) = cut_short else {
+        let Some(Work::Activity { input, write: Some(write), .. }) = cut_short else {
             return Ok(Some(Delivery::Answer(key, Ok(Answer::Value(answer)))));
         };
         if !wants_retry(&answer)? {
             return Ok(Some(Delivery::Answer(key, Err(write.given_up()))));
         }
         self.emit(write.repeated());
-        self.unstarted.push_back((key, Work::Activity { input, write: Some(write) }));
+        self.queue(key, request_in(&input)?, Some(write))?;
         Ok(None)
     }
 
+    /// `false` if the history's pause showed people something else.
+    fn was_shown(&self, question: &(EffectKey, Question)) -> bool {
+        let json = |question: &(EffectKey, Question)| serde_json::to_string(question).ok();
+        self.context.state(|state| {
+            state.stored_pause.is_empty() || state.stored_pause.iter().any(|shown| json(shown) == json(question))
+        })
+    }
+
+    /// Says whether any effect has finished.
+    fn collect(&mut self, task: &mut Context) -> bool {
+        self.commands.poll(task);
+        self.running.retain(|key, running| {
+            let Some(done) = self.commands.take(running.ticket) else { return true };
+            self.finished.push_back((key.clone(), running.work.clone(), done));
+            false
+        });
+        !self.finished.is_empty()
+    }
+
     /// Until an effect finishes, a signal comes or the workflow is cancelled.
-    async fn wait(&mut self) {
+    async fn wait(&mut self) -> Result<(), Stop> {
         let context = self.context;
         let mut signalled = pin!(context.wait_condition(|state| !state.replies.is_empty()));
         let wait = poll_fn(|task| {
-            self.running.retain(|key, running| {
-                let Poll::Ready(done) = running.done.poll_unpin(task) else { return true };
-                self.finished.push_back((key.clone(), running.work.clone(), done));
-                false
-            });
-            if self.finished.is_empty() { signalled.as_mut().poll(task).map(drop) } else { Poll::Ready(()) }
+            if self.collect(task) || signalled.as_mut().poll(task).is_ready() {
+                return Poll::Ready(Ok(()));
+            }
+            if self.commands.is_live() {
+                self.past.matcher.allow_new_work()?;
+            }
+            self.commands.give()?;
+            if self.collect(task) { Poll::Ready(Ok(())) } else { Poll::Pending }
         });
-        wait.await;
+        wait.await
     }
 
-    async fn deliver(&mut self) -> Result<Delivery, Failure> {
+    /// Call it once the run has ended. The workflow can end only where its history does.
+    pub async fn finish(&mut self) -> Result<(), Failure> {
+        if !self.commands.may_end()
+            && let Err(Stop::Diverged(cause)) = self.past.matcher.allow_early_end()
+        {
+            return cannot_follow(self.context, &cause).await;
+        }
+        let follow = poll_fn(|task| {
+            self.commands.poll(task);
+            self.commands.give()?;
+            if self.commands.may_end() { Poll::Ready(Ok(())) } else { Poll::Pending }
+        });
+        follow.await
+    }
+
+    async fn deliver(&mut self) -> Result<Delivery, Stop> {
         loop {
-            self.refusal.take().map_or(Ok(()), Err)?;
+            self.stop.take().map_or(Ok(()), Err)?;
             let delivery = if self.context.cancellation_token().is_cancelled() {
                 Some(Delivery::Cancelled)
             } else if let Some((key, work, done)) = self.finished.pop_front() {
@@ -315,7 +345,7 @@ impl<'a> TemporalHost<'a> {
             } else {
                 self.launch_unstarted()?;
                 self.mind_the_clock()?;
-                self.wait().await;
+                self.wait().await?;
                 None
             };
             if let Some(delivery) = delivery {
@@ -325,16 +355,20 @@ impl<'a> TemporalHost<'a> {
     }
 }
 
+fn request_in(input: &RawValue) -> Result<Request, Failure> {
+    wire::decode("a call", input).map(|effect: wire::Effect| effect.request)
+}
+
 impl Host for TemporalHost<'_> {
     fn start(&mut self, key: EffectKey, request: Request) {
-        if let Err(failure) = self.begin(key, request) {
-            self.refusal.get_or_insert(failure);
+        if let Err(stop) = self.begin(key, request) {
+            self.stop.get_or_insert(stop);
         }
     }
 
     fn cancel(&mut self, key: &EffectKey) {
         if let Some(running) = self.running.remove(key) {
-            running.cancellation.cancel();
+            self.commands.cancel(running.ticket);
         }
         if self.asked.remove(key).is_some() {
             self.context.state_mut(|state| state.questions.retain(|(asked, _)| asked != key));
@@ -346,10 +380,15 @@ impl Host for TemporalHost<'_> {
     }
 
     fn emit(&mut self, event: Event) {
+        self.past.matcher.observe(&event);
         record(self.context, event);
     }
 
     async fn next(&mut self) -> Delivery {
-        self.deliver().await.unwrap_or_else(Delivery::Broken)
+        match self.deliver().await {
+            Ok(delivery) => delivery,
+            Err(Stop::Fails(failure)) => Delivery::Broken(failure),
+            Err(Stop::Diverged(cause)) => cannot_follow(self.context, &cause).await,
+        }
     }
 }

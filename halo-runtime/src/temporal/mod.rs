@@ -6,8 +6,11 @@
 mod activity;
 mod batch;
 mod client;
+mod commands;
 mod follower;
+mod history;
 mod host;
+mod past;
 mod programs;
 mod wire;
 mod worker;

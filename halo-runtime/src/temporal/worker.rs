@@ -32,13 +32,14 @@ pub async fn work(
         .activity_task_slot_supplier(FixedSizeSlotSupplier::new(calls_at_once))
         .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
         .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
+    let temporal = client.temporal.clone();
     let options = WorkerOptions::new(client.queue)
         .deployment_options(WorkerDeploymentOptions::from_build_id(format!("halo-{}", env!("CARGO_PKG_VERSION"))))
         .tuner(slots.build())
         .sticky_queue_schedule_to_start_timeout(STICKY)
         .max_heartbeat_throttle_interval(HEARTBEAT)
         .register_activities(Effects(services))
-        .register_workflow::<HaloRun>()
+        .register_workflow_with_factory(move || HaloRun::new(temporal.clone()))
         .map_err(|error| failed(&error))?;
     let mut worker = Worker::new(&runtime, client.temporal, options.build()).map_err(|error| failed(&error))?;
     let shut_down = worker.shutdown_handle();

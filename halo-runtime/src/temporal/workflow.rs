@@ -3,12 +3,15 @@
 use std::collections::VecDeque;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use halo_check::ir::Program;
 use serde_json::value::to_raw_value;
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ApplicationFailure, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
 
+use super::history::History;
 use super::host::TemporalHost;
+use super::past::Past;
 use super::programs;
 use super::wire::{End, Line, PAYLOAD_BYTES, Questions, Start, View, decode, encode, too_large};
 use crate::effect::Usage;
@@ -27,17 +30,26 @@ pub const QUERY: &str = "view";
 const PAGE_BYTES: usize = PAYLOAD_BYTES - 100;
 
 #[workflow]
-#[derive(Default)]
 pub struct HaloRun {
+    client: temporalio_client::Client,
     events: Vec<Line>,
     pub(super) usage: Usage,
     /// In the order they were asked.
     pub(super) questions: Questions,
     pub(super) is_paused: bool,
+    /// The questions that people were last shown, while the run replays and until one is answered.
+    pub(super) stored_pause: Questions,
     pub(super) replies: VecDeque<RawValue>,
 }
 
-#[workflow_methods]
+impl HaloRun {
+    pub fn new(client: temporalio_client::Client) -> Self {
+        let (events, usage, questions, is_paused, stored_pause, replies) = Default::default();
+        Self { client, events, usage, questions, is_paused, stored_pause, replies }
+    }
+}
+
+#[workflow_methods(factory_only)]
 impl HaloRun {
     /// A run that fails or halts is a workflow that completes, with that ending as its result.
     #[run(name = "halo")]
@@ -65,10 +77,13 @@ impl HaloRun {
             bytes <= PAGE_BYTES
         };
         let page: Vec<_> = self.events.iter().skip(seen).take_while(fits).cloned().collect();
-        let view = if page.is_empty() {
+        let view = if !page.is_empty() {
+            View::Events(page)
+        } else if self.stored_pause.is_empty() {
             View::Waiting { questions: self.questions.clone(), is_paused: self.is_paused }
         } else {
-            View::Events(page)
+            // Even a run that has left the course of its history needs an answer to wake it.
+            View::Waiting { questions: self.stored_pause.clone(), is_paused: true }
         };
         // Each event and question was found to fit when it arose.
         encode("the view", &view).unwrap_or_else(|_| RawValue::empty())
@@ -79,7 +94,27 @@ async fn execute(context: &WorkflowContext<HaloRun>, input: &RawValue) -> Result
     let start: Start = decode("the run's input", input)?;
     let loaded = programs::load(&start)?;
     let machine = Machine::new(loaded.program.clone(), start.plan);
-    Ok(drive(machine, &mut TemporalHost::new(context, loaded)).await)
+    let (history, past) = match read_past(context, &loaded.program) {
+        Ok(read) => read,
+        Err(cause) => return cannot_follow(context, &cause).await,
+    };
+    let mut host = TemporalHost::new(context, loaded, history, past);
+    let ending = drive(machine, &mut host).await;
+    host.finish().await?;
+    Ok(ending)
+}
+
+fn read_past(context: &WorkflowContext<HaloRun>, program: &Program) -> Result<(History, Past), String> {
+    let fetch = || History::fetch(context, context.state(|state| state.client.clone()));
+    let mut history = context.is_replaying().then(fetch).transpose()?.unwrap_or_default();
+    let past = Past::new(program, std::mem::take(&mut history.activities))?;
+    Ok((history, past))
+}
+
+/// Leaves the history as it is. Temporal offers the task again, to any worker of the queue.
+pub async fn cannot_follow<T>(context: &WorkflowContext<HaloRun>, cause: &str) -> T {
+    context.force_task_fail(format!("this version of Halo cannot follow the run's history: {cause}"));
+    std::future::pending().await
 }
 
 fn fail(context: &WorkflowContext<HaloRun>, failure: Failure) -> Ending {

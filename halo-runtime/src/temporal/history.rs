@@ -1,0 +1,112 @@
+//! The commands that a run's history holds, read before the run is replayed.
+//!
+//! Temporal wants those same commands again, but shows a workflow none of them. An activity's id
+//! is a digest of its request, which a version that words its prompts differently cannot work out.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use temporalio_client::WorkflowExecutionInfo;
+use temporalio_common::data_converters::RawValue;
+use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
+use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
+use temporalio_sdk::WorkflowContext;
+
+use super::wire::MEMO_PAUSE;
+use super::workflow::HaloRun;
+
+/// Numbers a run's activities and timers in the order in which they were started.
+pub type Ticket = usize;
+
+pub enum Command {
+    Activity {
+        ticket: Ticket,
+        id: String,
+    },
+    Timer {
+        ticket: Ticket,
+        id: u32,
+    },
+    Cancel(Ticket),
+    /// The memo's entry for a pause, which is empty where the pause is over.
+    Pause(RawValue),
+}
+
+pub struct Activity {
+    pub ticket: Ticket,
+    pub id: String,
+    pub input: RawValue,
+}
+
+#[derive(Default)]
+pub struct History {
+    /// Each with the event that began its workflow task.
+    pub commands: VecDeque<(i64, Command)>,
+    pub activities: Vec<Activity>,
+    pub timers: VecDeque<(Ticket, Duration)>,
+    pub tickets: usize,
+    /// The event that began the last workflow task to complete.
+    pub last_task: i64,
+    pub has_ending: bool,
+}
+
+impl History {
+    /// Blocks the workflow's thread, since a workflow may wait for nothing but Temporal's own events.
+    pub fn fetch(context: &WorkflowContext<HaloRun>, client: temporalio_client::Client) -> Result<Self, String> {
+        let run = WorkflowExecutionInfo::builder()
+            .namespace(context.namespace())
+            .workflow_id(context.workflow_id())
+            .run_id(context.run_id())
+            .build()
+            .bind_untyped(client);
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let history = run.fetch_history(Default::default());
+        tokio::spawn(async move { sender.send(history.into_events().await).ok() });
+        let events = receiver.recv().map_err(|error| error.to_string())?;
+        Ok(Self::of(events.map_err(|error| error.to_string())?))
+    }
+
+    fn of(events: Vec<HistoryEvent>) -> Self {
+        let (mut history, mut started_by) = (Self::default(), HashMap::new());
+        for HistoryEvent { event_id, attributes, .. } in events {
+            let ticket = history.tickets;
+            let command = match attributes {
+                Some(Attributes::WorkflowTaskCompletedEventAttributes(task)) => {
+                    history.last_task = task.started_event_id;
+                    None
+                }
+                Some(Attributes::WorkflowExecutionCompletedEventAttributes(_)) => {
+                    history.has_ending = true;
+                    None
+                }
+                Some(Attributes::ActivityTaskScheduledEventAttributes(activity)) => {
+                    let input = RawValue::new(activity.input.unwrap_or_default().payloads);
+                    history.activities.push(Activity { ticket, id: activity.activity_id.clone(), input });
+                    Some(Command::Activity { ticket, id: activity.activity_id })
+                }
+                Some(Attributes::TimerStartedEventAttributes(timer)) => {
+                    let duration = timer.start_to_fire_timeout.and_then(|timeout| timeout.try_into().ok());
+                    history.timers.push_back((ticket, duration.unwrap_or_default()));
+                    Some(Command::Timer { ticket, id: timer.timer_id.parse().unwrap_or(0) })
+                }
+                Some(Attributes::ActivityTaskCancelRequestedEventAttributes(cancel)) => {
+                    started_by.get(&cancel.scheduled_event_id).copied().map(Command::Cancel)
+                }
+                Some(Attributes::TimerCanceledEventAttributes(cancel)) => {
+                    started_by.get(&cancel.started_event_id).copied().map(Command::Cancel)
+                }
+                Some(Attributes::WorkflowPropertiesModifiedEventAttributes(change)) => {
+                    let memo = change.upserted_memo.unwrap_or_default().fields.remove(MEMO_PAUSE);
+                    Some(Command::Pause(RawValue::new(Vec::from_iter(memo))))
+                }
+                _ => None,
+            };
+            if let Some(Command::Activity { .. } | Command::Timer { .. }) = command {
+                started_by.insert(event_id, ticket);
+                history.tickets += 1;
+            }
+            history.commands.extend(command.map(|command| (history.last_task, command)));
+        }
+        history
+    }
+}

@@ -1,0 +1,45 @@
+//! Finds the activity of a history that a request repeats.
+
+use std::collections::BTreeSet;
+
+use halo_check::ir::Program;
+use temporalio_common::data_converters::RawValue;
+
+use super::commands::seal;
+use super::history::{Activity, Ticket};
+use super::wire::{self, Effect};
+use crate::effect::{EffectKey, Request};
+use crate::store::Write;
+use crate::store::matching::{Asked, Matcher, Stop, hash};
+
+pub struct Past {
+    pub matcher: Matcher,
+    /// Numbered as the matcher numbers them.
+    activities: Vec<Activity>,
+}
+
+impl Past {
+    pub fn new(program: &Program, activities: Vec<Activity>) -> Result<Self, String> {
+        let mut matcher = Matcher::default();
+        for Activity { id, input, .. } in &activities {
+            let Effect { request, .. } = wire::decode("a call", input).map_err(|failure| failure.message)?;
+            let (hash, may_write) =
+                (hash(&request).map_err(|error| error.to_string())?, Write::of(program, &request).is_some());
+            matcher.add(Asked { name: format!("activity {id}"), hash, may_write });
+        }
+        Ok(Self { matcher, activities })
+    }
+
+    /// Requests come in nearly the order of the history, so the first activity tried is mostly the one.
+    pub fn recall(&mut self, program: &Program, key: &EffectKey, request: &Request) -> Result<Option<Ticket>, Stop> {
+        let has_key = |Activity { id, input, .. }: &Activity| id.ends_with(&seal(key, input));
+        let next_with_key = |unmatched: &BTreeSet<usize>, from: usize| {
+            unmatched.range(from..).copied().find(|number| has_key(&self.activities[*number]))
+        };
+        let Some(number) = self.matcher.find(program, key, request, next_with_key)? else { return Ok(None) };
+        let activity = &mut self.activities[number];
+        // A run stays in memory for long, and its requests may take 50 MB.
+        activity.input = RawValue::empty();
+        Ok(Some(activity.ticket))
+    }
+}
