@@ -128,12 +128,12 @@ fn a_model_on_the_command_line_is_checked_like_one_in_the_program() {
 }
 
 #[test]
-fn a_pipelines_own_sample_wins_and_the_command_line_wins_over_both() {
+fn a_pipelines_own_sample_wins() {
     let settings =
         "[args]\na = 1\nb = { day = 2026-01-02, list = [0.1, true] }\nc = 1\n[args.Main]\na = 2\n[args.Other]\nb = 0";
     let sandbox =
         Sandbox::with("pipeline Main(a: Integer, b: Object, c: Integer): [a, b, c]").file("halo.toml", settings);
-    assert_eq!(sandbox.run(&["--arg", "c=3"]).output(), json!([2, { "day": "2026-01-02", "list": [0.1, true] }, 3]));
+    assert_eq!(sandbox.run(&[]).output(), json!([2, { "day": "2026-01-02", "list": [0.1, true] }, 1]));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod library;
+mod settings;
 mod shipped;
 
 use serde_json::json;

@@ -25,6 +25,10 @@ pub struct Flags {
 pub struct Given(pub Vec<(String, Value)>);
 
 impl Flags {
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty() && self.object.is_none()
+    }
+
     pub fn read(&self, program: &Program, pipeline: &Pipeline) -> Result<Given, Stop> {
         let mut given = Given::default();
         let mut stdin_is_read = false;
@@ -58,8 +62,8 @@ impl Given {
         Value::object(self.0.iter().map(|(name, value)| (name.as_str(), value.clone())))
     }
 
-    /// Fills each required argument that was left out from `halo.toml`'s samples, or else by asking.
-    pub fn complete(mut self, program: &Program, pipeline: &Pipeline, config: &Config) -> Result<Value, Stop> {
+    /// Fills each argument that was left out and has no default from the samples, or else by asking.
+    pub fn complete(mut self, program: &Program, pipeline: &Pipeline, samples: Option<&Config>) -> Result<Value, Stop> {
         // A misspelt name must be reported, not papered over.
         if self.0.iter().any(|(name, _)| pipeline.params.iter().all(|param| param.name != name)) {
             return Ok(self.to_value());
@@ -68,7 +72,7 @@ impl Given {
             if self.has(&param.name) || param.default.is_some() {
                 continue;
             }
-            let value = match config.sample_argument(&pipeline.name, &param.name) {
+            let value = match samples.and_then(|config| config.sample_argument(&pipeline.name, &param.name)) {
                 Some(sample) => {
                     console::labelled(
                         "note",

@@ -30,8 +30,10 @@ impl Job {
         let Project { program, config } = project;
         let pipeline = choose_pipeline(program, self.pipeline.as_deref())?;
         let given = self.arguments.read(program, &program[pipeline])?;
+        // A sample beside real arguments would pass for real data.
+        let samples = self.arguments.is_empty().then_some(config);
         // In a batch the rows bring the rest.
-        let args = if is_batch { given.to_value() } else { given.complete(program, &program[pipeline], config)? };
+        let args = if is_batch { given.to_value() } else { given.complete(program, &program[pipeline], samples)? };
         let checked = if is_batch { Ok(()) } else { check_args(program, pipeline, &args).map_err(explain_arguments) };
         let resolve = |()| config.resolve_models_for(program, pipeline, self.model.as_deref(), is_remote);
         Ok(checked.and_then(resolve).map(|resolved| {

@@ -1,12 +1,14 @@
 //! `halo.toml`, `.env` and the environment. Nothing here changes the process's own variables.
 
+mod dotenv;
 mod endpoint;
 mod file;
 mod models;
 mod prices;
 
 use std::collections::BTreeMap;
-use std::io;
+use std::fmt::Display;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use endpoint::{Api, Endpoint, web_url};
@@ -37,8 +39,9 @@ impl Config {
         let Some(path) = folder.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file()) else {
             return Ok(Self::default());
         };
+        check_owner(&path, &folder)?;
         let file = File::parse(&read(&path)?, &path)?;
-        let variables = read_variables(&path.with_file_name(".env"))?;
+        let variables = read_variables(&path.with_file_name(".env"), &folder)?;
         Ok(Self { path: Some(path), file, variables, ignores_process: false })
     }
 
@@ -84,25 +87,36 @@ fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
-fn read(path: &Path) -> Result<String, Failure> {
-    std::fs::read_to_string(path).map_err(|error| {
-        let failure = invalid(format!("cannot read {}: {error}", path.display()));
-        if error.kind() == io::ErrorKind::InvalidData { failure.with_help("save it as UTF-8") } else { failure }
-    })
+/// `/tmp` lies above many programs, and anyone may put a file there that sends their keys elsewhere.
+fn check_owner(path: &Path, program_folder: &Path) -> Result<(), Failure> {
+    let owner = |path: &Path| path.metadata().ok().map(|about| about.uid());
+    // SAFETY: `geteuid` has no preconditions and cannot fail.
+    let trusted = [Some(unsafe { libc::geteuid() }), Some(0), owner(program_folder), None];
+    if trusted.contains(&owner(path)) {
+        return Ok(());
+    }
+    Err(invalid(format!("{} belongs to another user, who could send your keys anywhere", path.display()))
+        .with_help("put a halo.toml of your own beside the program; an empty one is enough"))
 }
 
-fn read_variables(path: &Path) -> Result<BTreeMap<String, String>, Failure> {
+fn read(path: &Path) -> Result<String, Failure> {
+    let unreadable = |cause: &dyn Display| invalid(format!("cannot read {}: {cause}", path.display()));
+    let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => {
+            Err(unreadable(&format!("it is not {} text", encoding.name())).with_help("save it as UTF-8"))
+        }
+    }
+}
+
+fn read_variables(path: &Path, program_folder: &Path) -> Result<BTreeMap<String, String>, Failure> {
     // `.env` is also a common name for a Python virtual environment.
     if !path.is_file() {
         return Ok(BTreeMap::new());
     }
-    // dotenvy's iterator takes neither a BOM nor a last line that ends in a space.
-    let text = format!("{}\n", read(path)?.trim_start_matches('\u{feff}'));
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
-        // The line may hold a key, so the message gives only its number.
-        let offset = if let dotenvy::Error::LineParse(piece, _) = &error { text.find(piece.as_str()) } else { None };
-        let line = offset.map(|offset| format!(", line {}", line_of(&text, offset))).unwrap_or_default();
-        invalid(format!("{}{line}: expected `NAME=value`", path.display()))
-            .with_help("put a value that holds spaces or quotes between quotes")
+    check_owner(path, program_folder)?;
+    dotenv::parse(&read(path)?).map_err(|dotenv::SyntaxError { line, message, help }| {
+        invalid(format!("{}, line {line}: {message}", path.display())).with_help(help)
     })
 }
