@@ -66,6 +66,15 @@ fn a_value_with_two_readings_is_refused_by_its_line_and_not_shown() {
 }
 
 #[test]
+fn dot_env_beside_the_program_is_read_wherever_halo_toml_is() {
+    let sandbox = Sandbox::new().file("shop/main.halo", SHOW).file("shop/.env", "SHOP_KEY=near");
+    let shown = |sandbox: &Sandbox| sandbox.halo(&["run", "shop/main.halo", "--json"]).output();
+    assert_eq!(shown(&sandbox).as_str().unwrap().split_whitespace().collect::<String>(), "6e656172");
+    let alone = shown(&sandbox);
+    assert_eq!(shown(&sandbox.file("halo.toml", "").file(".env", "SHOP_KEY=far")), alone);
+}
+
+#[test]
 fn samples_apply_only_when_no_argument_is_given() {
     let sandbox = Sandbox::with("pipeline Bill(name: String, note: String?): [name, note]")
         .file("halo.toml", "[args]\nname = \"Sample\"\nnote = \"sample note\"");

@@ -31,18 +31,25 @@ pub struct Config {
 }
 
 impl Config {
-    /// Looks from `folder` upward. With no file, only the environment counts.
+    /// Looks from `folder` upward. A `.env` in `folder` wins over one beside the file that is found.
     pub fn discover(folder: &Path) -> Result<Self, Failure> {
         let folder = Path::new(".").join(folder);
         // A relative path has too few ancestors, and one with `..` has the wrong ones.
         let folder = folder.canonicalize().unwrap_or(folder);
-        let Some(path) = folder.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file()) else {
-            return Ok(Self::default());
-        };
-        check_owner(&path, &folder)?;
-        let file = File::parse(&read(&path)?, &path)?;
-        let variables = read_variables(&path.with_file_name(".env"), &folder)?;
-        Ok(Self { path: Some(path), file, variables, ignores_process: false })
+        let path = folder.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());
+        let mut config = Self::default();
+        if let Some(path) = &path {
+            check_owner(path, &folder)?;
+            config.file = File::parse(&read(path)?, path)?;
+            config.variables = read_variables(&path.with_file_name(".env"), &folder)?;
+        }
+        let nearest = folder.join(".env");
+        if nearest.is_file() && path.as_deref().and_then(Path::parent) != Some(&folder) {
+            let variables = read_variables(&nearest, &folder)?;
+            config.variables.extend(variables.into_iter().filter(|(_, value)| !value.is_empty()));
+            return Ok(Self { path: Some(nearest), ..config });
+        }
+        Ok(Self { path, ..config })
     }
 
     /// From the text of a `halo.toml`, with no file and no `.env`.
@@ -56,7 +63,7 @@ impl Config {
         Self { variables, ignores_process: true, ..self }
     }
 
-    /// Where the `halo.toml` was found.
+    /// The nearest file that was read: the `halo.toml`, or a `.env` below it. Programs that share it share all settings.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
@@ -96,7 +103,7 @@ fn check_owner(path: &Path, program_folder: &Path) -> Result<(), Failure> {
         return Ok(());
     }
     Err(invalid(format!("{} belongs to another user, who could send your keys anywhere", path.display()))
-        .with_help("put a halo.toml of your own beside the program; an empty one is enough"))
+        .with_help("keep the program in a folder of your own, with a halo.toml; an empty one is enough"))
 }
 
 fn read(path: &Path) -> Result<String, Failure> {
