@@ -9,7 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use halo_check::ir::Program;
-use halo_runtime::batch::{Budget, Input, Job, Ledger, Outcome, Output, Pump, Row, Stopped, Summary};
+use halo_runtime::batch::{
+    Budget, Decimal, Encoding, Format, Input, Job, Ledger, Outcome, Output, Pump, Quoting, Reading, Row, Stopped,
+    Summary,
+};
 use halo_runtime::event::{Listener, Stream};
 use halo_runtime::host::{LiveHost, RunContext, Services, drive};
 use halo_runtime::machine::Machine;
@@ -29,11 +32,11 @@ const DEFAULT_CONCURRENCY: usize = 8;
 #[group(id = "batch")]
 #[command(next_help_heading = "Batches")]
 pub struct Args {
-    /// Run once for each row of this JSON Lines or CSV file; `-` is stdin
+    /// Run once for each row of this CSV, TSV, JSON Lines or JSON file; `-` is stdin
     #[arg(long, value_name = "ROWS", requires = "output")]
     pub input: Option<PathBuf>,
-    /// Write a line of JSON for each row here; the same command resumes an unfinished batch
-    #[arg(long, value_name = "OUT.jsonl", requires = "input")]
+    /// Write the results here, as `.csv`, `.tsv` or else JSON Lines; the same command resumes an unfinished batch
+    #[arg(long, value_name = "OUT", requires = "input")]
     pub output: Option<PathBuf>,
     /// How many rows run at once [default: 8]
     #[arg(long, value_name = "N", requires = "input")]
@@ -44,6 +47,18 @@ pub struct Args {
     /// Run the rows that failed again, with the program as it is now
     #[arg(long, requires = "input")]
     pub retry_failed: bool,
+    /// The input's encoding, such as windows-1252, if it has no byte order mark [default: utf-8]
+    #[arg(long, value_name = "NAME", requires = "input")]
+    encoding: Option<Encoding>,
+    /// The decimal mark of a table's numbers [default: as each column shows]
+    #[arg(long, value_name = "point|comma", requires = "input")]
+    decimal: Option<Decimal>,
+    /// Whether a table's quotes enclose cells or are part of the text [default: as the file shows]
+    #[arg(long, value_name = "csv|none", requires = "input")]
+    quoting: Option<Quoting>,
+    /// Run a table's rows of totals like any other
+    #[arg(long, requires = "input")]
+    keep_totals: bool,
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
@@ -54,6 +69,15 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
+    fn reading(&self) -> Reading {
+        Reading {
+            encoding: self.encoding,
+            decimal: self.decimal,
+            quoting: self.quoting,
+            keeps_totals: self.keep_totals,
+        }
+    }
+
     fn pump(&self, output: Output, spent: impl Fn() -> f64 + 'static) -> Pump {
         Pump {
             output,
@@ -98,11 +122,14 @@ pub fn main(
     if args.max_spend.is_some() {
         require_prices(&program, &plan)?;
     }
-    let input = Input::open(input, &program, &plan, from_text)?;
+    let format = Format::of(output, &program, plan.pipeline)?;
+    let input = Input::open(input, args.reading(), &program, &plan, from_text)?;
     input.notices.iter().for_each(|notice| console::labelled("note", notice));
     match remote {
         #[cfg(feature = "temporal")]
-        Some(remote) => return block_on(temporal::main(&remote, &args, (&input, output), program, plan, listener)),
+        Some(remote) => {
+            return block_on(temporal::main(&remote, &args, (&input, output, format), program, plan, listener));
+        }
         None => {}
     }
     block_on(async {
@@ -118,7 +145,7 @@ pub fn main(
         let progress = Arc::new(Progress::new(input.len, ledger.as_ref().map_or(0.0, |ledger| ledger.spent)));
         let (listener, metered) = (heard_by(&progress, listener), progress.clone());
         let session = Session { listener, ..Session::unattended(Services::new(config)) };
-        let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output), Ok)?, move || metered.spent());
+        let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output, format), Ok)?, move || metered.spent());
         let job = |row| match &ledger {
             Some(ledger) => ledger.job(row, &session),
             None => Ok(unrecorded(row, &program, &plan, &session)),
@@ -186,8 +213,12 @@ fn require_prices(program: &Program, plan: &Plan) -> Result<(), Stop> {
         .with_help(format!("give it one under `[prices.\"{}\"]` in halo.toml", model.id)))
 }
 
-fn open_unrecorded(output: &Path) -> store::Result<Output> {
-    if output == "-" { Ok(Output::to("stdout", Box::new(std::io::stdout()))) } else { Output::create(output) }
+fn open_unrecorded(output: &Path, format: Format) -> store::Result<Output> {
+    if output == "-" {
+        Ok(Output::to("stdout", format, Box::new(std::io::stdout())))
+    } else {
+        Output::create(output, format)
+    }
 }
 
 fn unrecorded<'a>(row: Row, program: &'a Arc<Program>, plan: &'a Plan, session: &'a Session) -> Job<'a> {

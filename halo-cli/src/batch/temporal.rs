@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use halo_check::ir::Program;
-use halo_runtime::batch::{Input, Summary};
+use halo_runtime::batch::{Format, Input, Summary};
 use halo_runtime::event::Listener;
 use halo_runtime::plan::Plan;
 use halo_runtime::temporal::Batch;
@@ -17,7 +17,7 @@ use crate::temporal::Remote;
 pub async fn main(
     remote: &Remote,
     args: &Args,
-    (input, output): (&Input, &Path),
+    (input, output, format): (&Input, &Path, Format),
     program: Arc<Program>,
     plan: Plan,
     listener: Option<Listener>,
@@ -28,7 +28,7 @@ pub async fn main(
     let listener = super::heard_by(&progress, listener);
     let (metered, earlier) = (progress.clone(), batch.clone());
     let spent = move || metered.spent() + earlier.earlier().1;
-    let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output), Ok)?, spent);
+    let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output, format), Ok)?, spent);
     let pumping = pump.run(input.rows()?, |row| Ok(batch.job(row, &listener)), |summary| progress.update(summary));
     let stopped = interrupt::on_signal().run_until_cancelled(pumping).await;
 

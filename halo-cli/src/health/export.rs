@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use halo_runtime::batch::inert;
 use halo_runtime::health::Report;
 use serde_json::Value;
 
@@ -36,7 +37,7 @@ pub fn csv(report: &Report) -> Exported {
 
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["section", "name", "metric", "value"])?;
-    rows.into_iter().try_for_each(|row| writer.write_record(row.map(inert)))?;
+    rows.into_iter().try_for_each(|row| writer.write_record(row.map(|cell| inert(&cell).into_owned())))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
@@ -53,10 +54,4 @@ fn flatten([section, name]: [&str; 2], metric: &str, value: &Value, rows: &mut V
         other => other.to_string(),
     };
     rows.push([section.into(), name.into(), metric.into(), text]);
-}
-
-/// A spreadsheet would run a cell that starts like a formula. No figure of the report is negative.
-fn inert(cell: String) -> String {
-    let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{cell}") } else { cell }
 }

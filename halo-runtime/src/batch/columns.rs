@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use halo_check::ir::{Param, PipelineId, Program, TypeId, Types};
 
+use super::numbers::Decimal;
 use crate::failure::Failure;
 use crate::machine::check_args;
 use crate::value::Value;
@@ -22,8 +23,10 @@ pub(super) struct Binder {
 /// For each parameter, the index of the name that gives it.
 pub(super) type Columns = Vec<Option<usize>>;
 
-fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|character| !matches!(character, ' ' | '_' | '-')).flat_map(char::to_lowercase)
+pub(super) fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars()
+        .filter(|character| !character.is_whitespace() && !matches!(character, '_' | '-'))
+        .flat_map(char::to_lowercase)
 }
 
 impl Binder {
@@ -62,10 +65,12 @@ impl Binder {
     }
 
     /// An empty cell leaves its argument out, unless the parameter has to be given text.
-    pub fn read_cells(&self, columns: &Columns, cells: &[String]) -> Value {
-        Value::object(self.params().iter().zip(columns).filter_map(|(param, column)| {
+    /// `decimals` has a mark for each parameter that takes numbers.
+    pub fn read_cells(&self, columns: &Columns, decimals: &[Option<Decimal>], cells: &[String]) -> Value {
+        Value::object(self.params().iter().zip(columns).zip(decimals).filter_map(|((param, column), decimal)| {
             let cell = cells.get((*column)?).filter(|cell| !cell.is_empty() || self.is_required(param))?;
-            Some((param.name.as_str(), (self.read_cell)(&self.program.types, param.ty, cell)))
+            let number = decimal.and_then(|decimal| decimal.read_cell(cell));
+            Some((param.name.as_str(), number.unwrap_or_else(|| (self.read_cell)(&self.program.types, param.ty, cell))))
         }))
     }
 

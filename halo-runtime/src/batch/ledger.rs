@@ -3,8 +3,7 @@
 //! The store is the truth, and the output is always written anew from it. So nothing has to agree
 //! after a crash: a row that is stored is never run again, whatever reached the file.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,9 +11,9 @@ use futures::FutureExt;
 use halo_check::ir::Program;
 use rusqlite::params;
 
-use super::output::{OTHER_OUTPUT, foreign, has_content, line, may_be_overtaken, unwritable};
+use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
-use super::{Input, Job, Outcome, Output, Row};
+use super::{Format, Input, Job, Outcome, Output, Row};
 use crate::plan::{Ending, Plan, new_run_id};
 use crate::store::{Digest, Error, Hasher, Result, RowLink, Session, Setup, Sql, Store, Stored, signed};
 use crate::validate::validate;
@@ -57,6 +56,7 @@ impl Ledger {
         path: Option<&Path>,
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
+        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, program, plan.pipeline))?;
         let setup = Setup::new(program.clone(), plan.pipeline, plan.models.clone());
         let mut shared: Vec<_> = plan.args.as_object().map(|args| args.entries().to_vec()).unwrap_or_default();
         shared.sort_by(|one, other| one.0.cmp(&other.0));
@@ -69,9 +69,9 @@ impl Ledger {
             Self { store: store.clone(), setup, id, is_resumed, retries_failed, spent: 0.0, notices: Vec::new() };
         let output = match (path.zip(absolute), earlier) {
             (Some((path, absolute)), Some(earlier)) => {
-                Some(ledger.resume(path, &absolute, input, identity, earlier).await?)
+                Some(ledger.resume(path, &absolute, format, input, identity, earlier).await?)
             }
-            _ => path.map(Output::create).transpose()?,
+            _ => path.map(|path| Output::create(path, format)).transpose()?,
         };
         Ok((ledger, output))
     }
@@ -80,11 +80,12 @@ impl Ledger {
         &mut self,
         path: &Path,
         absolute: &Path,
+        format: Format,
         input: &Input,
         now: Identity,
         earlier: Earlier,
     ) -> Result<Output> {
-        let found = has_content(path).then(|| self.recognise(path, earlier.superseded)).transpose()?;
+        let found = has_content(path).then(|| self.recognise(path, &format, earlier.superseded)).transpose()?;
         if now.program_digest != earlier.identity.program_digest {
             self.notices.push(
                 "the program, its models or its arguments have changed; rows that completed before are kept".into(),
@@ -117,41 +118,38 @@ impl Ledger {
         let sum = |row: &rusqlite::Row| Ok(row.get(0)?);
         self.spent =
             self.store.read(|db| db.one("SELECT total(cost) FROM tasks WHERE batch = ?", [id], sum))?.unwrap_or(0.0);
-        found.map_or_else(|| Output::create(path), |(lines, _)| Output::replacing(absolute, lines))
+        match found {
+            Some((lines, _)) => Output::replacing(absolute, format, lines),
+            None => Output::create(path, format),
+        }
     }
 
     /// Counts and digests the file's lines, if replacing them loses nothing that the store lacks.
-    fn recognise(&self, path: &Path, superseded: Option<Digest>) -> Result<(u64, Digest)> {
-        let mut reader = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?);
-        let (mut hasher, mut text, mut lines, mut stranger) = (Hasher::new(), Vec::new(), 0, None);
-        while reader.read_until(b'\n', &mut text).map_err(|error| unwritable(path, &error))? > 0 {
+    fn recognise(&self, path: &Path, format: &Format, superseded: Option<Digest>) -> Result<(u64, Digest)> {
+        let (format, written) = format.read_back(path)?;
+        let (mut hasher, mut lines, mut stranger) = (Hasher::new(), 0, None);
+        for written in written {
+            let written = written?;
             lines += 1;
-            if stranger.is_none() && !self.wrote(lines, &text)? {
-                stranger = Some(lines);
+            if stranger.is_none() && !self.wrote(&format, lines, &written.text)? {
+                stranger = Some(written.line);
             }
-            hasher.add(&text);
-            text.clear();
+            hasher.add(&written.text);
         }
         let digest = hasher.finish();
         match stranger.filter(|_| superseded != Some(digest)) {
             None => Ok((lines, digest)),
-            Some(number) => Err(Error::invalid(
-                format!(
-                    "line {number} of `{}` is not what this batch wrote, so the file is left alone",
-                    path.display()
-                ),
-                "move the file away and run the same command: finished rows come back from the store",
-            )),
+            Some(line) => Err(edited(path, line)),
         }
     }
 
     /// A crash may have cut the last line short. A failure or a pause may have been overtaken since.
-    fn wrote(&self, position: u64, text: &[u8]) -> Result<bool> {
-        if may_be_overtaken(position, text) {
+    fn wrote(&self, format: &Format, position: u64, text: &[u8]) -> Result<bool> {
+        if format.may_be_overtaken(position, text) {
             return Ok(true);
         }
         let Some((_, Stored { ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
-        Ok(line(position, &Outcome { ending, task: None })?.starts_with(text))
+        Ok(format.line(position, &Outcome { ending, task: None })?.starts_with(text))
     }
 
     fn stored(&self, position: u64) -> Result<Option<(Digest, Stored)>> {

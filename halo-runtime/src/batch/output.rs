@@ -5,10 +5,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-use super::Outcome;
-use crate::plan::{Ending, Summary};
+use super::{Format, Outcome};
 use crate::store::{Error, Result};
 
 /// Of the lines that wait behind a slow row. Past it, no new row starts.
@@ -16,6 +13,7 @@ const WAITING_BYTES: usize = 4 << 20;
 
 pub struct Output {
     name: String,
+    format: Format,
     writer: BufWriter<Box<dyn Write + Send>>,
     written: u64,
     waiting: BTreeMap<u64, Vec<u8>>,
@@ -37,28 +35,6 @@ impl Drop for Replacement {
     }
 }
 
-/// It is the same for the same result, so only a paused row, which has none yet, names its task.
-pub(crate) fn line(row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        row: u64,
-        #[serde(flatten)]
-        summary: Summary<'a>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        run: Option<&'a str>,
-    }
-    let run = outcome.task.as_deref().filter(|_| matches!(outcome.ending, Ending::Paused(_)));
-    let mut line = serde_json::to_vec(&Line { row, summary: outcome.ending.summary(None), run })?;
-    line.push(b'\n');
-    Ok(line)
-}
-
-/// Whether this is a row's failure or pause, or the start of one. A later result may have taken its place.
-pub(crate) fn may_be_overtaken(row: u64, text: &[u8]) -> bool {
-    let openings = ["failed", "paused"].map(|status| format!(r#"{{"row":{row},"status":"{status}""#));
-    openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text))
-}
-
 pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
     Error::Storage(format!("cannot write `{}`: {error}", path.display()))
 }
@@ -69,47 +45,73 @@ pub(crate) fn foreign(name: &str) -> Error {
     Error::invalid(format!("`{name}` already exists, and is not the output of this batch"), OTHER_OUTPUT)
 }
 
+pub(super) fn edited(path: &Path, line: u64) -> Error {
+    Error::invalid(
+        format!("line {line} of `{}` is not what this batch wrote, so the file is left alone", path.display()),
+        "move the file away and run the same command: finished rows come back from the store",
+    )
+}
+
 pub(crate) fn has_content(path: &Path) -> bool {
     path.metadata().is_ok_and(|about| about.is_file() && about.len() > 0)
 }
 
 impl Output {
-    pub fn to(name: &str, writer: Box<dyn Write + Send>) -> Self {
+    pub fn to(name: &str, format: Format, writer: Box<dyn Write + Send>) -> Self {
         let (writer, waiting) = (BufWriter::with_capacity(1 << 16, writer), BTreeMap::new());
-        Self { name: name.into(), writer, written: 0, waiting, waiting_bytes: 0, replacement: None, is_closed: false }
+        Self {
+            name: name.into(),
+            format,
+            writer,
+            written: 0,
+            waiting,
+            waiting_bytes: 0,
+            replacement: None,
+            is_closed: false,
+        }
     }
 
     /// Refuses a file that has anything in it.
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, format: Format) -> Result<Self> {
         if has_content(path) {
             return Err(foreign(&path.display().to_string()));
         }
         let file = OpenOptions::new().append(true).create(true).open(path).map_err(|error| unwritable(path, &error))?;
-        Ok(Self::to(&path.display().to_string(), Box::new(file)))
+        Ok(Self::to(&path.display().to_string(), format, Box::new(file)))
     }
 
-    /// Will take the place of the file at `path`, which has this many lines.
-    pub(crate) fn replacing(path: &Path, lines: u64) -> Result<Self> {
+    /// Will take the place of the file at `path`, which has this many rows.
+    pub(crate) fn replacing(path: &Path, format: Format, lines: u64) -> Result<Self> {
         let draft = path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().display()));
         let file =
             File::create(&draft).and_then(|file| file.set_permissions(path.metadata()?.permissions()).map(|()| file));
         let file = file.map_err(|error| unwritable(&draft, &error))?;
         let replacement = Some(Replacement { draft, path: path.into(), lines });
-        Ok(Self { replacement, ..Self::to(&path.display().to_string(), Box::new(file)) })
+        Ok(Self { replacement, ..Self::to(&path.display().to_string(), format, Box::new(file)) })
     }
 
     /// Rows are counted from 1, and each comes once.
     pub fn put(&mut self, row: u64, outcome: &Outcome) -> Result<()> {
-        let line = line(row, outcome)?;
+        let line = self.format.line(row, outcome)?;
         self.waiting_bytes += line.capacity();
         self.waiting.insert(row, line);
         while let Some(line) = self.waiting.remove(&(self.written + 1)) {
             self.waiting_bytes -= line.capacity();
+            self.begin()?;
             self.written += 1;
             let written = self.writer.write_all(&line);
             self.check(written)?;
         }
         Ok(())
+    }
+
+    /// The header waits for the first row, so that a file with no results stays empty.
+    fn begin(&mut self) -> Result<()> {
+        if self.written > 0 {
+            return Ok(());
+        }
+        let written = self.writer.write_all(&self.format.header()?);
+        self.check(written)
     }
 
     pub(super) fn has_room(&self, at_once: usize) -> bool {
@@ -132,6 +134,7 @@ impl Output {
 
     /// Call it once every row has been put: then even a shorter output replaces the earlier one.
     pub fn finish(&mut self) -> Result<()> {
+        self.begin()?;
         self.replacement.iter_mut().for_each(|replacement| replacement.lines = 0);
         self.flush()
     }

@@ -1,97 +1,150 @@
-//! Cuts CSV into cells. The `csv` crate accepts any quoting, so one stray quote there merges the
-//! rows after it into a cell, unnoticed. Here that row fails, and reading goes on with its next line.
+//! Settles how a table is read, from all of its rows and before any of them is run.
 
-use std::io::{self, BufRead};
+use std::collections::BTreeSet;
 
-use super::text::{Line, Lines, decode, too_long};
-use crate::limits;
+use super::Reading;
+use super::columns::{Binder, letters};
+use super::header::{Header, SEPARATORS};
+use super::numbers::{Decimal, Spelling, is_number, takes_numbers};
+use super::quoting::{self, Quoting};
+use super::records::Record;
+use super::text::Text;
+use super::totals::{Totals, Verdict};
+use crate::store::{Error, Result};
+use crate::value::Value;
 
-pub(super) struct Record {
-    /// Where it starts.
-    pub line: u64,
-    pub cells: Result<Vec<String>, String>,
+const LINES_SHOWN: usize = 5;
+
+pub(super) struct Table {
+    pub header: Header,
+    /// For each parameter that takes numbers from a column, that column's mark.
+    decimals: Vec<Option<Decimal>>,
+    totals: BTreeSet<u64>,
+    /// Lines that are labelled as totals, and are not.
+    unequal: BTreeSet<u64>,
+    repeated_headers: BTreeSet<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    Before,
-    Bare,
-    Quoted,
-    /// Just after a quote in a quoted cell: it is doubled, or it closes the cell.
-    Quote,
-    After,
-}
+impl Table {
+    pub fn survey(text: &Text, binder: &Binder, reading: Reading) -> Result<Self> {
+        let mut header = Header::find(text, binder, reading.quoting != Some(Quoting::None))?;
+        let number_columns: Vec<_> = (binder.params().iter().zip(&header.columns))
+            .map(|(param, column)| column.filter(|_| takes_numbers(&binder.program.types, param.ty)))
+            .collect();
+        if header.dialect.separator.is_none() && reading.quoting.is_none() {
+            check_one_column(text, &header, number_columns.iter().any(Option::is_some))?;
+        }
+        header.dialect.has_quoting =
+            reading.quoting.map_or_else(|| quoting::decide(text, &header), Ok)? == Quoting::Csv;
 
-/// The next record that has anything in it.
-pub(super) fn next(lines: &mut Lines<impl BufRead>, separator: u8) -> io::Result<Option<Record>> {
-    while let Some(first) = lines.next()? {
-        let mut cutter = Cutter { separator, state: State::Before, cell: Vec::new(), cells: Vec::new(), bytes: 0 };
-        let mut further: Vec<Line> = Vec::new();
-        let mut fed = cutter.feed(&first.bytes);
-        while fed.is_ok() && cutter.state == State::Quoted {
-            let line = lines.next()?;
-            let unclosed = || "a quote opens a cell and is never closed".to_owned();
-            fed = line.as_ref().and_then(|line| cutter.feed(&line.bytes).ok()).ok_or_else(unclosed);
-            further.extend(line);
-        }
-        if fed.is_err() {
-            lines.put_back(further);
-        }
-        let cells = fed.and_then(|()| cutter.finish());
-        if !cells.as_ref().is_ok_and(|cells| cells.iter().all(String::is_empty)) {
-            return Ok(Some(Record { line: first.number, cells }));
-        }
-    }
-    Ok(None)
-}
-
-struct Cutter {
-    separator: u8,
-    state: State,
-    cell: Vec<u8>,
-    cells: Vec<Vec<u8>>,
-    bytes: usize,
-}
-
-impl Cutter {
-    fn feed(&mut self, line: &[u8]) -> Result<(), String> {
-        self.bytes += line.len();
-        if self.bytes > limits::VALUE_BYTES {
-            return Err(too_long());
-        }
-        for &byte in line {
-            self.state = match (self.state, byte) {
-                (State::Quoted, b'"') => State::Quote,
-                (State::Quoted, _) | (State::Quote, b'"') => self.keep(byte, State::Quoted),
-                _ if byte == self.separator => self.end_cell(),
-                (State::Before, b'"') => State::Quoted,
-                (State::Before, _) if byte.is_ascii_whitespace() => State::Before,
-                (State::Before | State::Bare, _) => self.keep(byte, State::Bare),
-                (State::Quote | State::After, _) if byte.is_ascii_whitespace() => State::After,
-                (State::Quote | State::After, _) => {
-                    return Err("text follows a closing quote; write a quote inside a quoted cell twice".into());
+        let mut spellings: Vec<_> =
+            number_columns.iter().map(|column| column.map(|column| (column, Spelling::default()))).collect();
+        let mut judge = Totals::new(&header, number_columns.into_iter().flatten().collect());
+        let [mut totals, mut unequal, mut repeated_headers]: [BTreeSet<u64>; 3] = Default::default();
+        let mut records = header.records_below(text)?;
+        while let Some(Record { line, cells, .. }) = records.next()? {
+            let Ok(cells) = cells else { continue };
+            if repeats(&header, &cells) {
+                repeated_headers.insert(line);
+                continue;
+            }
+            for (column, spelling) in spellings.iter_mut().flatten() {
+                cells.get(*column).into_iter().for_each(|cell| spelling.see(line, cell));
+            }
+            match if reading.keeps_totals { Verdict::Data } else { judge.judge(&cells) } {
+                Verdict::Data => {}
+                Verdict::Total => totals.extend([line]),
+                Verdict::Unequal => unequal.extend([line]),
+                Verdict::Doubtful => {
+                    return Err(Error::invalid(
+                        format!("line {line} of `{}` adds up the rows above it, and may be a row of totals", text.name),
+                        "remove it or, if it is data, pass `--keep-totals`",
+                    ));
                 }
-            };
+            }
         }
-        Ok(())
+        let decide = |(column, spelling): (usize, Spelling)| {
+            reading.decimal.map_or_else(|| spelling.decide(&text.name, &header.names[column]), Ok)
+        };
+        let decimals = spellings.into_iter().map(|spelling| spelling.map(decide).transpose()).collect::<Result<_>>()?;
+        Ok(Self { header, decimals, totals, unequal, repeated_headers })
     }
 
-    fn keep(&mut self, byte: u8, next: State) -> State {
-        self.cell.push(byte);
-        next
+    pub fn is_row(&self, record: &Record) -> bool {
+        !self.totals.contains(&record.line) && !self.repeated_headers.contains(&record.line)
     }
 
-    /// Only quotes keep the spaces around a value.
-    fn end_cell(&mut self) -> State {
-        if self.state == State::Bare {
-            self.cell.truncate(self.cell.trim_ascii_end().len());
+    /// The row's own arguments.
+    pub fn read(&self, binder: &Binder, cells: &[String]) -> Result<Value, String> {
+        let (header, width) = (&self.header, self.header.width());
+        match cells.len() {
+            found if found < width => Err(format!("the row has only {found} of the header's {width} cells")),
+            // An unquoted separator shifts the cells after it, even where the last of them is empty.
+            found if found > header.names.len() || cells[width..].iter().any(|cell| !cell.is_empty()) => Err(format!(
+                "the row has {found} cells and the header names {width}; put quotes around a cell that holds {:?}",
+                header.dialect.separator.map_or(',', char::from)
+            )),
+            _ => Ok(binder.read_cells(&header.columns, &self.decimals, cells)),
         }
-        self.cells.push(std::mem::take(&mut self.cell));
-        State::Before
     }
 
-    fn finish(mut self) -> Result<Vec<String>, String> {
-        self.end_cell();
-        self.cells.into_iter().map(decode).collect()
+    pub fn notices(&self, name: &str) -> Vec<String> {
+        let titles = (self.header.titles > 0).then(|| {
+            format!("the header of `{name}` is on line {}; what stands above it is skipped", self.header.line)
+        });
+        let rows = [
+            (&self.totals, "not run, as a row of totals"),
+            (&self.repeated_headers, "not run, as a repeat of the header"),
+            (&self.unequal, "labelled as a total, but not the sum of the rows above, and so run like any other row"),
+        ];
+        let rows = rows.into_iter().filter(|(lines, _)| !lines.is_empty());
+        titles.into_iter().chain(rows.map(|(lines, fate)| format!("{} of `{name}`: {fate}", shown(lines)))).collect()
     }
+}
+
+fn shown(lines: &BTreeSet<u64>) -> String {
+    let first = lines.iter().take(LINES_SHOWN).map(u64::to_string).collect::<Vec<_>>().join(", ");
+    match lines.len() {
+        1 => format!("line {first}"),
+        ..=LINES_SHOWN => format!("lines {first}"),
+        all => format!("lines {first} and {} more", all - LINES_SHOWN),
+    }
+}
+
+/// Files that were joined end to end each bring their header. With one column, that could be a value.
+fn repeats(header: &Header, cells: &[String]) -> bool {
+    header.width() > 1
+        && cells.len() == header.names.len()
+        && cells.iter().zip(&header.names).all(|(cell, name)| letters(cell).eq(letters(name)))
+}
+
+/// Under a header of one name each line is one value, unless every line is cut alike, as rows are and prose is not.
+fn check_one_column(text: &Text, header: &Header, takes_numbers: bool) -> Result<()> {
+    let mut records = header.records_below(text)?;
+    let (mut cuts, mut rows): (Vec<(char, usize)>, u64) = (Vec::new(), 0);
+    while let Some(record) = records.next()? {
+        let cell = match &record.cells {
+            Ok(cells) if !record.is_quoted => cells.concat(),
+            _ => return Ok(()),
+        };
+        let count = |separator: char| cell.split(separator).skip(1).filter(|rest| !rest.starts_with(' ')).count();
+        if rows == 0 {
+            cuts = SEPARATORS.map(char::from).map(|separator| (separator, count(separator))).into();
+        }
+        rows += 1;
+        cuts.retain(|(separator, first)| *first > 0 && *first == count(*separator));
+        if cuts.is_empty() || takes_numbers && is_number(&cell) {
+            return Ok(());
+        }
+    }
+    let Some((separator, count)) = cuts.first().filter(|_| rows > 1) else { return Ok(()) };
+    Err(Error::invalid(
+        format!(
+            "line {} of `{}` names one column, but {separator:?} cuts every row below it into {}",
+            header.line,
+            text.name,
+            count + 1
+        ),
+        "name every column in the header or, if each line is one value, pass `--quoting none`",
+    ))
 }

@@ -2,7 +2,6 @@
 //! refuses an id that it has seen, so the same command resumes the batch and runs no row twice.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,8 +12,8 @@ use temporalio_client::WorkflowIdReusePolicy::{AllowDuplicate, RejectDuplicate};
 use super::Client;
 use super::client::State;
 use super::wire::digest;
-use crate::batch::output::{foreign, has_content, line, may_be_overtaken, unwritable};
-use crate::batch::{Input, Job, Outcome, Output, Row, resolve};
+use crate::batch::output::{foreign, has_content, unwritable};
+use crate::batch::{Format, Input, Job, Outcome, Output, Row, resolve};
 use crate::event::Listener;
 use crate::plan::{Ending, Plan, new_run_id};
 use crate::store::{Error, Result, StoredEvent};
@@ -44,6 +43,7 @@ impl Batch {
         path: Option<&Path>,
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
+        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &program, plan.pipeline))?;
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
         let place = absolute.as_ref().map_or_else(new_run_id, |path| path.display().to_string());
         let mut shared: Vec<_> = plan.args.as_object().map(|args| args.entries().to_vec()).unwrap_or_default();
@@ -55,9 +55,10 @@ impl Batch {
         let batch = Self { client, program, plan, id, retries_failed, _claim, earlier: Mutex::default() };
         let output = match path.zip(absolute) {
             Some((path, absolute)) if has_content(path) => {
-                Some(Output::replacing(&absolute, batch.recognise(path).await?)?)
+                let rows = batch.recognise(path, &format).await?;
+                Some(Output::replacing(&absolute, format, rows)?)
             }
-            _ => path.map(Output::create).transpose()?,
+            _ => path.map(|path| Output::create(path, format)).transpose()?,
         };
         Ok((batch, output))
     }
@@ -66,25 +67,26 @@ impl Batch {
         format!("{PREFIX}{}-{position}", self.id)
     }
 
-    /// Counts the file's lines, if replacing them loses nothing that Temporal lacks.
-    async fn recognise(&self, path: &Path) -> Result<u64> {
-        let lines = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?).split(b'\n');
-        let checks = stream::iter((1..).zip(lines)).map(async |(position, text)| {
-            let text = text.map_err(|error| unwritable(path, &error))?;
-            if self.wrote(position, &text).await? { Ok(()) } else { Err(foreign(&path.display().to_string())) }
+    /// Counts the file's rows, if replacing them loses nothing that Temporal lacks.
+    async fn recognise(&self, path: &Path, format: &Format) -> Result<u64> {
+        let (format, written) = format.read_back(path)?;
+        let texts = written.map(|written| written.map(|written| written.text));
+        let checks = stream::iter((1..).zip(texts)).map(async |(position, text): (u64, Result<Vec<u8>>)| {
+            let text = text?;
+            if self.wrote(&format, position, &text).await? { Ok(()) } else { Err(foreign(&path.display().to_string())) }
         });
         checks.buffered(CHECKED_AT_ONCE).try_fold(0, async |lines, ()| Ok(lines + 1)).await
     }
 
-    async fn wrote(&self, position: u64, text: &[u8]) -> Result<bool> {
-        if !text.is_empty() && may_be_overtaken(position, text) {
+    async fn wrote(&self, format: &Format, position: u64, text: &[u8]) -> Result<bool> {
+        if format.may_be_overtaken(position, text) {
             return Ok(true);
         }
         let id = self.row_id(position);
         match self.client.state(&id).await {
             Ok(State::Ended) => {
                 let outcome = Outcome { ending: self.client.ending(&id).await?, task: None };
-                Ok(line(position, &outcome)?.starts_with(text))
+                Ok(format.line(position, &outcome)?.starts_with(text))
             }
             Ok(_) | Err(Error::NotFound(_)) => Ok(false),
             Err(error) => Err(error),

@@ -1,5 +1,8 @@
 //! Input files as people and spreadsheets save them.
 
+mod ambiguous;
+mod sheets;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -63,8 +66,8 @@ fn a_title_that_is_a_parameters_name_is_not_the_header() {
 #[test]
 fn cells_keep_their_text_and_what_is_left_out_is_named() {
     let outcome =
-        run("rows.csv", "Title\nfirst_name,age,membr\n007,1,x\n\" two\r\n\nlines \",2,x\n,3,x\n5\" nail,4,x", &[]);
-    let outcome = outcome.exits(0).says("header of `rows.csv` is on line 2").says("no parameter takes `membr`");
+        run("rows.csv", "Title\nfirst_name,age,city\n007,1,x\n\" two\r\n\nlines \",2,x\n,3,x\n5\" nail,4,x", &[]);
+    let outcome = outcome.exits(0).says("header of `rows.csv` is on line 2").says("no parameter takes `city`");
     let names: Vec<_> = results(&outcome).iter().map(|row| row[0].clone()).collect();
     assert_eq!(names, ["007", " two\r\n\nlines ", "", "5\" nail"]);
 }
@@ -80,13 +83,6 @@ fn a_default_never_stands_in_for_data_unannounced() {
     run("rows.csv", "first_name,age,member\nA,1,\nB,2,true\n", &[]).exits(0).says("its default in 1 of the 2 rows");
     let outcome = run("rows.jsonl", r#"{"who": "Ada"}"#, &["--arg", "first_name=B", "--arg", "age=1"]);
     outcome.exits(1).says("the row has `who`, and none of the parameters");
-}
-
-#[test]
-fn a_row_of_totals_is_pointed_out() {
-    run("rows.csv", "first_name,age\nA,1\nTotal,1\n", &[])
-        .exits(0)
-        .says("line 3 of `rows.csv` looks like a row of totals");
 }
 
 #[track_caller]
@@ -106,7 +102,6 @@ fn a_malformed_row_fails_alone_with_its_line_number() {
         fails_alone("rows.csv", around, b"B, Jr.,2", "put quotes around");
         fails_alone("rows.csv", around, b"\"B,2", "never closed");
         fails_alone("rows.csv", around, b"\"B\" Jr.,2", "text follows a closing quote");
-        fails_alone("rows.csv", around, b"B\xf6,2", "not UTF-8");
         fails_alone("rows.csv", around, b"B,n/a", "do not fit");
     }
     let around = ["{\"first_name\": \"A\", \"age\": 1}\n\n\n", "\n{\"first_name\": \"C\", \"age\": 3}"];
@@ -120,9 +115,7 @@ fn a_malformed_row_fails_alone_with_its_line_number() {
 fn a_file_that_cannot_work_is_refused_with_its_cause() {
     run("rows.csv", "name,age\nA,1", &[]).exits(2).says("no column for `first_name`: line 1 has `name`, `age`");
     run("rows.csv", "first_name,Age,AGE\nA,1,2", &[]).exits(2).says("`Age` and `AGE` both name");
-    run("rows.csv", b"\xff\xfea\0", &[]).exits(2).says("UTF-16");
     run("rows.xlsx", b"PK\x03\x04", &[]).exits(2).says("save it as CSV");
-    run("rows.json", "[\n{\"age\": 1}\n]", &[]).exits(2).says("one JSON list");
     run("rows.csv", "", &[]).exits(0).says("has no rows");
     Sandbox::with(PERSON).halo(&["run", "main.halo", "--input", "gone.csv", "--output", "-"]).exits(2).says("gone.csv");
 }

@@ -1,0 +1,99 @@
+//! How a row's result is spelled in the output, and how an earlier output is read back.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use halo_check::ir::{PipelineId, Program};
+use serde::Serialize;
+
+use super::Outcome;
+use super::output::{edited, unwritable};
+use super::sheet::Sheet;
+use crate::plan::{Ending, Summary};
+use crate::store::{Error, Result};
+
+#[derive(Clone)]
+pub enum Format {
+    JsonLines,
+    Sheet(Sheet),
+}
+
+/// One row's text in an earlier output.
+pub(crate) struct Written {
+    /// Where it starts.
+    pub line: u64,
+    pub text: Vec<u8>,
+}
+
+impl Format {
+    /// By the output's extension.
+    pub fn of(path: &Path, program: &Program, pipeline: PipelineId) -> Result<Self> {
+        match path.extension().map(|extension| extension.to_ascii_lowercase()).as_ref().and_then(|it| it.to_str()) {
+            Some("csv") => Ok(Self::Sheet(Sheet::new(b',', program, pipeline))),
+            Some("tsv") => Ok(Self::Sheet(Sheet::new(b'\t', program, pipeline))),
+            Some(other @ ("xlsx" | "xls" | "ods" | "parquet")) => Err(Error::invalid(
+                format!("a batch cannot write a `.{other}` file"),
+                "name the output `.csv`, `.tsv` or `.jsonl`",
+            )),
+            _ => Ok(Self::JsonLines),
+        }
+    }
+
+    pub(super) fn header(&self) -> Result<Vec<u8>> {
+        match self {
+            Self::JsonLines => Ok(Vec::new()),
+            Self::Sheet(sheet) => sheet.header(),
+        }
+    }
+
+    /// It is the same for the same result, so only a paused row, which has none yet, names its task.
+    pub(crate) fn line(&self, row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            row: u64,
+            #[serde(flatten)]
+            summary: Summary<'a>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            run: Option<&'a str>,
+        }
+        let run = outcome.task.as_deref().filter(|_| matches!(outcome.ending, Ending::Paused(_)));
+        if let Self::Sheet(sheet) = self {
+            return sheet.line(row, &outcome.ending, run);
+        }
+        let mut line = serde_json::to_vec(&Line { row, summary: outcome.ending.summary(None), run })?;
+        line.push(b'\n');
+        Ok(line)
+    }
+
+    /// Whether this is a row's failure or pause, or the start of one. A later result may have taken its place.
+    pub(crate) fn may_be_overtaken(&self, row: u64, text: &[u8]) -> bool {
+        // Each opening reaches past the place of a result, so one that a person wrote there is not lost.
+        let openings = [("failed", "error"), ("paused", "reason")].map(|(status, next)| match self {
+            Self::JsonLines => format!(r#"{{"row":{row},"status":"{status}","{next}":"#),
+            Self::Sheet(sheet) => sheet.opening_without_result(row, status),
+        });
+        openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text))
+    }
+
+    /// The rows of an earlier output, and its format: a sheet has the columns of the program that wrote it.
+    pub(crate) fn read_back(&self, path: &Path) -> Result<(Self, impl Iterator<Item = Result<Written>>)> {
+        let mut reader = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?);
+        let (has_quoting, mut lines) = (matches!(self, Self::Sheet(_)), 0);
+        let mut read_row = move || {
+            let (mut written, mut quotes) = (Written { line: lines + 1, text: Vec::new() }, 0);
+            while let read @ 1.. = reader.read_until(b'\n', &mut written.text)? {
+                lines += 1;
+                quotes += memchr::memchr_iter(b'"', &written.text[written.text.len() - read..]).count();
+                if !has_quoting || quotes % 2 == 0 {
+                    break;
+                }
+            }
+            Ok((!written.text.is_empty()).then_some(written))
+        };
+        let mut rows = std::iter::from_fn(move || read_row().map_err(|error| unwritable(path, &error)).transpose());
+        let Self::Sheet(sheet) = self else { return Ok((Self::JsonLines, rows)) };
+        let header = rows.next().transpose()?.map(|written| written.text).unwrap_or_default();
+        Ok((Self::Sheet(sheet.with_header(&header).ok_or_else(|| edited(path, 1))?), rows))
+    }
+}

@@ -1,0 +1,87 @@
+//! Tells quotes that enclose a cell from quotes that are part of the text, as in `Screen 27"`.
+
+use std::str::FromStr;
+
+use super::header::Header;
+use super::numbers::is_number;
+use super::records::Record;
+use super::text::Text;
+use crate::store::{Error, Result};
+
+const HELP: &str = "pass `--quoting none` if quotes are part of the text, or `--quoting csv` if they enclose cells";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    /// Quotes enclose a cell, and one inside it is doubled.
+    Csv,
+    /// A quote is a character like any other.
+    None,
+}
+
+impl FromStr for Quoting {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "csv" => Ok(Self::Csv),
+            "none" => Ok(Self::None),
+            _ => Err("write `csv` if quotes enclose cells, or `none` if they are part of the text"),
+        }
+    }
+}
+
+/// CSV has a rule for quotes, and a row that breaks it fails alone. TSV and plain lists are written with and without it.
+pub(super) fn decide(text: &Text, header: &Header) -> Result<Quoting> {
+    let name = &text.name;
+    let mut records = header.records_below(text)?;
+    let (mut enclosing, mut stray, mut merging) = (None, None, None);
+    while let Some(record) = records.next()? {
+        if may_merge_rows(header, &record) {
+            merging.get_or_insert((record.line, record.last_line()));
+        } else if record.is_quoted {
+            let first = if record.cells.is_ok() { &mut enclosing } else { &mut stray };
+            first.get_or_insert(record.line);
+        }
+    }
+    let stray = stray.filter(|_| matches!(header.dialect.separator, None | Some(b'\t')));
+    let cause = match (stray, enclosing, merging) {
+        (None, _, None) => return Ok(Quoting::Csv),
+        (Some(_), None, _) => return Ok(Quoting::None),
+        (Some(stray), Some(enclosing), _) => {
+            format!("quotes enclose a cell in line {enclosing} of `{name}`, but are part of the text in line {stray}")
+        }
+        (None, _, Some((first, last))) => {
+            format!(
+                "a quote in line {first} of `{name}` closes in line {last}, but each of these lines looks like a row"
+            )
+        }
+    };
+    Err(Error::invalid(cause, HELP))
+}
+
+/// Two stray quotes make one cell of the rows between them, and break no rule of CSV.
+fn may_merge_rows(header: &Header, record: &Record) -> bool {
+    let (Some(separator), Ok(merged), [_, ..]) = (header.dialect.separator, &record.cells, &record.spanned[..]) else {
+        return false;
+    };
+    let lines = record.spanned.iter().filter(|line| !line.bytes.trim_ascii().is_empty());
+    let rows: Vec<_> = lines.map(|line| header.dialect.split(&line.bytes)).collect();
+    let fits = |cells: &Vec<String>| (header.width()..=header.names.len()).contains(&cells.len());
+    // One row among them may well be malformed.
+    if rows.iter().filter(|row| !fits(row)).count() > rows.len() / 4 {
+        return false;
+    }
+    if separator == b'\t' || !fits(merged) {
+        return true;
+    }
+    // A letter or an address can have a comma in every line too. Rows also agree on where their numbers are.
+    let (mut has_numbers, mut has_mixed) = (false, false);
+    for column in 0..header.width() {
+        let cells = || rows.iter().filter_map(|row| row.get(column)).filter(|cell| !cell.is_empty());
+        let numbers = cells().filter(|cell| is_number(cell.trim_matches('"'))).count();
+        has_numbers |= numbers > 1 && numbers == cells().count();
+        has_mixed |= numbers > 0 && numbers < cells().count();
+    }
+    let spaced = format!("{} ", char::from(separator));
+    has_numbers || !has_mixed && !merged.iter().any(|cell| cell.contains(&spaced))
+}

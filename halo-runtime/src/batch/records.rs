@@ -1,0 +1,151 @@
+//! Cuts CSV into cells. The `csv` crate accepts any quoting, so one stray quote there merges the
+//! rows after it into a cell, unnoticed. Here that row fails, and reading goes on with its next line.
+
+use super::text::{Line, Lines, too_long, within_limit};
+use crate::limits;
+use crate::store::Result;
+
+#[derive(Clone, Copy)]
+pub(super) struct Dialect {
+    /// A table of one column has none.
+    pub separator: Option<u8>,
+    /// If not, a quote is a character like any other.
+    pub has_quoting: bool,
+}
+
+pub(super) struct Record {
+    /// Where it starts.
+    pub line: u64,
+    pub cells: Result<Vec<String>, String>,
+    /// A cell opens with a quote.
+    pub is_quoted: bool,
+    /// Its lines, if it has several.
+    pub spanned: Vec<Line>,
+}
+
+impl Record {
+    pub fn last_line(&self) -> u64 {
+        self.spanned.last().map_or(self.line, |line| line.number)
+    }
+}
+
+pub(super) struct Records {
+    lines: Lines,
+    dialect: Dialect,
+    /// A cell that is open at the end of an earlier line is known to stay open, so no line is searched twice.
+    unclosed_before: u64,
+}
+
+impl Dialect {
+    pub fn records(self, lines: Lines) -> Records {
+        Records { lines, dialect: self, unclosed_before: 0 }
+    }
+
+    /// The cells of one line, with its quotes as text.
+    pub fn split(self, line: &[u8]) -> Vec<String> {
+        let mut cutter = Cutter::new(Self { has_quoting: false, ..self });
+        cutter.feed(line).and_then(|()| cutter.finish()).unwrap_or_default()
+    }
+}
+
+impl Records {
+    /// The next record that has anything in it. `""` is something: it is how writers spell an empty row of data.
+    pub fn next(&mut self) -> Result<Option<Record>> {
+        while let Some(first) = self.lines.next()? {
+            let record = self.cut(first)?;
+            if record.is_quoted || !record.cells.as_ref().is_ok_and(|cells| cells.iter().all(String::is_empty)) {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    fn cut(&mut self, first: Line) -> Result<Record> {
+        let (mut cutter, mut spanned, line) = (Cutter::new(self.dialect), Vec::new(), first.number);
+        let mut fed = cutter.feed(&first.bytes);
+        while fed.is_ok() && cutter.state == State::Quoted {
+            let next = if line < self.unclosed_before { None } else { self.lines.next()? };
+            let unclosed = || "a quote opens a cell and is never closed".to_owned();
+            fed = next.as_ref().and_then(|next| cutter.feed(&next.bytes).ok()).ok_or_else(unclosed);
+            spanned.extend(next);
+        }
+        match spanned.last() {
+            Some(last) if fed.is_err() => {
+                self.unclosed_before = last.number;
+                self.lines.put_back(std::mem::take(&mut spanned));
+            }
+            Some(_) => spanned.insert(0, first),
+            None => {}
+        }
+        Ok(Record { line, is_quoted: cutter.is_quoted, cells: fed.and_then(|()| cutter.finish()), spanned })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Before,
+    Bare,
+    Quoted,
+    /// Just after a quote in a quoted cell: it is doubled, or it closes the cell.
+    Quote,
+    After,
+}
+
+struct Cutter {
+    dialect: Dialect,
+    state: State,
+    cell: Vec<u8>,
+    cells: Vec<Vec<u8>>,
+    bytes: usize,
+    is_quoted: bool,
+}
+
+impl Cutter {
+    fn new(dialect: Dialect) -> Self {
+        Self { dialect, state: State::Before, cell: Vec::new(), cells: Vec::new(), bytes: 0, is_quoted: false }
+    }
+
+    fn feed(&mut self, line: &[u8]) -> Result<(), String> {
+        self.bytes += line.len();
+        if self.bytes > limits::VALUE_BYTES {
+            return Err(too_long());
+        }
+        for &byte in line {
+            self.state = match (self.state, byte) {
+                (State::Quoted, b'"') => State::Quote,
+                (State::Quoted, _) | (State::Quote, b'"') => self.keep(byte, State::Quoted),
+                _ if Some(byte) == self.dialect.separator => self.end_cell(),
+                (State::Before, b'"') if self.dialect.has_quoting => {
+                    self.is_quoted = true;
+                    State::Quoted
+                }
+                (State::Before, _) if byte.is_ascii_whitespace() => State::Before,
+                (State::Before | State::Bare, _) => self.keep(byte, State::Bare),
+                (State::Quote | State::After, _) if byte.is_ascii_whitespace() => State::After,
+                (State::Quote | State::After, _) => {
+                    return Err("text follows a closing quote; write a quote inside a quoted cell twice".into());
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, byte: u8, next: State) -> State {
+        self.cell.push(byte);
+        next
+    }
+
+    /// Only quotes keep the spaces around a value.
+    fn end_cell(&mut self) -> State {
+        if self.state == State::Bare {
+            self.cell.truncate(self.cell.trim_ascii_end().len());
+        }
+        self.cells.push(std::mem::take(&mut self.cell));
+        State::Before
+    }
+
+    fn finish(mut self) -> Result<Vec<String>, String> {
+        self.end_cell();
+        self.cells.into_iter().map(within_limit).collect()
+    }
+}
