@@ -146,7 +146,7 @@ fn what_is_merely_unusual_is_accepted() {
     let noisy = "\u{feff}: waiting\n\nretry: 5\ndata:{\"choices\":[],\"usage\":null}\n\n\
         data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"Hi\"},\"finish_reason\":\"eos\"}],\"error\":null}";
     let replies = [
-        Reply::completion(json!({ "content": "Hi", "refusal": null, "tool_calls": null }), "something_new"),
+        Reply::completion(json!({ "content": "Hi", "refusal": null, "tool_calls": null }), "end_turn"),
         Reply::completion(parts, "stop"),
         Reply::new(200, "text/plain", noisy),
     ];

@@ -2,6 +2,8 @@
 
 mod apis;
 mod config;
+mod cost;
+mod endings;
 mod faults;
 mod load;
 mod peers;

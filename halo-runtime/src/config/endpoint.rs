@@ -73,6 +73,8 @@ pub(crate) struct Endpoint {
     pub concurrency: Option<NonZeroU32>,
     /// The longest wait for the next piece of a reply.
     pub stall: Option<Duration>,
+    /// The longest that a call with no `@timeout` may take.
+    pub deadline: Option<Duration>,
     pub context_tokens: Option<NonZeroU32>,
 }
 
@@ -113,6 +115,7 @@ impl Config {
             requests_per_minute: table.requests_per_minute,
             concurrency: table.concurrency,
             stall: table.stall_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
+            deadline: table.deadline_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             context_tokens: table.context_tokens,
         })
     }

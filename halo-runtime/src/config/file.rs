@@ -11,7 +11,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::endpoint::{self, Api};
-use super::prices::Price;
+use super::prices::Schedule;
 use super::{invalid, line_of};
 use crate::failure::Failure;
 use crate::value::Value;
@@ -21,7 +21,7 @@ pub(super) struct File {
     pub fallback_model: Option<String>,
     pub providers: BTreeMap<String, ProviderTable>,
     /// By `provider/name`, with the provider's usual name.
-    pub prices: BTreeMap<String, Price>,
+    pub prices: BTreeMap<String, Schedule>,
     pub args: BTreeMap<String, Sample>,
 }
 
@@ -33,7 +33,7 @@ struct Written {
     #[serde(alias = "provider")]
     providers: BTreeMap<Spanned<String>, ProviderTable>,
     #[serde(alias = "price", alias = "pricing")]
-    prices: BTreeMap<Spanned<String>, Price>,
+    prices: BTreeMap<Spanned<String>, Schedule>,
     #[serde(alias = "arguments", alias = "samples", alias = "sample_args", alias = "sample_arguments")]
     args: BTreeMap<String, Sample>,
 }
@@ -53,6 +53,8 @@ pub(super) struct ProviderTable {
     pub concurrency: Option<NonZeroU32>,
     #[serde(alias = "stall-seconds")]
     pub stall_seconds: Option<NonZeroU32>,
+    #[serde(alias = "deadline-seconds")]
+    pub deadline_seconds: Option<NonZeroU32>,
     #[serde(alias = "context-tokens", alias = "num_ctx")]
     pub context_tokens: Option<NonZeroU32>,
 }
@@ -175,7 +177,7 @@ impl File {
         }
     }
 
-    fn add_price(&mut self, id: &str, price: Price) -> Result<(), String> {
+    fn add_price(&mut self, id: &str, price: Schedule) -> Result<(), String> {
         let (provider, name, kind) = self.split(id)?;
         if kind == ModelKind::Local || provider == "claude" {
             return Err(format!("`{id}` reports its own cost, so it takes no price"));
@@ -204,10 +206,11 @@ fn reword(message: &str) -> (String, Option<String>) {
 /// The usual spellings for the table whose fields serde listed.
 fn settings_like(listed: &str) -> &'static str {
     if listed.contains("`api_key_env`") && listed.contains("`grammar`") {
-        "`base_url`, `api_key_env`, `api`, `grammar`, `requests_per_minute`, `concurrency`, `stall_seconds` and \
-         `context_tokens`"
+        "`base_url`, `api_key_env`, `api`, `grammar`, `requests_per_minute`, `concurrency`, `stall_seconds`, \
+         `deadline_seconds` and `context_tokens`"
     } else if listed.contains("`cached_input`") && listed.contains("`output`") {
-        "`input`, `output` and `cached_input`; a model id needs quotes, as in `[prices.\"openai/gpt-5.5\"]`"
+        "`input`, `output`, `cached_input` and `start_date`; a model id needs quotes, as in \
+         `[prices.\"openai/gpt-5.5\"]`"
     } else {
         "`fallback_model`, `[providers.NAME]`, `[prices.\"provider/model\"]` and `[args]`"
     }

@@ -1,7 +1,6 @@
 //! Carries out one effect for real.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use halo_check::ir::{ModelKind, Program, Screen};
 use tokio_util::sync::CancellationToken;
@@ -49,7 +48,13 @@ impl Services {
     async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
         match request.model.kind {
             #[cfg(feature = "local")]
-            ModelKind::Local => self.local.complete(request, reporter).await,
+            ModelKind::Local => {
+                let limit = request.timeout.unwrap_or(std::time::Duration::MAX);
+                tokio::time::timeout(limit, self.local.complete(request, reporter)).await.unwrap_or_else(|_| {
+                    let message = format!("`{}` did not answer within {limit:?}", request.model.id);
+                    Err(Fault::new(ErrorKind::TimeoutError, message))
+                })
+            }
             #[cfg(not(feature = "local"))]
             ModelKind::Local => Err(Fault::new(
                 ErrorKind::ProviderError,
@@ -79,7 +84,7 @@ impl RunContext {
         match request {
             Request::Model(request) => {
                 let reporter = self.reporter(&request.step, &request.model, &request.screen);
-                let call = within(request.timeout, &request.model, services.complete(&request, &reporter));
+                let call = services.complete(&request, &reporter);
                 let reply = services.providers.admit(&request, &reporter, call).await;
                 screen::response(&request.screen, reply.map(|reply| Answer::Model(Box::new(reply))))
             }
@@ -144,15 +149,4 @@ impl RunContext {
             })
         })
     }
-}
-
-async fn within<T>(
-    timeout: Option<Duration>,
-    model: &Model,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    let Some(timeout) = timeout else { return work.await };
-    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
-        Err(Fault::new(ErrorKind::TimeoutError, format!("`{}` did not answer within {timeout:?}", model.id)))
-    })
 }

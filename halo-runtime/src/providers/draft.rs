@@ -1,20 +1,9 @@
 //! A reply as it arrives, in terms that are the same for every API.
 
+use super::finish::Stop;
 use crate::config::Tokens;
 use crate::effect::ToolUse;
 use crate::event::Reporter;
-
-/// Why the model stopped. A reason that an adapter does not know is `Done`.
-pub(super) enum Stop {
-    Done,
-    /// By a token limit.
-    Truncated,
-    Refused(String),
-    /// The server says that the reply is not to be used.
-    Unusable(String),
-    /// The server gave up for a reason of its own, and may not next time.
-    Interrupted(String),
-}
 
 pub(super) struct Draft<'a> {
     reporter: &'a Reporter,
@@ -77,6 +66,13 @@ impl<'a> Draft<'a> {
             self.hear(piece);
             self.text.get_or_insert_default().push_str(piece);
             self.reporter.partial_text(piece);
+        }
+    }
+
+    /// A later success does not undo an earlier failure.
+    pub fn end(&mut self, stop: Stop) {
+        if matches!(self.stop, None | Some(Stop::Done)) {
+            self.stop = Some(stop);
         }
     }
 

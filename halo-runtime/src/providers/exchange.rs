@@ -12,11 +12,14 @@ use super::frames::Frames;
 use super::http::root_cause;
 use super::rejection::Rejection;
 use super::wire::{self, Call, Reader};
-use crate::config::Api;
+use crate::config::{Api, Endpoint};
+use crate::effect::ModelRequest;
 use crate::limits::VALUE_BYTES;
 
 /// Long, because a model that reasons may send nothing until it has finished.
 const STALL: Duration = Duration::from_secs(300);
+/// Ends a reply that keeps advancing. It is time enough for 128,000 tokens at 36 a second.
+const DEADLINE: Duration = Duration::from_secs(3600);
 /// For the token counts, which follow the finish reason.
 const WAIT_AFTER_STOP: Duration = Duration::from_secs(3);
 /// For the end of the body, without which the connection cannot be used again.
@@ -34,9 +37,14 @@ pub(super) enum Mishap {
     Redirected(Option<Url>),
     Dropped(String),
     Stalled(Duration),
+    /// The call as a whole took longer than this.
+    Overdue(Duration),
     Blank,
     TooLarge,
-    Unreadable { reason: String, document: String },
+    Unreadable {
+        reason: String,
+        document: String,
+    },
 }
 
 impl Mishap {
@@ -44,6 +52,11 @@ impl Mishap {
     pub fn reported(error: &str) -> Self {
         Self::Rejected(Box::new(Rejection::from_body(error)))
     }
+}
+
+/// How long one try of a call may take, from its first request to the end of its reply.
+pub(super) fn time_limit(request: &ModelRequest, endpoint: &Endpoint) -> Duration {
+    request.timeout.or(endpoint.deadline).unwrap_or_else(|| DEADLINE.max(endpoint.stall.unwrap_or_default()))
 }
 
 /// After `Ok`, the draft is a whole reply.

@@ -8,6 +8,7 @@ mod body;
 mod dialect;
 mod draft;
 mod exchange;
+mod finish;
 mod frames;
 mod gate;
 mod http;
@@ -26,9 +27,10 @@ use halo_check::ir::ModelKind;
 #[cfg(any(feature = "local", feature = "temporal"))]
 pub(crate) use http::install_crypto;
 pub(crate) use http::{HttpClients, root_cause};
+use tokio::time::{Instant, timeout};
 
 use self::draft::Draft;
-use self::exchange::{Mishap, exchange};
+use self::exchange::{Mishap, exchange, time_limit};
 use self::gate::Gate;
 use self::quirks::{Quirk, Quirks};
 use self::rejection::Rejection;
@@ -99,6 +101,8 @@ impl Providers {
         let client = self.clients.for_url(&endpoint.url).map_err(|why| Fault::new(ErrorKind::ProviderError, why))?;
         let mut quirks = lock(&server.quirks).get(&request.model.name).cloned().unwrap_or_default();
         let already_known = quirks.0.len();
+        let (started, limit) = (Instant::now(), time_limit(request, endpoint));
+        let time_left = || limit.saturating_sub(started.elapsed());
         loop {
             let api = if quirks.has(&Quirk::NeedsResponses) { Api::Responses } else { endpoint.api };
             let choice = structured::choose(request, endpoint, api, &quirks)?;
@@ -108,14 +112,21 @@ impl Providers {
             }
             let call = Call { request, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
             let mut draft = Draft::new(reporter);
-            let outcome = exchange(client, &call, &mut draft).await;
+            let exchange = async {
+                // A request in another form takes its turn like any other.
+                if quirks.0.len() > already_known {
+                    server.gate.turn().await;
+                }
+                exchange(client, &call, &mut draft).await
+            };
+            // The limit is applied here, where the draft outlives it, so that what was written is still costed.
+            let outcome = timeout(time_left(), exchange).await.unwrap_or(Err(Mishap::Overdue(limit)));
 
             let had_begun = draft.size > 0;
             if let (Err(Mishap::Rejected(rejection)), false) = (&outcome, had_begun) {
                 server.slow_down(rejection);
                 if let Some(quirk) = quirks::remedy(&call, rejection) {
                     Arc::make_mut(&mut quirks).0.push((quirk, verdict::quote(endpoint, &rejection.message)));
-                    server.gate.turn().await;
                     continue;
                 }
             }
@@ -156,8 +167,11 @@ impl Providers {
     /// A reply with no counts still has to bring `MaxSpend` nearer, so its cost is estimated.
     fn usage(&self, call: &Call, draft: &Draft) -> Usage {
         let counted = draft.tokens.unwrap_or_default();
-        let billed = draft.tokens.or_else(|| {
-            let estimate = |bytes: usize| (bytes as u64).div_ceil(BYTES_PER_TOKEN);
+        let estimate = |bytes: usize| (bytes as u64).div_ceil(BYTES_PER_TOKEN);
+        // Anthropic counts one token as a reply starts, and the rest only as it ends.
+        let uncounted = if draft.stop.is_none() && !draft.is_closed { estimate(draft.size) } else { 0 };
+        let billed = draft.tokens.map(|tokens| Tokens { output: tokens.output.max(uncounted), ..tokens });
+        let billed = billed.or_else(|| {
             (draft.size > 0).then(|| Tokens {
                 input: estimate(wire::outgoing(call).body.len()),
                 output: estimate(draft.size),

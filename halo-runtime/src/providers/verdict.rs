@@ -2,8 +2,9 @@
 
 use url::{Position, Url};
 
-use super::draft::{Draft, Stop};
+use super::draft::Draft;
 use super::exchange::{BLANK_PIECES, Mishap};
+use super::finish::Stop;
 use super::rejection::{LONGEST_WAIT, Rejection};
 use super::wire::{Call, MADE_UP_ID};
 use crate::config::{Api, Endpoint};
@@ -120,6 +121,15 @@ pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
             let mut fault = failed(call, format!("stalled: its reply did not advance for {wait:?}"), Some(help));
             fault.failure.kind = ErrorKind::TimeoutError;
             transient(fault)
+        }
+        Mishap::Overdue(limit) => {
+            let help = call.request.timeout.is_none().then(|| {
+                let table = format!("[providers.{}]", endpoint.provider);
+                format!("if it needs longer, give the agent a `@timeout`, or raise `deadline_seconds` under `{table}`")
+            });
+            let mut fault = failed(call, format!("did not answer within {limit:?}"), help);
+            fault.failure.kind = ErrorKind::TimeoutError;
+            fault
         }
         Mishap::Blank => failed(call, format!("wrote nothing but whitespace for {BLANK_PIECES} pieces in a row"), None),
         Mishap::TooLarge => failed(call, format!("sent a reply past the limit of {} MiB", VALUE_BYTES >> 20), None),

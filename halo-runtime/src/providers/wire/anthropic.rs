@@ -9,8 +9,9 @@ use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
 use crate::config::Tokens;
 use crate::effect::{Message, Turn};
 use crate::providers::body::{Json, object};
-use crate::providers::draft::{Draft, Stop};
+use crate::providers::draft::Draft;
 use crate::providers::exchange::Mishap;
+use crate::providers::finish::Stop;
 
 const VERSION: &str = "2026-10-21";
 /// The last version that takes `temperature` and `top_p`.
@@ -173,7 +174,7 @@ impl Reader for Blocks {
         self.count(event.usage.or(event.message.and_then(|message| message.usage)), draft);
         if let Some(content) = event.content {
             (0..).zip(content).try_for_each(|(index, block)| self.open(index, block, draft))?;
-            draft.stop = Some(event.stop_reason.map_or(Stop::Done, |reason| stop(&reason, event.stop_details)));
+            draft.end(event.stop_reason.map_or(Stop::Done, |reason| stop(&reason, event.stop_details)));
             draft.is_closed = true;
             return Ok(());
         }
@@ -183,7 +184,7 @@ impl Reader for Blocks {
                 self.blocks.entry(event.index).or_default().add(&delta, draft)
             }
             (Some("message_delta"), _, Some(Piece { stop_reason: Some(reason), stop_details, .. })) => {
-                draft.stop = Some(stop(&reason, stop_details));
+                draft.end(stop(&reason, stop_details));
             }
             (Some("message_stop"), ..) => draft.is_closed = true,
             (Some(_), ..) => {}
@@ -233,13 +234,5 @@ impl Blocks {
 }
 
 fn stop(reason: &str, details: Option<StopDetails>) -> Stop {
-    match reason {
-        "max_tokens" | "model_context_window_exceeded" => Stop::Truncated,
-        "refusal" => {
-            let why = details.and_then(|details| details.explanation.or(details.category));
-            Stop::Refused(why.unwrap_or_else(|| "it gave no reason".into()))
-        }
-        "schema_enforcement_failed" | "pause_turn" => Stop::Unusable(format!("stop reason `{reason}`")),
-        _ => Stop::Done,
-    }
+    Stop::new(reason, details.and_then(|details| details.explanation.or(details.category)).as_deref())
 }

@@ -10,8 +10,9 @@ use crate::config::Tokens;
 use crate::effect::Turn;
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
-use crate::providers::draft::{Draft, Stop};
+use crate::providers::draft::Draft;
 use crate::providers::exchange::Mishap;
+use crate::providers::finish::Stop;
 use crate::providers::quirks::Quirk;
 use crate::providers::structured::{Format, Kind};
 
@@ -87,6 +88,7 @@ struct Choice<'a> {
     delta: Option<Delta<'a>>,
     message: Option<Delta<'a>>,
     finish_reason: Option<String>,
+    native_finish_reason: Option<String>,
     error: Option<&'a RawValue>,
 }
 
@@ -140,6 +142,9 @@ pub(super) struct Usage {
     input_tokens_details: Option<CacheUsage>,
     /// OpenRouter's.
     cost: Option<serde_json::Value>,
+    /// The call used the customer's own key with the vendor, so `cost` is only OpenRouter's fee.
+    is_byok: Option<bool>,
+    cost_details: Option<serde_json::Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -157,7 +162,14 @@ impl Usage {
             cache_written: cache.cache_write_tokens.unwrap_or_default(),
             output: self.completion_tokens.or(self.output_tokens).unwrap_or_default(),
         });
-        draft.cost = self.cost.and_then(|cost| cost.as_f64()).filter(|cost| *cost >= 0.0);
+        let dollars = |figure: Option<&serde_json::Value>| figure?.as_f64().filter(|cost| *cost >= 0.0);
+        let charged = dollars(self.cost.as_ref());
+        let upstream = dollars(self.cost_details.as_ref().and_then(|details| details.get("upstream_inference_cost")));
+        // Other calls report the upstream cost too, but as a part of `cost`.
+        draft.cost = match self.is_byok {
+            Some(true) => upstream.map(|upstream| upstream + charged.unwrap_or_default()),
+            _ => charged,
+        };
     }
 }
 
@@ -197,11 +209,12 @@ impl Reader for Chunks {
             self.add(message, true, draft)?;
             draft.is_closed = true;
         }
-        // A later `stop` does not undo an earlier `length`.
-        if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty())
-            && matches!(draft.stop, None | Some(Stop::Done))
-        {
-            draft.stop = Some(stop(&reason));
+        if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
+            draft.end(Stop::new(&reason, None));
+            // OpenRouter calls some failures `stop`. Its vendors have many words for success, so only a known one counts.
+            if let Some(native) = choice.native_finish_reason.and_then(|reason| Stop::known(&reason, None)) {
+                draft.end(native);
+            }
         }
         Ok(())
     }
@@ -261,14 +274,5 @@ impl Chunks {
             }
         }
         Ok(())
-    }
-}
-
-fn stop(reason: &str) -> Stop {
-    match reason.to_lowercase().as_str() {
-        "length" | "max_tokens" | "model_length" => Stop::Truncated,
-        "content_filter" | "refusal" | "safety" => Stop::Refused(format!("its reply was stopped by `{reason}`")),
-        "error" | "abort" | "insufficient_system_resource" => Stop::Interrupted(format!("finish reason `{reason}`")),
-        _ => Stop::Done,
     }
 }

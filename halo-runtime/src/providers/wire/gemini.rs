@@ -7,8 +7,9 @@ use super::{Call, MADE_UP_ID, Outgoing, Reader, arguments_text, parse, refuse_er
 use crate::config::Tokens;
 use crate::effect::{Message, ToolResult, Turn};
 use crate::providers::body::{Json, object};
-use crate::providers::draft::{Draft, Stop};
+use crate::providers::draft::Draft;
 use crate::providers::exchange::Mishap;
+use crate::providers::finish::Stop;
 use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
@@ -144,13 +145,13 @@ impl Reader for Parts {
             }
             draft.tokens = usage_metadata.map(tokens).or(draft.tokens);
             if let Some(reason) = prompt_feedback.and_then(|feedback| feedback.block_reason) {
-                draft.stop = Some(Stop::Refused(format!("the prompt was blocked for `{reason}`")));
+                draft.end(Stop::Refused(format!("the prompt was blocked for `{reason}`")));
             }
             let Some(candidate) = candidates.into_iter().flatten().next() else { continue };
             let parts = candidate.content.and_then(|content| content.parts);
             parts.into_iter().flatten().try_for_each(|part| self.add(part, draft))?;
             if let Some(reason) = candidate.finish_reason.filter(|reason| reason != "FINISH_REASON_UNSPECIFIED") {
-                draft.stop = Some(stop(&reason, candidate.finish_message));
+                draft.end(Stop::new(&reason, candidate.finish_message.as_deref()));
             }
         }
         Ok(())
@@ -192,28 +193,5 @@ fn tokens(usage: Usage) -> Tokens {
         cached: usage.cached_content_token_count.unwrap_or_default(),
         cache_written: 0,
         output: sum([usage.candidates_token_count, usage.thoughts_token_count]),
-    }
-}
-
-fn stop(reason: &str, message: Option<String>) -> Stop {
-    let why = format!("finish reason `{reason}` {}", message.unwrap_or_default());
-    match reason {
-        "MAX_TOKENS" | "CONTINUATION" => Stop::Truncated,
-        "SAFETY"
-        | "RECITATION"
-        | "LANGUAGE"
-        | "BLOCKLIST"
-        | "PROHIBITED_CONTENT"
-        | "SPII"
-        | "MODEL_ARMOR"
-        | "ESCALATION"
-        | "PUP_LIMITED_DISABLED" => Stop::Refused(why),
-        "OTHER"
-        | "MALFORMED_FUNCTION_CALL"
-        | "MALFORMED_RESPONSE"
-        | "UNEXPECTED_TOOL_CALL"
-        | "TOO_MANY_TOOL_CALLS"
-        | "MISSING_THOUGHT_SIGNATURE" => Stop::Unusable(why),
-        _ => Stop::Done,
     }
 }

@@ -7,8 +7,9 @@ use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, par
 use crate::config::Tokens;
 use crate::effect::Turn;
 use crate::providers::body::{Json, object};
-use crate::providers::draft::{Draft, Stop};
+use crate::providers::draft::Draft;
 use crate::providers::exchange::Mishap;
+use crate::providers::finish::Stop;
 use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
@@ -105,7 +106,7 @@ impl Reader for Lines {
         if line.done == Some(true) {
             let (input, output) = (line.prompt_eval_count.unwrap_or_default(), line.eval_count.unwrap_or_default());
             draft.tokens = Some(Tokens { input, output, ..Tokens::default() });
-            draft.stop = Some(if line.done_reason == Some("length") { Stop::Truncated } else { Stop::Done });
+            draft.end(line.done_reason.map_or(Stop::Done, |reason| Stop::new(reason, None)));
             draft.is_closed = true;
         }
         Ok(())

@@ -8,8 +8,9 @@ use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
 use crate::effect::{Message, Turn};
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
-use crate::providers::draft::{Draft, Stop};
+use crate::providers::draft::Draft;
 use crate::providers::exchange::{DOCUMENT_BYTES, Mishap};
+use crate::providers::finish::Stop;
 use crate::providers::quirks::Quirk;
 use crate::providers::structured::{Format, Kind};
 
@@ -94,6 +95,7 @@ struct Incomplete {
 struct Item<'a> {
     r#type: &'a str,
     phase: Option<&'a str>,
+    status: Option<&'a str>,
     content: Option<Vec<Content>>,
     call_id: Option<String>,
     name: Option<String>,
@@ -119,9 +121,9 @@ impl Reader for Events {
         let event: Event = parse(document)?;
         let delta = event.delta.unwrap_or_default();
         match (event.r#type, event.response) {
-            (None, _) => return self.close(document, draft),
-            (Some("response.completed" | "response.incomplete" | "response.failed"), Some(response)) => {
-                return self.close(response.get().as_bytes(), draft);
+            (None, _) => return self.close(document, None, draft),
+            (Some(kind @ ("response.completed" | "response.incomplete" | "response.failed")), Some(response)) => {
+                return self.close(response.get().as_bytes(), kind.strip_prefix("response."), draft);
             }
             (Some("error"), _) => return Err(Mishap::reported(&String::from_utf8_lossy(document))),
             (Some("response.output_text.delta"), _) => draft.say(&delta),
@@ -149,21 +151,21 @@ impl Reader for Events {
 }
 
 impl Events {
-    fn close(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+    /// `announced` is the status that the event's own type gives.
+    fn close(&mut self, document: &[u8], announced: Option<&str>, draft: &mut Draft) -> Result<(), Mishap> {
         let response: Response = parse(document)?;
         if let Some(usage) = response.usage {
             usage.record(draft);
         }
         refuse_error(response.error)?;
-        let status = response.status.or(response.output.as_ref().map(|_| "completed"));
-        let reason = response.incomplete_details.and_then(|details| details.reason);
-        draft.stop =
-            Some(match (status.ok_or_else(|| unreadable("it has no `output`", document))?, reason.as_deref()) {
-                ("completed", _) => Stop::Done,
-                (_, Some("max_output_tokens")) => Stop::Truncated,
-                (_, Some("content_filter")) => Stop::Refused("its reply was stopped by `content_filter`".into()),
-                (status, reason) => Stop::Unusable(reason.unwrap_or(status).into()),
-            });
+        if response.status.or(announced).is_none() && response.output.is_none() {
+            return Err(unreadable("it has no `output`", document));
+        }
+        let reason = response.incomplete_details.and_then(|details| details.reason).filter(|reason| !reason.is_empty());
+        draft.end(reason.map_or(Stop::Done, |reason| Stop::new(&reason, None)));
+        if let Some(status) = [response.status, announced].into_iter().flatten().find(|status| *status != "completed") {
+            draft.end(Stop::Unusable(format!("its status is `{status}`")));
+        }
         draft.is_closed = true;
         if let Some(output) = response.output.filter(|output| !output.is_empty()) {
             self.items = output;
@@ -173,6 +175,13 @@ impl Events {
         for item in &self.items {
             let item: Item = parse(item.get().as_bytes())?;
             self.has_reasoning |= item.r#type == "reasoning" || item.phase.is_some();
+            // Servers do not keep the status of other items, such as reasoning, up to date.
+            let is_used = matches!(item.r#type, "message" | "function_call");
+            if let Some(status) =
+                item.status.filter(|status| *status == "incomplete" || (is_used && *status != "completed"))
+            {
+                draft.end(Stop::Unusable(format!("its `{}` item has the status `{status}`", item.r#type)));
+            }
             if item.r#type == "function_call" {
                 draft.call(item.call_id, item.name.unwrap_or_default(), item.arguments.unwrap_or_default());
             } else if item.r#type == "message" && item.phase != Some("commentary") {
