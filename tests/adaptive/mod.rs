@@ -2,4 +2,5 @@
 
 mod decode;
 mod guards;
+mod misread;
 mod repair;

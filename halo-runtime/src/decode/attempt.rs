@@ -26,6 +26,11 @@ pub(super) struct Likeness<'a> {
 }
 
 impl<'a> Likeness<'a> {
+    /// With no type, any key and any item may be a part of the answer.
+    pub(super) fn of_anything() -> Self {
+        Self { is_map: true, is_list: true, ..Self::default() }
+    }
+
     pub(super) fn of(types: &'a Types, ty: TypeId) -> Self {
         let (mut likeness, mut seen, mut pending) = (Self::default(), HashSet::new(), vec![(ty, true)]);
         while let Some((ty, outermost)) = pending.pop() {

@@ -1,4 +1,4 @@
-//! Which of the values in a reply is the answer: the one that fits the type, or else the largest.
+//! Which of the values in a reply is the answer: the only one that fits the type.
 
 use std::cell::OnceCell;
 use std::mem::discriminant;
@@ -7,6 +7,7 @@ use std::ops::Range;
 use halo_check::ir::TypeId;
 
 use super::attempt::Likeness;
+use super::placement::{Misplaced, is_flat_list};
 use super::scan::{Candidate, Found};
 use crate::json::{Flaw, Transform};
 use crate::validate::Validator;
@@ -29,6 +30,10 @@ pub(super) enum Refusal {
     BrokenRival(Flaw),
     /// A value fits, but this one beside it, which does not, may be the answer.
     MisfitRival(Value),
+    /// A list fits, but this item of it stands outside it.
+    StrayItem(usize),
+    /// The value at this offset fits, but is not given as the answer.
+    Misplaced(usize, Misplaced),
     UnfinishedReasoning,
 }
 
@@ -46,12 +51,20 @@ impl<'a> Search<'a> {
         Self { text, validator, ty, likeness: OnceCell::new() }
     }
 
-    fn likeness(&self, ty: TypeId) -> &Likeness<'a> {
-        self.likeness.get_or_init(|| Likeness::of(self.validator.types, ty))
+    fn likeness(&self) -> &Likeness<'a> {
+        self.likeness
+            .get_or_init(|| self.ty.map_or_else(Likeness::of_anything, |ty| Likeness::of(self.validator.types, ty)))
+    }
+
+    /// Whether an object is meant as an item of the list that is looked for.
+    fn is_item(&self, ty: TypeId, misfit: &Candidate) -> bool {
+        let fits_as_item = || self.validator.fit(ty, &Value::from_iter([misfit.value.clone()]), None).is_some();
+        misfit.value.as_object().is_some()
+            && if self.likeness().has_its_keys(&misfit.value) { self.is_attempt(ty, misfit) } else { fits_as_item() }
     }
 
     fn is_attempt(&self, ty: TypeId, misfit: &Candidate) -> bool {
-        let likeness = self.likeness(ty);
+        let likeness = self.likeness();
         let items = misfit.value.as_array().map(|items| &items[..items.len().min(ITEMS_SEEN)]);
         let fits_alone = |item: &Value| self.validator.fit(ty, &Value::from_iter([item.clone()]), None).is_some();
         let has_keys = items.unwrap_or(std::slice::from_ref(&misfit.value)).iter().any(|it| likeness.has_its_keys(it));
@@ -71,6 +84,8 @@ pub(super) struct Choice {
     /// Tries at the answer that do not fit: one set apart before the best, and one anywhere after it.
     earlier_try: Option<Value>,
     later_try: Option<Value>,
+    /// Objects that would be items of a list, with their offsets.
+    items: Vec<(usize, Value)>,
     /// The longest, by whether it is data and then by length.
     broken: Option<((bool, usize), Flaw)>,
     /// Every broken value that is not prose.
@@ -78,8 +93,8 @@ pub(super) struct Choice {
     fatal: Option<Refusal>,
     /// The last block of reasoning.
     pub(super) reasoning: Option<Range<usize>>,
-    /// The end of the last repeat of the best value.
-    pub(super) repeats_end: usize,
+    /// The last repeat of the best value.
+    pub(super) last_repeat: Option<Range<usize>>,
 }
 
 impl Choice {
@@ -88,7 +103,7 @@ impl Choice {
             Found::Value(candidate) => self.value(candidate, search),
             Found::Broken { flaw, span, is_data } => {
                 let length = span.len();
-                if is_data && search.ty.is_some() {
+                if is_data {
                     self.broken_data.push((span, flaw.clone()));
                 }
                 if self.broken.as_ref().is_none_or(|(rank, _)| *rank < (is_data, length)) {
@@ -128,13 +143,13 @@ impl Choice {
             Some(best) if best.value == candidate.value => {
                 best.changes.note_once(Transform::RepeatedValue);
                 best.depth = best.depth.min(candidate.depth);
-                self.repeats_end = candidate.span.end;
+                self.last_repeat = Some(candidate.span);
             }
-            Some(best) if ty.is_some() || best.span.len() == candidate.span.len() => {
-                self.rival.get_or_insert(candidate.span.start);
+            Some(best) if ty.is_none() && is_citation_beside(&candidate, best) => {}
+            Some(best) if ty.is_none() && is_citation_beside(best, &candidate) => {
+                (*best, self.last_repeat) = (candidate, None);
             }
-            Some(best) if best.span.len() < candidate.span.len() => (*best, self.rival) = (candidate, None),
-            Some(_) => {}
+            Some(_) => self.rival = self.rival.or(Some(candidate.span.start)),
         }
     }
 
@@ -145,6 +160,10 @@ impl Choice {
         };
         if slot.is_none() && counts && search.is_attempt(ty, &candidate) {
             *slot = Some(candidate.value.clone());
+        }
+        let may_be_item = self.items.len() <= ITEMS_SEEN && (self.best.is_some() || candidate.set_apart);
+        if may_be_item && search.is_item(ty, &candidate) {
+            self.items.push((candidate.span.start, candidate.value.clone()));
         }
         if self.misfit.as_ref().is_none_or(|misfit| misfit.span.len() < candidate.span.len()) {
             self.misfit = Some(candidate);
@@ -167,12 +186,18 @@ impl Choice {
                 (_, None) => Refusal::Nothing,
             });
         };
-        if let Some(ty) = ty.filter(|_| !self.broken_data.is_empty()) {
-            let likeness = search.likeness(ty);
-            if let Some((_, flaw)) = self.broken_data.iter().find(|(span, _)| likeness.is_attempt(&text[span.clone()]))
-            {
-                return Err(Refusal::BrokenRival(flaw.clone()));
-            }
+        let is_attempt = |span: &Range<usize>| search.likeness().is_attempt(&text[span.clone()]);
+        if let Some((_, flaw)) = self.broken_data.iter().find(|(span, _)| is_attempt(span)) {
+            return Err(Refusal::BrokenRival(flaw.clone()));
+        }
+        // The prose may quote a few of the list's items. Any other item would be lost.
+        if let Some(list) = best.value.as_array()
+            && let Some((_, (at, _))) =
+                self.items.iter().enumerate().find(|(index, (_, item))| {
+                    *index == ITEMS_SEEN || !list.iter().any(|listed| is_quote(item, listed))
+                })
+        {
+            return Err(Refusal::StrayItem(*at));
         }
         // A draft may come before the answer, but an answer does not hide in a sentence below its draft.
         let earlier_try = self.earlier_try.take().filter(|earlier| !best.set_apart && contests(earlier, &best.value));
@@ -193,10 +218,19 @@ impl Choice {
     }
 }
 
+/// With no type to go by, `[1, 2]` in a sentence still gives way to an object.
+fn is_citation_beside(list: &Candidate, other: &Candidate) -> bool {
+    !list.set_apart && other.value.as_object().is_some() && is_flat_list(&list.value)
+}
+
 /// It is of the answer's kind, and more than a quote of a few of the answer's fields.
 fn contests(misfit: &Value, answer: &Value) -> bool {
-    let is_quote = misfit.as_object().map(|object| object.entries()).is_some_and(|entries| {
-        entries.len() <= ITEMS_SEEN && entries.iter().all(|(key, value)| answer.get(key) == Some(value))
-    });
-    discriminant(misfit) == discriminant(answer) && !is_quote
+    discriminant(misfit) == discriminant(answer) && !is_quote(misfit, answer)
+}
+
+fn is_quote(part: &Value, whole: &Value) -> bool {
+    part == whole
+        || part.as_object().map(|object| object.entries()).is_some_and(|entries| {
+            entries.len() <= ITEMS_SEEN && entries.iter().all(|(key, value)| whole.get(key) == Some(value))
+        })
 }

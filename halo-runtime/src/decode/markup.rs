@@ -1,111 +1,17 @@
-//! What models put around an answer: reasoning blocks, fences, tags and special tokens.
+//! What models put around an answer: fences, tags, special tokens, emphasis and labels.
 
 use super::strict::unfenced;
 use crate::json::{Changes, Transform, is_blank};
-
-/// A tag whose name has one of these in it holds reasoning.
-const STEMS: [&str; 7] = ["think", "thought", "reason", "reflect", "scratch", "monologue", "draft"];
-
-/// These hold reasoning if they open a reply that goes on after them, and may otherwise hold the answer.
-const PRELUDES: [&str; 2] = ["analysis", "plan"];
-
-/// Blocks that are not written as XML.
-const BLOCKS: [(&str, &str); 5] = [
-    ("<|begin_of_thought|>", "<|end_of_thought|>"),
-    ("<|start_thinking|>", "<|end_thinking|>"),
-    ("<|channel|>analysis", "<|channel|>final"),
-    ("[think]", "[/think]"),
-    ("◁think▷", "◁/think▷"),
-];
-
-const FENCES: [&str; 3] = ["```think", "```thought", "```reasoning"];
 
 pub(super) const CDATA: &str = "<![CDATA[";
 
 const LONGEST_TAG: usize = 64;
 
-pub(super) enum Reasoning {
-    /// A whole block of this length.
-    Block(usize),
-    /// An end whose start was in the prompt, so that all before it is reasoning.
-    LoneEnd(usize),
-    Unfinished,
-}
+/// A longer label is a sentence.
+const LONGEST_LABEL_WORDS: usize = 4;
 
-fn starts_with(text: &[u8], mark: &str) -> bool {
-    text.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark.as_bytes()))
-}
-
-/// The length of the text up to and with the first `end` that comes at or after `from`.
-fn length_through(text: &str, from: usize, end: &str) -> Option<usize> {
-    let bytes = &text.as_bytes()[from..];
-    let found = memchr::memchr_iter(end.as_bytes()[0], bytes).find(|at| starts_with(&bytes[*at..], end));
-    found.map(|at| from + at + end.len())
-}
-
-/// The reasoning that starts, or ends, at this offset.
-pub(super) fn reasoning(reply: &str, at: usize) -> Option<Reasoning> {
-    let (before, text) = reply.split_at(at);
-    let bytes = text.as_bytes();
-    let block = |from, end| length_through(text, from, end).map_or(Reasoning::Unfinished, Reasoning::Block);
-    match bytes {
-        [b'`', b'`', ..] => {
-            FENCES.iter().find(|fence| starts_with(bytes, fence)).map(|fence| block(fence.len(), "```"))
-        }
-        [b'<', b'|', ..] | [b'[', b'/' | b't' | b'T', ..] | [0xe2, 0x97, ..] => {
-            BLOCKS.iter().find_map(|(start, end)| {
-                let lone_end = starts_with(bytes, end).then_some(Reasoning::LoneEnd(end.len()));
-                lone_end.or_else(|| starts_with(bytes, start).then(|| block(start.len(), end)))
-            })
-        }
-        [b'<', b'/', ..] => reasoning_end(text).map(Reasoning::LoneEnd),
-        [b'<', ..] => {
-            let name = tag_name(&text[1..]);
-            let after = &bytes[1 + name.len()..];
-            let has_attribute = after.starts_with(b" ")
-                && after.iter().take(LONGEST_TAG).take_while(|byte| **byte != b'>').any(|byte| *byte == b'=');
-            if !after.starts_with(b">") && !has_attribute {
-                return None;
-            }
-            let length = || length_through(text, 1, &format!("</{name}>"));
-            if names_reasoning(name) {
-                return Some(length().map_or(Reasoning::Unfinished, Reasoning::Block));
-            }
-            let is_prelude =
-                PRELUDES.iter().any(|prelude| prelude.eq_ignore_ascii_case(name)) && before.trim_end().is_empty();
-            let is_followed = |length: &usize| !after_markup(&text[*length..], &mut Changes::default()).is_empty();
-            is_prelude.then(length)?.filter(is_followed).map(Reasoning::Block)
-        }
-        _ => None,
-    }
-}
-
-fn tag_name(text: &str) -> &str {
-    &text[..text
-        .bytes()
-        .take(LONGEST_TAG)
-        .take_while(|byte| byte.is_ascii_alphabetic() || b"_:-".contains(byte))
-        .count()]
-}
-
-fn names_reasoning(name: &str) -> bool {
-    let words = || name.split(['_', ':', '-']);
-    STEMS.iter().any(|stem| words().any(|word| starts_with(word.as_bytes(), stem)))
-}
-
-/// The length of the closing tag of reasoning that the text starts with.
-fn reasoning_end(text: &str) -> Option<usize> {
-    let name = tag_name(text.strip_prefix("</")?);
-    let length = "</>".len() + name.len();
-    (text.as_bytes().get(length - 1) == Some(&b'>') && names_reasoning(name)).then_some(length)
-}
-
-/// The offset of the last end of reasoning that touches a line end, which no JSON string can hold.
-pub(super) fn last_reasoning_end(text: &str) -> Option<usize> {
-    memchr::memrchr_iter(b'<', text.as_bytes()).find(|at| {
-        let (before, rest) = text.split_at(*at);
-        reasoning_end(rest).is_some_and(|length| before.ends_with('\n') || rest[length..].starts_with(['\n', '\r']))
-    })
+pub(super) fn is_only_markup(text: &str) -> bool {
+    after_markup(text, &mut Changes::default()).is_empty()
 }
 
 /// Notes what the text beside a value consists of.
@@ -157,8 +63,7 @@ pub(super) fn peel<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
     } else {
         let inside = after_markup(text, changes);
         let start = text.len() - inside.len();
-        let closing =
-            inside.find(['<', '[']).filter(|at| after_markup(&inside[*at..], &mut Changes::default()).is_empty());
+        let closing = inside.find(['<', '[']).filter(|at| is_only_markup(&inside[*at..]));
         (start, start + inside[..closing.unwrap_or(inside.len())].trim_end_matches(is_blank).len())
     };
     note_surroundings(&text[..start], changes);
@@ -168,6 +73,25 @@ pub(super) fn peel<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
         changes.note_once(Transform::CodeFence);
     }
     answer
+}
+
+/// A word or number without one layer of emphasis, or without its full stop.
+pub(super) fn undecorated(text: &str) -> Option<&str> {
+    let pairs = [("**", "**"), ("__", "__"), ("*", "*"), ("_", "_"), ("`", "`"), ("$", "$"), ("\\boxed{", "}")];
+    let inside = pairs.iter().find_map(|(start, end)| text.strip_prefix(start)?.strip_suffix(end));
+    // An ellipsis is hesitation, or a reply that broke off.
+    inside.or_else(|| text.strip_suffix(['.', '!', '。']).filter(|rest| !rest.ends_with('.'))).map(str::trim)
+}
+
+/// The two parts of `Verdict: decline` or `**Verdict:** decline`.
+pub(super) fn split_label(text: &str) -> Option<(&str, &str)> {
+    let (label, rest) = text.split_once([':', '：'])?;
+    let name = label.trim_start_matches(['#', ' ']).trim_start_matches('*');
+    let rest = if label.contains("**") && !name.ends_with('*') { rest.strip_prefix("**")? } else { rest };
+    let name = name.trim_end_matches('*');
+    let is_label = name.chars().all(|next| next.is_alphabetic() || matches!(next, ' ' | '_' | '-'))
+        && (1..=LONGEST_LABEL_WORDS).contains(&name.split_whitespace().count());
+    is_label.then(|| (name, rest.trim()))
 }
 
 /// The reply without the `>` marks of a fence in a blockquote. After a bracket or a quote, such a

@@ -4,7 +4,11 @@ mod agreement;
 mod attempt;
 mod checks;
 mod choose;
+mod lines;
 mod markup;
+mod placement;
+mod reasoning;
+mod remarks;
 mod repair;
 mod scan;
 mod strict;
@@ -48,18 +52,20 @@ impl<'a> Decoder<'a> {
 
     /// The smallest setting under which a reply that failed would pass all rules and fit the type.
     pub fn smallest_repair(&self, reply: &str) -> Option<Repair> {
-        let passes = |repair: Option<Repair>| {
+        let value_under = |repair: Option<Repair>| {
             let rules = OutputRules { repair, ..self.rules.clone() };
-            Decoder { rules: &rules, validates: true, ..*self }.decode(reply, &Site::default()).value.is_ok()
+            Decoder { rules: &rules, validates: true, ..*self }.decode(reply, &Site::default()).value.ok()
         };
         let setting = |tolerance, allow: &[Coercion]| Repair { tolerance, allow: allow.to_vec() };
         // Most replies that fail are past saving, and one try shows that.
         let largest = Some(setting(2, &Coercion::ALL));
-        if self.rules.repair == largest || !passes(largest) || passes(self.rules.repair.clone()) {
+        if self.rules.repair == largest {
             return None;
         }
+        let value = value_under(largest).filter(|_| value_under(self.rules.repair.clone()).is_none())?;
         let mut settings = (0..=2).flat_map(|tolerance| [setting(tolerance, &[]), setting(tolerance, &Coercion::ALL)]);
-        settings.find(|repair| passes(Some(repair.clone())))
+        // A setting that cannot read all of the reply may take a part of it for the answer.
+        settings.find(|repair| value_under(Some(repair.clone())).as_ref() == Some(&value))
     }
 
     fn run(&self, reply: &str, site: &Site, events: &mut Vec<Event>) -> Result<Value, Failure> {
@@ -82,7 +88,7 @@ impl<'a> Decoder<'a> {
         Validator { null_means_absent: self.null_means_absent, ..Validator::new(self.types) }
     }
 
-    /// Where a `String` is expected, the reply is that string, whatever it looks like.
+    /// Where a `String` is expected, the reply is that string, whatever it looks like. For a `String?` it may be `null`.
     fn expects_text(&self) -> bool {
         self.expected.is_some_and(|ty| matches!(self.types[ty], Type::String | Type::Optional(TypeId::STRING)))
     }

@@ -1,18 +1,25 @@
 //! `Repair`: finds the answer in a reply, reads it tolerantly, converts what the type asks for, and
 //! says what it changed. It never invents, drops or alters data, so whatever is unclear is refused.
 
+use std::ops::Range;
+
 use halo_check::ir::{Repair, TypeId};
 
 use super::choose::{Choice, Refusal, Search};
-use super::markup::{note_surroundings, peel, without_blockquote};
-use super::scan::{Candidate, Scan};
-use super::strict::{admits_containers, admits_text, read_json, unfenced};
-use super::{Decoder, violation};
+use super::lines::Lines;
+use super::markup::{note_surroundings, peel, split_label, undecorated, without_blockquote};
+use super::placement::{Misplaced, check_place, check_whole};
+use super::scan::Scan;
+use super::strict::{admits_containers, admits_list, admits_text, read_json, unfenced};
+use super::{Decoder, remarks, violation};
 use crate::Failure;
 use crate::event::{Event, Site};
 use crate::json::{Cause, Changes, Flaw, MAX_ENCODINGS, Reader, Transform, is_blank};
 use crate::validate::Validator;
 use crate::value::Value;
+
+/// Of emphasis, full stops and labels around one word.
+const MOST_DECORATIONS: usize = 5;
 
 type Recovered = Result<(Value, Changes), Failure>;
 
@@ -81,7 +88,13 @@ impl Recovery<'_> {
             return self.scalar(found, text, |changes| note_around(text, body, changes));
         }
         let (mut choice, search) = (Choice::default(), Search::new(text, self.validator, self.ty));
-        Scan::new(text, self.tolerance).for_each(|found| choice.consider(found, &search));
+        let mut lines = self.ty.is_some_and(|ty| admits_list(self.validator.types, ty)).then(Lines::default);
+        for found in Scan::new(text, self.tolerance) {
+            if let Some(lines) = &mut lines {
+                lines.consider(&found, text);
+            }
+            choice.consider(found, &search);
+        }
         let refusal = match choice.decide(&search) {
             // Where any text fits, a value in the middle of a sentence is a part of that text.
             Ok(answer)
@@ -92,19 +105,36 @@ impl Recovery<'_> {
             {
                 return Ok(whole);
             }
-            Ok(answer) => return Ok(with_surroundings(answer, &choice, text)),
+            Ok(answer) => match in_place(answer.value, answer.changes, answer.span, &choice, text) {
+                Ok(found) => return Ok(found),
+                Err(refusal) => refusal,
+            },
+            Err(Refusal::Misfit(_)) if let Some((list, span)) = lines.and_then(|lines| lines.as_list(text)) => {
+                let (value, changes) = self.read_lines(&list)?;
+                match in_place(value, changes, span, &choice, text) {
+                    Ok(found) => return Ok(found),
+                    Err(refusal) => refusal,
+                }
+            }
             Err(refusal) => refusal,
         };
         let wants_container = self.ty.is_none_or(|ty| admits_containers(self.validator.types, ty));
         match refusal {
             Refusal::UnfinishedReasoning => Err(unreadable("its reasoning never ends, so it is cut off")),
             Refusal::Two(first, second) => {
-                let [first, second] = [first, second].map(|at| Flaw { at, cause: Cause::Empty }.locate(text).place());
+                let [first, second] = [first, second].map(|at| place(text, at));
                 let both = self
                     .ty
-                    .map_or("are the same size".into(), |ty| format!("fit `{}`", self.validator.types.display(ty)));
+                    .map_or("could be the answer".into(), |ty| format!("fit `{}`", self.validator.types.display(ty)));
                 Err(unreadable(&format!("it holds two different values that both {both} ({first} and {second})")))
             }
+            Refusal::StrayItem(at) => {
+                Err(unreadable(&format!("an item stands outside the list, and would be lost ({})", place(text, at))))
+            }
+            Refusal::Misplaced(at, why @ (Misplaced::Continued | Misplaced::Incomplete)) => {
+                Err(misplaced(text, at, why))
+            }
+            Refusal::Misplaced(at, why) => self.as_text(text, None).ok_or_else(|| misplaced(text, at, why)),
             Refusal::BrokenRival(flaw) => {
                 Err(unreadable(&format!("it holds a second answer, which is broken: {}", flaw.locate(text))))
             }
@@ -121,6 +151,15 @@ impl Recovery<'_> {
         }
     }
 
+    fn read_lines(self, list: &str) -> Recovered {
+        let mut reader = Reader::new(list, Some(self.tolerance));
+        let value = reader.whole().map_err(|_| unreadable("its records cannot be read as one list"))?;
+        let mut changes = reader.take_changes();
+        changes.note_once(Transform::JsonLines);
+        let valid = self.validator.fit(self.ty.unwrap_or(TypeId::ANY), &value, Some(&mut changes));
+        Ok((valid.ok_or_else(|| self.misfit(&value))?, changes))
+    }
+
     /// The answer is a scalar or a bare word, or there is none.
     fn without_brackets(self, text: &str, choice: &Choice, refusal: Refusal) -> Recovered {
         let after_reasoning = &text[choice.reasoning.as_ref().map_or(0, |reasoning| reasoning.end)..];
@@ -131,11 +170,19 @@ impl Recovery<'_> {
             }
             peel(after_reasoning, changes);
         };
+        let (before, after) = around(after_reasoning, answer);
+        if remarks::offer_an_example(before, after, false) {
+            let at = text.len() - after.len() - answer.len();
+            return self.as_text(text, None).ok_or_else(|| misplaced(text, at, Misplaced::Example));
+        }
         let flaw = match self.read_scalar(answer) {
             Ok(found) => return self.scalar(found, answer, note),
             Err(flaw) => flaw,
         };
         if let Some(found) = self.as_text(text, None).or_else(|| self.as_text(answer, Some(&note))) {
+            return Ok(found);
+        }
+        if let Some(found) = self.decorated(answer, &note) {
             return Ok(found);
         }
         Err(match (refusal, flaw) {
@@ -152,6 +199,33 @@ impl Recovery<'_> {
             _ if text.trim().is_empty() => unreadable("it is empty"),
             _ => unreadable("it holds no JSON value"),
         })
+    }
+
+    /// A word, number or literal that is the whole reply but for emphasis, a full stop and one label.
+    fn decorated(self, mut text: &str, note: &dyn Fn(&mut Changes)) -> Option<(Value, Changes)> {
+        let ty = self.ty?;
+        let read = |text: &str| {
+            self.as_text(text, Some(note)).or_else(|| {
+                let (value, mut changes) = self.read_scalar(text).ok()?;
+                let valid = self.validator.fit(ty, &value, Some(&mut changes))?;
+                note(&mut changes);
+                Some((valid, changes))
+            })
+        };
+        let mut has_label = false;
+        for _ in 0..MOST_DECORATIONS {
+            text = undecorated(text).or_else(|| {
+                let (label, rest) = split_label(text).filter(|_| !std::mem::replace(&mut has_label, true))?;
+                // In `approve: false` or `Approve or decline: approve`, the label is a part of what is said.
+                let is_neutral = !remarks::disowns(label) && !label.split(' ').any(|word| read(word).is_some());
+                is_neutral.then_some(rest)
+            })?;
+            if let Some((value, mut changes)) = read(text) {
+                changes.note_once(Transform::Decoration);
+                return Some((value, changes));
+            }
+        }
+        None
     }
 
     fn read_scalar(self, text: &str) -> Result<(Value, Changes), Option<Flaw>> {
@@ -186,6 +260,13 @@ impl Recovery<'_> {
                 }
             }
         }
+        // `None` is Python's null only where it is not a member of the enum.
+        if value == Value::Null
+            && changes.has(Transform::PythonLiteral)
+            && let Some(member) = self.as_text(unfenced(source), Some(&note))
+        {
+            return Ok(member);
+        }
         let valid = self.ty.map_or(Some(value.clone()), |ty| self.validator.fit(ty, &value, Some(&mut changes)));
         match valid {
             Some(valid) => {
@@ -216,27 +297,55 @@ impl Recovery<'_> {
     }
 }
 
-fn with_surroundings(answer: Candidate, choice: &Choice, text: &str) -> (Value, Changes) {
-    let Candidate { value, mut changes, span, .. } = answer;
-    let (mut before, mut after) = (0..span.start, span.end.max(choice.repeats_end)..text.len());
-    if let Some(reasoning) = &choice.reasoning {
+/// Takes the value at `span` as the answer if it stands where an answer may, and notes what surrounds it.
+fn in_place(
+    value: Value,
+    mut changes: Changes,
+    span: Range<usize>,
+    choice: &Choice,
+    text: &str,
+) -> Result<(Value, Changes), Refusal> {
+    let prose_around = |span: Range<usize>| match &choice.reasoning {
+        Some(reasoning) if reasoning.end <= span.start => (&text[reasoning.end..span.start], &text[span.end..]),
+        Some(reasoning) => (&text[..span.start], &text[span.end..reasoning.start.max(span.end)]),
+        None => (&text[..span.start], &text[span.end..]),
+    };
+    let check = |span| {
+        let (before, after) = prose_around(span);
+        check_place(&value, before, after)
+    };
+    let (before, after) = prose_around(span.start..choice.last_repeat.as_ref().map_or(span.end, |last| last.end));
+    check(span.clone())
+        // A model may name a value in a sentence, and then give it.
+        .or_else(|why| choice.last_repeat.clone().map_or(Err(why), check))
+        .and_then(|()| check_whole(&value, before, after))
+        .map_err(|why| Refusal::Misplaced(span.start, why))?;
+    if choice.reasoning.is_some() {
         changes.note_once(Transform::Reasoning);
-        if reasoning.end <= before.end {
-            before.start = reasoning.end;
-        } else {
-            after.end = reasoning.start.max(after.start);
-        }
     }
-    note_surroundings(&text[before], &mut changes);
-    note_surroundings(&text[after], &mut changes);
-    (value, changes)
+    note_surroundings(before, &mut changes);
+    note_surroundings(after, &mut changes);
+    Ok((value, changes))
 }
 
-/// `part` is a slice of `text`.
-fn note_around(text: &str, part: &str, changes: &mut Changes) {
+/// The text before and after `part`, which is a slice of `text`.
+fn around<'t>(text: &'t str, part: &str) -> (&'t str, &'t str) {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
-    note_surroundings(&text[..start], changes);
-    note_surroundings(&text[start + part.len()..], changes);
+    (&text[..start], &text[start + part.len()..])
+}
+
+fn note_around(text: &str, part: &str, changes: &mut Changes) {
+    let (before, after) = around(text, part);
+    note_surroundings(before, changes);
+    note_surroundings(after, changes);
+}
+
+fn place(text: &str, at: usize) -> String {
+    Flaw { at, cause: Cause::Empty }.locate(text).place()
+}
+
+fn misplaced(text: &str, at: usize, why: Misplaced) -> Failure {
+    unreadable(&format!("the value at {} {why}", place(text, at)))
 }
 
 fn unreadable(cause: &str) -> Failure {

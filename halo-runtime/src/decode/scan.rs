@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use super::markup::{self, Reasoning};
+use super::markup;
+use super::reasoning::{self, Reasoning};
 use super::strict::unfenced;
 use crate::json::{
     Cause, Changes, Flaw, MAX_ENCODINGS, Reader, Transform, is_blank, starts_with_key, starts_with_name,
@@ -60,6 +61,11 @@ impl Iterator for Scan<'_> {
     type Item = Found;
 
     fn next(&mut self) -> Option<Found> {
+        if self.at == 0
+            && let Some(length) = reasoning::in_plain_words(self.text)
+        {
+            return Some(self.reasoning(0, Reasoning::Block(length)));
+        }
         loop {
             let bytes = self.text.as_bytes();
             let start = self.at
@@ -68,9 +74,7 @@ impl Iterator for Scan<'_> {
                     .position(|byte| matches!(byte, b'{' | b'[' | b'}' | b']' | b'<' | b'`' | 0xe2))?;
             self.at = start + 1;
             let found = match bytes[start] {
-                _ if let Some(reasoning) = markup::reasoning(self.text, start) => {
-                    Some(self.reasoning(start, reasoning))
-                }
+                _ if let Some(reasoning) = reasoning::at(self.text, start) => Some(self.reasoning(start, reasoning)),
                 _ if is_mentioned(bytes, start) => None,
                 b'<' if self.text[start..].starts_with(markup::CDATA) => {
                     self.at = start + markup::CDATA.len();
@@ -155,7 +159,7 @@ impl<'t> Scan<'t> {
 
     /// Nothing after it can be told from its inside, unless it turns out to be a draft in reasoning.
     fn unbounded(&mut self, start: usize, flaw: Flaw) -> Found {
-        self.at = markup::last_reasoning_end(&self.text[start..]).map_or(self.text.len(), |end| start + end);
+        self.at = reasoning::last_end(&self.text[start..]).map_or(self.text.len(), |end| start + end);
         Found::Unbounded(flaw)
     }
 
@@ -204,11 +208,17 @@ impl<'t> Scan<'t> {
         let rest = after.trim_start_matches(is_blank);
         let ends_line =
             rest.is_empty() || after[..after.len() - rest.len()].contains('\n') || rest.starts_with(['<', '`']);
-        let apart = set_apart && (ends_line || !starts_line);
+        // A remark may follow `[]`, while what follows `[1]` at the start of a line is the text of a footnote.
+        let has_remark = ["//", "/*", "#"].iter().any(|comment| rest.starts_with(comment))
+            || (span.len() == 2 && !rest.starts_with(char::is_alphanumeric));
+        let apart = set_apart && (ends_line || has_remark || !starts_line);
+        let is_unquoted = changes.has(Transform::BareWord) || changes.has(Transform::Backticks);
         let like_prose = match &value {
-            Value::Array(items) if changes.has(Transform::BareWord) && items[0].as_str().is_some() => {
-                items.len() == 1 || !apart
+            Value::Array(items) if is_unquoted && items[0].as_str().is_some() => {
+                (items.len() == 1 && (changes.has(Transform::BareWord) || !ends_line)) || !apart
             }
+            // A check box.
+            Value::Array(_) if &self.text[span.clone()] == "[ ]" => !(starts_line && (ends_line || has_remark)),
             Value::Array(items) if items.len() <= 1 && items.iter().all(|item| item.as_number().is_some()) => !apart,
             // `rows["id"]`
             Value::Array(_) => !set_apart && before.ends_with(|last: char| last.is_ascii_alphanumeric()),

@@ -25,7 +25,7 @@ pub fn why_not_json(text: &str) -> Option<String> {
 pub(super) fn read_json(reply: &str) -> Result<Value, ReadError> {
     let body = unfenced(reply);
     let start = body.as_ptr().addr() - reply.as_ptr().addr();
-    Reader::new(body, None).whole().map_err(|mut flaw| {
+    Reader::new(body, None).of_reply().whole().map_err(|mut flaw| {
         flaw.at += start;
         flaw.locate(reply)
     })
@@ -61,7 +61,8 @@ impl Decoder<'_> {
     pub(super) fn read_strictly(&self, reply: &str) -> Result<Value, Failure> {
         if self.expects_text() {
             self.require_json(|| read_json(reply).err())?;
-            return Ok(reply.into());
+            let is_null = self.expected != Some(TypeId::STRING) && unfenced(reply) == "null";
+            return Ok(if is_null { Value::Null } else { reply.into() });
         }
         let json = read_json(reply);
         self.require_json(|| json.as_ref().err().cloned())?;
@@ -145,6 +146,15 @@ pub(super) fn admits_containers(types: &Types, ty: TypeId) -> bool {
         Type::Any | Type::Array(_) | Type::Map(_) | Type::Schema(_) => true,
         Type::Optional(present) => admits_containers(types, *present),
         Type::Union(branches) => branches.iter().any(|branch| admits_containers(types, *branch)),
+        _ => false,
+    }
+}
+
+pub(super) fn admits_list(types: &Types, ty: TypeId) -> bool {
+    match &types[ty] {
+        Type::Array(_) => true,
+        Type::Optional(present) => admits_list(types, *present),
+        Type::Union(branches) => branches.iter().any(|branch| admits_list(types, *branch)),
         _ => false,
     }
 }

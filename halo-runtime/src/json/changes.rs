@@ -16,6 +16,8 @@ pub(crate) enum Transform {
     InvisibleCharacters,
     StringEncoding,
     RepeatedValue,
+    JsonLines,
+    Decoration,
 
     SingleQuotes,
     UnquotedKey,
@@ -28,6 +30,7 @@ pub(crate) enum Transform {
     InnerQuotes,
     CurlyQuotes,
     TripleQuotes,
+    Backticks,
     WidePunctuation,
     BareWord,
     Tuple,
@@ -56,6 +59,8 @@ impl Transform {
             Self::InvisibleCharacters => ("invisible_characters", Extract, 0),
             Self::StringEncoding => ("string_encoding", Extract, 0),
             Self::RepeatedValue => ("repeated_value", Extract, 0),
+            Self::JsonLines => ("json_lines", Extract, 0),
+            Self::Decoration => ("decoration", Extract, 0),
             Self::SingleQuotes => ("single_quotes", Tolerant, 1),
             Self::UnquotedKey => ("unquoted_key", Tolerant, 1),
             Self::NumberSpelling => ("number_spelling", Tolerant, 1),
@@ -66,6 +71,7 @@ impl Transform {
             Self::InnerQuotes => ("inner_quotes", Tolerant, 2),
             Self::CurlyQuotes => ("curly_quotes", Tolerant, 2),
             Self::TripleQuotes => ("triple_quotes", Tolerant, 2),
+            Self::Backticks => ("backticks", Tolerant, 2),
             Self::WidePunctuation => ("wide_punctuation", Tolerant, 2),
             Self::BareWord => ("bare_word", Tolerant, 2),
             Self::Tuple => ("tuple", Tolerant, 2),
@@ -85,7 +91,7 @@ impl Transform {
         self.facts().2
     }
 
-    const fn bit(self) -> u32 {
+    const fn bit(self) -> u64 {
         1 << self as u32
     }
 }
@@ -106,7 +112,7 @@ impl From<Coercion> for Transform {
 pub(crate) struct Changes {
     listed: Vec<Change>,
     unlisted: usize,
-    kinds: u32,
+    kinds: u64,
     /// The value is the reply's text itself, which was never read as JSON.
     pub(crate) is_plain_text: bool,
 }

@@ -20,6 +20,8 @@ pub(crate) enum Cause {
     UnknownEscape,
     LoneSurrogate,
     AmbiguousBackslash,
+    /// An escape of JSON that is more likely the start of a word, as in `\frac`.
+    LostBackslash,
     AmbiguousQuote,
     /// `...`, or a type's name, where data should be.
     Placeholder,
@@ -90,6 +92,9 @@ impl fmt::Display for ReadError {
             Cause::UnknownEscape => f.write_str("a string holds an escape that JSON does not have"),
             Cause::LoneSurrogate => f.write_str("a `\\u` escape is half of a surrogate pair"),
             Cause::AmbiguousBackslash => f.write_str("a backslash may be an escape or part of the text"),
+            Cause::LostBackslash => {
+                f.write_str("a backslash before a word would become a control character; as text it is written `\\\\`")
+            }
             Cause::AmbiguousQuote => f.write_str("unescaped quotes leave it unclear where a string ends"),
             Cause::Placeholder => f.write_str("a placeholder stands where data should be"),
             Cause::ClosedEarly => f.write_str("a value goes on past its closing bracket"),

@@ -63,6 +63,52 @@ fn unicode(text: &str) -> Result<(Escape, usize), Cause> {
     }
 }
 
+/// TeX commands that no text has as a tab or a line end and the rest of the word.
+#[rustfmt::skip]
+const TEX_COMMANDS: &[&str] = &[
+    "times", "theta", "tilde", "tfrac", "tanh", "triangle", "therefore", "textbf", "textit", "textrm", "texttt",
+    "textsf", "textstyle", "nabla", "notin", "nleq", "ngeq", "newline", "newcommand", "nonumber", "noindent",
+    "right", "rightarrow", "rho", "rangle", "rfloor", "rceil", "rbrace", "rvert",
+];
+
+/// These are commands only in a formula: a tab and `an` is also plain text.
+const SHORT_TEX_COMMANDS: &[&str] =
+    &["text", "tan", "tau", "to", "top", "tag", "nu", "ne", "neq", "neg", "ni", "nmid", "not", "ref", "rm"];
+
+/// How far a formula's `$` is looked for, which keeps the looking linear.
+const FORMULA_REACH: usize = 60;
+
+/// Whether the `\b`, `\f`, `\n`, `\r` or `\t` at the start of `source` is more likely a backslash and the first letter
+/// of a word, as in `\frac` and `C:\temp`. `before` is the string's text so far.
+pub(super) fn starts_word(before: &str, source: &str) -> bool {
+    let (word, after) = source[1..].split_at(source[1..].bytes().take_while(u8::is_ascii_lowercase).count());
+    match word.as_bytes() {
+        // No text has a backspace or a form feed directly before a word.
+        [b'b' | b'f', _, ..] => true,
+        [b'b'] => after.starts_with(|next: char| next.is_ascii_uppercase()),
+        [] | [_] => false,
+        // `C:` and a line end may also be one option of several, or a speaker.
+        [b'n', ..] if matches!(before.as_bytes(), [b'C'..=b'H', b':']) => {
+            after.split('"').next().is_some_and(|path| !path.contains(' '))
+        }
+        [b't' | b'r', ..] if matches!(before.as_bytes(), [b'C'..=b'H', b':'] | [.., b' ', b'C'..=b'H', b':']) => true,
+        _ if TEX_COMMANDS.contains(&word) => true,
+        _ => SHORT_TEX_COMMANDS.contains(&word) && (after.starts_with('{') || is_in_formula(before, after)),
+    }
+}
+
+/// Between a `$` that opens a formula and one that closes it. Those of prices and variables come before their words.
+fn is_in_formula(before: &str, after: &str) -> bool {
+    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(FORMULA_REACH))..];
+    let after = &after[..after.floor_char_boundary(FORMULA_REACH)];
+    let is_open =
+        before.rsplit_once('$').is_some_and(|(_, formula)| !formula.starts_with(' ') && !formula.contains('\n'));
+    let closes = |(formula, rest): (&str, &str)| {
+        !formula.ends_with(' ') && !rest.starts_with(|next: char| next.is_alphanumeric() || matches!(next, '{' | '('))
+    };
+    (is_open && after.split_once('$').is_some_and(closes)) || (before.contains("\\(") && after.contains("\\)"))
+}
+
 /// A writer who left `\d` unescaped may have meant `\temp` or `\frac` as text too. Gives the offset
 /// of an escape in this string's source that could be either.
 pub(super) fn ambiguous(source: &str) -> Option<usize> {
@@ -120,5 +166,5 @@ fn ends_with_drive(text: &str) -> bool {
 }
 
 fn is_tex_command(word: &str) -> bool {
-    ["nu", "ne", "neq", "neg", "ni", "not", "notin", "nabla", "newline", "nleq", "ngeq", "nmid"].contains(&word)
+    TEX_COMMANDS.contains(&word) || SHORT_TEX_COMMANDS.contains(&word)
 }

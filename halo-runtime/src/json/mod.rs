@@ -17,7 +17,7 @@ mod string;
 pub(crate) use changes::{Changes, Transform};
 pub use error::ReadError;
 pub(crate) use error::{Cause, Flaw};
-pub(crate) use placeholder::is_placeholder;
+pub(crate) use placeholder::{is_omission, is_placeholder};
 pub(crate) use quotes::{starts_with_key, starts_with_name};
 pub(crate) use reader::Reader;
 pub(crate) use space::is_blank;

@@ -46,7 +46,7 @@ fn words(text: &str) -> Vec<String> {
 }
 
 /// Whether a comment says that data was left out, as `rest omitted` and `and 40 more` do.
-pub(super) fn is_omission(remark: &str) -> bool {
+pub(crate) fn is_omission(remark: &str) -> bool {
     remark.starts_with("...") || remark.starts_with('…') || tell_of_omission(&words(remark))
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Reader<'t> {
     pub(super) at: usize,
     /// `None` is strict JSON.
     tolerance: Option<u8>,
+    /// A model wrote the text, so even valid JSON may hold a backslash that it forgot to escape.
+    pub(super) is_reply: bool,
     max_depth: usize,
     pub(super) places: Vec<Place>,
     items: Vec<Value>,
@@ -47,6 +49,7 @@ impl<'t> Reader<'t> {
             text,
             at: 0,
             tolerance,
+            is_reply: tolerance.is_some(),
             max_depth: limits::NESTING,
             places: Vec::new(),
             items: Vec::new(),
@@ -56,6 +59,11 @@ impl<'t> Reader<'t> {
             met_data: false,
             changes: Changes::default(),
         }
+    }
+
+    /// For a model's reply that is read strictly.
+    pub(crate) fn of_reply(self) -> Self {
+        Self { is_reply: true, ..self }
     }
 
     /// For a value that will lie this deep inside another.

@@ -67,6 +67,7 @@ impl Reader<'_> {
     fn unusual_scalar(&mut self) -> Result<Value, Stopped> {
         match self.rest().chars().next() {
             Some('+' | '.') => self.number(),
+            Some('`') if let Some(text) = self.backticked() => Ok(Value::String(text)),
             Some(minus @ ('−' | '–')) if self.accept(Transform::WidePunctuation) => {
                 self.at += minus.len_utf8();
                 let start = self.at;

@@ -61,6 +61,20 @@ impl Reader<'_> {
         })
     }
 
+    /// JavaScript's template literal, unless it interpolates, or has an escape that a raw string would read otherwise.
+    pub(super) fn backticked(&mut self) -> Option<SmolStr> {
+        self.guessing()?;
+        let (text, after) = self.rest().strip_prefix('`')?.split_once('`')?;
+        let is_text = |(at, _)| matches!(escape::read(&text[at..]), Ok((Escape::Unknown, _)));
+        let is_plain = after.trim_start_matches([' ', '\t']).starts_with([',', '}', ']', '\n', '\r'])
+            && !text.contains("${")
+            && text.match_indices('\\').all(is_text);
+        (is_plain && self.accept(Transform::Backticks)).then(|| {
+            self.at += text.len() + "``".len();
+            text.into()
+        })
+    }
+
     #[inline(never)]
     fn piecewise(&mut self, quote: char) -> Result<SmolStr, Stopped> {
         self.met_data = true;
@@ -77,6 +91,8 @@ impl Reader<'_> {
                 changes.push(transform);
             }
         };
+        // Where the last backslash before a line end stands, which JSON5 drops together with the line end.
+        let mut continuation = None;
         self.scratch.clear();
         let end = loop {
             let rest = self.rest();
@@ -92,9 +108,21 @@ impl Reader<'_> {
             };
             let (character, length) = match next {
                 '\\' => match escape::read(self.rest()) {
+                    Ok((Escape::Json('\0'..' '), 2))
+                        if self.is_reply && escape::starts_word(&self.scratch, self.rest()) =>
+                    {
+                        return self.stop(Cause::LostBackslash);
+                    }
                     Ok((Escape::Json(character), length)) => (Some(character), length),
                     Ok((Escape::Json5(character), length)) if self.tolerates(Transform::Json5Escape) => {
                         note(Transform::Json5Escape);
+                        if character.is_none() {
+                            // With space on both sides it is a shell's, since joining the lines would double the space.
+                            if self.scratch.ends_with(' ') && self.rest()[length..].starts_with([' ', '\t']) {
+                                return self.stop(Cause::AmbiguousBackslash);
+                            }
+                            continuation = Some(self.at);
+                        }
                         (character, length)
                     }
                     Ok((Escape::Unknown, length)) if self.tolerates(Transform::UnknownEscape) => {
@@ -111,6 +139,11 @@ impl Reader<'_> {
                 '\0'..' ' => return self.stop(Cause::ControlCharacter),
                 _ => match guesses.as_mut().map(|guesses| guesses.role(&self.scratch, &rest[length..])) {
                     None | Some(Role::End) => break self.at + next.len_utf8(),
+                    // `\\"` is a backslash and a bare quote, or a quote that was escaped twice.
+                    Some(Role::Text) if next == quote && self.scratch.ends_with('\\') => {
+                        self.at -= 1;
+                        return self.stop(Cause::AmbiguousBackslash);
+                    }
                     Some(Role::Text) => {
                         if next == quote && quote.is_ascii() {
                             note(Transform::InnerQuotes);
@@ -126,6 +159,13 @@ impl Reader<'_> {
             self.scratch.extend(character);
             self.at += length;
         };
+        // A writer who leaves line ends or backslashes unescaped may have meant this pair as text too.
+        if let Some(at) = continuation
+            && (changes.contains(&Transform::RawControl) || changes.contains(&Transform::UnknownEscape))
+        {
+            self.at = at;
+            return self.stop(Cause::AmbiguousBackslash);
+        }
         let unusual_escapes = changes.contains(&Transform::UnknownEscape) || changes.contains(&Transform::Json5Escape);
         if unusual_escapes && let Some(offset) = escape::ambiguous(&self.text[start..self.at]) {
             self.at = start + offset;

@@ -79,10 +79,10 @@ fn prose() {
         "**Answer:** **@**",
         "It is \"@\", I think.",
         "It is '@'.",
-        "\"Hello\" was too formal, so @",
+        "\"Hello\" was too formal, so: @",
         "结果如下：@。谢谢",
         "# Result\n\n@\n\n---\n* done",
-        "42 words became @",
+        "42 words became: @",
         "@, which is short",
     ]);
 }
@@ -92,7 +92,7 @@ fn decoys() {
     finds(&[
         "As [1] and [2, 3] say (see [the guide](https://example.org)): @ [4]",
         "- [x] read\n- [ ] write\n@",
-        "The template {{name}} and ${HOME} and {0} gave @",
+        "The template {{name}} and ${HOME} and {0} gave: @",
         "Scores lie in [0, 1) or (0, 1]. @",
         "An object opens with { and goes on from there: @",
         "It opens with \"{\" and ends with \"}\": @",
@@ -100,7 +100,7 @@ fn decoys() {
         r#"The shape is {"text": ...}, so: @"#,
         r#"The shape is {"text": <string>} or { text: string }, so: @"#,
         r#"@ has the shape {"text": "a" | "b"}."#,
-        r#"Not {} and not {"text": 5} but @"#,
+        r#"Not {} and not {"text": 5} but: @"#,
         r"With \frac{1}{2} and x^{2} and \[ y \]: @",
         r#"I read row["id"] and the set {"a", "b"}. @"#,
         "[Note: shortened] @ [sic]",
@@ -113,7 +113,7 @@ fn decoys() {
             ("Array<Integer>", "By [1], the primes are:\n[2, 3, 5]", "[2, 3, 5]"),
             ("Array<Integer>", "The list is: [7]", "[7]"),
             ("Array<String>", "[INFO] found:\n[\"a\"]\n[END]", r#"["a"]"#),
-            ("Any", r#"Given {"a": 1}, I made {"a": 1, "b": [2]} [1]"#, r#"{"a": 1, "b": [2]}"#),
+            ("Any", r#"Given [3, 4], I made {"a": 1, "b": [2]} [1]"#, r#"{"a": 1, "b": [2]}"#),
         ],
     );
 }

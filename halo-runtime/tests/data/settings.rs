@@ -101,10 +101,10 @@ fn a_refusal_is_an_event_too() {
 }
 
 #[test]
-fn with_no_type_the_largest_value_wins_and_encoding_is_undone() {
+fn with_no_type_an_object_wins_over_a_citation_and_encoding_is_undone() {
     let setup = Setup::new("Any", FULL);
     let untyped = |reply| Decoder { expected: None, ..setup.decoder() }.decode(reply, &Site::default()).value.unwrap();
-    assert_eq!(untyped(r#"{"a": 1} then {"a": 1, "b": 2}"#), value(r#"{"a": 1, "b": 2}"#));
+    assert_eq!(untyped(r#"By [1, 2]: {"a": 1, "b": 2}"#), value(r#"{"a": 1, "b": 2}"#));
     assert_eq!(untyped(r#""{\"a\": 1}""#), value(r#"{"a": 1}"#));
     assert_eq!(untyped(r#""pick [1, 2] of them""#), Value::from("pick [1, 2] of them"));
 }
@@ -137,6 +137,10 @@ fn a_long_run_of_one_mark_is_refused() {
         "[/*",
         "{\"a\":\"x\"y</think>\n",
         "<plan>",
+        "<|channel>",
+        "{`",
+        "$\\ne",
+        "a: []\n",
         "\"a\":{}",
         "[\"a\"#",
         "“",

@@ -1,0 +1,149 @@
+//! What the prose beside a value says about it.
+//!
+//! An example in a fence stands just where an answer would, and so does a list that was shortened. Only words tell
+//! them apart, and only English ones are known here.
+
+use crate::json::is_omission;
+
+#[rustfmt::skip]
+const INABILITY: &[&str] = &[
+    "cannot", "can't", "can’t", "couldn't", "couldn’t", "won't", "won’t", "unable", "unfortunately", "sorry",
+];
+const NEGATIONS: &[&str] = &["no", "not", "none", "nothing", "nobody", "never", "without", "missing", "please"];
+
+#[rustfmt::skip]
+const EXAMPLES: &[&str] = &[
+    "example", "instance", "sample", "template", "placeholder", "placeholders", "dummy", "fictional", "hypothetical",
+    "illustration", "illustrative",
+];
+const CONDITIONS: &[&str] = &["if", "would", "might", "like", "such", "format", "shape", "expected", "normally"];
+const CITATIONS: &[&str] = &["see", "source", "sources", "reference", "references", "citations", "footnotes"];
+
+const ANSWER_NAMES: &[&str] = &["answer", "result", "output", "response", "json", "final", "input", "arguments"];
+
+/// A sentence with none of these may be in another language, where a refusal would go unnoticed.
+const COMMON_WORDS: &[&str] = &["the", "is", "are", "it", "i", "here", "this", "sure", "and"];
+
+const QUANTITIES: &[&str] = &["many", "several", "dozens", "hundreds", "two", "three", "four", "five", "ten", "twenty"];
+const REMAINDERS: &[&str] = &["more", "other", "others", "further", "additional", "remaining", "rest"];
+const LEFT_OUT: &[&str] = &["omitted", "omitting", "skipped", "continue", "continues", "follow"];
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|next: char| !next.is_alphanumeric() && !matches!(next, '\'' | '’')).filter(|word| !word.is_empty())
+}
+
+/// Each word with the one before it.
+fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    words(text).scan("", |last, word| Some((std::mem::replace(last, word), word)))
+}
+
+fn is_in(list: &[&str], word: &str) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+fn has(list: &[&str], text: &str) -> bool {
+    words(text).any(|word| is_in(list, word))
+}
+
+fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split(". ")).filter(|sentence| sentence.contains(char::is_alphanumeric))
+}
+
+/// The last sentence before a value. A short heading or a fence counts as a part of the sentence before it.
+fn introduction(before: &str) -> &str {
+    let before = before.rsplit(['}', ']']).next().unwrap_or(before);
+    let Some(third_last) = before.split_whitespace().nth_back(2) else { return before };
+    let earlier = &before[..third_last.as_ptr().addr() - before.as_ptr().addr()];
+    &before[earlier.rfind('\n').max(earlier.rfind(". ")).unwrap_or(0)..]
+}
+
+/// 2 if the text says that something cannot be done, 1 if it only denies or asks for something, and else 0.
+fn reluctance(text: &str) -> usize {
+    let weight = |(last, word): (&str, &str)| match () {
+        () if is_in(INABILITY, word) || (word == "not" && is_in(&["can", "could"], last)) => 2,
+        () => usize::from(is_in(NEGATIONS, word) || word.ends_with("n't") || word.ends_with("n’t")),
+    };
+    pairs(text).map(weight).max().unwrap_or(0)
+}
+
+/// 2 for each word that names an example, and 1 for each that only makes a sentence conditional.
+fn hedging(text: &str) -> usize {
+    let weight = |(last, word): (&str, &str)| match (last, word) {
+        ("e" | "E", "g") | ("look" | "looks" | "something", "like") => 2,
+        _ if is_in(EXAMPLES, word) => 2,
+        _ => usize::from(is_in(CONDITIONS, word)),
+    };
+    pairs(text).map(weight).sum()
+}
+
+/// Whether the reply declines, and shows the value only as an example or a citation. Neither sign is enough alone,
+/// because a prompt may ask for an example, and a true answer may say what it could not find.
+pub(super) fn offer_an_example(before: &str, after: &str, may_be_citation: bool) -> bool {
+    let (introduction, comment) = (introduction(before), sentences(after).next().unwrap_or_default());
+    let is_same_sentence = after.trim_start_matches([' ', ',']).starts_with(char::is_lowercase);
+    let is_disowned = pairs(comment).any(|(last, word)| is_in(EXAMPLES, word) && !last.eq_ignore_ascii_case("for"));
+    let hedging = hedging(introduction)
+        + if is_same_sentence { hedging(comment) } else { 2 * usize::from(is_disowned) }
+        + 2 * usize::from(may_be_citation && has(CITATIONS, introduction));
+    if hedging == 0 {
+        return false;
+    }
+    let reluctance = reluctance(before).max(if is_same_sentence || is_disowned { reluctance(comment) } else { 0 });
+    reluctance > 0 && reluctance + hedging >= 3
+}
+
+/// Whether a value inside a sentence is simply stated, as in `The result is {…}.`: that sentence opens the reply,
+/// and nothing in it or after it denies, supposes or takes back anything.
+pub(super) fn state_plainly(before: &str, after: &str) -> bool {
+    let before = before.trim_start();
+    let rest = after.lines().next().and_then(|line| line.split(". ").next()).unwrap_or_default();
+    let is_doubtful = |text| reluctance(text) + hedging(text) > 0 || has(&["but", "maybe", "perhaps", "could"], text);
+    !before.contains('\n')
+        && !before.contains(". ")
+        && (has(COMMON_WORDS, before) || has(COMMON_WORDS, rest) || names_the_answer(before))
+        && !is_doubtful(before)
+        && !is_doubtful(rest)
+        && reluctance(after) == 0
+}
+
+pub(super) fn names_the_answer(label: &str) -> bool {
+    has(ANSWER_NAMES, label)
+}
+
+/// Whether a label such as `Not` or `Example` keeps what follows it from being the answer.
+pub(super) fn disowns(label: &str) -> bool {
+    reluctance(label) + hedging(label) > 0
+        || has(&["error", "warning", "wrong", "incorrect", "rejected", "draft", "maybe", "option", "step"], label)
+}
+
+/// Whether the prose says that items were left out, as `…and 40 more` and `only the first 10` do.
+pub(super) fn admit_an_omission(before: &str, after: &str) -> bool {
+    let is_remark = |sentence: &str| {
+        is_omission(sentence.trim_start_matches(|first: char| first.is_whitespace() || "`,([/*#_".contains(first)))
+    };
+    let first_line = after.trim_start_matches(|first: char| first.is_whitespace() || first == '`').lines().next();
+    first_line.is_some_and(is_remark)
+        || sentences(after).any(|sentence| is_remark(sentence) || tells_of_more(sentence))
+        || tells_of_more(introduction(before))
+}
+
+fn tells_of_more(sentence: &str) -> bool {
+    let is_number = |word: &str| word.starts_with(|first: char| first.is_ascii_digit());
+    let is_count = |word: &str| is_number(word) || is_in(QUANTITIES, word);
+    let (mut names_a_rest, mut leaves_out, mut names_the_first, mut limits) = (false, false, false, false);
+    let mut counts_a_rest = false;
+    for (last, word) in pairs(sentence) {
+        let is_rest = is_in(REMAINDERS, word);
+        if is_in(&["brevity", "truncated", "abridged"], word)
+            || matches!((last, word), ("so", "on" | "forth") | ("partial" | "Partial", "list") | ("goes", "on"))
+        {
+            return true;
+        }
+        counts_a_rest |= is_rest && is_count(last);
+        names_a_rest |= is_rest;
+        leaves_out |= is_in(LEFT_OUT, word) || matches!((last, word), ("left", "out") | ("not", "shown" | "listed"));
+        names_the_first |= last.eq_ignore_ascii_case("first") && (is_count(word) || word == "few");
+        limits |= is_in(&["only", "showing"], word) || (last == "of" && is_number(word));
+    }
+    (counts_a_rest && !has(&["than"], sentence)) || (names_a_rest && leaves_out) || (names_the_first && limits)
+}
