@@ -108,7 +108,7 @@ impl Header {
         let mut records = self.dialect.records(text.lines()?);
         let mut above = Vec::new();
         while let Some(Record { line, cells, .. }) = records.next()?.filter(|record| record.line < self.line) {
-            above.extend(cells.ok().filter(|cells| !is_remark(cells)).map(|cells| (line, cells)));
+            above.extend(cells.ok().filter(|cells| filled(cells) > 0 && !is_remark(cells)).map(|cells| (line, cells)));
         }
         let heads_rows = self.width_below(text)? == Some(self.names.len());
         let has_number = self.names.iter().any(|name| is_number(name));

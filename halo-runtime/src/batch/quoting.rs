@@ -78,9 +78,8 @@ fn may_merge_rows(header: &Header, record: &Record) -> bool {
     let (mut has_numbers, mut has_mixed) = (false, false);
     for column in 0..header.width() {
         let cells = || rows.iter().filter_map(|row| row.get(column)).filter(|cell| !cell.is_empty());
-        let numbers = cells().filter(|cell| is_number(cell.trim_matches('"'))).count();
-        has_numbers |= numbers > 1 && numbers == cells().count();
-        has_mixed |= numbers > 0 && numbers < cells().count();
+        has_numbers |= cells().count() > 1 && cells().all(|cell| is_number(cell.trim_matches('"')));
+        has_mixed |= cells().any(|cell| is_number(cell)) && !cells().all(|cell| is_number(cell));
     }
     let spaced = format!("{} ", char::from(separator));
     has_numbers || !has_mixed && !merged.iter().any(|cell| cell.contains(&spaced))

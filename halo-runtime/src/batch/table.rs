@@ -23,6 +23,7 @@ pub(super) struct Table {
     /// Lines that are labelled as totals, and are not.
     unequal: BTreeSet<u64>,
     repeated_headers: BTreeSet<u64>,
+    units: BTreeSet<u64>,
 }
 
 impl Table {
@@ -67,11 +68,12 @@ impl Table {
             reading.decimal.map_or_else(|| spelling.decide(&text.name, &header.names[column]), Ok)
         };
         let decimals = spellings.into_iter().map(|spelling| spelling.map(decide).transpose()).collect::<Result<_>>()?;
-        Ok(Self { header, decimals, totals, unequal, repeated_headers })
+        let units = units_line(text, &header)?.into_iter().collect();
+        Ok(Self { header, decimals, totals, unequal, repeated_headers, units })
     }
 
     pub fn is_row(&self, record: &Record) -> bool {
-        !self.totals.contains(&record.line) && !self.repeated_headers.contains(&record.line)
+        ![&self.totals, &self.repeated_headers, &self.units].iter().any(|lines| lines.contains(&record.line))
     }
 
     /// The row's own arguments.
@@ -95,6 +97,7 @@ impl Table {
         let rows = [
             (&self.totals, "not run, as a row of totals"),
             (&self.repeated_headers, "not run, as a repeat of the header"),
+            (&self.units, "not run, as a row of units"),
             (&self.unequal, "labelled as a total, but not the sum of the rows above, and so run like any other row"),
         ];
         let rows = rows.into_iter().filter(|(lines, _)| !lines.is_empty());
@@ -116,6 +119,21 @@ fn repeats(header: &Header, cells: &[String]) -> bool {
     header.width() > 1
         && cells.len() == header.names.len()
         && cells.iter().zip(&header.names).all(|(cell, name)| letters(cell).eq(letters(name)))
+}
+
+/// A row such as `,kg,$` below the header. It gives no parameter a value, and its words stand above numbers.
+fn units_line(text: &Text, header: &Header) -> Result<Option<u64>> {
+    let mut records = header.records_below(text)?;
+    let (Some(Record { line, cells: Ok(first), .. }), Some(Record { cells: Ok(below), .. })) =
+        (records.next()?, records.next()?)
+    else {
+        return Ok(None);
+    };
+    let mut filled = first.iter().enumerate().filter(|(_, cell)| !cell.is_empty()).peekable();
+    let is_unit = |(column, cell): (usize, &String)| {
+        !header.columns.contains(&Some(column)) && !is_number(cell) && below.get(column).is_some_and(|it| is_number(it))
+    };
+    Ok((filled.peek().is_some() && filled.all(is_unit)).then_some(line))
 }
 
 /// Under a header of one name each line is one value, unless every line is cut alike, as rows are and prose is not.

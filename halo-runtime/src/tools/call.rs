@@ -65,7 +65,7 @@ impl<'a> Scope<'a> {
             SettingPart::Text(text) => Ok(text.clone()),
             SettingPart::Env { name, default } => {
                 (self.config.env(name).or_else(|| default.clone())).ok_or_else(|| {
-                    format!("`{name}` is not set, in the environment or in a `.env` beside halo.toml").into()
+                    format!("`{name}` is not set, in the environment or in a `.env` beside the program").into()
                 })
             }
         }

@@ -39,6 +39,7 @@ fn stray_quotes_merge_no_rows() {
         assert_eq!(outputs(run(PAY, name, &content, &["--quoting", "csv"]))[1], json!(["Cy", 40]));
     }
     refused(csv(REVIEW, "id,review\n1,\"Big\n2,fine, really\n3,ok\n4,27\"\n"), "a quote in line 2");
+    refused(csv(REVIEW, "review,city\n\"Big,Leeds\n27\",Hull\n"), "a quote in line 2");
 }
 
 #[test]
@@ -110,7 +111,12 @@ fn a_cell_of_data_never_becomes_the_header() {
         refused(csv(REVIEW, content), "no column for `review`");
     }
     refused(csv(PAY, "name,sum\nAda,1\nname,amount\nBob,2\n"), "no column for `amount`");
-    for titles in ["Survey\n\nreview\n", "# Shop\nExported: today\nreview\n", "Survey,\nMay,\nid,review\n1,"] {
+    for titles in [
+        "Survey\n\nreview\n",
+        "Survey\n\"\"\nreview\n",
+        "# Shop\nExported: today\nreview\n",
+        "Survey,\nMay,\nid,review\n1,",
+    ] {
         assert_eq!(outputs(csv(REVIEW, &format!("{titles}good\n"))), json!(["good"]));
     }
 }
@@ -119,6 +125,12 @@ fn a_cell_of_data_never_becomes_the_header() {
 fn a_header_that_comes_again_is_not_a_row() {
     let outcome = csv(REVIEW, "id,review\n1,good\n\u{feff}id,review\n2,bad\n").says("line 3 of `rows.csv`: not run");
     assert_eq!(outputs(outcome), json!(["good", "bad"]));
+}
+
+#[test]
+fn a_row_of_units_is_not_run() {
+    assert_eq!(outputs(csv(REVIEW, "review,paid\n,$\ngood,1\n").says("as a row of units")), json!(["good"]));
+    assert_eq!(outputs(csv(REVIEW, "review,paid\n,2\ngood,1\n")), json!(["", "good"]));
 }
 
 #[test]
