@@ -75,6 +75,14 @@ fn dot_env_beside_the_program_is_read_wherever_halo_toml_is() {
 }
 
 #[test]
+fn a_character_that_only_looks_right_in_halo_toml_is_named() {
+    for (line, cause) in [("a\u{a0}= 1", "no-break space"), ("a = “b”", "typographic quote")] {
+        let sandbox = Sandbox::with("pipeline Main(): 1").file("halo.toml", format!("[args]\n{line}\n"));
+        sandbox.run(&[]).exits(1).says("line 2").says(cause);
+    }
+}
+
+#[test]
 fn samples_apply_only_when_no_argument_is_given() {
     let sandbox = Sandbox::with("pipeline Bill(name: String, note: String?): [name, note]")
         .file("halo.toml", "[args]\nname = \"Sample\"\nnote = \"sample note\"");

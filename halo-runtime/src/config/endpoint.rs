@@ -167,7 +167,7 @@ impl Endpoint {
         let names = self.key_names();
         let message =
             format!("`{id}` needs a key: set {names}, or run the embedded model with `--model local/default`");
-        Failure::new(ErrorKind::ProviderError, message).with_help("a `.env` file beside halo.toml can hold the key")
+        Failure::new(ErrorKind::ProviderError, message).with_help("a `.env` file beside the program can hold the key")
     }
 
     /// Ollama passes a model tagged `cloud` on to its paid service, which takes no schema.

@@ -119,7 +119,9 @@ impl File {
             |offset, message: &str| invalid(format!("{}, line {}: {message}", path.display(), line_of(text, offset)));
         let written: Written = toml::from_str(text).map_err(|error| {
             let (message, help) = reword(error.message());
-            Failure { help, ..at(error.span().map_or(0, |span| span.start), &message) }
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = text.lines().nth(line_of(text, offset) - 1).unwrap_or_default();
+            Failure { help: help.or_else(|| lookalike(line)), ..at(offset, &message) }
         })?;
 
         let mut file = Self { args: written.args, ..Self::default() };
@@ -187,6 +189,15 @@ impl File {
             None => Ok(()),
         }
     }
+}
+
+/// Text from a web page or a word processor looks right and is not, which the parser's message does not say.
+fn lookalike(line: &str) -> Option<String> {
+    line.chars().find_map(|character| match character {
+        '\u{a0}' | '\u{202f}' => Some("the line has a no-break space, which TOML does not take for a space".into()),
+        '“' | '”' | '„' => Some("the line has a typographic quote, which TOML does not take for a quote".into()),
+        _ => None,
+    })
 }
 
 /// serde lists every alias of every field when it meets an unknown one; the nearest is more use.
