@@ -84,7 +84,8 @@ fn a_crash_at_any_write_gives_the_same_result_and_repeats_nothing_finished() {
         assert_eq!(hook.requests().len() - posts_before, usize::from(finished.len() == prompts.len()));
         let events = trace(&sandbox, &id);
         assert_eq!(events[..shown.len()], shown);
-        let own = names(&events).into_iter().filter(|name| !["task_paused", "notice"].contains(name)).collect();
+        let own =
+            names(&events).into_iter().filter(|name| !["task_paused", "answered", "notice"].contains(name)).collect();
         assert_eq!(sorted(own), sorted(names(&whole)));
     }
     assert_eq!(unknown_outcomes, 1);

@@ -44,6 +44,34 @@ fn an_answer_with_no_id_is_not_taken_twice() {
 }
 
 #[test]
+fn one_retry_repeats_a_write_once_however_often_it_is_cut_short() {
+    let gate = Gate::default();
+    let held = gate.clone();
+    let hook = Server::new(move |_| {
+        held.wait();
+        Reply::json(200, &json!({}))
+    });
+    let sandbox =
+        Sandbox::with("tool Hook : POST(Env.HOOK)\npipeline Main(): 1 |> Hook.send(n: 1)").env("HOOK", hook.url());
+    let killed_in_post = |args: &[&str], count| {
+        let _running = Running::start(&sandbox, args);
+        until_asked(&hook, count);
+    };
+    killed_in_post(&["run", "main.halo"], 1);
+    let id = newest(&sandbox);
+    let first = resume(&sandbox, &id, None).exits(4);
+    killed_in_post(&["task", "resume", &id, "--answer", "retry"], 2);
+    gate.open();
+
+    let second = resume(&sandbox, &id, None).exits(4).says("try 2 of the call of `Hook.send`");
+    as_printed(&sandbox, &first).exits(1).says("is closed");
+    resume(&sandbox, &id, Some("retry")).exits(1).says("sent twice");
+    assert_eq!(hook.requests().len(), 2);
+    as_printed(&sandbox, &second).exits(0);
+    assert_eq!(hook.requests().len(), 3);
+}
+
+#[test]
 fn questions_that_read_alike_differ_in_id_and_take_answers_in_any_order() {
     let sandbox = Sandbox::with(
         r#"pipeline Ask() -> String: 1 |! yield("Go?") as verdict |> System.Value(verdict.text)

@@ -223,6 +223,8 @@ impl<'a> JournalHost<'a> {
             Recalled::Unanswered(request) => match Write::of(&self.setup.program, &request) {
                 // It may or may not have taken place, so a question takes its place.
                 Some(write) => {
+                    let task = self.store.find(self.id)?;
+                    let write = write.after(&key, &self.store.read(|db| requests::answers(db, &task))?);
                     self.begin(key.clone(), Request::Ask(write.question()));
                     self.unknown.insert(key, (request, write));
                 }
@@ -302,6 +304,7 @@ impl<'a> JournalHost<'a> {
         let cut_short = self.unknown.remove(key);
         self.cancel(key);
         let Some((request, write)) = cut_short else { return Some(response) };
+        self.emit(write.answered(key, answer));
         if wants_retry(answer) == Ok(true) {
             self.emit(write.repeated());
             self.begin(key.clone(), request);

@@ -30,7 +30,7 @@ pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
 }
 
 /// Those that the task has acted on, and those that are only filed.
-fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
+pub(super) fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
     let sql = r#"SELECT events FROM journal WHERE task = ? AND instr(events, '"event":"answered"')"#;
     let parts = db.all(sql, [task.number], |row| Ok(row.get::<_, String>(0)?))?;
     let mut answers = question::given(parts.iter().flat_map(|events| events.lines()));

@@ -2,15 +2,19 @@
 
 use halo_check::ir::Program;
 
-use crate::effect::{Fault, Question, Request};
+use crate::effect::{EffectKey, Fault, Question, Request};
 use crate::event::Event;
 use crate::failure::ErrorKind;
+use crate::plan::question::{self, Given};
 use crate::tools;
+use crate::value::Value;
 
 #[derive(Clone)]
 pub(crate) struct Write {
     action: String,
     kind: ErrorKind,
+    /// How often a person has had it repeated.
+    repeats: u32,
 }
 
 impl Write {
@@ -25,11 +29,27 @@ impl Write {
             }
             _ => return None,
         };
-        Some(Self { action, kind })
+        Some(Self { action, kind, repeats: 0 })
+    }
+
+    /// Moves on to the first try that none of these answers was about, so that each try has its own question.
+    pub fn after(mut self, key: &EffectKey, answers: &[Given]) -> Self {
+        while answers.iter().any(|given| given.question == Some(question::id(key, &self.question()))) {
+            self.repeats += 1;
+        }
+        self
     }
 
     pub fn question(&self) -> Question {
-        Question::OutcomeUnknown { action: self.action.clone() }
+        let action = match self.repeats {
+            0 => self.action.clone(),
+            repeats => format!("try {} of {}", repeats + 1, self.action),
+        };
+        Question::OutcomeUnknown { action }
+    }
+
+    pub fn answered(&self, key: &EffectKey, answer: &Value) -> Event {
+        Event::Answered { answer: answer.clone(), question: Some(question::id(key, &self.question())) }
     }
 
     pub fn repeated(&self) -> Event {
