@@ -62,6 +62,20 @@ fn with_a_token_only_health_is_open() {
 }
 
 #[test]
+fn the_token_of_one_project_does_not_open_another() {
+    let project = |sandbox: Sandbox, name: &str, token: &str| {
+        sandbox
+            .file(&format!("{name}/main.halo"), format!("pipeline {name}(): 1"))
+            .file(&format!("{name}/halo.toml"), "")
+            .file(&format!("{name}/.env"), format!("HALO_SERVE_TOKEN=\"{token}\""))
+    };
+    let sandbox = project(project(project(Sandbox::new(), "Blank", " "), "Shop", "shop-key"), "Pay", "pay-key");
+    let server = Running::start(&sandbox, &["serve", "Blank", "Pay"]);
+    server.send("POST /pipelines/Pay", &[], "").refusal(401);
+    sandbox.halo(&["serve", "Shop", "Pay", "--port", "0"]).exits(2).says("differ in HALO_SERVE_TOKEN");
+}
+
+#[test]
 fn an_oversized_body_is_refused_before_it_is_sent() {
     let sandbox = Sandbox::with(PROGRAM);
     let server = Running::serve(&sandbox, &[]);

@@ -68,10 +68,21 @@ fn address(text: &str) -> Result<IpAddr, &'static str> {
     if text == "localhost" { Ok(Ipv4Addr::LOCALHOST.into()) } else { text.parse().or(Err("expected an IP address")) }
 }
 
+/// Each project may have its own `.env`, but one token opens all that is served.
+fn token(catalogue: &Catalogue) -> Result<Option<String>, Stop> {
+    let tokens = catalogue.files.iter().filter_map(|file| file.services.config.env(TOKEN_VARIABLE));
+    let mut tokens = tokens.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    let first = tokens.next();
+    if tokens.any(|other| Some(other) != first) {
+        return Err(Stop::usage(format!("the `.env` files of these programs differ in {TOKEN_VARIABLE}"))
+            .with_help("one token opens every pipeline of a server: give them the same one, or serve them apart"));
+    }
+    Ok(first)
+}
+
 pub fn main(args: Args) -> Exit {
     let catalogue = Catalogue::load(&args.paths, args.model.as_deref())?;
-    let token = catalogue.files.iter().find_map(|file| file.services.config.env(TOKEN_VARIABLE));
-    let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    let token = token(&catalogue)?;
     let is_exposed = !args.host.is_loopback();
     if is_exposed && token.is_none() {
         return Err(Stop::usage(format!("other machines can reach {}, so {TOKEN_VARIABLE} has to be set", args.host))
