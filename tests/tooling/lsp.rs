@@ -108,6 +108,18 @@ fn references_and_rename_find_importers_that_are_not_open() {
 }
 
 #[test]
+fn a_rename_that_would_change_what_a_name_means_is_refused() {
+    let Editor { mut client, main, sandbox: _folder, .. } = editor();
+    client.open(
+        &main,
+        "pipeline Due(net: Number):\n  net |> System.Value(net * 2) as gross |> System.Value(gross - net)",
+    );
+    let mut rename = |name: &str| client.request("textDocument/rename", with(at(&main, 1, 36), "newName", json!(name)));
+    assert!(rename("net").unwrap_err().contains("another `net`"));
+    assert_eq!(rename("total").unwrap()["changes"][&main].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn completion_works_on_unfinished_text() {
     let Editor { mut client, main, sandbox: _folder, .. } = editor();
     let head = "use \"./shared.halo\" { Ticket }\nagent Writer [local/default]\n";

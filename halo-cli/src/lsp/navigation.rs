@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use halo_check::Diagnostic;
-use halo_check::ide::{Analyzer, Symbol};
+use halo_check::ide::{Analyzer, Index, Symbol};
 use halo_syntax::Span;
 use lsp_types::{
     GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverContents, HoverParams, Location, MarkupContent,
@@ -137,12 +137,24 @@ fn mistake_after_renaming(workspace: &Workspace, uses: &BTreeMap<String, Uses>, 
     let trial: BTreeMap<_, _> = uses.iter().map(|(path, uses)| (path.clone(), renamed(uses))).collect();
     uses.iter().find_map(|(path, uses)| {
         let mut sources = workspace.sources(path);
-        let before = halo_check::check(path, &uses.text.content, &sources).diagnostics;
+        let (before, old_names) = Analyzer::default().analyze(path, &uses.text.content, &sources);
         sources.trial = Some(&trial);
-        let mut after = halo_check::check(path, &trial[path], &sources).diagnostics;
+        let (after, new_names) = Analyzer::default().analyze(path, &trial[path], &sources);
+        let (before, mut after) = (before.diagnostics, after.diagnostics);
         after.retain(Diagnostic::is_error);
         let grew = after.len() > before.iter().filter(|diagnostic| diagnostic.is_error()).count();
         let is_new = |diagnostic: &Diagnostic| before.iter().all(|old| old.message != diagnostic.message);
-        after.into_iter().filter(|_| grew).find(is_new).map(|diagnostic| diagnostic.message)
+        let mistake = after.into_iter().filter(|_| grew).find(is_new).map(|diagnostic| diagnostic.message);
+        // A name may be bound again, so one binding can take over the uses of another with no error.
+        let (old, new) = (meanings(&old_names), meanings(&new_names));
+        let is_captured = old.len() == new.len() && old != new;
+        mistake.or_else(|| is_captured.then(|| format!("it would be mixed up with another `{name}`")))
     })
+}
+
+/// For each name in a program, the position of the first one that means the same.
+fn meanings(index: &Index) -> Vec<usize> {
+    let mut firsts = BTreeMap::new();
+    let definitions = index.occurrences().iter().filter_map(|(_, symbol)| symbol.definition);
+    definitions.enumerate().map(|(at, span)| *firsts.entry((span.file.0, span.start)).or_insert(at)).collect()
 }
