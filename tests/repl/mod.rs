@@ -46,6 +46,16 @@ fn an_error_keeps_all_state_and_fails_the_script() {
 }
 
 #[test]
+fn a_script_does_not_go_on_past_a_stage_that_gave_no_value() {
+    for stage in ["|? (current < 100)", "|> System.Value(1 / 0)", "|> Sytem.Value(1)"] {
+        let input = format!(
+            "500\n\n{stage}\n\n|> System.Value(\"paid\")\n\n_ + 1\n\n// fine\n\n|> System.Value(current + 1)\n"
+        );
+        assert_eq!(piped(&input).exits(1).says("were not run").stdout, "500\n501\n502\n", "{stage}");
+    }
+}
+
+#[test]
 fn a_redefinition_reaches_what_was_loaded_before() {
     let server = Server::replies(&[r#"{"happy": true}"#; 3]);
     let input = "Assess(\"a\") as mood\n\nagent Judge [openai/second]\n\nAssess(\"b\")\n\n:model openai/third\nAssess(\"c\")\n\n\

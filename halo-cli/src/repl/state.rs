@@ -41,6 +41,8 @@ pub struct State {
     files: Vec<PathBuf>,
     model: Option<String>,
     pub has_failed: bool,
+    /// The latest entry that was to give a value gave none, so `_` is older than it.
+    is_last_stale: bool,
 }
 
 pub fn typed(text: &str) -> Text {
@@ -51,7 +53,7 @@ impl State {
     pub fn new(file: Option<&Path>) -> Result<Self, Stop> {
         let services = Services::new(files::config_for(file.unwrap_or(Path::new(TYPED)))?);
         let context = Context { session: Session::default(), values: BTreeMap::new(), config: services.config.clone() };
-        Ok(Self { context, services, files: Vec::new(), model: None, has_failed: false })
+        Ok(Self { context, services, files: Vec::new(), model: None, has_failed: false, is_last_stale: false })
     }
 
     pub fn context(&self) -> Context {
@@ -135,6 +137,13 @@ impl State {
         if declarations.iter().any(|declaration| matches!(declaration.kind, DeclarationKind::Test(_))) {
             return Err(Stop::usage("a test does not run here").with_help("put it in a file, and run `halo test`"));
         }
+        // A person sees that a step failed or a gate halted. A script would go on as if it had passed.
+        if self.is_last_stale && entry.trim_start().starts_with(['|', '~']) && !console::is_interactive() {
+            return Err(Stop::failed("these stages were not run, because the entry before them gave no value")
+                .with_help("to go on from the last value that there was, start with `_`"));
+        }
+        let was_stale = self.is_last_stale;
+        self.is_last_stale |= declarations.is_empty();
         let entry = typed(entry);
         let (checked, runnable) = self.context.session.check(&entry, &Disk { config: &self.context.config });
         match (self.report(checked), runnable) {
@@ -144,7 +153,8 @@ impl State {
                 console::labelled("declared", &names.join(", "));
                 self.context.session.texts.push(entry);
             }
-            _ => {}
+            (Some(_), None) => self.is_last_stale = was_stale,
+            (None, _) => {}
         }
         Ok(())
     }
@@ -174,6 +184,7 @@ impl State {
                 session.variables.push(variable);
             }
             ending = Ending::Completed(values[LAST].clone());
+            self.is_last_stale = false;
         }
         if let Ending::Paused(_) = ending {
             let message = format!("nobody is here to answer: {}", ending.reason().unwrap_or_default());
