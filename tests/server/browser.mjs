@@ -150,6 +150,37 @@ scenario("a double click on Approve approves one question", async (page) => {
   await sees(page, "#verdict .chip", "completed");
 });
 
+scenario("a double click on Run, or a held key, starts one run", async (page) => {
+  let runs = 0;
+  page.on("request", (request) => (runs += request.method() === "POST" && request.url().endsWith("/api/runs")));
+  await write(page, "pipeline Once(): 1", "Once");
+  await page.locator("#start").dblclick();
+  await sees(page, "#verdict .chip", "completed");
+  for (const key of ["Control", "Enter", "Enter", "Enter"]) await page.keyboard.down(key);
+  await sees(page, "#verdict .chip", "completed");
+  assert.equal(runs, 2);
+});
+
+scenario("edits are not lost unasked, and do not hide a change to the file", async (page) => {
+  await write(page, "pipeline Mine(): 1", "Mine");
+  await page.getByRole("button", { name: "Undo my edits" }).click();
+  await sees(page, "#painted", "Triage");
+  await page.keyboard.press("Control+z");
+  await sees(page, "#painted", "Mine");
+
+  await page.route("**/api/setup", async (route) => {
+    const setup = await (await route.fetch()).json();
+    setup.documents[0].source = "pipeline Saved(): 2";
+    await route.fulfill({ json: setup });
+  });
+  const dialogs = [];
+  page.on("dialog", (dialog) => dialogs.push(dialog.type()) && dialog.accept());
+  await page.reload();
+  assert.deepEqual(dialogs, ["beforeunload"]);
+  await page.getByRole("button", { name: "The file has changed" }).click();
+  await sees(page, "#painted", "Saved");
+});
+
 scenario("the timeline is live, and a run can be cancelled", async (page) => {
   await write(page, 'pipeline Slow(): "waiting" |> System.Print() |> System.Sleep(1h)', "Slow");
   await run(page, "running");

@@ -30,7 +30,12 @@ export function load(replacement) {
 export function edit(start, end, replacement) {
   source.focus({ preventScroll: true });
   source.setSelectionRange(start, end);
+  // The browser reports each line as an edit of its own, and each would paint the whole text.
+  const hush = (/** @type {Event} */ event) => event.stopPropagation();
+  addEventListener("input", hush, true);
   document.execCommand("insertText", false, replacement);
+  removeEventListener("input", hush, true);
+  source.dispatchEvent(new Event("input"));
 }
 
 /** @param {Analysis} analysis */

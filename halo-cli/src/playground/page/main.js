@@ -41,7 +41,26 @@ const setup = await call("setup");
 const draft = () => ({ document: picker.value, source: editor.source.value });
 const original = () => setup.documents[picker.selectedIndex];
 // Edits outlive a reload and a change of example, and are never written to a file.
-const editsKey = () => `edits of ${picker.value}`;
+const EDITS = "edits of ";
+const editsKey = () => EDITS + picker.value;
+const baseKey = () => `base of ${picker.value}`;
+
+function keepEdits() {
+  const isEdited = editor.source.value !== original().source.replaceAll("\r\n", "\n");
+  if (isEdited) {
+    if (sessionStorage.getItem(editsKey()) === null) sessionStorage.setItem(baseKey(), original().source);
+    sessionStorage.setItem(editsKey(), editor.source.value);
+  } else {
+    sessionStorage.removeItem(editsKey());
+  }
+  reset.hidden = !isEdited;
+  const hasChanged = sessionStorage.getItem(baseKey()) !== original().source;
+  reset.textContent = hasChanged ? "The file has changed: load it" : "Undo my edits";
+}
+
+addEventListener("beforeunload", (event) => {
+  if (Object.keys(sessionStorage).some((key) => key.startsWith(EDITS))) event.preventDefault();
+});
 
 const check = debounced(async (isLatest) => {
   const checked = draft();
@@ -60,7 +79,7 @@ function open() {
   const edits = sessionStorage.getItem(editsKey());
   sessionStorage.setItem("document", picker.value);
   editor.load(edits ?? original().source);
-  reset.hidden = edits === null;
+  keepEdits();
   start.ariaDisabled = "true";
   form.clear();
   run.clear();
@@ -71,14 +90,9 @@ function open() {
 picker.addEventListener("change", open);
 editor.source.addEventListener("input", () => {
   check();
-  reset.hidden = false;
-  sessionStorage.setItem(editsKey(), editor.source.value);
+  keepEdits();
 });
-reset.addEventListener("click", () => {
-  sessionStorage.removeItem(editsKey());
-  open();
-  editor.source.focus({ preventScroll: true });
-});
+reset.addEventListener("click", () => editor.edit(0, editor.source.value.length, original().source));
 find("format", HTMLElement).addEventListener("click", async () => {
   const before = draft();
   /** @type {string} */
@@ -93,10 +107,12 @@ launch.addEventListener("submit", (event) => {
   select("run");
   return run.start(draft());
 });
+// One gesture pays for one run: the second half of a double click does nothing, and nor does a key that is held.
+start.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
 addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  launch.requestSubmit();
+  if (!event.repeat) launch.requestSubmit();
 });
 
 const tools = find("tools", HTMLElement);
