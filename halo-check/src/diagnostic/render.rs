@@ -182,6 +182,7 @@ fn characters(bytes: &[u8]) -> usize {
 
 /// Source text must not steer the terminal or start a line of its own.
 fn printable(text: &str) -> String {
-    let hidden = |c: char| c.is_control() && c != '\t' || matches!(c, '\u{2028}' | '\u{2029}');
+    let hidden =
+        |c: char| c.is_control() && c != '\t' || matches!(c, '\u{2028}' | '\u{2029}' | '\u{202d}' | '\u{202e}');
     text.replace(hidden, "\u{fffd}")
 }
