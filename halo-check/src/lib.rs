@@ -38,7 +38,8 @@ pub fn check(path: &str, text: &str, sources: &dyn Sources) -> Checked {
     ide::Analyzer::default().check(path, text, sources)
 }
 
-/// Checks a program again from its [`files`](ir::Program::files) alone.
+/// Checks a program again from its [`files`](ir::Program::files) alone. A stored task has to reach
+/// its end, so the mistakes that leave a program able to run are not reported.
 pub fn recheck(files: &[ir::SourceFile]) -> Checked {
     match files.first() {
         Some(first) => check(&first.path, &first.text, &sources::Stored::new(files)),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, codes};
 use crate::graph::dependency_order;
-use crate::ir::SourceFile;
+use crate::ir::{Edition, SourceFile};
 use crate::sources::Sources;
 
 #[derive(Default)]
@@ -96,6 +96,6 @@ impl Loaded {
         self.diagnostics.extend(parsed.errors.into_iter().map(Diagnostic::from));
         self.modules.push(parsed.module);
         let imports = Vec::new();
-        self.files.push(SourceFile { path, text, imports });
+        self.files.push(SourceFile { path, text, imports, edition: Edition::CURRENT });
     }
 }

@@ -1,6 +1,6 @@
 //! Where imported files come from.
 
-use crate::ir::SourceFile;
+use crate::ir::{Edition, SourceFile};
 
 /// The checker's only way to the outside.
 pub trait Sources {
@@ -12,6 +12,11 @@ pub trait Sources {
 
     /// The providers declared in `halo.toml`. With `None`, any provider is accepted.
     fn providers(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    /// For the sources of a stored task, the edition that they were stored with.
+    fn stored_edition(&self) -> Option<Edition> {
         None
     }
 }
@@ -36,5 +41,9 @@ impl Sources for Stored<'_> {
     fn read(&self, path: &str) -> Result<String, String> {
         let text = self.0.get(path).map(|file| file.text.clone());
         text.ok_or("it was not stored with the program".into())
+    }
+
+    fn stored_edition(&self) -> Option<Edition> {
+        self.0.values().next().map(|file| file.edition)
     }
 }

@@ -418,6 +418,8 @@ pub enum StrPart {
     /// `{{path}}`. The span includes the braces. In `{{}}` the path's root is missing.
     Placeholder {
         path: Path,
+        /// What follows each `??`: a path or a literal.
+        fallbacks: Vec<Expr>,
         span: Span,
     },
 }

@@ -253,7 +253,11 @@ fn string(text: &str) -> (Kind, usize) {
     let triple = text.starts_with("\"\"\"");
     let mut at = if triple { 3 } else { 1 };
     while let Some(&byte) = bytes.get(at) {
-        if byte == b'\\' && bytes.get(at + 1).is_some_and(|&next| !is_line_end(next)) {
+        if bytes[at..].starts_with(b"\\{{") {
+            at += 3;
+        } else if byte == b'{' && !triple {
+            at += crate::string::placeholder_length(&text[at..]).unwrap_or(1);
+        } else if byte == b'\\' && bytes.get(at + 1).is_some_and(|&next| !is_line_end(next)) {
             at += 2;
         } else if triple && byte == b'"' {
             // In `"""say "hi""""` the last three close the string.

@@ -120,7 +120,7 @@ enums! {
         Unary { op, operand }, Binary { op, op_span, left, right }, Error
     }
     Segment { Field(it), Index(index, span), Wildcard(it) }
-    StrPart { Text(it), Placeholder { path, span } }
+    StrPart { Text(it), Placeholder { path, fallbacks, span } }
     TestStatementKind { Mock(it), Run(it), Expect(it), ExpectError(it), ExpectHalted }
     MockReply { Value(it), Error(it) }
 }

@@ -18,8 +18,19 @@ pub(crate) enum Piece<'a> {
 pub(crate) struct Placeholder {
     /// What lies between the dots, quotes included. There is at least one, and any may be empty.
     pub segments: Vec<Range<usize>>,
-    /// Whether `}}` follows the path.
+    /// What follows each `??`.
+    pub fallbacks: Vec<(Fallback, Range<usize>)>,
+    /// Whether `}}` follows.
     pub closed: bool,
+}
+
+pub(crate) enum Fallback {
+    /// Its segments, as for the placeholder's own path.
+    Path(Vec<Range<usize>>),
+    Text(String),
+    Number,
+    /// Nothing that can stand there.
+    Missing,
 }
 
 /// The part of a literal that lies between its quotes.
@@ -131,10 +142,36 @@ fn unicode_escape(text: &str) -> Option<(Piece<'static>, usize)> {
     Some((piece(character), 6 * character.map_or(1, char::len_utf16)))
 }
 
+/// The length of the whole placeholder that `text` starts with, if there is one. Quotes inside it
+/// do not end the string around it.
+pub(crate) fn placeholder_length(text: &str) -> Option<usize> {
+    // Stopping at the next `{{` keeps a line full of unclosed placeholders linear.
+    let ends = |at: &usize| is_line_end(text.as_bytes()[*at]) || text.as_bytes()[*at..].starts_with(b"{{");
+    let inside = text.starts_with("{{").then_some(1..text.len())?.find(ends).unwrap_or(text.len());
+    match (inside > 1).then(|| placeholder(&text[..inside], 0))? {
+        (Piece::Placeholder(Placeholder { closed: true, .. }), length) => Some(length),
+        _ => None,
+    }
+}
+
 fn placeholder(text: &str, open: usize) -> (Piece<'static>, usize) {
     let skip_spaces = |at: usize| text.len() - text[at..].trim_start_matches(' ').len();
+    let (segments, mut at) = path(text, skip_spaces(open + 2));
+    let mut fallbacks = Vec::new();
+    while text[skip_spaces(at)..].starts_with("??") {
+        let start = skip_spaces(skip_spaces(at) + 2);
+        let (fallback, end) = fallback(text, start).unwrap_or((Fallback::Missing, start));
+        fallbacks.push((fallback, start..end));
+        at = end;
+    }
+    let closed = text[skip_spaces(at)..].starts_with("}}");
+    let end = if closed { skip_spaces(at) + 2 } else { at };
+    (Piece::Placeholder(Placeholder { segments, fallbacks, closed }), end - open)
+}
+
+/// The segments of the path that starts at `at`, and where it ends.
+fn path(text: &str, mut at: usize) -> (Vec<Range<usize>>, usize) {
     let mut segments = Vec::new();
-    let mut at = skip_spaces(open + 2);
     loop {
         let rest = &text[at..];
         let length = match rest.chars().next() {
@@ -146,13 +183,43 @@ fn placeholder(text: &str, open: usize) -> (Piece<'static>, usize) {
         segments.push(at..at + length);
         at += length;
         if !text[at..].starts_with('.') {
-            break;
+            return (segments, at);
         }
         at += 1;
     }
-    let closed = text[skip_spaces(at)..].starts_with("}}");
-    let end = if closed { skip_spaces(at) + 2 } else { at };
-    (Piece::Placeholder(Placeholder { segments, closed }), end - open)
+}
+
+/// Reads what follows `??`, and says where it ends.
+fn fallback(text: &str, start: usize) -> Option<(Fallback, usize)> {
+    let rest = &text[start..];
+    // Inside `"…"` it is a habit to escape quotes, so `\"` opens and closes a text too.
+    if let Some(quote) = ["\"", "'", "\\\"", "\\'"].into_iter().find(|quote| rest.starts_with(quote)) {
+        let (value, length) = text_until(&rest[quote.len()..], quote)?;
+        return Some((Fallback::Text(value), start + length + 2 * quote.len()));
+    }
+    if rest.strip_prefix('-').unwrap_or(rest).starts_with(|first: char| first.is_ascii_digit()) {
+        let length = rest.find(|next| !matches!(next, '0'..='9' | '.' | '-' | '+' | 'e' | 'E')).unwrap_or(rest.len());
+        return Some((Fallback::Number, start + length));
+    }
+    let (segments, end) = path(text, start);
+    (end > start).then_some((Fallback::Path(segments), end))
+}
+
+/// The text before `quote` with its escapes read, and its length as written. It may hold no placeholder.
+fn text_until(text: &str, quote: &str) -> Option<(String, usize)> {
+    let (mut value, mut rest) = (String::new(), text);
+    while !rest.starts_with(quote) {
+        let next = rest.chars().next().filter(|_| !rest.starts_with("{{"))?;
+        let (piece, length) =
+            rest.strip_prefix('\\').and_then(escape).unwrap_or((Piece::Character(next), next.len_utf8()));
+        match piece {
+            Piece::Text(plain) => value.push_str(plain),
+            Piece::Character(character) => value.push(character),
+            Piece::InvalidEscape | Piece::Placeholder(_) => return None,
+        }
+        rest = &rest[length..];
+    }
+    Some((value, text.len() - rest.len()))
 }
 
 /// A literal's text, with the way back to where each byte was written.

@@ -3,6 +3,9 @@
 mod directives;
 mod expressions;
 mod generated;
+mod misleading;
+mod pick;
+mod placeholders;
 mod stages;
 mod test_blocks;
 

@@ -3,6 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
+use halo_check::ir::SourceFile;
 use serde_json::json;
 
 use super::*;
@@ -121,4 +122,42 @@ fn a_store_of_format_1_is_read_replayed_and_resumed() {
     sandbox.halo(&["task", "replay", &id_of(&all[2])]).exits(3);
     assert_eq!(resume(&sandbox, &id_of(&all[1]), Some("true")).output(), json!({ "order": 7 }));
     resume(&sandbox, &id_of(&all[0]), None).exits(4);
+}
+
+/// Release 0.1.0 stored these tasks, of a program that the checker refuses.
+fn with_old_store(server: &Server) -> Sandbox {
+    let sandbox = Sandbox::new().file("data/halo.db", "").openai(server);
+    database(&sandbox).execute_batch(include_str!("store-refused-program.sql")).unwrap();
+    sandbox
+}
+
+#[test]
+fn tasks_of_a_refused_program_replay_and_resume_with_the_meaning_they_began_with() {
+    let server = Server::new(|_| Reply::text(r#"{"text": "new"}"#));
+    let sandbox = with_old_store(&server);
+    let [queued, paused, completed] = <[_; 3]>::try_from(tasks(&sandbox)).unwrap().map(|task| id_of(&task));
+    let result = |text: &str| json!([text, { "id": 1 }]);
+    assert_eq!(sandbox.halo(&["task", "replay", &completed, "--json"]).output(), result("null old old"));
+    assert_eq!(server.requests().len(), 0);
+    assert_eq!(resume(&sandbox, &paused, Some("true")).output(), result("null old new"));
+    assert_eq!(server.requests().len(), 1);
+    resume(&sandbox, &queued, None).exits(4);
+    assert_eq!(resume(&sandbox, &queued, Some("true")).output(), result("null new new"));
+    assert_eq!(sandbox.halo(&["task", "replay", &queued, "--json"]).output(), result("null new new"));
+}
+
+#[test]
+fn sources_of_a_refused_program_keep_their_json_and_start_no_new_run() {
+    let sandbox = with_old_store(&Server::replies(&[]));
+    let stored: String = database(&sandbox).query_row("SELECT files FROM sources", [], |row| row.get(0)).unwrap();
+    let files: Vec<SourceFile> = serde_json::from_str(&stored).unwrap();
+    // A Temporal history names its program by a digest of this text.
+    assert_eq!(serde_json::to_string(&files).unwrap(), stored);
+    sandbox.file("main.halo", &files[0].text).run(&[]).says("H0409").says("H0410").says("H0411").says("H0504");
+}
+
+#[test]
+fn a_task_that_is_stored_today_keeps_todays_meaning() {
+    let sandbox = Sandbox::with(r#"pipeline Main(title: String?): "[{{title}}]""#);
+    assert_eq!(resume(&sandbox, &create(&sandbox, &[]), None).output(), "[]");
 }

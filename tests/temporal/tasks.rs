@@ -57,3 +57,26 @@ fn what_cannot_hold_on_temporal_is_refused_with_the_reason() {
     cluster.task(&["list", "--task-queue", "q"]).exits(2).says("only `create`");
     cluster.task(&["watch", "nothing"]).exits(2).says("no task `nothing`");
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_run_that_the_first_release_began_goes_on_in_spite_of_a_newer_check_error() {
+    let source = r#"agent A [openai/m]
+        pipeline Main(title: String?): |> A.prompt("{% x %}", model: "x") |! yield("go?") |> System.Value("{{title}}")"#;
+    let cluster = Cluster::new(source, &Server::replies(&["ok"]));
+    let model =
+        serde_json::json!({ "id": "openai/m", "provider": "openai", "name": "m", "kind": "api", "priced": false });
+    let start = serde_json::json!({
+        "format": 1,
+        "sources": [{ "path": cluster.machine.path("main.halo"), "text": source, "imports": [] }],
+        "plan": { "pipeline": 0, "args": {}, "models": [model] },
+    });
+    let (id, input) = (&cluster.queue, start.to_string());
+    cluster.workflow(&["start", "--type", "halo", "--task-queue", id, "--workflow-id", id, "--input", &input]);
+    let worker = cluster.worker();
+    cluster.task(&["watch", id]).exits(4).says("go?");
+    // The next worker has to replay the history.
+    drop(worker);
+    let _worker = cluster.worker();
+    assert_eq!(cluster.answer(id, "true").output(), "null");
+}

@@ -8,6 +8,7 @@ use super::body::{Body, Place};
 use super::directive::Directives;
 use super::names::{Meaning, Wanted};
 use super::policy::distinct;
+use super::reply_rules::ReplyRule;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
@@ -70,11 +71,17 @@ impl<'a> Checker<'a> {
             None => self.intern_model(""),
         };
         let system = written.system.as_ref().and_then(|text| self.plain(text)).map(Into::into);
+        let tag = written.system.as_ref().and_then(|text| self.template_tag(text.span));
+        self.diagnostics.extend(tag);
         self.program.agents.push(ir::Agent { name: name.text.to_string(), model, system, span: name.span });
 
         let mut agent = Agent { directives, policies: self.required_policies(&written.requires), ..Agent::default() };
-        for condition in expects {
-            let condition = Body::new(self, Place::Output, TypeId::ANY).quotable_condition(condition);
+        for written in expects {
+            let reported = self.diagnostics.len();
+            let condition = Body::new(self, Place::Output, TypeId::ANY).expectation(written);
+            if self.diagnostics.len() == reported && !self.broken {
+                self.reply_rules.insert(condition.expr.span, ReplyRule::Expect(written.clone()));
+            }
             let text = format!("@expect({:?})", condition.text);
             agent.checks.push(Check { kind: CheckKind::Validate(condition), policy: name.text.to_string(), text });
         }

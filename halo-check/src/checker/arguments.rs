@@ -163,7 +163,7 @@ impl Checker<'_> {
         for part in &string.parts {
             match part {
                 StrPart::Placeholder { path, .. } if path.root.text == "Env" => self.env_outside_tool(path.span),
-                StrPart::Placeholder { path, span } if !path.root.is_missing() => {
+                StrPart::Placeholder { path, span, .. } if !path.root.is_missing() => {
                     self.report(codes::INVALID_ARGUMENT, *span, "this text is fixed, so it cannot hold a placeholder")
                         .help("write `\\{{` for two braces");
                 }

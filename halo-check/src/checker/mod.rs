@@ -6,10 +6,12 @@ mod agent;
 mod arguments;
 mod body;
 mod directive;
+mod literals;
 mod names;
 mod pipeline;
 mod policy;
 mod relate;
+mod reply_rules;
 mod schema;
 mod taint;
 mod test;
@@ -23,9 +25,9 @@ use halo_syntax::ast::{Module, Name};
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::diagnostic::{Diagnostic, Explanation};
+use crate::diagnostic::{Diagnostic, Explanation, codes};
 use crate::ide::{Notes, Symbol, SymbolKind};
-use crate::ir::{ModelId, Program};
+use crate::ir::{Edition, ModelId, Program};
 use crate::load::Loaded;
 use crate::session::Variable;
 use crate::{Checked, Sources, nearest};
@@ -33,6 +35,10 @@ use crate::{Checked, Sources, nearest};
 /// How many names "did you mean" may look at in one check. Without a bound, a file full of
 /// unknown names would cost the square of its length.
 const SUGGESTION_BUDGET: usize = 200_000;
+
+/// The errors that leave a program able to run. They do not stop a task that is already stored.
+const SURVIVABLE: [&Explanation; 4] =
+    [codes::PARTLY_SENT_INPUT, codes::SETTING_AS_INPUT, codes::TEMPLATE_TAG, codes::UNWORKABLE_RULE];
 
 /// Words of the language, each with a line about it.
 type Glossary = &'static [(&'static str, &'static str)];
@@ -50,8 +56,12 @@ pub(crate) struct Outcome {
 /// `variables` are those of a session; there are none for a file.
 pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, variables: Option<&[Variable]>) -> Outcome {
     let diagnostics = std::mem::take(&mut loaded.diagnostics);
+    let stored = sources.stored_edition();
+    let edition = stored.unwrap_or(Edition::CURRENT);
+    loaded.files.iter_mut().for_each(|file| file.edition = edition);
     let mut checker = Checker {
         loaded: &loaded,
+        edition,
         providers: sources.providers(),
         program: Program::default(),
         types: relate::Typer::default(),
@@ -66,6 +76,8 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
         events: FxHashSet::default(),
         verdict: None,
         taint: taint::Taint::default(),
+        literals: literals::Literals::default(),
+        reply_rules: FxHashMap::default(),
         broken: false,
         suggestion_budget: Cell::new(SUGGESTION_BUDGET),
         diagnostics,
@@ -81,11 +93,15 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
     checker.lower_agents();
     checker.lower_pipelines();
     checker.lower_tests();
+    checker.check_reply_rules();
     checker.warn_of_unvalidated_writes();
     checker.warn_of_unused();
     checker.export();
 
     let Checker { mut program, types, mut diagnostics, notes, left, .. } = checker;
+    if stored.is_some() {
+        diagnostics.retain(|diagnostic| SURVIVABLE.iter().all(|kind| kind.code != diagnostic.code));
+    }
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span, diagnostic.code));
     diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
     let Loaded { files, modules, .. } = loaded;
@@ -99,6 +115,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
 
 struct Checker<'a> {
     loaded: &'a Loaded,
+    edition: Edition,
     providers: Option<Vec<String>>,
     program: Program,
     types: relate::Typer,
@@ -116,6 +133,9 @@ struct Checker<'a> {
     /// What the validator of a `Precheck` answers, once one is needed.
     verdict: Option<crate::ir::TypeId>,
     taint: taint::Taint,
+    literals: literals::Literals,
+    /// By the span of their conditions.
+    reply_rules: FxHashMap<Span, reply_rules::ReplyRule>,
     /// The declaration at hand has a syntax error, so what it lacks may only have been lost.
     broken: bool,
     suggestion_budget: Cell<usize>,
@@ -132,7 +152,7 @@ impl<'a> Checker<'a> {
 
     fn duplicate(&mut self, what: &str, name: &Name, first: Span) {
         let message = format!("the {what} `{}` is given twice", name.text);
-        self.report(crate::diagnostic::codes::DUPLICATE, name.span, message).label(first, "first given here");
+        self.report(codes::DUPLICATE, name.span, message).label(first, "first given here");
     }
 
     fn source(&self, span: Span) -> &'a str {

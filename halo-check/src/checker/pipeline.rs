@@ -17,6 +17,7 @@ pub(super) struct Signature<'a> {
     pub returns: Option<TypeId>,
     /// Set where no type stands in the way of an unvalidated reply.
     pub carrier: Option<Carrier>,
+    pub literals: Option<Carrier>,
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +26,7 @@ pub(super) struct Parameter<'a> {
     pub ty: TypeId,
     pub is_required: bool,
     pub carrier: Option<Carrier>,
+    pub literals: Option<Carrier>,
 }
 
 impl<'a> Checker<'a> {
@@ -34,6 +36,21 @@ impl<'a> Checker<'a> {
             let signature = self.signature(declaration, written);
             self.signatures.push(signature);
         }
+        let reported = self.diagnostics.len();
+        self.lower_bodies();
+        // Where a string ends up is known only now, and decides what `null` means in it.
+        if self.find_literals_in_addresses() {
+            self.diagnostics.truncate(reported);
+            self.program.pipelines.clear();
+            self.program.calls.clear();
+            self.taint.replies.clear();
+            self.taint.writes.clear();
+            self.lower_bodies();
+        }
+        self.report_suspect_literals();
+    }
+
+    fn lower_bodies(&mut self) {
         for id in (0..self.signatures.len() as u32).map(PipelineId) {
             self.broken = self.signatures[id.index()].declaration.broken;
             let pipeline = Body::lower_pipeline(self, id);
@@ -51,11 +68,12 @@ impl<'a> Checker<'a> {
                 continue;
             }
             let is_required = written.default.is_none() && !self.types.table.is_optional(ty) && ty != TypeId::ERROR;
-            parameters.push(Parameter { written, ty, is_required, carrier: self.carrier_for(ty) });
+            let (carrier, literals) = (self.carrier_for(ty), Some(self.taint.carrier()));
+            parameters.push(Parameter { written, ty, is_required, carrier, literals });
         }
         let returns = written.returns.as_ref().map(|ty| self.lower_type(ty));
         let carrier = self.carrier_for(returns.unwrap_or(TypeId::ANY));
-        Signature { declaration, written, parameters, returns, carrier }
+        Signature { declaration, written, parameters, returns, carrier, literals: Some(self.taint.carrier()) }
     }
 
     fn carrier_for(&mut self, ty: TypeId) -> Option<Carrier> {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::arguments::{Takes, bare_word, items, spelled_like};
 use super::body::{Body, Place};
 use super::names::{Meaning, Wanted};
+use super::reply_rules::ReplyRule;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::ide::SymbolKind;
@@ -84,7 +85,7 @@ pub(super) struct Policy {
 
 #[derive(Clone)]
 pub(super) struct Precheck {
-    pub required: Vec<String>,
+    pub required: Vec<Name>,
     pub validator: Option<(AgentId, Span)>,
     pub threshold: f64,
     pub feedback: Feedback,
@@ -125,6 +126,12 @@ pub(super) fn add_guards(rules: &mut Rules, more: &Rules) {
     }
     rules.max_spend = rules.max_spend.into_iter().chain(more.max_spend).reduce(f64::min);
     rules.log_violations |= more.log_violations;
+}
+
+pub(super) fn add_tool_rules(rules: &mut Rules, more: &Rules) {
+    rules.tools.allow.extend_from_slice(&more.tools.allow);
+    rules.tools.deny.extend_from_slice(&more.tools.deny);
+    rules.tools.approve.extend_from_slice(&more.tools.approve);
 }
 
 type Equipment<'a> = FxHashMap<&'a str, Vec<Meaning>>;
@@ -181,11 +188,9 @@ impl<'a> Checker<'a> {
         }
         for more in distinct(policies).map(|id| &self.policies[id].rules) {
             add_guards(&mut rules, more);
+            add_tool_rules(&mut rules, more);
             rules.output.enforce_grammar |= more.output.enforce_grammar;
             rules.output.checks.extend_from_slice(&more.output.checks);
-            rules.tools.allow.extend_from_slice(&more.tools.allow);
-            rules.tools.deny.extend_from_slice(&more.tools.deny);
-            rules.tools.approve.extend_from_slice(&more.tools.approve);
         }
         rules
     }
@@ -249,9 +254,17 @@ impl<'a> Checker<'a> {
             }
             "Validate" => {
                 let [field, operator, value] = self.arguments_of(rule, Takes::new(["field", "op", "value"], 3, 3));
-                CheckKind::Validate(
-                    Body::new(self, Place::Constant, TypeId::ANY).field_comparison(field?, operator?, value?)?,
-                )
+                let (field, operator, value, reported) = (field?, operator?, value?, self.diagnostics.len());
+                let condition =
+                    Body::new(self, Place::Constant, TypeId::ANY).field_comparison(field, operator, value)?;
+                if self.diagnostics.len() == reported {
+                    self.refuse_quoted_paths(field, value);
+                }
+                if self.diagnostics.len() == reported && !self.broken {
+                    let written = Box::new([field, operator, value].map(Clone::clone));
+                    self.reply_rules.insert(condition.expr.span, ReplyRule::Validate(written));
+                }
+                CheckKind::Validate(condition)
             }
             name => {
                 let limit = self.sole_argument(rule, "limit")?;
@@ -363,7 +376,7 @@ impl<'a> Checker<'a> {
         }
         let names = required.map_or(&[][..], items).iter();
         Precheck {
-            required: names.filter_map(|name| self.word(name, "a name")).map(Into::into).collect(),
+            required: names.filter_map(|name| self.name(name, "a name")).collect(),
             validator: validator.and_then(|validator| self.helper_agent(validator)),
             threshold: self.threshold(threshold),
             feedback,

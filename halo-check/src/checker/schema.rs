@@ -53,7 +53,7 @@ impl<'a> Checker<'a> {
         for (id, condition) in expects {
             self.broken = self.types.incomplete.contains(&id);
             let ty = self.types.of_schema(id);
-            let condition = Body::new(self, Place::Schema(id), ty).quotable_condition(condition);
+            let condition = Body::new(self, Place::Schema(id), ty).expectation(condition);
             self.types.table[id].expects.push(condition);
         }
         self.refuse_endless_schemas();

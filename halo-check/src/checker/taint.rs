@@ -8,7 +8,7 @@ use super::Checker;
 use crate::diagnostic::codes;
 use crate::ir::CallId;
 
-/// A value that may hold part of a reply.
+/// A value that may hold part of a reply, or of a [string literal](super::literals).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Carrier(usize);
 
@@ -41,6 +41,21 @@ impl Taint {
         self.connect(a, both);
         self.connect(b, both);
         both
+    }
+
+    /// Gives a test for whether a carrier leads to one of `ends`.
+    pub fn leading_to(&self, mut ends: Vec<Carrier>) -> impl Fn(Carrier) -> bool + use<> {
+        let mut made_from = vec![Vec::new(); self.derived.len()];
+        for (from, derived) in self.derived.iter().enumerate() {
+            derived.iter().for_each(|to| made_from[to.0].push(Carrier(from)));
+        }
+        let mut leads = vec![false; made_from.len()];
+        while let Some(carrier) = ends.pop() {
+            if !std::mem::replace(&mut leads[carrier.0], true) {
+                ends.append(&mut made_from[carrier.0]);
+            }
+        }
+        move |carrier| leads[carrier.0]
     }
 }
 

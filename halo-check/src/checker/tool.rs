@@ -151,7 +151,11 @@ impl Checker<'_> {
             ExprKind::String(string) => {
                 let part = |part: &StrPart| match part {
                     StrPart::Text(text) => Some(SettingPart::Text(text.clone())),
-                    StrPart::Placeholder { path, .. } => Some(variable(self.variable(path)?, None)),
+                    StrPart::Placeholder { path, fallbacks, .. } => match &fallbacks[..] {
+                        [] => Some(variable(self.variable(path)?, None)),
+                        [default] => Some(variable(self.variable(path)?, Some(self.text(default)?))),
+                        [_, second, ..] => self.invalid(second, "only one default, as in `Env.NAME ?? 'text'`"),
+                    },
                 };
                 string.parts.iter().map(part).collect::<Option<_>>()?
             }

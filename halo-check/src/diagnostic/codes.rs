@@ -60,7 +60,7 @@ codes! {
     "@timeout(" ["5min" => "5m"] ")\npipeline Echo(text: String):\n  text";
 
     H0105 Error INVALID_PLACEHOLDER "invalid placeholder"
-    "Two opening braces in a string start a placeholder, which holds one path. Write `\\{{` for the \
+    "Two opening braces in a string start a placeholder, which holds a path and any `?? default`. Write `\\{{` for the \
      braces themselves."
     "pipeline Greet(name: String):\n  \"Hello, {{name" ["" => "}}"] "\"";
 
@@ -188,6 +188,26 @@ codes! {
     "pipeline One():\n  1\n\npipeline Two():\n  "
     ["1 + One()" => "|> One() as one |> System.Value(1 + one)"] "";
 
+    H0409 Error PARTLY_SENT_INPUT "piped value sent in part"
+    "An agent is sent the flowing value unless its arguments read that value. If they read only a part, \
+     say with `input:` whether the model is to see the rest."
+    "schema Ticket { subject: String, body: String }\n\nagent Reader [local/default]\n\n\
+     pipeline Summarise(t: Ticket):\n  t |> Reader.summarise(\"The ticket titled {{t.subject}}.\""
+    ["" => ", input: t"] ")";
+
+    H0410 Error SETTING_AS_INPUT "not a setting of a call"
+    "A named argument that is no setting is an input, which is pasted into the prompt. A name such as \
+     `model`, `system` or `stop` looks like a setting and would set nothing."
+    "agent Writer [local/default]\n\npipeline Reply(mail: String):\n  mail |> Writer.reply("
+    ["max_output_tokens" => "max_tokens"] ": 200)";
+
+    H0411 Error TEMPLATE_TAG "template tag in a prompt"
+    "Halo does not run tags such as `{% if %}`, so the model would be sent the tag and all that it \
+     encloses. Choose the text in a branch."
+    "agent Writer [local/default]\n\npipeline Reply(mail: String, vip: Boolean):\n  mail "
+    ["|> Writer.reply(\"{% if vip %}Offer a refund.{% endif %}\")"
+    => "|? { (vip) => Writer.reply(\"Offer a refund.\"), else => Writer.reply() }"] "";
+
     H0501 Error UNKNOWN_RULE "unknown rule"
     "Every rule of a policy is enforced, so one that Halo does not know is refused."
     "policy Brief: " ["MaxWord" => "MaxWords"] "(50)";
@@ -203,6 +223,13 @@ codes! {
      `Consensus`. If those lead back to it, the first call could never start."
     "policy Vetted: Precheck(validator: " ["Planner" => "Judge"]
     ")\n\nagent Judge [local/default]\n\nagent Planner [local/default]\n  requires Vetted";
+
+    H0504 Error UNWORKABLE_RULE "rule cannot work"
+    "A rule is checked against each call that it guards. `Precheck` has to find its names there, and \
+     `Validate` and an agent's `@expect` have to fit the type of the reply."
+    "schema Person { age: Integer }\n\npolicy Adult: Validate(\"" ["agee" => "age"]
+    "\", \">=\", 18)\n\nagent Reader [local/default]\n  requires Adult\n\n\
+     pipeline Read(bio: String) -> Person:\n  bio |> Reader.extract()";
 
     H0601 Error UNKNOWN_PROVIDER "unknown kind of tool"
     "A tool is one of `Signals`, `MCP`, `REST`, `POST`, `Bash`, `Workspace`, `SQLite` and `PostgreSQL`."
@@ -242,7 +269,7 @@ codes! {
     "\n\npipeline Reply(mail: String):\n  mail |> Writer.reply()";
 
     H0902 Warning UNVALIDATED_WRITE "unvalidated reply"
-    "A model's reply reaches a tool that changes something, and nothing has checked its shape. Give \
+    "A model's reply reaches a tool that may change something, and nothing has checked its shape. Give \
      it a type on the way."
     "tool Db : SQLite(\"app.db\", write: true)\n\n\
      agent Extractor [local/default]\n\npipeline Save(bio: String):\n  bio\n    |> Extractor.extract()"
@@ -254,4 +281,14 @@ codes! {
     "tool Docs : Workspace(\"docs\")\n\npolicy Careful: DenyTools(\"Docs." ["*" => "write"]
     "\")\n\nagent Reader [local/default]\n  equips Docs\n  requires Careful\n\n\
      pipeline Ask(question: String):\n  question |> Reader.answer(tools: [Docs])";
+
+    H0904 Warning NULL_OPERAND "rule fails on `null`"
+    "A rule computes with an optional value, so it refuses everything that leaves the value out."
+    "@expect(\"net + " ["tax" => "(tax ?? 0)"]
+    " == total\")\nschema Invoice { net: Number, tax: Number?, total: Number }";
+
+    H0905 Warning SINGLE_BRACES "single braces"
+    "A placeholder takes two braces. A name in single braces is sent as it is written."
+    "agent Writer [local/default]\n\npipeline Reply(mail: String, tone: String):\n  \
+     mail |> Writer.reply(\"Be " ["{tone}" => "{{tone}}"] ".\")";
 }

@@ -36,11 +36,14 @@ pub enum ExprKind {
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     /// Validates the operand against this expression's `ty`.
     Validate(Box<Expr>),
+    /// A part of a tool's path, URL or command, which may not be `null`. The text is the part as written.
+    NotNull(Box<Expr>, SmolStr),
 }
 
 #[derive(Clone, Debug)]
 pub enum Segment {
     Text(SmolStr),
+    /// `null` fills it with nothing.
     Placeholder(Expr),
 }
 
@@ -53,6 +56,8 @@ pub enum PathStep {
     Length,
     /// `*`: the rest of the path, applied to each item. A second `*` flattens into the same list.
     Each,
+    /// A step of a placeholder that no type vouches for: to find nothing in a value is an error.
+    Required(Box<PathStep>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -49,6 +49,28 @@ pub struct SourceFile {
     pub text: String,
     /// Each `use` as written, and the `path` of the file it led to.
     pub imports: Vec<(String, String)>,
+    /// Left out where it is the first, because Temporal histories hold a digest of this JSON.
+    #[serde(default, skip_serializing_if = "Edition::is_first")]
+    pub edition: Edition,
+}
+
+/// The meaning that stored sources had when their task began, and keep so that it replays. No
+/// program can choose one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edition {
+    /// That of release 0.1.0, which stored none.
+    #[default]
+    First,
+    Second,
+}
+
+impl Edition {
+    pub const CURRENT: Self = Self::Second;
+
+    pub fn is_first(&self) -> bool {
+        *self == Self::First
+    }
 }
 
 macro_rules! ids {

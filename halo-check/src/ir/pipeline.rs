@@ -101,8 +101,8 @@ pub enum Call {
     Print(Expr),
     Log(Expr),
     Value(Expr),
-    /// Keeps these fields of an object, or of each object in a list. An absent one stays absent.
-    Pick(Expr, Vec<SmolStr>),
+    /// Keeps these paths of an object, or of each object in a list. An absent one stays absent.
+    Pick(Expr, Vec<Vec<SmolStr>>),
     Sleep(Duration),
     Fail(Expr),
 }
@@ -144,4 +144,6 @@ pub struct Yield {
     pub attachments: Vec<Expr>,
     /// Nothing reads the answer, so a refusal has to stop the run.
     pub halts_unless_approved: bool,
+    /// Only its `text` is read, so a refusal that has none has to stop the run.
+    pub halts_on_bare_refusal: bool,
 }

@@ -71,9 +71,9 @@ fn the_flowing_value_is_an_input_unless_it_is_read_or_withheld() {
         ("t |> _A.a(\"Go\")", true),
         ("t |> _A.a(xs)", true),
         ("t |> _A.a(\"{{t}}\")", false),
-        ("t |> _A.a(\"{{t.title}}\")", false),
+        ("t |> _A.a(\"{{t.title}}\", input: current)", true),
         ("t |> _A.a(about: context.input.t)", false),
-        ("t |> _A.a(\"{{current.n}}\")", false),
+        ("t |> _A.a(\"{{current.n}} {{t.title}}\")", false),
         ("t |> _A.a(input: null)", false),
         ("t.title |> _A.a(\"{{t.title}}\")", false),
         ("t.title |> _A.a(\"{{t.n}}\")", true),
@@ -118,14 +118,13 @@ fn settings_override_and_checks_add_up() {
 #[test]
 fn validators_and_samplers_are_calls_under_the_same_guards() {
     let program = lowered(
-        "policy Sure: Precheck(required: [\"goal\", \"absent\"], validator: _A) & Consensus(_A) & Redact(Email)
+        "policy Sure: Precheck(required: [\"goal\"], validator: _A) & Consensus(_A) & Redact(Email)
          pipeline P(goal: String) -> _T: goal |> _A.a() requires Sure",
     );
     assert_eq!(expected(&program), ["Verdict", "_T", "_T"]);
     assert!(program.calls.iter().all(|call| call.rules.screen.redact == [Category::Email]));
     assert_eq!(program.pipelines[1].agent_calls.len(), 3);
-    let required = &program.calls[2].rules.prechecks[0].required;
-    assert!(matches!((&required[0].1.kind, &required[1].1.kind), (ExprKind::Slot(_), ExprKind::Null)));
+    assert_eq!(program.calls[2].rules.prechecks[0].required[0].0, "goal");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod catalogue;
 mod editor;
+mod fixes;
 mod imports;
 mod lowering;
 mod mistakes;

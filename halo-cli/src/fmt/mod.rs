@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use halo_check::Diagnostic;
-use halo_check::ir::SourceFile;
+use halo_check::ir::{Edition, SourceFile};
 use halo_syntax::{FileId, MAX_SOURCE_BYTES};
 use similar::TextDiff;
 
@@ -63,7 +63,7 @@ fn format_file(path: &Path, only_check: bool) -> Exit {
 fn format(name: &str, text: &str) -> Result<String, Stop> {
     halo_syntax::format(FileId(0), text).map_err(|errors| {
         let diagnostics: Vec<Diagnostic> = errors.into_iter().map(Diagnostic::from).collect();
-        let file = SourceFile { path: name.into(), text: text.into(), imports: Vec::new() };
+        let file = SourceFile { path: name.into(), text: text.into(), imports: Vec::new(), edition: Edition::CURRENT };
         console::err(&halo_check::render_all(&diagnostics, &[file], console::color()));
         Stop::failed(format!(
             "`{name}` has {}, so it is left as it is",

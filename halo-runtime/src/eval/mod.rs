@@ -2,9 +2,11 @@
 
 mod operators;
 mod path;
+mod pick;
 
 use halo_check::ir::{BinaryOp, Condition, Expr, ExprKind, Segment, Signal, TypeId, Types};
 
+pub(crate) use self::pick::pick;
 use crate::failure::{ErrorKind, Failure};
 use crate::limits;
 use crate::machine::Signals;
@@ -83,6 +85,11 @@ impl<'a> Scope<'a> {
             ExprKind::Not(operand) => Ok(Value::Bool(!self.truth(operand)?)),
             ExprKind::Negate(operand) => operators::apply(BinaryOp::Subtract, &0.into(), &self.value(operand)?),
             ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
+            ExprKind::NotNull(operand, path) => match self.value(operand)? {
+                Value::Null => Err(error(format!("`{path}` is null, so it cannot fill a tool's path, URL or command"))
+                    .with_help(format!("give it a default, as in `{path} ?? 'text'`, or test it first"))),
+                value => Ok(value),
+            },
             ExprKind::Validate(operand) => validate(self.types, expr.ty, &self.value(operand)?).map_err(|issues| {
                 let message = format!("this value is not a valid `{}`", self.types.display(expr.ty));
                 Failure::new(ErrorKind::SchemaValidationError, message).with_issues(issues)
@@ -95,7 +102,10 @@ impl<'a> Scope<'a> {
         for segment in segments {
             match segment {
                 Segment::Text(part) => text.push_str(part),
-                Segment::Placeholder(expr) => text.push_str(&self.text(expr)?),
+                Segment::Placeholder(expr) => match self.value(expr)? {
+                    Value::Null => {}
+                    value => text.push_str(&value.to_text()),
+                },
             }
             if text.len() > limits::VALUE_BYTES {
                 return Err(too_large());

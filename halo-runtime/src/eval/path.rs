@@ -2,23 +2,46 @@
 
 use halo_check::ir::PathStep;
 
-use super::{mismatch, operators};
+use super::{error, mismatch, operators};
 use crate::failure::Failure;
-use crate::value::Value;
+use crate::value::{Object, Value};
 
 pub(super) fn follow(start: &Value, steps: &[PathStep]) -> Result<Value, Failure> {
     let mut value = start.clone();
     for (position, step) in steps.iter().enumerate() {
-        value = match step {
-            PathStep::Field(name) => value.get(name).cloned().unwrap_or_default(),
-            PathStep::Index(index) => value.as_array().and_then(|items| items.get(*index)).cloned().unwrap_or_default(),
-            PathStep::Length => {
-                value.get("length").cloned().or_else(|| operators::size(&value).ok()).unwrap_or_default()
-            }
-            PathStep::Each => return each(&value, &steps[position + 1..]),
+        if let PathStep::Each = step {
+            return each(&value, &steps[position + 1..]);
+        }
+        value = match (find(&value, step), step) {
+            (None, PathStep::Required(step)) if !value.is_null() => return Err(lacks(&value, step)),
+            (found, _) => found.unwrap_or_default(),
         };
     }
     Ok(value)
+}
+
+fn find(value: &Value, step: &PathStep) -> Option<Value> {
+    match step {
+        PathStep::Field(name) => value.get(name).cloned(),
+        PathStep::Index(index) => value.as_array()?.get(*index).cloned(),
+        PathStep::Length => value.get("length").cloned().or_else(|| operators::size(value).ok()),
+        PathStep::Required(step) => find(value, step),
+        PathStep::Each => None,
+    }
+}
+
+fn lacks(value: &Value, step: &PathStep) -> Failure {
+    let (what, name) = match step {
+        PathStep::Index(index) => (format!("item {index}"), ""),
+        PathStep::Field(name) => (format!("the field `{name}`"), name.as_str()),
+        _ => ("the field `length`".into(), "length"),
+    };
+    let keys = value.as_object().into_iter().flat_map(Object::entries).map(|(key, _)| key);
+    let help = match halo_check::nearest(name, keys) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "if it may be absent, give it a default, as in `{{reply.note ?? ''}}`".into(),
+    };
+    error(format!("this placeholder reads {what}, which {} lacks", value.describe())).with_help(help)
 }
 
 fn each(value: &Value, rest: &[PathStep]) -> Result<Value, Failure> {

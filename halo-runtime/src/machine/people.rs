@@ -66,7 +66,11 @@ impl Run {
         let verdict =
             self.verdict(Question::Yield { message: scope.text(&question.message)?, attachments }, place).await?;
         match objection(&verdict) {
-            Some(objection) if question.halts_unless_approved => Err(Stop::Halted(format!("not approved{objection}"))),
+            Some(objection)
+                if question.halts_unless_approved || question.halts_on_bare_refusal && objection.is_empty() =>
+            {
+                Err(Stop::Halted(format!("not approved{objection}")))
+            }
             _ => Ok(verdict),
         }
     }

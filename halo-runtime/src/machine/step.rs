@@ -4,12 +4,11 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use halo_check::ir::{Binding, Call, Each, Expr, Feedback, PipelineId, SlotId, Stage, StageKind, Step};
-use smol_str::SmolStr;
 
 use super::boundary::Args;
 use super::frame::{Frame, Place};
 use super::{Flow, Run, Stop};
-use crate::eval::{self, bounded, mismatch};
+use crate::eval::{self, bounded, mismatch, pick};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
@@ -210,12 +209,4 @@ pub(super) async fn in_order<'a, T: Send + 'a>(
     let mut results: Vec<(usize, T)> = jobs.buffer_unordered(at_once).try_collect().await?;
     results.sort_unstable_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, value)| value).collect())
-}
-
-fn pick(value: &Value, fields: &[SmolStr]) -> Result<Value, Failure> {
-    let from_object = |value: &Value| {
-        let object = value.as_object().ok_or_else(|| mismatch("`Pick` takes an object or a list of objects", value))?;
-        Ok(Value::Object(fields.iter().filter_map(|name| Some((name.clone(), object.get(name)?.clone()))).collect()))
-    };
-    value.as_array().map_or_else(|| from_object(value), |items| items.iter().map(from_object).collect())
 }

@@ -18,7 +18,10 @@ pub struct Setup {
     pub program: Arc<Program>,
     pub pipeline: PipelineId,
     pub models: Arc<[Model]>,
+    /// The same in every edition, so that a batch goes on after an upgrade.
     pub(crate) digest: Digest,
+    /// The key of its row.
+    key: Digest,
     pub(super) file: Arc<str>,
     sources: Digest,
 }
@@ -27,16 +30,25 @@ pub(super) fn file_of(program: &Program) -> &str {
     program.files.first().map_or("", |file| &file.path)
 }
 
-fn sources_digest(program: &Program) -> Digest {
+fn text_digest(program: &Program) -> Digest {
     Hasher::digest(program.files.iter().flat_map(|file| [file.path.as_bytes(), file.text.as_bytes()]))
+}
+
+/// The same text in another edition is another program.
+fn in_edition(digest: Digest, program: &Program) -> Digest {
+    match program.files.first().filter(|file| !file.edition.is_first()) {
+        Some(file) => Hasher::digest([&digest[..], &[file.edition as u8]]),
+        None => digest,
+    }
 }
 
 impl Setup {
     pub(crate) fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
-        let sources = sources_digest(&program);
+        let text = text_digest(&program);
         let ids = models.iter().map(|model| model.id.as_bytes());
-        let digest = Hasher::digest([&sources[..], &pipeline.0.to_le_bytes()].into_iter().chain(ids));
-        Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, sources })
+        let digest = Hasher::digest([&text[..], &pipeline.0.to_le_bytes()].into_iter().chain(ids));
+        let (key, sources) = (in_edition(digest, &program), in_edition(text, &program));
+        Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, key, sources })
     }
 
     pub(crate) fn plan(&self, args: Value) -> Plan {
@@ -49,11 +61,11 @@ impl Setup {
 
     /// Gives its row's id.
     pub(super) fn store(&self, transaction: &mut Transaction) -> Result<i64> {
-        if let Some(id) = transaction.setups.get(&self.digest) {
+        if let Some(id) = transaction.setups.get(&self.key) {
             return Ok(*id);
         }
         let db = transaction.db;
-        let id = match db.one("SELECT id FROM setups WHERE digest = ?", [self.digest], |row| Ok(row.get(0)?))? {
+        let id = match db.one("SELECT id FROM setups WHERE digest = ?", [self.key], |row| Ok(row.get(0)?))? {
             Some(id) => id,
             None => {
                 let files = serde_json::to_string(&self.program.files)?;
@@ -61,12 +73,12 @@ impl Setup {
                 let models = serde_json::to_string(&self.models)?;
                 db.change(
                     "INSERT INTO setups VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                    params![self.digest, self.sources, self.file, self.name(), self.pipeline.0, models],
+                    params![self.key, self.sources, self.file, self.name(), self.pipeline.0, models],
                 )?;
                 db.last_insert_rowid()
             }
         };
-        transaction.setups.insert(self.digest, id);
+        transaction.setups.insert(self.key, id);
         Ok(id)
     }
 }
@@ -91,7 +103,7 @@ impl Store {
 
     /// Spares a second check of a program that is at hand.
     pub(super) fn remember(&self, program: &Arc<Program>) {
-        lock(&self.0.programs).insert(sources_digest(program), program.clone());
+        lock(&self.0.programs).insert(in_edition(text_digest(program), program), program.clone());
     }
 
     fn program(&self, id: &str, sources: Digest) -> Result<Arc<Program>> {

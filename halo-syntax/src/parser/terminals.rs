@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::combinators::no_name;
 use super::cursor::{Cursor, quoted};
-use crate::ast::{ExprKind, ModelId, Name, Path, Segment, Str, StrPart};
+use crate::ast::{Expr, ExprKind, ModelId, Name, Path, Segment, Str, StrPart};
 use crate::lexer::{Kind, Token};
-use crate::string::{self, Piece, Placeholder};
-use crate::{ErrorKind, Span, SyntaxError};
+use crate::string::{self, Fallback, Piece, Placeholder};
+use crate::{ErrorKind, MAX_NESTING, Span, SyntaxError};
 
 const DURATION_UNITS: [(&str, u128); 5] = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
 
@@ -93,8 +93,7 @@ impl Cursor<'_> {
                     if !text.is_empty() {
                         parts.push(StrPart::Text(std::mem::take(&mut text)));
                     }
-                    let path = self.placeholder(&placeholder, base, span);
-                    parts.push(StrPart::Placeholder { path, span });
+                    parts.push(self.placeholder(placeholder, base, span));
                 }
             }
         });
@@ -104,31 +103,66 @@ impl Cursor<'_> {
         Some(Str { parts, span })
     }
 
-    fn placeholder(&mut self, placeholder: &Placeholder, base: usize, span: Span) -> Path {
+    fn placeholder(&mut self, placeholder: Placeholder, base: usize, span: Span) -> StrPart {
+        let Placeholder { segments, mut fallbacks, closed } = placeholder;
+        let mut path = self.placeholder_path(&segments, base);
+        let is_unfinished = |segments: &[Range<usize>]| segments.iter().any(Range::is_empty);
+        let lacks_field = is_unfinished(&segments)
+            || fallbacks.iter().any(|(fallback, _)| matches!(fallback, Fallback::Path(path) if is_unfinished(path)));
+        let message = if path.root.is_missing() {
+            Some("expected a name after `{{`")
+        } else if lacks_field {
+            Some("expected a field after `.` in this placeholder")
+        } else if fallbacks.iter().any(|(fallback, _)| matches!(fallback, Fallback::Missing)) {
+            Some("expected a path, a number or plain text in quotes after `??`")
+        } else {
+            (!closed).then_some("expected `}}` to close this placeholder")
+        };
+        if let Some(message) = message {
+            let help = "a placeholder holds one path, as in `{{ticket.title}}`; for two plain braces write `\\{{`";
+            self.report_in_passing(SyntaxError::new(ErrorKind::InvalidPlaceholder, span, message).help(help));
+        }
+        // Each `??` becomes one level of an expression.
+        if fallbacks.len() >= MAX_NESTING {
+            let message = format!("this placeholder nests past the limit of {MAX_NESTING} levels");
+            self.report_in_passing(SyntaxError::new(ErrorKind::Limit, span, message));
+            fallbacks.clear();
+        }
+        // What follows stray braces may be no name at all, so it must not be looked up.
+        if !closed && path.segments.is_empty() {
+            path.root = no_name(path.root.span.after());
+        }
+        let fallbacks = fallbacks.into_iter().map(|(fallback, written)| self.fallback(fallback, written, base));
+        StrPart::Placeholder { path, fallbacks: fallbacks.collect(), span }
+    }
+
+    fn placeholder_path(&self, segments: &[Range<usize>], base: usize) -> Path {
         let name = |written: &Range<usize>| {
             let bytes = base + written.start..base + written.end;
             Name { text: self.text[bytes.clone()].into(), span: self.span_of(bytes) }
         };
-        let mut names = placeholder.segments.iter().map(name);
-        let mut root = names.next().unwrap_or_default();
-        let mut whole = root.span;
-        let segments: Vec<_> = names.inspect(|name| whole = whole.to(name.span)).map(placeholder_segment).collect();
+        let mut names = segments.iter().map(name);
+        let root = names.next().unwrap_or_default();
+        let mut span = root.span;
+        let segments = names.inspect(|name| span = span.to(name.span)).map(placeholder_segment).collect();
+        Path { root, segments, span }
+    }
 
-        let unfinished = placeholder.segments.iter().any(Range::is_empty);
-        if unfinished || !placeholder.closed {
-            let message = match (root.is_missing(), unfinished) {
-                (true, _) => "expected a name after `{{`",
-                (false, true) => "expected a field after `.` in this placeholder",
-                (false, false) => "expected `}}` to close this placeholder",
-            };
-            let help = "a placeholder holds one path, as in `{{ticket.title}}`; for two plain braces write `\\{{`";
-            self.report_in_passing(SyntaxError::new(ErrorKind::InvalidPlaceholder, span, message).help(help));
-        }
-        // What follows stray braces may be no name at all, so it must not be looked up.
-        if !placeholder.closed && segments.is_empty() {
-            root = no_name(root.span.after());
-        }
-        Path { root, segments, span: whole }
+    fn fallback(&self, fallback: Fallback, written: Range<usize>, base: usize) -> Expr {
+        let bytes = base + written.start..base + written.end;
+        let span = self.span_of(bytes.clone());
+        let kind = match (fallback, &self.text[bytes]) {
+            (Fallback::Path(_), "null") => ExprKind::Null,
+            (Fallback::Path(_), word @ ("true" | "false")) => ExprKind::Boolean(word == "true"),
+            (Fallback::Path(segments), _) => ExprKind::Path(self.placeholder_path(&segments, base)),
+            (Fallback::Text(text), _) => {
+                let parts = (!text.is_empty()).then_some(StrPart::Text(text)).into_iter().collect();
+                ExprKind::String(Str { parts, span })
+            }
+            (Fallback::Number, digits) => ExprKind::Number(digits.to_owned()),
+            (Fallback::Missing, _) => ExprKind::Error,
+        };
+        Expr { kind, span }
     }
 
     pub fn path(&mut self) -> Option<Path> {

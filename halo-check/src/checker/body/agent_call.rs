@@ -7,16 +7,14 @@ use rustc_hash::FxHashMap;
 use super::Body;
 use super::flow::{Flow, Origin, Typed};
 use super::stage::Outcome;
-use crate::checker::agent::SETTINGS;
-use crate::checker::arguments::number_text;
 use crate::checker::directive::Directives;
 use crate::checker::one_of;
-use crate::checker::policy::{self, add_guards, distinct};
+use crate::checker::policy::{self, add_guards, add_tool_rules, distinct};
 use crate::diagnostic::codes;
 use crate::ide::SymbolKind;
 use crate::ir::{
-    AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Expr, ExprKind, Extra, Feedback, Field,
-    FirstTool, Input, PathStep, Precheck, Rules, Schema, TypeId,
+    AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Expr, Extra, Feedback, Field, FirstTool, Input,
+    Precheck, Rules, Schema, TypeId,
 };
 
 /// The agent call whose signals a guard would read.
@@ -49,7 +47,7 @@ impl Body<'_, '_> {
         &mut self,
         id: AgentId,
         written: &ast::Call,
-        requires: &[Name],
+        (requires, inherited): (&[Name], &Rules),
         binding: Option<&str>,
         is_caught: bool,
     ) -> (Call, Option<Outcome>) {
@@ -64,11 +62,13 @@ impl Body<'_, '_> {
         let is_faulty = self.checker.diagnostics.len() > reported || self.checker.agents[id.index()].is_faulty;
 
         let mut call = self.checker.bare_call(id, settings, &policies, &self.directives, written.span);
+        add_guards(&mut call.rules, inherited);
+        add_tool_rules(&mut call.rules, inherited);
         call.task = (method != "prompt").then(|| method.into());
         call.step = binding.map_or_else(|| format!("{}.{method}", written.callee.text), Into::into);
         call.validates |= is_caught;
         self.add_helpers(&mut call, &policies);
-        self.add_arguments(&mut call, &arguments);
+        self.add_arguments(&mut call, written, &arguments);
         self.checker.refuse_unenforceable(&call);
         self.warn_of_forbidden_tools(&call, written);
 
@@ -96,10 +96,12 @@ impl Body<'_, '_> {
         id
     }
 
-    fn add_arguments(&mut self, call: &mut AgentCall, arguments: &[&Argument]) {
+    fn add_arguments(&mut self, call: &mut AgentCall, written: &ast::Call, arguments: &[&Argument]) {
         let mut seen = FxHashMap::default();
         let (mut tool, mut input, mut others) = (None, None, Vec::new());
         self.flows.reads.clear();
+        self.flows.shown.clear();
+        let reported = self.checker.diagnostics.len();
         for argument in arguments.iter().copied() {
             let name = argument.name.as_ref();
             if let Some(name) = name
@@ -110,44 +112,45 @@ impl Body<'_, '_> {
             }
             match (name.map(|name| &*name.text), &argument.value.kind) {
                 (Some("tool"), _) => tool = Some(&argument.value),
-                (Some("input"), _) => input = Some(self.expr(&argument.value).expr),
-                (None, ast::ExprKind::String(_)) => call.instructions.push(self.expr(&argument.value).expr),
+                (Some("input"), _) => input = Some(self.expr(&argument.value)),
+                (None, ast::ExprKind::String(_)) => {
+                    let instruction = self.expr(&argument.value);
+                    call.instructions.push(self.in_prompt(instruction));
+                }
                 _ => others.push(argument),
             }
         }
         if let Some(tool) = tool {
             // The agent sees the tool's result, and not what the tool was given.
-            let reads = std::mem::take(&mut self.flows.reads);
+            let before = (std::mem::take(&mut self.flows.reads), std::mem::take(&mut self.flows.shown));
             call.first_tool = self.first_tool(call, tool, &mut others);
-            self.flows.reads = reads;
+            (self.flows.reads, self.flows.shown) = before;
         }
         for Argument { name, value, .. } in others {
-            name.iter().for_each(|name| self.refuse_misspelt_setting(name, value));
             let label = name.as_ref().map(|name| &*name.text).or_else(|| match &value.kind {
                 ast::ExprKind::Path(path) if path.root.text != "current" || !path.segments.is_empty() => {
                     Some(self.checker.source(path.span))
                 }
                 _ => None,
             });
-            call.inputs.push(Input { label: label.map(Into::into), value: self.expr(value).expr });
+            let input = self.expr(value);
+            name.iter().for_each(|name| self.refuse_setting_as_input(name, value, input.flow.ty));
+            call.inputs.push(Input { label: label.map(Into::into), value: self.in_prompt(input) });
         }
         let is_read = self.current.identity.is_some_and(|identity| self.flows.was_read(identity));
-        let input = input.or_else(|| (!is_read).then(|| self.flowing(call.span).expr));
+        // An argument that is wrong may have been meant to read the rest.
+        let is_sound =
+            self.checker.diagnostics[reported..].iter().all(|report| report.code == codes::SETTING_AS_INPUT.code);
+        if is_read && input.is_none() && is_sound {
+            self.refuse_partly_sent_input(written);
+        }
+        let input = input.or_else(|| (!is_read).then(|| self.flowing(call.span))).map(|input| self.in_prompt(input));
         call.inputs.extend(input.filter(|value| value.ty != TypeId::NULL).map(|value| Input { label: None, value }));
     }
 
-    /// Any other name is an input, so a near miss would reach the model and set nothing.
-    fn refuse_misspelt_setting(&mut self, name: &Name, value: &ast::Expr) {
-        let long_settings =
-            SETTINGS.iter().map(|(setting, _)| *setting).filter(|setting| setting.contains('_') || setting.len() > 8);
-        let is_near = |setting: &String| strsim::osa_distance(setting, &name.text.to_lowercase()) <= 2;
-        if number_text(value).is_some()
-            && let Some(setting) = self.checker.nearest(&name.text, long_settings).filter(is_near)
-        {
-            self.checker
-                .report(codes::UNEXPECTED_ARGUMENT, name.span, format!("`{}` is not a setting of an agent", name.text))
-                .suggest(Some(setting));
-        }
+    fn in_prompt(&mut self, value: Typed) -> Expr {
+        self.checker.literals.prompts.extend(value.flow.literals);
+        value.expr
     }
 
     /// Takes the arguments that are meant for the tool out of `arguments`.
@@ -270,7 +273,13 @@ impl Body<'_, '_> {
         let mut call = self.checker.bare_call(id, settings, &[], &Directives::default(), span);
         call.step = format!("{}.{task}", self.checker.program[id].name);
         add_guards(&mut call.rules, guarded);
+        let reported = self.checker.diagnostics.len();
         self.add_helpers(&mut call, &[]);
+        // Its own prechecks are about the pipelines that call it by name.
+        self.checker
+            .diagnostics
+            .extract_if(reported.., |report| report.code == codes::UNWORKABLE_RULE.code)
+            .for_each(drop);
         self.checker.refuse_unenforceable(&call);
         call
     }
@@ -305,7 +314,7 @@ impl Body<'_, '_> {
     fn precheck(&mut self, rule: policy::Precheck, validator: Option<CallId>, span: Span) -> Precheck {
         let required = rule.required.into_iter().map(|name| {
             let value = self.required_value(&name, span);
-            (name, value)
+            (name.text.into(), value)
         });
         let required = required.collect();
         let feedback = match rule.feedback {
@@ -317,27 +326,5 @@ impl Body<'_, '_> {
             }
         };
         Precheck { required, validator, threshold: rule.threshold, feedback, halts: rule.halts }
-    }
-
-    /// A policy serves many pipelines, so a name that this one lacks is absent, not a mistake.
-    fn required_value(&mut self, path: &str, span: Span) -> Expr {
-        let short = path
-            .strip_prefix("context.data.")
-            .or(path.strip_prefix("context.input."))
-            .or(path.strip_prefix("context."));
-        let mut parts = short.unwrap_or(path).split('.');
-        let root = match parts.next().unwrap_or_default() {
-            "current" => self.flowing(span).expr,
-            name => match self.locals.get(name) {
-                Some(local) => Expr { kind: ExprKind::Slot(local.slot), ty: local.flow.ty, span },
-                None => return Typed::new(ExprKind::Null, TypeId::NULL, span).expr,
-            },
-        };
-        let steps: Vec<_> = parts.map(|name| PathStep::Field(name.into())).collect();
-        if steps.is_empty() {
-            root
-        } else {
-            Expr { kind: ExprKind::Path(Box::new(root), steps), ty: TypeId::ANY, span }
-        }
     }
 }

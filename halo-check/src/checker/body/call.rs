@@ -2,7 +2,6 @@
 
 use halo_syntax::Span;
 use halo_syntax::ast::{self, Argument, Name};
-use rustc_hash::FxHashSet;
 
 use super::Body;
 use super::agent_call::Latest;
@@ -10,11 +9,11 @@ use super::expr::FUNCTIONS;
 use super::flow::{Flow, Typed};
 use super::stage::Outcome;
 use crate::checker::Glossary;
-use crate::checker::arguments::{Takes, items};
+use crate::checker::arguments::Takes;
 use crate::checker::names::{Meaning, Wanted};
 use crate::diagnostic::codes;
 use crate::ide::SymbolKind;
-use crate::ir::{Call, Expr, PipelineId, Type, TypeId};
+use crate::ir::{Call, Expr, PipelineId, Rules, TypeId};
 
 const CALLEE: Wanted = Wanted {
     built_in: &["System"],
@@ -30,14 +29,15 @@ const SYSTEM: Glossary = &[
     ("Fail", "`Fail(msg)`: fails with an `EvaluationError`."),
 ];
 
-type Lowered = (Call, Option<Outcome>);
+pub(super) type Lowered = (Call, Option<Outcome>);
 
 impl Body<'_, '_> {
-    /// `binding` names the step in events.
+    /// `binding` names the step in events. The call after `catch` takes the same input as the one
+    /// that failed, so it has the `inherited` rules of its step that guard data and tools.
     pub(super) fn call(
         &mut self,
         call: &ast::Call,
-        requires: &[Name],
+        (requires, inherited): (&[Name], &Rules),
         binding: Option<&str>,
         is_caught: bool,
     ) -> Lowered {
@@ -48,8 +48,10 @@ impl Body<'_, '_> {
             true if is_function => Some(value_of(self.function(call))),
             true => self.system(call),
             false => match self.checker.resolve(callee, CALLEE) {
-                Some(Meaning::Agent(id)) => return self.agent_call(id, call, requires, binding, is_caught),
-                Some(Meaning::Tool(id)) => return self.tool_step(id, call, requires, binding),
+                Some(Meaning::Agent(id)) => {
+                    return self.agent_call(id, call, (requires, inherited), binding, is_caught);
+                }
+                Some(Meaning::Tool(id)) => return self.tool_step(id, call, (requires, inherited), binding),
                 Some(Meaning::Pipeline(id)) => Some(self.pipeline_call(id, call)),
                 _ => {
                     self.latest = Latest::Unknown;
@@ -73,7 +75,7 @@ impl Body<'_, '_> {
     pub(super) fn stray_arguments(&mut self, arguments: &[Argument]) {
         for argument in arguments {
             if let ast::ExprKind::String(string) = &argument.value.kind {
-                self.template(string);
+                self.template(string, false);
             }
         }
     }
@@ -86,7 +88,11 @@ impl Body<'_, '_> {
         let arguments = self.pipeline_arguments(id, &call.arguments, call.span);
         self.latest = Latest::Unknown;
         let signature = &self.checker.signatures[id.index()];
-        let flow = Flow { carrier: signature.carrier, ..Flow::of(signature.returns.unwrap_or(TypeId::ANY)) };
+        let flow = Flow {
+            carrier: signature.carrier,
+            literals: signature.literals,
+            ..Flow::of(signature.returns.unwrap_or(TypeId::ANY))
+        };
         (Call::Pipeline(id, arguments), Some(Outcome::at(flow, call.span)))
     }
 
@@ -127,6 +133,7 @@ impl Body<'_, '_> {
             if let Some(value) = &value {
                 self.expect(value, parameter.ty, format_args!("the argument `{name}` of `{owner}`"));
                 self.checker.taint.connect(value.flow.carrier, parameter.carrier);
+                self.checker.taint.connect(value.flow.literals, parameter.literals);
             }
             lowered.push(value.map(|value| value.expr));
         }
@@ -172,52 +179,11 @@ impl Body<'_, '_> {
         })
     }
 
-    fn expr_or_flowing(&mut self, written: Option<&ast::Expr>, span: Span) -> Typed {
+    pub(super) fn expr_or_flowing(&mut self, written: Option<&ast::Expr>, span: Span) -> Typed {
         match written {
             Some(written) => self.expr(written),
             None => self.flowing(span),
         }
-    }
-
-    fn pick(&mut self, call: &ast::Call) -> Option<Lowered> {
-        let [value, fields] = match &call.arguments[..] {
-            [Argument { name: None, value: only @ ast::Expr { kind: ast::ExprKind::List(_), .. }, .. }] => {
-                [None, Some(only)]
-            }
-            arguments => {
-                let matched = self.checker.match_arguments("Pick", arguments, &["value", "fields"], 2);
-                if matched.values[1].is_none() && matched.is_complete {
-                    self.checker.missing_argument("Pick", "fields", call.span);
-                }
-                [matched.values[0], matched.values[1]]
-            }
-        };
-        let value = self.expr_or_flowing(value, call.span);
-        let object = self.checker.types.object();
-        let objects = self.checker.types.list_of(object);
-        if !self.require(&value.expr, &[object, objects], "`Pick` takes an object or a list of objects") {
-            return None;
-        }
-        let types = &self.checker.types;
-        let (from, is_list) = match types[types.without_null(value.flow.ty)] {
-            Type::Array(item) => (types.without_null(item), true),
-            _ => (types.without_null(value.flow.ty), false),
-        };
-        let is_known = matches!(types[from], Type::Schema(_));
-        let mut seen = FxHashSet::default();
-        let mut kept = Vec::new();
-        for written in items(fields?) {
-            let name = self.checker.name(written, "the name of a field");
-            let Some(name) = name.filter(|name| seen.insert(name.text.clone())) else { continue };
-            let ty = if is_known { self.field(from, &name).map(|(_, ty)| ty) } else { Some(TypeId::ANY) };
-            kept.push((name.text, ty));
-        }
-        let names = kept.iter().map(|(name, _)| name.clone()).collect();
-        let kept = kept.into_iter().map(|(name, ty)| Some((name, ty?))).collect::<Option<_>>()?;
-        let types = &mut self.checker.types;
-        let ty = if is_known { types.record(kept) } else { TypeId::ANY };
-        let flow = Flow { carrier: value.flow.carrier, ..Flow::of(if is_list { types.list_of(ty) } else { ty }) };
-        Some((Call::Pick(value.expr, names), Some(Outcome::at(flow, call.span))))
     }
 }
 

@@ -1,10 +1,11 @@
 //! Values written outside a pipeline: in the `Validate` rule and in tests.
 
 use halo_syntax::Span;
-use halo_syntax::ast::{self, Argument, BinaryOp};
+use halo_syntax::ast::{self, Argument, BinaryOp, Name, Segment};
 
 use super::Body;
 use super::flow::Typed;
+use super::path::Absent;
 use crate::diagnostic::codes;
 use crate::ir::{Condition, Expr, ExprKind, PathStep, PipelineId, TypeId};
 
@@ -50,6 +51,24 @@ impl Body<'_, '_> {
         }
         let text = format!("{path} {} {}", op?.symbol(), self.checker.source(value.span));
         Some(Condition { expr: self.combine(op?, left, right, field.span.to(value.span)).expr, text })
+    }
+
+    /// Checks a `Validate` that was well formed against the type of the flowing value.
+    pub(in crate::checker) fn check_comparison(&mut self, [field, op, value]: &[ast::Expr; 3]) {
+        let op = self.checker.choice(op, "a comparison", &COMPARISONS.map(|op| (op.symbol(), op)));
+        let (Some(op), Some(path)) = (op, self.checker.word(field, "the name of a field")) else { return };
+        let segment = |name: Name| match (&*name.text, name.text.parse()) {
+            ("*", _) => Segment::Wildcard(name.span),
+            (_, Ok(index)) => Segment::Index(index, name.span),
+            (_, Err(_)) => Segment::Field(name),
+        };
+        let names = self.dotted_names(path.trim_start_matches("$."), field.span);
+        let segments: Vec<_> = names.into_iter().map(segment).collect();
+        let reported = self.checker.diagnostics.len();
+        let left = self.steps(self.flowing(field.span), &segments, field.span, Absent::IsNull);
+        self.unquote_fixes(reported);
+        let right = self.expr(value);
+        self.combine(op, left, right, field.span.to(value.span));
     }
 
     pub(in crate::checker) fn run_arguments(

@@ -1,19 +1,31 @@
 //! Literals, conditions, `size` and `sum`.
 
 use halo_syntax::Span;
-use halo_syntax::ast::{self, StrPart};
+use halo_syntax::ast;
 use rustc_hash::FxHashMap;
 
 use super::Body;
 use super::flow::{Flow, Origin, Typed};
+use super::path::Absent;
 use crate::checker::arguments::{Takes, number_text};
 use crate::diagnostic::{Diagnostic, codes};
-use crate::ir::{Condition, Expr, ExprKind, Segment, TypeId};
+use crate::ir::{BinaryOp, Condition, Expr, ExprKind, TypeId};
 
 pub(super) const FUNCTIONS: &[&str] = &["size", "sum"];
 
 impl Body<'_, '_> {
     pub(super) fn expr(&mut self, written: &ast::Expr) -> Typed {
+        let shown = self.flows.shown.len();
+        let value = self.lower_expr(written);
+        let is_test = matches!(value.expr.kind, ExprKind::Binary(op, ..) if op != BinaryOp::Coalesce && value.expr.ty == TypeId::BOOLEAN);
+        // A count, a total or a comparison says something about a value without showing it.
+        if is_test || matches!(value.expr.kind, ExprKind::Size(_) | ExprKind::Sum(_)) {
+            self.flows.shown.truncate(shown);
+        }
+        value
+    }
+
+    fn lower_expr(&mut self, written: &ast::Expr) -> Typed {
         let span = written.span;
         match &written.kind {
             ast::ExprKind::Null => Typed::new(ExprKind::Null, TypeId::NULL, span),
@@ -25,7 +37,7 @@ impl Body<'_, '_> {
             ast::ExprKind::Number(_) | ast::ExprKind::Unary { .. } => self.number(written),
             ast::ExprKind::String(string) => self.string(string),
             ast::ExprKind::Model(id) => Typed::new(ExprKind::String((&id.text).into()), TypeId::STRING, span),
-            ast::ExprKind::Path(path) => self.path(path),
+            ast::ExprKind::Path(path) => self.path(path, Absent::IsNull),
             ast::ExprKind::List(items) => self.list(items, span),
             ast::ExprKind::Object(entries) => self.object(entries.iter().map(|(name, value)| (name, value)), span),
             ast::ExprKind::Call(call) => self.function(call),
@@ -42,27 +54,6 @@ impl Body<'_, '_> {
         Typed::new(ExprKind::Number(number), ty, written.span)
     }
 
-    fn string(&mut self, string: &ast::Str) -> Typed {
-        if let Some(text) = string.plain() {
-            return Typed::new(ExprKind::String(text.into()), TypeId::STRING, string.span);
-        }
-        let (segments, flow) = self.template(string);
-        Typed::with(ExprKind::Template(segments), flow, string.span)
-    }
-
-    pub(super) fn template(&mut self, string: &ast::Str) -> (Vec<Segment>, Flow) {
-        let mut flow = Flow::of(TypeId::STRING);
-        let segment = |part: &StrPart| match part {
-            StrPart::Text(text) => Segment::Text(text.into()),
-            StrPart::Placeholder { path, .. } => {
-                let value = self.path(path);
-                flow.carrier = self.checker.taint.merge(flow.carrier, value.flow.carrier);
-                Segment::Placeholder(value.expr)
-            }
-        };
-        (string.parts.iter().map(segment).collect(), flow)
-    }
-
     fn list(&mut self, items: &[ast::Expr], span: Span) -> Typed {
         let (items, flows): (Vec<_>, Vec<_>) =
             items.iter().map(|item| self.expr(item)).map(|item| (item.expr, item.flow)).unzip();
@@ -76,7 +67,7 @@ impl Body<'_, '_> {
         span: Span,
     ) -> Typed {
         let mut seen = FxHashMap::default();
-        let (mut fields, mut origins, mut carrier) = (Vec::new(), Vec::new(), None);
+        let (mut fields, mut origins, mut carrier, mut literals) = (Vec::new(), Vec::new(), None, None);
         for (name, value) in entries {
             let value = self.expr(value);
             if let Some(first) = seen.insert(&name.text, name.span) {
@@ -85,6 +76,7 @@ impl Body<'_, '_> {
             }
             origins.extend(value.flow.origin.map(|origin| (name.text.clone(), origin)));
             carrier = self.checker.taint.merge(carrier, value.flow.carrier);
+            literals = self.checker.taint.merge(literals, value.flow.literals);
             fields.push((name.text.clone(), value.expr));
         }
         let ty = match self.checker.broken {
@@ -92,7 +84,7 @@ impl Body<'_, '_> {
             false => self.checker.types.record(fields.iter().map(|(name, value)| (name.clone(), value.ty)).collect()),
         };
         let origin = (!origins.is_empty()).then(|| self.flows.origin(Origin::Fields(origins)));
-        Typed::with(ExprKind::Object(fields), Flow { ty, identity: None, origin, carrier }, span)
+        Typed::with(ExprKind::Object(fields), Flow { ty, identity: None, origin, carrier, literals }, span)
     }
 
     pub(super) fn function(&mut self, call: &ast::Call) -> Typed {

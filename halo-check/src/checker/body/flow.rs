@@ -20,11 +20,13 @@ pub(super) struct Flow {
     pub identity: Option<Identity>,
     pub origin: Option<OriginId>,
     pub carrier: Option<Carrier>,
+    /// The string literals that it may hold, of those that [are followed](crate::checker::literals).
+    pub literals: Option<Carrier>,
 }
 
 impl Flow {
     pub fn of(ty: TypeId) -> Self {
-        Self { ty, identity: None, origin: None, carrier: None }
+        Self { ty, identity: None, origin: None, carrier: None, literals: None }
     }
 }
 
@@ -73,6 +75,12 @@ pub(super) struct Flows {
     parts: FxHashMap<(Identity, SmolStr), Identity>,
     /// What the expressions of the call at hand have read.
     pub reads: Vec<Identity>,
+    /// Those of `reads` whose content is passed on, and not only measured or compared.
+    pub shown: Vec<Identity>,
+    /// The results of each fan-out's branches, by the list that they make up.
+    pub branches: FxHashMap<Identity, Vec<Flow>>,
+    /// The latest name of each value.
+    pub names: FxHashMap<Identity, SmolStr>,
 }
 
 impl Flows {
@@ -110,19 +118,26 @@ impl Flows {
         })
     }
 
-    /// Records that a value which stood alone so far is now an item of `whole`.
-    pub fn make_part(&mut self, part: Flow, whole: Flow) {
-        if let Some(part) = part.identity {
-            self.wholes[part.0] = self.wholes[part.0].or(whole.identity);
+    pub fn known_part(&self, whole: Identity, step: &str) -> Option<Identity> {
+        self.parts.get(&(whole, step.into())).copied()
+    }
+
+    /// Records that values which stood alone so far are now the items of `list`.
+    pub fn gather(&mut self, items: Vec<Flow>, list: Flow) {
+        for item in items.iter().filter_map(|item| item.identity) {
+            self.wholes[item.0] = self.wholes[item.0].or(list.identity);
         }
+        self.branches.extend(list.identity.map(|list| (list, items)));
+    }
+
+    /// The value, and each one that it is a part of.
+    pub fn enclosing(&self, part: Identity) -> impl Iterator<Item = Identity> {
+        std::iter::successors(Some(part), |inner| self.wholes[inner.0]).take(MAX_NESTING)
     }
 
     /// Whether the value was read: itself, a part of it, or something that it is a part of.
     pub fn was_read(&self, value: Identity) -> bool {
-        let lies_in = |part: Identity, whole: Identity| {
-            let wholes = std::iter::successors(Some(part), |inner| self.wholes[inner.0]);
-            wholes.take(MAX_NESTING).any(|outer| outer == whole)
-        };
+        let lies_in = |part: Identity, whole: Identity| self.enclosing(part).any(|outer| outer == whole);
         self.reads.iter().any(|read| lies_in(*read, value) || lies_in(value, *read))
     }
 }
@@ -135,6 +150,7 @@ impl Body<'_, '_> {
             identity: a.identity.filter(|_| a.identity == b.identity),
             origin: self.flows.either(a.origin, b.origin),
             carrier: self.checker.taint.merge(a.carrier, b.carrier),
+            literals: self.checker.taint.merge(a.literals, b.literals),
         }
     }
 
@@ -150,6 +166,7 @@ impl Body<'_, '_> {
             identity: None,
             origin: item.origin.map(|origin| self.flows.origin(Origin::Items(origin))),
             carrier: item.carrier,
+            literals: item.literals,
         }
     }
 

@@ -12,10 +12,9 @@ use super::flow::{Flow, Origin, OriginId, Typed};
 use crate::checker::Checker;
 use crate::checker::arguments::Takes;
 use crate::checker::names::{Meaning, Wanted};
-use crate::checker::taint::Carrier;
 use crate::diagnostic::codes;
 use crate::ide::SymbolKind;
-use crate::ir::{Condition, Expr, ExprKind, Loop, LoopKind, TypeId};
+use crate::ir::{BinaryOp, Condition, Expr, ExprKind, Loop, LoopKind, Signal, TypeId};
 
 const WHILE: Takes<3> = Takes::new(["target", "condition", "max"], 3, 3);
 const UNTIL: Takes<4> = Takes::new(["target", "condition", "max_cycles", "reason"], 3, 3);
@@ -41,8 +40,9 @@ struct Open {
     target: usize,
     end: usize,
     origin: OriginId,
-    carrier: Carrier,
-    names: Vec<(SmolStr, Carrier)>,
+    /// Stand-ins for what the flowing value and each name hold at the loop's end.
+    current: Flow,
+    names: Vec<(SmolStr, Flow)>,
     /// The agent calls of the target stage.
     latest: Option<Latest>,
 }
@@ -156,10 +156,11 @@ impl Body<'_, '_> {
     fn enter_loop(&mut self, stages: &[&ast::Stage], end: usize) {
         let target = self.stage;
         let carried = self.loops.carried.remove(&end);
-        let (origin, carrier) = (self.flows.origin(Origin::Later), self.checker.taint.carrier());
+        let origin = self.flows.origin(Origin::Later);
         let entering = self.current;
         let ty = carried.as_ref().map_or(TypeId::ANY, |carried| carried.current);
-        let flow = self.join(entering, Flow { ty, identity: None, origin: Some(origin), carrier: Some(carrier) });
+        let current = self.stand_in(ty);
+        let flow = self.join(entering, Flow { origin: Some(origin), ..current });
         let shape = |ty, span| Expr { kind: ExprKind::Current, ty, span };
         let first = self.shapes.is_empty().then(|| shape(entering.ty, stages[target].span));
         let shapes = self.shapes.iter().cloned().chain(first).chain([shape(ty, stages[end].span)]).collect();
@@ -174,24 +175,34 @@ impl Body<'_, '_> {
                 }
             }
         }
-        let mut open = Open { target, end, origin, carrier, names: Vec::new(), latest: None };
+        let mut open = Open { target, end, origin, current, names: Vec::new(), latest: None };
         for (name, definition) in names {
             let known = carried.as_ref().and_then(|carried| carried.names.get(&name));
             let (ty, is_current) = known.copied().unwrap_or((TypeId::ANY, false));
-            let carrier = self.checker.taint.carrier();
+            let later = self.stand_in(ty);
             let before = self.locals.get(&name).map(|local| (local.flow, local.stage));
             let first = before.map_or(Flow::of(TypeId::NULL), |(flow, _)| flow);
-            let mut flow = self.join(first, Flow { carrier: Some(carrier), ..Flow::of(ty) });
+            let mut flow = self.join(first, later);
             flow.identity = self.current.identity.filter(|_| is_current && first.identity == entering.identity);
             self.bind(name.clone(), definition, flow);
             if let Some(local) = self.locals.get_mut(&name) {
                 local.stage = before.and_then(|(_, stage)| stage).or(bound.get(&name).copied());
             }
-            open.names.push((name, carrier));
+            open.names.push((name, later));
         }
         self.loops.open.push(open);
         self.loops.has_begun = true;
         self.latest = Latest::Unknown;
+    }
+
+    fn stand_in(&mut self, ty: TypeId) -> Flow {
+        let taint = &mut self.checker.taint;
+        Flow { carrier: Some(taint.carrier()), literals: Some(taint.carrier()), ..Flow::of(ty) }
+    }
+
+    fn carry_back(&mut self, flow: Flow, stand_in: Flow) {
+        self.checker.taint.connect(flow.carrier, stand_in.carrier);
+        self.checker.taint.connect(flow.literals, stand_in.literals);
     }
 
     fn names_bound_by(&self, stage: &ast::Stage) -> Vec<(SmolStr, Option<Span>)> {
@@ -230,11 +241,16 @@ impl Body<'_, '_> {
         };
         let latest = std::mem::replace(&mut self.latest, signals);
         let lost = || Typed::error(written.span).expr;
-        let condition = match condition {
+        self.reads_signals = false;
+        let mut condition = match condition {
             Some(condition) => self.quotable_condition(condition),
             None => Condition { expr: lost(), text: String::new() },
         };
         self.latest = latest;
+        let calls_agent = open.as_ref().is_some_and(|open| open.latest.is_some());
+        if is_until && calls_agent && !self.reads_signals && !self.checker.edition.is_first() {
+            condition.expr = unless_agent_gave_up(condition.expr);
+        }
         let kind = if is_until {
             let max_cycles = cap.map_or_else(lost, |cap| self.cap(cap, "max_cycles", 1));
             LoopKind::Until { max_cycles, reason: reason.map(|reason| self.expr(reason).expr) }
@@ -263,17 +279,25 @@ impl Body<'_, '_> {
         if let Some(ty) = self.flows.settled(open.origin) {
             self.flow_back(self.current.origin, ty);
         }
-        self.checker.taint.connect(self.current.carrier, Some(open.carrier));
+        self.carry_back(self.current, open.current);
         let mut names = FxHashMap::default();
-        for (name, carrier) in open.names {
-            if let Some(local) = self.locals.get(&name) {
-                self.checker.taint.connect(local.flow.carrier, Some(carrier));
-                names.insert(name, (local.flow.ty, local.flow.identity == self.current.identity));
+        for (name, later) in open.names {
+            if let Some(flow) = self.locals.get(&name).map(|local| local.flow) {
+                self.carry_back(flow, later);
+                names.insert(name, (flow.ty, flow.identity == self.current.identity));
             }
         }
         self.loops.carried.insert(open.end, Carried { current: self.current.ty, names });
         open.target
     }
+}
+
+/// An agent that ends badly leaves its input flowing, which a condition must not take for its reply.
+fn unless_agent_gave_up(condition: Expr) -> Expr {
+    let span = condition.span;
+    let test = |kind| Expr { kind, ty: TypeId::BOOLEAN, span };
+    let ended_well = test(ExprKind::Not(Box::new(test(ExprKind::Signal(Signal::AgentReportedError)))));
+    test(ExprKind::Binary(BinaryOp::And, Box::new(ended_well), Box::new(condition)))
 }
 
 fn guard_of(stage: &ast::Stage) -> Option<&ast::Invocation> {

@@ -7,22 +7,28 @@ mod constant;
 mod entry;
 mod expr;
 mod flow;
+mod inputs;
 mod loops;
+mod null_operands;
 mod operators;
 mod path;
+mod pick;
+mod required;
 mod stage;
+mod template;
 mod tool_call;
 
 use std::rc::Rc;
 
 use halo_syntax::Span;
 use halo_syntax::ast::{self, Name};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use self::flow::{Flow, Flows, Typed};
 use super::Checker;
 use super::directive::Directives;
+use super::pipeline::Signature;
 use crate::diagnostic::codes;
 use crate::ide::{Symbol, SymbolKind};
 use crate::ir::{self, CallId, Expr, ExprKind, Param, Pipeline, PipelineId, SchemaId, SlotId, TypeId};
@@ -50,6 +56,13 @@ struct Local {
     stage: Option<usize>,
 }
 
+/// One read of what a stage bound.
+struct StageRead {
+    stage: usize,
+    /// Of the field `text`, which does not show whether an answer approves.
+    only_text: bool,
+}
+
 pub(super) struct Body<'c, 'a> {
     checker: &'c mut Checker<'a>,
     place: Place,
@@ -70,7 +83,9 @@ pub(super) struct Body<'c, 'a> {
     /// Replies that a tool takes as text. They are expected to be strings unless a type says otherwise.
     used_as_text: Vec<flow::OriginId>,
     stage: usize,
-    stages_read: FxHashSet<usize>,
+    stages_read: Vec<StageRead>,
+    /// Whether an expression has asked how an agent fared, since this was last reset.
+    reads_signals: bool,
     loops: loops::Loops,
     latest: agent_call::Latest,
     agent_calls: Vec<CallId>,
@@ -95,7 +110,8 @@ impl<'c, 'a> Body<'c, 'a> {
             flows: Flows::default(),
             used_as_text: Vec::new(),
             stage: 0,
-            stages_read: FxHashSet::default(),
+            stages_read: Vec::new(),
+            reads_signals: false,
             loops: loops::Loops::default(),
             latest: agent_call::Latest::Nothing,
             agent_calls: Vec::new(),
@@ -150,8 +166,7 @@ impl<'c, 'a> Body<'c, 'a> {
         expects: &[&ast::Expr],
     ) -> Pipeline {
         let signature = &self.checker.signatures[id.index()];
-        let (declaration, written, returns, carrier) =
-            (signature.declaration, signature.written, signature.returns, signature.carrier);
+        let &Signature { declaration, written, returns, carrier, literals, .. } = signature;
         let variables = self.checker.variables.filter(|_| written.name.is_missing());
         let params = match variables {
             Some(variables) => self.variables(variables),
@@ -175,11 +190,12 @@ impl<'c, 'a> Body<'c, 'a> {
             self.expect(&result, ty, format_args!("the result of `{}`", written.name.text));
         }
         self.checker.taint.connect(self.current.carrier, carrier);
+        self.checker.taint.connect(self.current.literals, literals);
         self.settle_calls();
 
         self.place = Place::Output;
         self.pass_on(Flow::of(returns.unwrap_or(self.current.ty)), Rc::default());
-        let expects = expects.iter().map(|condition| self.quotable_condition(condition)).collect();
+        let expects = expects.iter().map(|condition| self.expectation(condition)).collect();
         self.callees.sort_unstable();
         self.callees.dedup();
         Pipeline {
@@ -207,9 +223,11 @@ impl<'c, 'a> Body<'c, 'a> {
             let default = default.as_ref().map(|default| {
                 let default = self.expr(default);
                 self.expect(&default, parameter.ty, format_args!("the default of `{}`", name.text));
+                self.checker.taint.connect(default.flow.literals, parameter.literals);
                 default.expr
             });
-            let flow = self.flows.identified(Flow { carrier: parameter.carrier, ..Flow::of(parameter.ty) });
+            let flow = Flow { carrier: parameter.carrier, literals: parameter.literals, ..Flow::of(parameter.ty) };
+            let flow = self.flows.identified(flow);
             self.bind_name(name, flow);
             params.push(Param { name: name.text.clone(), doc: docs.clone(), ty: parameter.ty, default, span: *span });
         }
@@ -232,6 +250,9 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 
     fn set_local(&mut self, name: SmolStr, local: Local) {
+        if let Some(identity) = local.flow.identity.filter(|_| !name.starts_with('.')) {
+            self.flows.names.insert(identity, name.clone());
+        }
         let replaced = self.locals.insert(name.clone(), local);
         self.replaced.push((name, replaced));
     }

@@ -48,6 +48,7 @@ impl Body<'_, '_> {
             BinaryOp::Add => {
                 flow.ty = self.sum(a, b, span);
                 flow.carrier = self.checker.taint.merge(left.flow.carrier, right.flow.carrier);
+                flow.literals = self.checker.taint.merge(left.flow.literals, right.flow.literals);
             }
             BinaryOp::Coalesce => {
                 let present = self.checker.types.without_null(a.ty);

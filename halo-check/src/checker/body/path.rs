@@ -7,7 +7,8 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 use super::agent_call::Latest;
 use super::expr::FUNCTIONS;
 use super::flow::{Flow, Typed};
-use super::{Body, Place};
+use super::{Body, Place, StageRead};
+use crate::checker::literals::within;
 use crate::checker::{Glossary, one_of};
 use crate::diagnostic::codes;
 use crate::ide::{Symbol, SymbolKind};
@@ -27,24 +28,35 @@ const CONTEXT: Glossary = &[
     ("current", "The flowing value."),
 ];
 
+/// What it means that a value lacks a field which no schema declares.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Absent {
+    IsNull,
+    Fails,
+}
+
 impl Body<'_, '_> {
-    pub(super) fn path(&mut self, path: &Path) -> Typed {
+    pub(super) fn path(&mut self, path: &Path, absent: Absent) -> Typed {
         let root = &path.root;
         if self.checker.notes.completes(root.span) {
             let mut symbols = self.symbols_in_scope();
             symbols.extend(FUNCTIONS.iter().map(|name| Symbol::built_in(name, SymbolKind::Method, "")));
             self.checker.notes.completions.extend(symbols);
         }
+        let earlier_reads = self.stages_read.len();
         let start = match self.place {
             Place::Schema(id) if self.checker.types.field(id, &root.text).is_some() => {
                 let segments = [&[Segment::Field(root.clone())], &path.segments[..]].concat();
-                return self.steps(self.flowing(root.span), &segments, path.span);
+                return self.steps(self.flowing(root.span), &segments, path.span, absent);
             }
             _ if root.text == "context" && self.pipeline.is_some() => self.context(path),
             _ => self.root(root, path.span).map(|start| (start, &path.segments[..])),
         };
+        if matches!(&start, Some((_, [Segment::Field(name), ..])) if name.text == "text") {
+            self.stages_read[earlier_reads..].iter_mut().for_each(|read| read.only_text = true);
+        }
         match start {
-            Some((start, segments)) => self.steps(start, segments, path.span),
+            Some((start, segments)) => self.steps(start, segments, path.span, absent),
             None => Typed::error(path.span),
         }
     }
@@ -72,7 +84,7 @@ impl Body<'_, '_> {
     pub(super) fn local(&mut self, key: &str, span: Span) -> Option<Typed> {
         self.note_local(key, span);
         let local = self.locals.get(key)?;
-        self.stages_read.extend(local.stage);
+        self.stages_read.extend(local.stage.map(|stage| StageRead { stage, only_text: false }));
         Some(Typed::with(ExprKind::Slot(local.slot), local.flow, span))
     }
 
@@ -84,6 +96,7 @@ impl Body<'_, '_> {
             "agent_reported_error" => (Signal::AgentReportedError, TypeId::BOOLEAN),
             _ => (Signal::Cycle, TypeId::INTEGER),
         };
+        self.reads_signals |= !matches!(signal, Signal::Cycle);
         let lacks = match signal {
             Signal::Cycle => (!self.loops.has_begun).then_some("no loop has begun"),
             _ => {
@@ -211,7 +224,7 @@ impl Body<'_, '_> {
         None
     }
 
-    pub(super) fn steps(&mut self, start: Typed, segments: &[Segment], span: Span) -> Typed {
+    pub(super) fn steps(&mut self, start: Typed, segments: &[Segment], span: Span, absent: Absent) -> Typed {
         let mut flow = start.flow;
         let mut steps = Vec::with_capacity(segments.len());
         // Set at the first `*`: whether the list may be missing.
@@ -224,7 +237,7 @@ impl Body<'_, '_> {
                 PathStep::Field(name) => name.clone(),
                 PathStep::Index(index) => index.to_smolstr(),
                 PathStep::Length => "length".into(),
-                PathStep::Each => {
+                _ => {
                     list_is_optional.get_or_insert(!matches!(
                         self.checker.types[flow.ty],
                         Type::Array(_) | Type::Map(_) | Type::Schema(_)
@@ -232,10 +245,12 @@ impl Body<'_, '_> {
                     "*".into()
                 }
             };
+            let is_required = absent == Absent::Fails && !self.is_vouched_for(flow.ty, &step);
             flow = Flow { ty, identity: flow.identity.map(|whole| self.flows.part(whole, key)), origin: None, ..flow };
-            steps.push(step);
+            steps.push(if is_required { PathStep::Required(Box::new(step)) } else { step });
         }
         self.flows.reads.extend(flow.identity);
+        self.flows.shown.extend(flow.identity);
         if let Some(is_optional) = list_is_optional {
             let list = self.checker.types.list_of(flow.ty);
             flow.ty = if is_optional { self.checker.types.or_null(list) } else { list };
@@ -243,6 +258,15 @@ impl Body<'_, '_> {
         match steps.is_empty() {
             true => Typed::with(start.expr.kind, flow, span),
             false => Typed::with(ExprKind::Path(Box::new(start.expr), steps), flow, span),
+        }
+    }
+
+    /// Whether the type shows that the step is no slip of the pen, even if it finds nothing.
+    fn is_vouched_for(&self, ty: TypeId, step: &PathStep) -> bool {
+        match step {
+            PathStep::Field(name) => self.branch_with_field(ty, name).is_some(),
+            PathStep::Each => true,
+            _ => !self.checker.types.is_dynamic(ty),
         }
     }
 
@@ -330,7 +354,7 @@ impl Body<'_, '_> {
         })
     }
 
-    fn branch_with_field(&self, ty: TypeId, name: &str) -> Option<(&Field, Option<Span>)> {
+    pub(super) fn branch_with_field(&self, ty: TypeId, name: &str) -> Option<(&Field, Option<Span>)> {
         self.schemas_in(ty).find_map(|id| self.checker.types.field(id, name))
     }
 
@@ -342,7 +366,7 @@ impl Body<'_, '_> {
         self.schemas_in(ty).flat_map(fields)
     }
 
-    fn unknown_field(&mut self, ty: TypeId, name: &Name) {
+    pub(super) fn unknown_field(&mut self, ty: TypeId, name: &Name) {
         if name.is_missing() {
             return;
         }
@@ -369,6 +393,28 @@ impl Body<'_, '_> {
         let report = self.checker.report(codes::UNKNOWN_FIELD, name.span, message);
         report.help = help;
         report.suggest(nearest);
+    }
+
+    /// The names between the dots of `path`, which is written somewhere in `span`.
+    pub(super) fn dotted_names(&self, path: &str, span: Span) -> Vec<Name> {
+        // Escapes would hide where each name stands.
+        let mut next = self.checker.source(span).find(path);
+        let name = |text: &str| {
+            let start = next;
+            next = start.map(|start| start + text.len() + 1);
+            Name { text: text.into(), span: start.map_or(span, |start| within(span, start, start + text.len())) }
+        };
+        path.split('.').map(name).collect()
+    }
+
+    /// A name that is already inside a string takes no quotes of its own, in the fixes since `reported`.
+    pub(super) fn unquote_fixes(&mut self, reported: usize) {
+        let files = &self.checker.loaded.files;
+        for fix in self.checker.diagnostics[reported..].iter_mut().flat_map(|report| &mut report.fixes) {
+            if !files[fix.span.file.0 as usize].text[fix.span.start as usize..].starts_with(['"', '\'']) {
+                fix.replacement = fix.replacement.trim_matches('"').into();
+            }
+        }
     }
 
     fn spelled_as_field(&self, field: String, written: &Name) -> String {

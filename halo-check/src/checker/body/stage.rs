@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use halo_syntax::Span;
 use halo_syntax::ast;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::agent_call::Latest;
@@ -12,7 +12,7 @@ use super::flow::{Flow, Typed};
 use super::{Body, Local};
 use crate::checker::arguments::Takes;
 use crate::diagnostic::codes;
-use crate::ir::{Binding, Catch, Each, Expr, ExprKind, Stage, StageKind, Step, TypeId, Yield};
+use crate::ir::{Binding, Catch, Each, Expr, ExprKind, Rules, Stage, StageKind, Step, TypeId, Yield};
 
 /// The fields of a person's answer.
 pub(super) const ANSWER: [(&str, TypeId); 3] =
@@ -44,9 +44,13 @@ impl Body<'_, '_> {
             self.note_target_calls(calls);
             stages.push(lowered);
         }
+        let read: FxHashSet<_> = self.stages_read.iter().map(|read| read.stage).collect();
+        let judged: FxHashSet<_> =
+            self.stages_read.iter().filter(|read| !read.only_text).map(|read| read.stage).collect();
         for (position, stage) in stages.iter_mut().enumerate() {
             if let StageKind::Yield(question) = &mut stage.kind {
-                question.halts_unless_approved = !self.stages_read.contains(&position);
+                question.halts_unless_approved = !read.contains(&position);
+                question.halts_on_bare_refusal = !judged.contains(&position) && !self.checker.edition.is_first();
             }
         }
         stages
@@ -163,13 +167,16 @@ impl Body<'_, '_> {
     /// an `each` does not bind: there, `binding` only names it in events.
     fn step(&mut self, step: &ast::Step, binding: Option<&ast::Binding>, binds: bool) -> (Step, bool) {
         let name = binding.map(|binding| &*binding.name.text);
-        let (call, outcome) = self.call(&step.call, &step.requires, name, step.catch.is_some());
+        let (call, outcome) = self.call(&step.call, (&step.requires, &Rules::default()), name, step.catch.is_some());
         let mut outcomes: Vec<_> = outcome.into_iter().collect();
         let catch = step.catch.as_ref().map(|written| {
             let latest = self.latest.clone();
+            let requires = if self.checker.edition.is_first() { &[] } else { &step.requires[..] };
+            let policies = self.checker.required_policies(requires);
+            let guards = self.checker.merge_policies(&policies);
             let ((error, (call, outcome)), _) = self.scoped(|body| {
                 let ty = body.error_type();
-                (body.bind_apart("error", None, Flow::of(ty)), body.call(written, &[], name, false))
+                (body.bind_apart("error", None, Flow::of(ty)), body.call(written, (&[], &guards), name, false))
             });
             self.latest = latest.or(&self.latest);
             outcomes.extend(outcome);
@@ -280,7 +287,7 @@ impl Body<'_, '_> {
         let item = self.join_all(flows.iter().copied());
         let list = self.list_of(item);
         self.pass_on(list, Outcome::at(list, span).shapes);
-        flows.iter().for_each(|branch| self.flows.make_part(*branch, self.current));
+        self.flows.gather(flows, self.current);
         StageKind::Parallel(steps)
     }
 
@@ -292,8 +299,8 @@ impl Body<'_, '_> {
         span: Span,
     ) -> Each {
         let list = self.expr(&each.list);
-        let item =
-            Flow { carrier: list.flow.carrier, ..Flow::of(self.item_type(list.flow.ty).unwrap_or(TypeId::ERROR)) };
+        let ty = self.item_type(list.flow.ty).unwrap_or(TypeId::ERROR);
+        let item = Flow { ty, identity: None, origin: None, ..list.flow };
         let any_list = self.checker.types.list_of(TypeId::ANY);
         let items = match self.checker.types[list.flow.ty] {
             crate::ir::Type::Array(_) => {
@@ -351,7 +358,7 @@ impl Body<'_, '_> {
         let attachments = lists.iter().chain(&loose).map(|argument| &argument.value).chain(attached);
         let attachments =
             attachments.flat_map(crate::checker::arguments::items).map(|item| self.expr(item).expr).collect();
-        Yield { message: message.expr, attachments, halts_unless_approved: true }
+        Yield { message: message.expr, attachments, halts_unless_approved: true, halts_on_bare_refusal: false }
     }
 
     fn event(&mut self, written: &ast::Invocation) -> String {

@@ -4,6 +4,7 @@
 use halo_syntax::Span;
 use halo_syntax::ast::{self, Argument, Name, StrPart};
 use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
 
 use super::Body;
 use super::call::value_of;
@@ -11,9 +12,14 @@ use super::flow::{Flow, Typed};
 use super::stage::Outcome;
 use crate::checker::arguments::{Takes, items};
 use crate::checker::one_of;
+use crate::checker::policy::add_guards;
 use crate::checker::taint::Carrier;
 use crate::diagnostic::codes;
-use crate::ir::{Call, ExprKind, Screen, Segment, ToolCall, ToolId, ToolProvider, Type, TypeId};
+use crate::ir::{Call, Expr, ExprKind, Rules, Screen, Segment, ToolCall, ToolId, ToolProvider, Type, TypeId};
+
+/// Arguments of an MCP tool that hold prose. Any other may say what the tool acts on.
+const PROSE: &[&str] =
+    &["text", "message", "content", "body", "subject", "title", "summary", "description", "comment", "note", "prompt"];
 
 /// A call while its arguments are added.
 struct Draft {
@@ -22,6 +28,8 @@ struct Draft {
     writes: bool,
     /// The replies that its arguments may hold.
     carrier: Option<Carrier>,
+    /// The string literals in each argument that says what the tool acts on.
+    literals: Vec<(SmolStr, Carrier)>,
 }
 
 impl Body<'_, '_> {
@@ -29,7 +37,7 @@ impl Body<'_, '_> {
         &mut self,
         id: ToolId,
         written: &ast::Call,
-        requires: &[Name],
+        (requires, inherited): (&[Name], &Rules),
         binding: Option<&str>,
     ) -> (Call, Option<Outcome>) {
         let mut policies = Vec::new();
@@ -54,7 +62,8 @@ impl Body<'_, '_> {
         let Some((mut call, result)) = lowered else {
             return value_of(Typed::error(written.span));
         };
-        let rules = self.checker.merge_policies(&policies);
+        let mut rules = self.checker.merge_policies(&policies);
+        add_guards(&mut rules, inherited);
         (call.screen, call.log_violations, call.retry) = (rules.screen, rules.log_violations, self.directives.retry);
         if let Some(binding) = binding {
             call.step = binding.into();
@@ -114,14 +123,20 @@ impl Body<'_, '_> {
             retry: None,
             span,
         };
-        let draft = &mut Draft { call, result: TypeId::ANY, writes: false, carrier: None };
+        let draft = &mut Draft { call, result: TypeId::ANY, writes: false, carrier: None, literals: Vec::new() };
         let owner = (&*step, span);
         match self.checker.program[id].provider {
             ToolProvider::Signals(_) => {
                 let [summary] = self.checker.arguments(owner, arguments, Takes::new(["summary"], 1, 0));
                 self.typed_argument(draft, "summary", summary, TypeId::STRING);
+                draft.literals.clear();
             }
-            ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => self.free_arguments(draft, arguments),
+            ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => {
+                self.free_arguments(draft, arguments);
+                draft.literals.retain(|(name, _)| !PROSE.contains(&name.as_str()));
+                // Only the server knows what a method does.
+                draft.writes = true;
+            }
             ToolProvider::Http { post, .. } => self.request(draft, arguments, post),
             ToolProvider::Bash { .. } => self.command(draft, owner, arguments),
             ToolProvider::Workspace { write, .. } => {
@@ -137,6 +152,7 @@ impl Body<'_, '_> {
                 draft.writes &= write;
             }
         }
+        self.checker.literals.addresses.extend(draft.literals.iter().map(|(_, literals)| *literals));
         if draft.call.takes_input {
             self.carry(draft, self.current);
         }
@@ -166,6 +182,7 @@ impl Body<'_, '_> {
         if let Some(written) = written {
             let value = self.expr(written);
             self.carry(draft, value.flow);
+            draft.literals.extend(value.flow.literals.map(|literals| (name.into(), literals)));
             let value = self.coerce(value, ty, format_args!("the argument `{name}`"));
             draft.call.args.push((name.into(), value));
         }
@@ -197,14 +214,19 @@ impl Body<'_, '_> {
 
     fn path_argument(&mut self, draft: &mut Draft, written: Option<&ast::Expr>) {
         match written.map(|written| &written.kind) {
-            Some(ast::ExprKind::String(string)) => self.template_argument(draft, string),
+            Some(ast::ExprKind::String(string)) => {
+                self.template_argument(draft, string);
+                let braces = self.checker.single_braces(string.span, |name| self.locals.contains_key(name));
+                self.checker.diagnostics.extend(braces);
+            }
             _ => self.typed_argument(draft, "path", written, TypeId::STRING),
         }
     }
 
     fn template_argument(&mut self, draft: &mut Draft, string: &ast::Str) {
-        let (segments, flow) = self.template(string);
+        let (segments, flow) = self.template(string, true);
         self.carry(draft, flow);
+        self.checker.literals.addresses.extend(flow.literals);
         draft.call.template = Some(segments);
     }
 
@@ -220,6 +242,16 @@ impl Body<'_, '_> {
         draft.writes = has_body || draft.call.method == "delete";
         draft.call.takes_input = has_body && arguments.is_empty();
         self.free_arguments(draft, arguments);
+        // Without a body, the arguments are the URL's query.
+        draft.literals.retain(|(name, _)| !has_body || name == "path");
+        let is_fixed = draft.call.template.iter().flatten().all(|segment| matches!(segment, Segment::Text(_)));
+        // The query then says what to delete, and without a part of it would say more.
+        if draft.call.method == "delete" && !has_body && is_fixed && !self.checker.edition.is_first() {
+            for (_, value) in &mut draft.call.args {
+                let kind = ExprKind::NotNull(Box::new(value.clone()), self.checker.source(value.span).into());
+                *value = Expr { kind, ..*value };
+            }
+        }
     }
 
     fn command(&mut self, draft: &mut Draft, owner: (&str, Span), arguments: Vec<&Argument>) {
