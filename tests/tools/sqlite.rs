@@ -138,3 +138,20 @@ fn a_timeout_stops_a_query_that_never_ends() {
     let source = format!("tool T : SQLite(\":memory:\")\n@timeout(300ms) pipeline Main(): 0 {endless}");
     Sandbox::with(&source).run(&[]).error("TimeoutError");
 }
+
+#[test]
+fn a_misspelt_column_in_double_quotes_is_not_a_string() {
+    let schema = "CREATE TABLE p (email TEXT); INSERT INTO p VALUES ('ada@example.org')";
+    let statements = [
+        r#"SELECT "emial" AS e FROM p"#,
+        r#"SELECT email FROM p WHERE "emial" = 'ada@example.org'"#,
+        r#"DELETE FROM p WHERE "emial" IS NOT NULL"#,
+        r#"UPDATE p SET email = lower("emial")"#,
+        r#"CREATE UNIQUE INDEX one_each ON p ("emial")"#,
+    ];
+    for sql in statements {
+        database(true, schema, &query(sql)).run(&[]).tool_fails("no such column");
+    }
+    let rows = database(false, schema, &query(r#"SELECT "email" AS e FROM p"#)).run(&[]).output();
+    assert_eq!(rows, json!([{ "e": "ada@example.org" }]));
+}
