@@ -108,3 +108,20 @@ fn calls_pass_the_run_s_policies_and_types() {
     }
     session.finish();
 }
+
+#[test]
+fn a_long_result_is_given_whole_or_is_an_error() {
+    let session = Session::start();
+    let ask = |body: &str| session.post("files", &session.headers(), body);
+    let listed = ask(r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#);
+    assert!(listed.contains(r#""_meta":{"anthropic/maxResultSizeChars":500000}"#), "{listed}");
+    let read = |text: &str| {
+        std::fs::write(session.sandbox.path("long.txt"), text).unwrap();
+        ask(&call("read", r#"{"path":"long.txt"}"#))
+    };
+    let longest = "word ".repeat(100_000);
+    assert!(read(&longest).contains(&longest));
+    let refused = read(&(longest + "!"));
+    assert!(refused.contains(r#""isError":true"#) && refused.contains("has 500001 bytes"), "{refused:.500}");
+    session.finish();
+}

@@ -145,6 +145,37 @@ fn claude_solves_the_coding_example() {
     assert_eq!(sandbox.events("workflow_terminated")[0]["cycle"], 2);
 }
 
+const READER: &str = r#"
+tool Files : Workspace(".")
+agent A [claude/cli] equips Files
+pipeline Main(): "Read long.txt." |> A.work(tools: auto)
+"#;
+
+/// Each line differs, so that a missing middle shows.
+fn numbered_lines(bytes: usize) -> String {
+    (0..bytes / 10).map(|number| format!("L{number:08}\n")).collect()
+}
+
+#[track_caller]
+fn assert_long_results_arrive_whole(server: impl Fn() -> Server, cli: fn(&str, &Server) -> Sandbox) {
+    for bytes in [65_000, 500_000] {
+        let (server, text) = (server(), numbered_lines(bytes));
+        cli(READER, &server).file("long.txt", &text).run(&[]).exits(0);
+        let lines_in = |request: &Request| String::from_utf8_lossy(&request.body).matches("L000").count();
+        assert_eq!(server.requests().iter().map(lines_in).max(), Some(text.lines().count()));
+    }
+    let server = server();
+    let sandbox = cli(READER, &server).file("long.txt", numbered_lines(500_010));
+    sandbox.run(&[]).exits(0);
+    assert_eq!(sandbox.events("driver_tool_result")[0]["is_error"], true);
+}
+
+#[test]
+#[ignore = "needs the claude CLI"]
+fn claude_is_given_a_long_result_whole() {
+    assert_long_results_arrive_whole(|| messages(Some(("mcp__files__read", json!({ "path": "long.txt" })))), claude);
+}
+
 fn codex(source: &str, server: &Server) -> Sandbox {
     let sandbox = isolated(&source.replace("claude/cli", "codex/cli/test"));
     sandbox.env("OPENAI_BASE_URL", format!("{}/v1", server.url())).env("CODEX_API_KEY", "dummy-key")
@@ -152,10 +183,14 @@ fn codex(source: &str, server: &Server) -> Sandbox {
 
 /// Calls `mark_done` with these arguments, if any, and then says that it has.
 fn responses(arguments: Option<&'static str>) -> Server {
+    responses_calling("mcp__orch", "mark_done", arguments)
+}
+
+fn responses_calling(namespace: &'static str, name: &'static str, arguments: Option<&'static str>) -> Server {
     Server::new(move |request| {
         let item = match arguments.filter(|_| !mentions(request, "\"function_call_output\"")) {
             Some(arguments) => {
-                json!({ "type": "function_call", "call_id": "c1", "namespace": "mcp__orch", "name": "mark_done", "arguments": arguments })
+                json!({ "type": "function_call", "call_id": "c1", "namespace": namespace, "name": name, "arguments": arguments })
             }
             None => {
                 json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": CLAIM }] })
@@ -196,4 +231,10 @@ fn codex_runs_to_the_cap_when_it_only_says_so_or_the_call_fails() {
 fn codex_with_a_wrong_key_fails_at_once() {
     let server = Server::new(|_| Reply::json(401, &json!({ "error": { "message": "wrong key" } })));
     codex(CONVERGE, &server).run(&[]).fails_with("DriverError", "wrong key");
+}
+
+#[test]
+#[ignore = "needs the codex CLI"]
+fn codex_is_given_a_long_result_whole() {
+    assert_long_results_arrive_whole(|| responses_calling("mcp__files", "read", Some(r#"{"path":"long.txt"}"#)), codex);
 }

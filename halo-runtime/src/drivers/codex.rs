@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use tokio::process::Command;
 
-use super::endpoint::CALL_SECONDS;
+use super::endpoint::{CALL_SECONDS, RESULT_BYTES};
 use super::transcript::{Step, Terminal, Verdict};
 use super::{Dialect, Launch, text, tokens};
 use crate::config::Tokens;
@@ -13,6 +13,9 @@ use crate::value::Value;
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
 /// The token travels in the environment, which other users cannot read as they can a command line.
 const TOKEN_VARIABLE: &str = "HALO_MCP_TOKEN";
+/// Past this the CLI cuts the middle out of a tool's result. It counts four bytes as a token, and may first
+/// write the result as JSON, which takes up to six bytes for one.
+const RESULT_TOKENS: u32 = RESULT_BYTES * 2;
 const BUILTIN_TOOLS: &[&str] = &["shell", "apply_patch", "web_search", "view_image"];
 /// Each of these would give the agent tools that it does not equip, except the last, which would
 /// wait for a lost network for ever.
@@ -78,6 +81,7 @@ impl Dialect for Codex {
         }
         if let Some(endpoint) = launch.endpoint {
             command.env(TOKEN_VARIABLE, &endpoint.token);
+            settings.push(("tool_output_token_limit".into(), RESULT_TOKENS.into()));
             for (name, url) in endpoint.servers.iter().cloned() {
                 let server = toml::toml! {
                     url = url

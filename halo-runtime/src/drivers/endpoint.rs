@@ -13,7 +13,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ring::digest::{SHA256, digest};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
@@ -31,6 +31,8 @@ use crate::value::{Object, Value};
 
 /// How long a CLI should wait for a tool. `@timeout` is the real limit.
 pub(super) const CALL_SECONDS: u32 = 24 * 60 * 60;
+/// The longest result that both CLIs can be made to hand to their model whole. `claude` allows no more.
+pub(super) const RESULT_BYTES: u32 = 500_000;
 
 /// Dropping it closes the port and stops the calls that are still running.
 pub(super) struct Endpoint {
@@ -131,6 +133,19 @@ impl Server {
     }
 }
 
+/// A CLI would shorten a longer result, and still call it a success.
+fn whole_text(result: Value) -> Result<String, String> {
+    let text = result.to_text();
+    if text.len() <= RESULT_BYTES as usize {
+        return Ok(text);
+    }
+    Err(format!(
+        "ToolError: the call was made, but its result has {} bytes, and a CLI agent can be given at most \
+         {RESULT_BYTES}; ask for a part of it",
+        text.len()
+    ))
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -142,12 +157,15 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        // Without it, `claude` puts a result of over 50,000 characters in a file that its model cannot open.
+        let meta = MetaObject([("anthropic/maxResultSizeChars".into(), RESULT_BYTES.into())].into_iter().collect());
         let tool = |OfferedTool { spec, .. }: &OfferedTool| {
             Tool::new(
                 spec.name.clone(),
                 spec.description.clone(),
                 spec.parameters.as_object().cloned().unwrap_or_default(),
             )
+            .with_meta(meta.clone())
         };
         Ok(ListToolsResult::with_all_items(self.tools.iter().map(tool).collect()))
     }
@@ -157,8 +175,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        Ok(match self.call(&request.name, &context).await {
-            Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_text())]).into(),
+        Ok(match self.call(&request.name, &context).await.and_then(whole_text) {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
             Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]).into(),
         })
     }
