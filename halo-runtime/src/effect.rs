@@ -45,8 +45,12 @@ pub enum Answer {
     Driver(Box<DriverReport>),
     /// A tool's result, or the answer to a question.
     Value(Value),
+    /// A tool's result in which a secret has been masked.
+    Masked(Value),
     Tools(Vec<ToolSpec>),
     Elapsed,
+    /// A paid call that was not made, because the run reached its cap while the call waited.
+    OverBudget,
 }
 
 pub type Response = Result<Answer, Fault>;
@@ -223,6 +227,9 @@ pub struct DriverRequest {
     pub max_steps: Option<u32>,
     /// What is left under `MaxSpend`.
     pub budget: Option<f64>,
+    /// A secret has been masked earlier in the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_masked: bool,
     /// How deep the calling pipeline is, so that a pipeline offered as a tool cannot recurse for ever.
     pub depth: usize,
     pub screen: Screen,
@@ -246,6 +253,9 @@ pub struct DriverReport {
     pub text: String,
     pub artifacts: Vec<Artifact>,
     pub usage: Usage,
+    /// A secret has been masked in the text, or in the result of one of its tool calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_masked: bool,
 }
 
 /// What an agent did, whichever driver ran it.

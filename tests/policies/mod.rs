@@ -1,6 +1,7 @@
 //! The rules that check replies, screen text and cap spending.
 
 mod screen;
+mod spending;
 
 use serde_json::json;
 

@@ -142,3 +142,19 @@ fn a_setting_that_a_cli_chosen_by_flag_lacks_is_left_out_with_a_note() {
         .says("`temperature` cannot be set on a CLI driver, so it is left out")
         .error("DriverError");
 }
+
+#[test]
+fn an_agent_cannot_write_redaction_marks_over_the_data_that_they_hide() {
+    let write = |path| json!({ "path": path, "content": "Ask [REDACTED:Email] today." }).to_string();
+    let server = Server::script([
+        Reply::tool_call("write", &write("contact.txt")),
+        Reply::tool_call("write", &write("copy.txt")),
+        Reply::text("Done."),
+    ]);
+    let declarations = "tool Files : Workspace(\".\", write: true)\npolicy Private: Redact(Email)";
+    let sandbox = agent(declarations, "Files requires Private", &server).file("contact.txt", "Ask ada@example.org.");
+    sandbox.run(&[]).exits(0);
+    assert!(results(&server)[0].contains("holds data that `Redact` hides"));
+    assert_eq!(sandbox.read("contact.txt"), "Ask ada@example.org.");
+    assert_eq!(sandbox.read("copy.txt"), "Ask [REDACTED:Email] today.");
+}

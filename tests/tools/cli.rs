@@ -151,6 +151,23 @@ fn env_values_and_keys_are_kept_from_the_cli_and_from_errors() {
 }
 
 #[test]
+fn a_cli_is_not_given_the_keys_of_other_providers() {
+    let sandbox = printing(&once("agent A [claude/cli]"), &[DONE])
+        .env("OPENAI_API_KEY", "sk-other-0123456789abcdef")
+        .env("ANTHROPIC_API_KEY", "sk-own-0123456789abcdef");
+    sandbox.run(&[]).exits(0);
+    let environment = sandbox.read("environment");
+    assert!(environment.contains("sk-own") && !environment.contains("sk-other"), "{environment}");
+}
+
+#[test]
+fn codex_is_told_to_keep_long_results_whole() {
+    let sandbox = printing(&CONVERGE.replace("claude/cli", "codex/cli"), &[r#"{"type":"turn.completed"}"#]);
+    sandbox.assert_runs_to_its_cap();
+    assert!(sandbox.read("args").contains("--config\ntool_output_token_limit=1000000\n"));
+}
+
+#[test]
 fn events_are_screened_before_they_are_shown() {
     for rule in ["Redact", "Block"] {
         let source = CONVERGE.replace("equips Orch", &format!("equips Orch requires P\npolicy P: {rule}(Email)"));

@@ -8,6 +8,7 @@ mod http;
 mod mcp;
 mod postgres;
 mod real_cli;
+mod secrets;
 mod sqlite;
 mod workspace;
 

@@ -25,7 +25,7 @@ use crate::event::Reporter;
 use crate::failure::ErrorKind;
 use crate::limits::VALUE_BYTES;
 use crate::tools::process::{LINGER, Process, StderrTail};
-use crate::tools::{Secrets, secret_names};
+use crate::tools::{Output, Secret, Secrets, secrets_in, variable_names};
 use crate::value::Value;
 use endpoint::Endpoint;
 use transcript::{Step, Transcript};
@@ -34,6 +34,8 @@ use transcript::{Step, Transcript};
 const SILENCE: Duration = Duration::from_secs(30 * 60);
 /// A program's tools may read these too, and still the CLI cannot do without them.
 const BASIC_VARIABLES: &[&str] = &["PATH", "HOME", "LANG", "USER", "TMPDIR"];
+/// A shorter key, such as `none`, stands in for one at a local server, and is a word that an answer may use.
+const SHORTEST_KEY: usize = 8;
 
 /// Carries out a tool call that a CLI agent chose, under the run's policies. An error is for the agent to read.
 pub(crate) type ToolBridge =
@@ -57,6 +59,8 @@ trait Dialect: Default {
     const PACKAGE: &str;
     /// Passed on to the CLI even from `.env`, and masked in what it says.
     const KEY_VARIABLES: &[&str];
+    /// How the variables of the CLI's own maker begin.
+    const VENDOR: &str;
 
     /// Adds the arguments, and gives what is to be written to stdin.
     fn prepare(&mut self, launch: &Launch, command: &mut Command) -> Result<String, String>;
@@ -103,16 +107,23 @@ async fn drive<D: Dialect>(
 
     let name = config.env(D::PROGRAM_VARIABLE).unwrap_or_else(|| D::PROGRAM.into());
     let mut command = Command::new(&name);
-    let mut hidden = secret_names(program);
-    hidden.retain(|name| !BASIC_VARIABLES.contains(&name.as_str()));
-    for name in &hidden {
+    for name in variable_names(program).into_iter().filter(|name| !BASIC_VARIABLES.contains(name)) {
         command.env_remove(name);
+    }
+    // A built-in shell would show them to the model, where nothing can mask them.
+    let provider_keys: Vec<_> = config.provider_keys().collect();
+    for (name, value) in std::env::vars_os() {
+        let is_own = name.as_encoded_bytes().starts_with(D::VENDOR.as_bytes());
+        if !is_own && provider_keys.iter().any(|key| value == key.as_str()) {
+            command.env_remove(name);
+        }
     }
     let keys: Vec<_> = D::KEY_VARIABLES.iter().filter_map(|name| Some((name, config.env(name)?))).collect();
     command.envs(keys.iter().cloned());
-    let secrets = hidden.iter().filter_map(|name| config.env(name)).chain(keys.into_iter().map(|(_, key)| key));
-    let token = endpoint.as_ref().map(|endpoint| endpoint.token.clone());
-    let secrets = Secrets::new(secrets.chain(config.provider_keys()).chain(token));
+    let own = keys.iter().map(|(_, key)| key).chain(endpoint.as_ref().map(|endpoint| &endpoint.token));
+    let mut secrets = secrets_in(Output::Agent, program, config);
+    secrets.extend(own.filter(|key| key.trim().len() >= SHORTEST_KEY).map(|key| Secret::new(key)));
+    let secrets = Secrets::new(&secrets);
 
     let (model, max_tokens) = (request.model.name.strip_prefix("cli/"), program[request.call].settings.max_tokens);
     let launch = Launch { config, request, model, max_tokens, endpoint: endpoint.as_ref() };

@@ -113,13 +113,15 @@ impl<'a> Transcript<'a> {
         let usage =
             Usage { input_tokens, output_tokens, cost: cost.or_else(|| config.cost(&self.request.model, tokens)) };
         let success = verdict == Verdict::Success;
-        let text = if success { self.secrets.mask(&text).into_owned() } else { self.secrets.message(&text) };
+        let masked = self.secrets.mask(&text);
+        let has_masked = masked != text;
+        let text = if success { masked.into_owned() } else { self.secrets.message(&text) };
         let fault = match verdict {
             Verdict::Hopeless => Fault::new(ErrorKind::DriverError, format!("`{id}` failed: {text}")),
             Verdict::OverBudget => Fault::new(ErrorKind::PolicyViolation, format!("`{id}` reached `MaxSpend`: {text}")),
             Verdict::Success | Verdict::Failed | Verdict::CutShort => {
                 self.artifacts.push(Artifact::Terminal { success });
-                return Ok(DriverReport { text, artifacts: self.artifacts, usage });
+                return Ok(DriverReport { text, artifacts: self.artifacts, usage, has_masked });
             }
         };
         Err(Fault { usage, ..fault })

@@ -9,6 +9,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::pacer::{Pacer, Release};
 use super::{Delivery, Host, RunContext};
 use crate::effect::{Answer, EffectKey, Question, Request, Response};
 use crate::event::Event;
@@ -25,6 +26,7 @@ pub struct LiveHost {
     cancellation: CancellationToken,
     tasks: JoinSet<(EffectKey, Option<Response>)>,
     running: BTreeMap<EffectKey, AbortHandle>,
+    pacer: Pacer,
     /// In the order they were asked. One that is also `running` is before the asker now.
     questions: Vec<(EffectKey, Question)>,
     /// The time that each `@timeout` has left.
@@ -41,6 +43,7 @@ impl LiveHost {
             cancellation,
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
+            pacer: Pacer::default(),
             questions: Vec::new(),
             deadlines: BTreeMap::new(),
             ticking_since: None,
@@ -55,6 +58,11 @@ impl LiveHost {
     fn spawn(&mut self, key: EffectKey, work: impl Future<Output = Option<Response>> + Send + 'static) {
         let answered = key.clone();
         self.running.insert(key, self.tasks.spawn(async move { (answered, work.await) }));
+    }
+
+    fn perform(&mut self, key: EffectKey, request: Request) {
+        let context = self.context.clone();
+        self.spawn(key, async move { Some(context.perform(request).await) });
     }
 
     /// Charges the time since the last call to the deadlines, unless only questions were open.
@@ -82,8 +90,9 @@ impl Host for LiveHost {
                 self.questions.push((key, question));
             }
             request => {
-                let context = self.context.clone();
-                self.spawn(key, async move { Some(context.perform(request).await) });
+                if let Some(request) = self.pacer.hold(&key, request) {
+                    self.perform(key, request);
+                }
             }
         }
     }
@@ -92,6 +101,7 @@ impl Host for LiveHost {
         if let Some(task) = self.running.remove(key) {
             task.abort();
         }
+        self.pacer.cancel(key);
         self.deadlines.remove(key);
         self.questions.retain(|(asked, _)| asked != key);
     }
@@ -100,12 +110,22 @@ impl Host for LiveHost {
         self.context.stream.publish(event);
     }
 
+    fn set_budget(&mut self, left: f64) {
+        self.pacer.set_budget(left);
+    }
+
     async fn next(&mut self) -> Delivery {
         loop {
-            self.tick();
             if self.cancellation.is_cancelled() {
                 return Delivery::Cancelled;
             }
+            while let Some(release) = self.pacer.release() {
+                match release {
+                    Release::Start(key, request) => self.perform(key, request),
+                    Release::Refuse(key) => return Delivery::Answer(key, Ok(Answer::OverBudget)),
+                }
+            }
+            self.tick();
             let soonest = self.deadlines.iter().min_by_key(|(_, left)| **left).map(|(key, left)| (key.clone(), *left));
             if let Some((key, Duration::ZERO)) = soonest {
                 self.deadlines.remove(&key);
@@ -123,6 +143,7 @@ impl Host for LiveHost {
             match joined {
                 Some(Ok((key, response))) => {
                     if let (Some(_), Some(response)) = (self.running.remove(&key), response) {
+                        self.pacer.answered(&key, &response);
                         self.questions.retain(|(asked, _)| *asked != key);
                         return Delivery::Answer(key, response);
                     }

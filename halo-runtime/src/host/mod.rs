@@ -2,6 +2,7 @@
 
 mod live;
 mod mock;
+pub(crate) mod pacer;
 mod services;
 
 pub use live::{Asker, LiveHost};
@@ -22,6 +23,9 @@ pub trait Host {
 
     fn emit(&mut self, event: Event);
 
+    /// What is left under the run's spending cap. A host that makes paid calls paces them by it.
+    fn set_budget(&mut self, _left: f64) {}
+
     /// Waits for what happens next. Dropping the future loses nothing.
     fn next(&mut self) -> impl Future<Output = Delivery>;
 }
@@ -39,6 +43,9 @@ pub enum Delivery {
 pub async fn drive(mut machine: Machine, host: &mut impl Host) -> Ending {
     let mut commands = machine.start();
     let ending = 'run: loop {
+        if let Some(left) = machine.budget() {
+            host.set_budget(left);
+        }
         for command in commands {
             match command {
                 Command::Start(key, request) => host.start(key, request),

@@ -1,5 +1,6 @@
 //! Carries out one effect for real.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::{ModelKind, Program, Screen};
@@ -15,7 +16,7 @@ use crate::machine::{BridgedCall, Machine};
 use crate::plan::Ending;
 use crate::providers::Providers;
 use crate::screen;
-use crate::tools::Toolbox;
+use crate::tools::{Returned, Toolbox};
 
 /// What runs share: connections, rate limits, tool servers and the embedded model's weights.
 /// Making one costs nothing; each part starts when it is first used.
@@ -89,9 +90,13 @@ impl RunContext {
                 screen::response(&request.screen, reply.map(|reply| Answer::Model(Box::new(reply))))
             }
             Request::Driver(request) => screen::response(&request.screen, self.run_driver(&request).await),
-            Request::Tool(request) => {
-                screen::response(&request.screen, services.tools.call(program, &request).await.map(Answer::Value))
-            }
+            Request::Tool(request) => match services.tools.call(program, &request).await {
+                Ok(Returned { value, is_masked }) => {
+                    let value = screen::value(&request.screen, "the tool's result", value)?;
+                    Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
+                }
+                Err(fault) => screen::response(&request.screen, Err(fault)),
+            },
             Request::ListTools(tool) => services.tools.list(program, tool).await.map(Answer::Tools),
             Request::Sleep(duration) | Request::Deadline(duration) => {
                 tokio::time::sleep(duration).await;
@@ -109,11 +114,15 @@ impl RunContext {
     async fn run_driver(&self, request: &DriverRequest) -> Response {
         let reporter = self.reporter(&request.step, &request.model, &request.screen);
         let nested = Arc::new(Mutex::new(Usage::default()));
-        let bridge = self.bridge(request, nested.clone());
+        let has_masked = Arc::new(AtomicBool::new(request.has_masked));
+        let bridge = self.bridge(request, nested.clone(), has_masked.clone());
         let mut result = drivers::run(&self.services.config, &self.program, request, bridge, &reporter).await;
         let nested = *nested.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut result {
-            Ok(report) => report.usage += nested,
+            Ok(report) => {
+                report.usage += nested;
+                report.has_masked |= has_masked.load(Ordering::Relaxed);
+            }
             Err(fault) => fault.usage += nested,
         }
         result.map(|report| Answer::Driver(Box::new(report)))
@@ -121,8 +130,8 @@ impl RunContext {
 
     /// Runs each tool call of a CLI agent on a machine of its own, under the calling step's rules.
     /// What its models cost is added to `spent`, and so to the driver's own usage.
-    fn bridge(&self, request: &DriverRequest, spent: Arc<Mutex<Usage>>) -> ToolBridge {
-        let outer = self.stream.clone();
+    fn bridge(&self, request: &DriverRequest, spent: Arc<Mutex<Usage>>, has_masked: Arc<AtomicBool>) -> ToolBridge {
+        let (outer, spent_so_far) = (self.stream.clone(), spent.clone());
         let forward = move |record: &Record| match &record.event {
             Event::TaskCompleted | Event::TaskFailed { .. } | Event::TaskHalted { .. } | Event::TaskPaused { .. } => {}
             event => {
@@ -137,7 +146,9 @@ impl RunContext {
         let (call, depth, budget) = (request.call, request.depth, request.budget);
         Arc::new(move |tool, args| {
             let context = context.clone();
-            let bridged = BridgedCall { call, tool: tool.clone(), args, depth, budget };
+            let spent = spent_so_far.lock().unwrap_or_else(PoisonError::into_inner).cost.unwrap_or(0.0);
+            let budget = budget.map(|budget| (budget - spent).max(0.0));
+            let bridged = BridgedCall { call, tool: tool.clone(), args, depth, budget, has_masked: has_masked.clone() };
             Box::pin(async move {
                 let machine = Machine::for_tool_call(context.program.clone(), context.models.clone(), bridged);
                 match drive(machine, &mut LiveHost::new(context, None, CancellationToken::new())).await {

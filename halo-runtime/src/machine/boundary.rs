@@ -105,7 +105,10 @@ impl Run {
         value: &Value,
         latest: Option<&LatestCall>,
     ) -> Failure {
-        let Some(latest) = latest.filter(|latest| latest.value.as_ref() == Some(value)) else { return failure };
+        let Some(latest) = latest.filter(|latest| latest.value.as_ref() == Some(value)) else {
+            self.reject_gathered();
+            return failure;
+        };
         let decoder = Decoder {
             types: &self.program.types,
             rules: &self.program[latest.call].rules.output,

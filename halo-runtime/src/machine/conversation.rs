@@ -1,5 +1,6 @@
 //! One model's attempt at an agent call: turns, tool calls, retries and corrections.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use halo_check::ir::{AgentCall, CallId, CheckKind, ModelKind, Retry, Structured, Type, TypeId};
@@ -312,6 +313,7 @@ impl<'a> Conversation<'a> {
                 builtin_tools: self.call.builtin_tools.clone(),
                 max_steps: self.call.max_steps,
                 budget,
+                has_masked: self.run.has_masked.load(Ordering::Relaxed),
                 depth: place.depth,
                 screen: self.call.rules.screen.clone(),
                 timeout: self.call.directives.timeout,
@@ -323,6 +325,7 @@ impl<'a> Conversation<'a> {
             Err(blocked) => return Ok(Said::Blocked(blocked)),
         };
         self.replied(&report.text, report.usage);
+        self.run.has_masked.fetch_or(report.has_masked, Ordering::Relaxed);
         let ended_badly = Signals::fold(&report.artifacts).agent_reported_error;
         self.artifacts.extend(report.artifacts);
         if ended_badly {
@@ -343,6 +346,9 @@ impl<'a> Conversation<'a> {
         loop {
             let request = request(self.run.budget(self.call)?);
             let mut fault = match self.run.perform(&attempt(place, retries), request).await {
+                Ok(Answer::OverBudget) => {
+                    return Err(self.run.budget(self.call).err().unwrap_or_else(unexpected_answer));
+                }
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(fault) => fault,
             };

@@ -9,6 +9,7 @@ mod agent;
 mod boundary;
 mod conversation;
 mod frame;
+mod gathering;
 mod guards;
 mod mailbox;
 mod people;
@@ -17,8 +18,8 @@ mod signals;
 mod step;
 mod tool_use;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures::FutureExt;
@@ -34,7 +35,7 @@ use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
 use crate::plan::{Ending, Plan, reachable_calls};
 use crate::value::Value;
-use frame::Place;
+use frame::{LatestCall, Place};
 use mailbox::Mailbox;
 
 pub enum Command {
@@ -51,8 +52,10 @@ pub struct BridgedCall {
     pub tool: OfferedTool,
     pub args: Value,
     pub depth: usize,
-    /// What was left under `MaxSpend` when the CLI started.
+    /// What was left under `MaxSpend` when the CLI started, less what its earlier tool calls have cost.
     pub budget: Option<f64>,
+    /// Whether the run holds a mask. All tool calls of the CLI share it.
+    pub has_masked: Arc<AtomicBool>,
 }
 
 pub struct Machine {
@@ -60,6 +63,7 @@ pub struct Machine {
     /// `None` once the run has ended.
     body: Option<BoxFuture<'static, Flow<Value>>>,
     woken: Arc<Woken>,
+    max_spend: Option<f64>,
 }
 
 /// What all parts of one run share.
@@ -69,6 +73,10 @@ struct Run {
     mailbox: Arc<Mailbox>,
     /// The lowest `MaxSpend` of any call that the run can reach.
     max_spend: Option<f64>,
+    /// A secret has been masked in some result, so `[masked]` in a value may stand for data.
+    has_masked: Arc<AtomicBool>,
+    /// Replies that miss their expected type, inside lists that nothing has validated yet.
+    misfits: Mutex<Vec<Arc<LatestCall>>>,
 }
 
 /// Why evaluation cannot go on.
@@ -106,7 +114,7 @@ impl Machine {
     pub fn new(program: Arc<Program>, plan: Plan) -> Self {
         let caps = reachable_calls(&program, plan.pipeline).filter_map(|(call, _)| call.rules.max_spend);
         let max_spend = caps.reduce(f64::min);
-        Self::with_body(program, plan.models, max_spend, |run| {
+        Self::with_body(program, plan.models, max_spend, Arc::default(), |run| {
             async move {
                 let name = &run.program[plan.pipeline].name;
                 run.emit(Event::TaskStarted { pipeline: name.clone() });
@@ -118,7 +126,7 @@ impl Machine {
     }
 
     pub fn for_tool_call(program: Arc<Program>, models: Arc<[Model]>, call: BridgedCall) -> Self {
-        Self::with_body(program, models, call.budget, |run| {
+        Self::with_body(program, models, call.budget, call.has_masked.clone(), |run| {
             async move { run.chosen_call(&run.program[call.call], &call.tool, call.args, &Place::root(call.depth)).await }
                 .boxed()
         })
@@ -128,11 +136,18 @@ impl Machine {
         program: Arc<Program>,
         models: Arc<[Model]>,
         max_spend: Option<f64>,
+        has_masked: Arc<AtomicBool>,
         body: impl FnOnce(Run) -> BoxFuture<'static, Flow<Value>>,
     ) -> Self {
         let mailbox = Arc::new(Mailbox::default());
-        let body = body(Run { program, models, mailbox: mailbox.clone(), max_spend });
-        Self { mailbox, body: Some(body), woken: Arc::default() }
+        let body =
+            body(Run { program, models, mailbox: mailbox.clone(), max_spend, has_masked, misfits: Mutex::default() });
+        Self { mailbox, body: Some(body), woken: Arc::default(), max_spend }
+    }
+
+    /// What is left under the run's cap, in US dollars, if it has one.
+    pub fn budget(&self) -> Option<f64> {
+        self.max_spend.map(|cap| cap - self.mailbox.spent())
     }
 
     pub fn start(&mut self) -> Vec<Command> {

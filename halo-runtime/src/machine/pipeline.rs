@@ -150,7 +150,8 @@ impl Run {
                 open.pop();
             }
             let before = frame.latest.clone();
-            self.stage(stage, frame, &place).await.map_err(|stop| stop.at(stage.span))?;
+            let item_type = self.item_type(&self.program[frame.pipeline], position);
+            self.stage(stage, item_type, frame, &place).await.map_err(|stop| stop.at(stage.span))?;
             for open in open.iter_mut().rev().take_while(|open| open.guard.target == position) {
                 open.target_call = frame.call_since(before.as_ref());
             }

@@ -7,6 +7,7 @@ use halo_check::ir::{Binding, Call, Each, Expr, Feedback, PipelineId, SlotId, St
 
 use super::boundary::Args;
 use super::frame::{Frame, Place};
+use super::gathering::ItemType;
 use super::{Flow, Run, Stop};
 use crate::eval::{self, bounded, mismatch, pick};
 use crate::event::Event;
@@ -18,7 +19,7 @@ const DEFAULT_CONCURRENCY: u64 = 4;
 const BRANCHES_AT_ONCE: usize = 64;
 
 impl Run {
-    pub(super) async fn stage(&self, stage: &Stage, frame: &mut Frame, place: &Place) -> Flow<()> {
+    pub(super) async fn stage(&self, stage: &Stage, item_type: ItemType, frame: &mut Frame, place: &Place) -> Flow<()> {
         let types = &self.program.types;
         match &stage.kind {
             StageKind::Call(step) => self.step(step, frame, place).await?,
@@ -36,7 +37,7 @@ impl Run {
                 }
             }
             StageKind::Parallel(steps) => self.parallel(steps, frame, place).boxed().await?,
-            StageKind::Each(each) => self.each(each, frame, place).boxed().await?,
+            StageKind::Each(each) => self.each(each, item_type, frame, place).boxed().await?,
             // Its guard has let the value through.
             StageKind::Loop(_) => {}
             StageKind::Yield(question) => {
@@ -143,6 +144,7 @@ impl Run {
         })
         .await?;
         for (step, branch) in steps.iter().zip(&ended) {
+            self.gather(branch, &before, None)?;
             for slot in step.bind.slots.iter().copied().chain(self.feedback_slots(&step.call)) {
                 frame.set(slot, branch.slots[slot.index()].clone());
             }
@@ -159,7 +161,7 @@ impl Run {
             .filter_map(|precheck| if let Feedback::Bind(slot) = precheck.feedback { Some(slot) } else { None })
     }
 
-    async fn each(&self, each: &Each, frame: &mut Frame, place: &Place) -> Flow<()> {
+    async fn each(&self, each: &Each, item_type: ItemType, frame: &mut Frame, place: &Place) -> Flow<()> {
         let scope = frame.scope(&self.program.types);
         let list = scope.value(&each.items)?;
         let items = list.as_array().ok_or_else(|| mismatch("`each` goes through a list", &list).at(each.items.span))?;
@@ -179,8 +181,10 @@ impl Run {
             branch.set(each.item, items[index].clone());
             branch.set(each.index, index.into());
             let place = place.numbered("item", index);
+            let before = &before;
             async move {
-                self.step(&each.step, &mut branch, &place).await.map_err(|stop| match stop {
+                let ended = self.step(&each.step, &mut branch, &place).await;
+                ended.and_then(|()| Ok(self.gather(&branch, before, item_type)?)).map_err(|stop| match stop {
                     Stop::Failed(failure) => {
                         Failure { message: format!("item {index}: {}", failure.message), ..*failure }.into()
                     }

@@ -1,6 +1,8 @@
 //! Tool calls: those that a pipeline makes, and those that an agent chooses.
 
-use halo_check::ir::{AgentCall, Equipment, Retry, Segment, ToolCall};
+use std::sync::atomic::Ordering;
+
+use halo_check::ir::{AgentCall, Equipment, Retry, Segment, ToolCall, ToolProvider};
 
 use super::boundary::named_args;
 use super::conversation::attempt;
@@ -61,16 +63,40 @@ impl Run {
     }
 
     async fn run_tool(&self, request: ToolRequest, retry: Option<Retry>, step: &str, place: &Place) -> Flow<Value> {
+        self.refuse_masks(&request)?;
         let repeatable = tools::is_repeatable(&self.program, &request);
         let mut retries = 0;
         loop {
             match self.perform(&attempt(place, retries), Request::Tool(Box::new(request.clone()))).await {
                 Ok(Answer::Value(result)) => return Ok(result),
+                Ok(Answer::Masked(result)) => {
+                    self.has_masked.store(true, Ordering::Relaxed);
+                    return Ok(result);
+                }
                 Ok(_) => return Err(unexpected_answer()),
                 Err(fault) if repeatable => self.back_off(fault, retry, &mut retries, step, place).await?,
                 Err(fault) => return Err(Stop::Failed(fault.failure)),
             }
         }
+    }
+
+    /// The tool would save or send the mask as if it were the data.
+    fn refuse_masks(&self, request: &ToolRequest) -> Result<(), Failure> {
+        let tool = &self.program[request.tool];
+        if !self.has_masked.load(Ordering::Relaxed) || matches!(tool.provider, ToolProvider::Signals(_)) {
+            return Ok(());
+        }
+        let in_placeholder =
+            |piece: &Piece| matches!(piece, Piece::Data(text) if tools::holds_mask(&text.as_str().into()));
+        if !request.input.iter().chain([&request.args]).any(tools::holds_mask)
+            && !request.template.iter().flatten().any(in_placeholder)
+        {
+            return Ok(());
+        }
+        let message = format!("`{}` was not called: it would be given a mask in place of a secret", tool.name);
+        Err(Failure::new(ErrorKind::ToolError, message).with_help(
+            "keep the secret out of the data; if an `Env` value is only a setting, end its name in a word such as `_NAME`",
+        ))
     }
 
     /// The methods that the agent may choose from. What its rules forbid it never hears of.

@@ -374,6 +374,10 @@ impl Host for JournalHost<'_> {
         if self.is_quiet { self.withheld = Some(event) } else { self.live.emit(event) }
     }
 
+    fn set_budget(&mut self, left: f64) {
+        self.live.set_budget(left);
+    }
+
     async fn next(&mut self) -> Delivery {
         if self.error.is_some() {
             return Delivery::Cancelled;

@@ -1,6 +1,6 @@
 //! The tools that a program declares.
 //!
-//! Every call leaves through [`Toolbox::call`], which masks `Env` values in results and errors,
+//! Every call leaves through [`Toolbox::call`], which masks secrets in results and errors,
 //! so no provider has to. Dropping a call's future stops its work.
 
 mod bash;
@@ -10,22 +10,24 @@ mod mcp;
 mod methods;
 pub(crate) mod process;
 mod secrets;
+mod sensitivity;
 mod sql;
 mod workspace;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::{Program, ToolId, ToolProvider};
 
 use crate::config::Config;
-use crate::effect::{Fault, ToolRequest, ToolSpec};
+use crate::effect::{Fault, Piece, ToolRequest, ToolSpec};
 use crate::failure::ErrorKind;
 use crate::providers::HttpClients;
 use crate::value::Value;
 use call::{Call, Outcome, Problem, Scope};
 pub(crate) use methods::{check_arguments, known_methods};
-pub(crate) use secrets::{Secrets, secret_names};
+pub(crate) use secrets::{Secret, Secrets, holds_mask};
+pub(crate) use sensitivity::{Output, secrets_in, variable_names};
 
 /// Holds what calls and runs share. Each part starts when it is first used.
 pub(crate) struct Toolbox {
@@ -34,8 +36,13 @@ pub(crate) struct Toolbox {
     mcp: mcp::Servers,
     sqlite: sql::Sqlite,
     postgres: sql::Postgres,
-    /// By the variables that a program names.
-    secrets: Shared<BTreeSet<String>, Secrets>,
+    secrets: Shared<Vec<Secret>, Secrets>,
+}
+
+pub(crate) struct Returned {
+    pub value: Value,
+    /// A secret in it has been replaced.
+    pub is_masked: bool,
 }
 
 impl Toolbox {
@@ -50,14 +57,25 @@ impl Toolbox {
         }
     }
 
-    pub async fn call(&self, program: &Program, request: &ToolRequest) -> Result<Value, Fault> {
+    pub async fn call(&self, program: &Program, request: &ToolRequest) -> Result<Returned, Fault> {
         let call = Call { scope: Scope::new(&self.config, program, request.tool), request };
-        let secrets = self.secrets(program);
-        self.dispatch(&call).await.and_then(|result| Ok(secrets.mask_value(result)?)).map_err(|problem| {
+        self.dispatch(&call).await.and_then(|result| self.masked(program, request, result)).map_err(|problem| {
             let dot = if request.method.is_empty() { "" } else { "." };
             let subject = format!("{}{dot}{}", call.scope.tool.name, request.method);
+            let secrets = self.secrets(program, Output::ToolError(request.tool));
             fault(&secrets, &subject, problem, is_repeatable(program, request))
         })
+    }
+
+    fn masked(&self, program: &Program, request: &ToolRequest, result: Value) -> Outcome<Returned> {
+        let provider = &program[request.tool].provider;
+        let command = if matches!(provider, ToolProvider::Bash { .. }) { script(request) } else { String::new() };
+        let secrets = self.secrets(program, Output::ToolResult(request.tool, &command));
+        let value = match provider {
+            ToolProvider::Bash { .. } | ToolProvider::Workspace { .. } => secrets.mask_texts(result.clone())?,
+            _ => secrets.mask_value(result.clone())?,
+        };
+        Ok(Returned { is_masked: value != result, value })
     }
 
     async fn dispatch(&self, call: &Call<'_>) -> Outcome<Value> {
@@ -81,25 +99,33 @@ impl Toolbox {
         if let Some(methods) = known_methods(program, tool) {
             return Ok(methods);
         }
-        let (scope, secrets) = (Scope::new(&self.config, program, tool), self.secrets(program));
+        let scope = Scope::new(&self.config, program, tool);
+        let secrets = self.secrets(program, Output::ToolResult(tool, ""));
         let listing = async {
             let methods = self.mcp.connect(&scope, &self.http).await?.methods().await?;
             // Servers describe their own settings, and what they say goes into prompts.
             methods.into_iter().map(|method| Ok(secrets.mask_method(method)?)).collect::<Outcome<_>>()
         };
-        listing.await.map_err(|problem| fault(&secrets, &scope.tool.name, problem, true))
+        listing
+            .await
+            .map_err(|problem| fault(&self.secrets(program, Output::ToolError(tool)), &scope.tool.name, problem, true))
     }
 
     pub async fn shut_down(&self) {
         self.mcp.shut_down().await;
     }
 
-    /// Those of all the program's tools and of the providers, since a tool can print `.env`.
-    fn secrets(&self, program: &Program) -> Arc<Secrets> {
-        self.secrets.get(secret_names(program), |names| {
-            Secrets::new(names.iter().filter_map(|name| self.config.env(name)).chain(self.config.provider_keys()))
-        })
+    fn secrets(&self, program: &Program, output: Output) -> Arc<Secrets> {
+        self.secrets.get(secrets_in(output, program, &self.config), |secrets| Secrets::new(secrets))
     }
+}
+
+/// What the shell runs as code in a call of `Bash`.
+fn script(request: &ToolRequest) -> String {
+    let Some(pieces) = &request.template else {
+        return request.args.get("command").map(Value::to_text).unwrap_or_default();
+    };
+    pieces.iter().map(|piece| if let Piece::Literal(text) = piece { text } else { " " }).collect()
 }
 
 fn fault(secrets: &Secrets, subject: &str, problem: Problem, repeatable: bool) -> Fault {

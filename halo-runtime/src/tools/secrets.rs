@@ -1,70 +1,122 @@
-//! Masks the values of `Env.NAME` in what a tool gives back.
+//! Masks secrets in what a tool or a CLI agent gives back.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
+use std::ops::Range;
 
-use halo_check::ir::{Program, Setting, SettingPart, ToolProvider};
-use percent_encoding::percent_decode_str;
 use regex::{Regex, RegexBuilder};
 
 use crate::effect::ToolSpec;
 use crate::value::Value;
 
 const MASK: &str = "[masked]";
-/// A shorter value, such as `.` or `1`, is no secret, and masking it would ruin every result.
-const MIN_LENGTH: usize = 4;
+/// A shorter secret may be a part of a word or a number by chance.
+const UNMISTAKABLE_LENGTH: usize = 8;
 /// Of a long message, this many characters are kept at each end.
 const MESSAGE_END: usize = 1500;
 
-/// The variables that the program's tools read.
-pub(crate) fn secret_names(program: &Program) -> BTreeSet<String> {
-    let parts = program.tools.iter().flat_map(|tool| settings(&tool.provider)).flat_map(|setting| &setting.0);
-    parts.filter_map(|part| if let SettingPart::Env { name, .. } = part { Some(name.clone()) } else { None }).collect()
+/// A value, and where it counts as found.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Secret {
+    Anywhere(String),
+    /// Not inside a longer word or number.
+    Word(String),
+    /// As `NAME=value`, which is how `env` and a `.env` file show it.
+    Assigned {
+        name: String,
+        value: String,
+    },
 }
 
-fn settings(provider: &ToolProvider) -> Vec<&Setting> {
-    match provider {
-        ToolProvider::Signals(_) => Vec::new(),
-        ToolProvider::McpStdio { command, env } => env.iter().map(|(_, value)| value).chain([command]).collect(),
-        ToolProvider::Bash { cwd, env } => env.iter().map(|(_, value)| value).chain(cwd).collect(),
-        ToolProvider::McpHttp { url, api_key } | ToolProvider::Http { url, api_key, .. } => {
-            api_key.iter().chain([url]).collect()
+impl Secret {
+    pub fn new(value: &str) -> Self {
+        let value = value.trim();
+        if value.chars().count() < UNMISTAKABLE_LENGTH {
+            Self::Word(value.into())
+        } else {
+            Self::Anywhere(value.into())
         }
-        ToolProvider::Workspace { dir: only, .. }
-        | ToolProvider::Sqlite { path: only, .. }
-        | ToolProvider::Postgres { url: only, .. } => vec![only],
+    }
+}
+
+struct Pattern {
+    /// Its one group is the value.
+    regex: Regex,
+    is_word: bool,
+}
+
+impl Pattern {
+    fn new(secret: &Secret) -> Result<Self, regex::Error> {
+        let (before, value) = match secret {
+            Secret::Anywhere(value) | Secret::Word(value) => (String::new(), value),
+            Secret::Assigned { name, value } => (format!(r#"(?-u:\b){}=["']?"#, regex::escape(name)), value),
+        };
+        let value: String = value.chars().map(spellings).collect();
+        let regex = RegexBuilder::new(&format!("{before}({value})")).size_limit(1 << 28).build()?;
+        Ok(Self { regex, is_word: !matches!(secret, Secret::Anywhere(_)) })
+    }
+
+    fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        let found = self.regex.captures_iter(text).filter_map(|groups| Some(groups.get(1)?.range()));
+        found.filter(|range| !self.is_word || stands_alone(text, range))
+    }
+}
+
+/// Letters end a number and digits end a word, so `pin123` shows the secret `123`, and `41235` does not.
+fn stands_alone(text: &str, range: &Range<usize>) -> bool {
+    let joins = |a: Option<char>, b: Option<char>| {
+        a.zip(b).is_some_and(|(a, b)| a.is_numeric() && b.is_numeric() || is_cased(a) && is_cased(b))
+    };
+    let (before, found, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+    let is_escape = matches!(
+        before.as_bytes(),
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] | [.., b'%', b'0'..=b'7', _]
+    );
+    (is_escape || !joins(before.chars().next_back(), found.chars().next()))
+        && !joins(found.chars().next_back(), after.chars().next())
+}
+
+/// Scripts without letter case are often written without spaces too.
+fn is_cased(character: char) -> bool {
+    character.is_lowercase() || character.is_uppercase()
+}
+
+/// Whether a value that a tool is about to be given has a mask in it.
+pub(crate) fn holds_mask(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+        Value::String(text) => text.contains(MASK),
+        Value::Array(items) => items.iter().any(holds_mask),
+        Value::Object(object) => object.entries().iter().any(|(key, field)| key.contains(MASK) || holds_mask(field)),
     }
 }
 
 pub(crate) struct Secrets {
-    /// `None` with nothing to mask. After an error nothing may be shown at all.
-    pattern: Result<Option<Regex>, regex::Error>,
+    /// After an error nothing may be shown at all.
+    patterns: Result<Vec<Pattern>, regex::Error>,
 }
 
 impl Secrets {
-    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut secrets = Vec::new();
-        for value in values {
-            // A server knows a URL's password by itself, and may quote it so.
-            let url = url::Url::parse(&value).ok();
-            let password = url.as_ref().and_then(url::Url::password);
-            secrets.extend(password.map(|password| percent_decode_str(password).decode_utf8_lossy().into_owned()));
-            secrets.push(value.trim().to_owned());
-        }
-        secrets.retain(|secret| secret.chars().count() >= MIN_LENGTH);
-        // The first alternative wins, and one secret may start with another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let alternatives: Vec<String> = secrets.iter().map(|secret| secret.chars().map(spellings).collect()).collect();
-        let build = || RegexBuilder::new(&alternatives.join("|")).size_limit(1 << 28).build();
-        Self { pattern: (!alternatives.is_empty()).then(build).transpose() }
+    pub fn new(secrets: &[Secret]) -> Self {
+        Self { patterns: secrets.iter().map(Pattern::new).collect() }
     }
 
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        match &self.pattern {
-            Ok(None) => text.into(),
-            Ok(Some(pattern)) => pattern.replace_all(text, MASK),
-            Err(_) => MASK.into(),
+        let Ok(patterns) = &self.patterns else { return MASK.into() };
+        let mut found: Vec<_> = patterns.iter().flat_map(|pattern| pattern.find(text)).collect();
+        if found.is_empty() {
+            return text.into();
         }
+        found.sort_by_key(|range| range.start);
+        let (mut masked, mut end) = (String::new(), 0);
+        for range in found {
+            // Secrets that overlap share one mask.
+            if range.start >= end {
+                masked.extend([&text[end..range.start], MASK]);
+            }
+            end = end.max(range.end);
+        }
+        (masked + &text[end..]).into()
     }
 
     /// Masked first and shortened second, so that no cut leaves half of a secret.
@@ -77,11 +129,21 @@ impl Secrets {
     }
 
     pub fn mask_value(&self, value: Value) -> Result<Value, String> {
-        match &self.pattern {
-            Ok(None) => Ok(value),
-            Ok(Some(_)) => self.masked_copy(&value),
+        match self.patterns.as_deref() {
+            Ok([]) => Ok(value),
+            Ok(_) => self.masked_copy(&value),
             Err(_) => Err("an `Env` value is too long to be masked".into()),
         }
+    }
+
+    /// For a result that Halo has put together. Its field names and counts are Halo's own, and keep their type.
+    pub(super) fn mask_texts(&self, value: Value) -> Result<Value, String> {
+        let Value::Object(object) = &value else { return self.mask_value(value) };
+        let fields = object.entries().iter().cloned().map(|(key, field)| match field {
+            Value::Number(_) => Ok((key, field)),
+            _ => Ok((key, self.mask_value(field)?)),
+        });
+        Ok(Value::Object(fields.collect::<Result<_, String>>()?))
     }
 
     fn masked_copy(&self, value: &Value) -> Result<Value, String> {

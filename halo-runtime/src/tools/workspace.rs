@@ -6,10 +6,15 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use halo_check::ir::Screen;
+
 use super::call::{Call, Outcome, Problem, blocking};
 use crate::effect::Piece;
 use crate::limits::VALUE_BYTES;
+use crate::screen;
 use crate::value::Value;
+
+const REDACTION_MARK: &str = "[REDACTED:";
 
 pub(super) async fn run(call: &Call<'_>, root: PathBuf, writable: bool) -> Outcome<Value> {
     let path: String = match call.template() {
@@ -22,9 +27,14 @@ pub(super) async fn run(call: &Call<'_>, root: PathBuf, writable: bool) -> Outco
         "list" => blocking(move || Place::find(&root, path)?.list()).await,
         "write" if writable => {
             let content = call.argument_or_input("content")?.to_pretty_text();
+            // A pipeline may well save what it has redacted. An agent was never shown what the marks stand for.
+            let screen = (call.request.chosen_by_model && content.contains(REDACTION_MARK))
+                .then(|| Screen { block: Vec::new(), ..call.request.screen.clone() });
             blocking(move || {
                 fs::create_dir_all(&root).map_err(|error| format!("cannot make `{}`: {error}", root.display()))?;
-                Place::find(&root, path)?.write(&content)
+                let place = Place::find(&root, path)?;
+                screen.map_or(Ok(()), |screen| place.keep_what_is_redacted(&screen))?;
+                place.write(&content)
             })
             .await
         }
@@ -81,6 +91,15 @@ impl Place {
         }
         let text = String::from_utf8(bytes).map_err(|_| format!("`{}` is not UTF-8 text", self.given))?;
         Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).into())
+    }
+
+    /// Refuses to replace a file in which `Redact` hides something.
+    fn keep_what_is_redacted(&self, screen: &Screen) -> Outcome<()> {
+        let Ok(Value::String(old)) = self.read() else { return Ok(()) };
+        if screen::text(screen, "the file", old.to_string()).is_ok_and(|redacted| *redacted == *old) {
+            return Ok(());
+        }
+        Err(format!("`{}` holds data that `Redact` hides, and would get marks in place of it", self.given).into())
     }
 
     fn list(&self) -> Outcome<Value> {

@@ -1,0 +1,146 @@
+//! Holds paid calls back, so that those in flight together pass a spending cap by about one call.
+//!
+//! A call's cost is known only when it ends. Until then it counts as costing what the dearest call
+//! from its place in the program did, and more if its prompt is longer. This is a host's work and not
+//! the machine's, so that a cap has no bearing on the order of the requests in a journal.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use halo_check::ir::{CallId, ModelKind};
+
+use crate::effect::{Answer, EffectKey, Message, Request, Response};
+
+/// An agent call in the program, and a model that answers it.
+type Source = (CallId, String);
+
+#[derive(Default)]
+struct Costs {
+    /// How many calls have shown their cost.
+    known: usize,
+    dearest: f64,
+    dearest_per_byte: f64,
+    running: usize,
+    running_bytes: usize,
+}
+
+impl Costs {
+    fn reserved(&self) -> f64 {
+        match (self.running, self.known) {
+            (0, _) => 0.0,
+            (_, 0) => f64::INFINITY,
+            _ => (self.dearest * self.running as f64).max(self.dearest_per_byte * self.running_bytes as f64),
+        }
+    }
+
+    /// One cheap call says little of the next hundred, so the number in flight grows with what is known.
+    fn has_room(&self) -> bool {
+        self.running <= self.known
+    }
+}
+
+struct Paid {
+    source: Source,
+    prompt_bytes: usize,
+}
+
+impl Paid {
+    fn of(request: &Request) -> Option<Self> {
+        let (call, model, prompt_bytes) = match request {
+            Request::Model(request) => (request.call, &request.model, request.messages.iter().map(bytes).sum()),
+            Request::Driver(request) => (request.call, &request.model, request.prompt.len()),
+            _ => return None,
+        };
+        (model.kind != ModelKind::Local).then(|| Self { source: (call, model.id.clone()), prompt_bytes })
+    }
+}
+
+fn bytes(message: &Message) -> usize {
+    match message {
+        Message::User(text) => text.len(),
+        Message::Assistant(turn) => turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>(),
+        Message::ToolResults(results) => results.iter().map(|result| result.content.len()).sum(),
+    }
+}
+
+pub(crate) enum Release {
+    Start(EffectKey, Request),
+    /// The cap was reached while the call waited. It is to be answered with [`Answer::OverBudget`].
+    Refuse(EffectKey),
+}
+
+#[derive(Default)]
+pub(crate) struct Pacer {
+    /// In US dollars. `None` in a run with no cap.
+    left: Option<f64>,
+    /// The order of `held`. A key that is no longer there has been cancelled.
+    queue: VecDeque<EffectKey>,
+    held: BTreeMap<EffectKey, (Paid, Request)>,
+    running: BTreeMap<EffectKey, Paid>,
+    costs: BTreeMap<Source, Costs>,
+}
+
+impl Pacer {
+    pub fn set_budget(&mut self, left: f64) {
+        self.left = Some(left);
+    }
+
+    /// Keeps a paid call for [`Pacer::release`], and gives any other request back.
+    pub fn hold(&mut self, key: &EffectKey, request: Request) -> Option<Request> {
+        let Some(paid) = self.left.and_then(|_| Paid::of(&request)) else { return Some(request) };
+        self.queue.push_back(key.clone());
+        self.held.insert(key.clone(), (paid, request));
+        None
+    }
+
+    /// The next call that need wait no longer. If none is running, there is one as long as any is held.
+    pub fn release(&mut self) -> Option<Release> {
+        while self.queue.pop_front_if(|key| !self.held.contains_key(key)).is_some() {}
+        let (left, (next, _)) = (self.left?, self.held.get(self.queue.front()?)?);
+        let is_affordable = self.costs.values().map(Costs::reserved).sum::<f64>() < left
+            && self.costs.get(&next.source).is_none_or(Costs::has_room);
+        // The refusal ends the run, and would leave the cost of the running calls unrecorded.
+        if !is_affordable && !self.running.is_empty() {
+            return None;
+        }
+        let (key, (paid, mut request)) = self.held.remove_entry(&self.queue.pop_front()?)?;
+        if !is_affordable {
+            return Some(Release::Refuse(key));
+        }
+        if let Request::Driver(request) = &mut request {
+            request.budget = Some(left);
+        }
+        let costs = self.costs.entry(paid.source.clone()).or_default();
+        costs.running += 1;
+        costs.running_bytes += paid.prompt_bytes;
+        self.running.insert(key.clone(), paid);
+        Some(Release::Start(key, request))
+    }
+
+    pub fn answered(&mut self, key: &EffectKey, response: &Response) {
+        let cost = match response {
+            Ok(Answer::Model(reply)) => Some(reply.usage.cost.unwrap_or(0.0)),
+            Ok(Answer::Driver(report)) => Some(report.usage.cost.unwrap_or(0.0)),
+            Ok(_) => None,
+            // That a call was turned away for nothing says nothing of what an answer costs.
+            Err(fault) => fault.usage.cost.filter(|cost| *cost > 0.0),
+        };
+        self.end(key, cost);
+    }
+
+    pub fn cancel(&mut self, key: &EffectKey) {
+        self.held.remove(key);
+        self.end(key, None);
+    }
+
+    fn end(&mut self, key: &EffectKey, cost: Option<f64>) {
+        let Some(Paid { source, prompt_bytes }) = self.running.remove(key) else { return };
+        let costs = self.costs.entry(source).or_default();
+        costs.running -= 1;
+        costs.running_bytes -= prompt_bytes;
+        if let Some(cost) = cost {
+            costs.known += 1;
+            costs.dearest = costs.dearest.max(cost);
+            costs.dearest_per_byte = costs.dearest_per_byte.max(cost / prompt_bytes.max(1) as f64);
+        }
+    }
+}

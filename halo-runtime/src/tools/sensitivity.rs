@@ -1,0 +1,234 @@
+//! Tells the secrets among the variables that tools read from the settings.
+//!
+//! Masking a setting alters data, and not masking a secret leaks it. So a variable is judged by its
+//! place in the declaration, then by its name, and last by the look of its value.
+
+use std::collections::BTreeSet;
+
+use halo_check::ir::{Program, Setting, SettingPart, ToolId, ToolProvider};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::secrets::Secret;
+use crate::config::Config;
+
+/// Any word of a name.
+const SECRET_WORDS: &str = "AUTH AUTHORIZATION BEARER CERT COOKIE CRED CREDENTIAL CREDENTIALS CREDS CVC CVV DSN HOOK \
+    JWT KEY KEYS OTP PASS PAT PIN PRIVATE PW PWD SALT SESSION SIG SIGNATURE SK SSN TOTP";
+/// These also count at the end of a longer word, as in `PGPASSWORD`.
+const SECRET_ENDINGS: &str = "APIKEY PASSCODE PASSPHRASE PASSWD PASSWORD SECRET SECRETS TOKEN WEBHOOK";
+/// The last word of a name.
+const SETTING_WORDS: &str = "BRANCH BUCKET CI COUNT COUNTRY CURRENCY DATE DEBUG DIR DIRECTORY DOMAIN ENV ENVIRONMENT \
+    FILE FOLDER FORMAT HOME HOST HOSTNAME LANG LANGUAGE LEVEL LIMIT LOCALE LOG MODE MODEL NAME NAMESPACE PATH PORT \
+    PROFILE PROJECT REGION RETRIES ROOT SIZE STAGE TABLE TARGET TIMEOUT TMPDIR TYPE TZ USER USERNAME VERSION YEAR ZONE";
+const URL_WORDS: &str = "ENDPOINT URI URL";
+
+/// A shorter value can be guessed at once, and stands in nearly every text.
+const SHORTEST_SECRET: usize = 3;
+/// A shorter secret is too likely to be a row's id or a word to mask it in tools that cannot know it.
+const SHORTEST_EVERYWHERE: usize = 4;
+
+/// Where a tool's declaration reads a variable.
+#[derive(Clone, Copy, PartialEq)]
+enum Place<'p> {
+    Key,
+    Path,
+    Url,
+    Command,
+    /// In `env:`, under this name.
+    Environment(&'p str),
+}
+
+struct Use<'p> {
+    tool: ToolId,
+    name: &'p str,
+    place: Place<'p>,
+}
+
+fn uses(program: &Program) -> Vec<Use<'_>> {
+    let mut uses = Vec::new();
+    for (tool, declared) in (0..).map(ToolId).zip(&program.tools) {
+        for (place, setting) in settings(&declared.provider) {
+            uses.extend(setting.0.iter().filter_map(|part| match part {
+                SettingPart::Env { name, .. } => Some(Use { tool, name, place }),
+                SettingPart::Text(_) => None,
+            }));
+        }
+    }
+    uses
+}
+
+fn settings(provider: &ToolProvider) -> Vec<(Place<'_>, &Setting)> {
+    fn environment(env: &[(String, Setting)]) -> impl Iterator<Item = (Place<'_>, &Setting)> {
+        env.iter().map(|(name, value)| (Place::Environment(name), value))
+    }
+    match provider {
+        ToolProvider::Signals(_) => Vec::new(),
+        ToolProvider::McpStdio { command, env } => environment(env).chain([(Place::Command, command)]).collect(),
+        ToolProvider::Bash { cwd, env } => environment(env).chain(cwd.iter().map(|cwd| (Place::Path, cwd))).collect(),
+        ToolProvider::McpHttp { url, api_key } | ToolProvider::Http { url, api_key, .. } => {
+            api_key.iter().map(|key| (Place::Key, key)).chain([(Place::Url, url)]).collect()
+        }
+        ToolProvider::Workspace { dir: path, .. } | ToolProvider::Sqlite { path, .. } => vec![(Place::Path, path)],
+        ToolProvider::Postgres { url, .. } => vec![(Place::Url, url)],
+    }
+}
+
+/// The variables that the program's tools read.
+pub(crate) fn variable_names(program: &Program) -> BTreeSet<&str> {
+    uses(program).iter().map(|it| it.name).collect()
+}
+
+/// The text that is to be masked.
+#[derive(Clone, Copy)]
+pub(crate) enum Output<'a> {
+    /// With the command, if it is a shell's.
+    ToolResult(ToolId, &'a str),
+    ToolError(ToolId),
+    /// What a CLI agent says.
+    Agent,
+}
+
+/// What has to be masked in this output. The providers' keys are among it, since a tool can print `.env`.
+pub(crate) fn secrets_in(output: Output, program: &Program, config: &Config) -> Vec<Secret> {
+    let uses = uses(program);
+    let mut secrets: Vec<_> = config.provider_keys().map(|key| Secret::new(&key)).collect();
+    for name in variable_names(program) {
+        let Some(value) = config.env(name) else { continue };
+        let variable = Variable { value: value.trim(), uses: uses.iter().filter(|it| it.name == name).collect() };
+        secrets.extend(variable.secrets_in(output, program));
+    }
+    secrets
+}
+
+enum Sensitivity {
+    Setting,
+    /// These parts of the value are secret.
+    Secret(Vec<String>),
+    /// A plain word or number under a name that says nothing.
+    Unknown,
+}
+
+struct Variable<'a> {
+    value: &'a str,
+    uses: Vec<&'a Use<'a>>,
+}
+
+impl Variable<'_> {
+    /// Its own name, and those that a child process knows it by.
+    fn names(&self) -> BTreeSet<&str> {
+        let aliases = self.uses.iter().filter_map(|it| match it.place {
+            Place::Environment(alias) => Some(alias),
+            _ => None,
+        });
+        self.uses.iter().map(|it| it.name).chain(aliases).collect()
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        let (value, names) = (self.value, self.names());
+        let stands_at = |place| self.uses.iter().any(|it| it.place == place);
+        let ends_in = |list| names.iter().any(|name| words(name).last().is_some_and(|word| is_listed(word, list)));
+        let whole = || Sensitivity::Secret([value.to_owned()].into_iter().chain(url_password(value)).collect());
+        if stands_at(Place::Key) {
+            return whole();
+        }
+        if stands_at(Place::Path) || names.contains("PWD") || matches!(value, "true" | "false") {
+            return Sensitivity::Setting;
+        }
+        let (sounds_secret, sounds_plain) = (names.iter().any(|name| names_a_secret(name)), ends_in(SETTING_WORDS));
+        let url = if value.contains("://") {
+            Url::parse(value).ok()
+        } else {
+            // A placeholder in a URL may as well be a token as a host.
+            let is_url = ends_in(URL_WORDS) || stands_at(Place::Url) && value.contains('/');
+            Url::parse(&format!("https://{value}")).ok().filter(|_| is_url)
+        };
+        match (url, sounds_secret, sounds_plain) {
+            (_, true, false) => whole(),
+            (Some(url), ..) if holds_a_credential(&url) => whole(),
+            (Some(_), ..) | (None, false, true) => Sensitivity::Setting,
+            (None, ..) if is_plain(value) => Sensitivity::Unknown,
+            (None, ..) => whole(),
+        }
+    }
+
+    fn secrets_in(&self, output: Output, program: &Program) -> Vec<Secret> {
+        let tool = match output {
+            Output::ToolResult(tool, _) | Output::ToolError(tool) => Some(tool),
+            Output::Agent => None,
+        };
+        let is_given = self.uses.iter().any(|it| Some(it.tool) == tool);
+        // A child process can read `.env`, whatever it is given.
+        let runs_programs = tool.is_some_and(|tool| {
+            matches!(program[tool].provider, ToolProvider::Bash { .. } | ToolProvider::McpStdio { .. })
+        });
+        let is_asked_for = match output {
+            Output::ToolResult(_, command) => {
+                let names = self.names();
+                command.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').any(|word| names.contains(word))
+            }
+            // An error is not data, so nothing is lost by masking it.
+            Output::ToolError(_) => true,
+            Output::Agent => false,
+        };
+        let shortest = if is_given || runs_programs { SHORTEST_SECRET } else { SHORTEST_EVERYWHERE };
+        let is_long_enough = |value: &str| value.chars().count() >= shortest;
+        match self.sensitivity() {
+            Sensitivity::Secret(parts) => {
+                parts.iter().filter(|part| is_long_enough(part)).map(|part| Secret::new(part)).collect()
+            }
+            Sensitivity::Setting => Vec::new(),
+            Sensitivity::Unknown if !is_long_enough(self.value) => Vec::new(),
+            Sensitivity::Unknown if is_given && is_asked_for => vec![Secret::Word(self.value.into())],
+            Sensitivity::Unknown if runs_programs => {
+                let assigned = |name: &str| Secret::Assigned { name: name.into(), value: self.value.into() };
+                self.names().into_iter().map(assigned).collect()
+            }
+            Sensitivity::Unknown => Vec::new(),
+        }
+    }
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|it: char| !it.is_ascii_alphabetic()).filter(|word| !word.is_empty())
+}
+
+fn is_listed(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+fn names_a_secret(name: &str) -> bool {
+    words(&name.to_ascii_uppercase())
+        .any(|word| is_listed(word, SECRET_WORDS) || SECRET_ENDINGS.split(' ').any(|ending| word.ends_with(ending)))
+}
+
+/// A server knows a URL's password by itself, and may quote it so.
+fn url_password(value: &str) -> Option<String> {
+    let url = Url::parse(value).ok()?;
+    let in_query = || Some(url.query_pairs().find(|(name, _)| names_a_secret(name))?.1.into_owned());
+    url.password().map(|password| percent_decode_str(password).decode_utf8_lossy().into_owned()).or_else(in_query)
+}
+
+/// A webhook's token is a part of its path.
+fn holds_a_credential(url: &Url) -> bool {
+    url.password().is_some()
+        || url.query_pairs().any(|(name, value)| names_a_secret(&name) || !is_plain(&value))
+        || !url.path().split('/').chain([url.username()]).all(is_plain)
+}
+
+/// A few words and small numbers, such as `prod`, `eu-west-1` or `v2.14`, and nothing that looks generated.
+fn is_plain(value: &str) -> bool {
+    let is_plain_run = |run: &str| {
+        let is_word = run.chars().all(char::is_alphabetic)
+            && (!run.chars().skip(1).any(char::is_uppercase) || !run.chars().any(char::is_lowercase));
+        match run.chars().count() {
+            0..=4 => run.chars().all(char::is_alphanumeric),
+            5 => is_word || run.chars().all(|it| it.is_ascii_digit()),
+            6..=14 => is_word,
+            _ => false,
+        }
+    };
+    value.chars().count() <= 24
+        && value.chars().filter(char::is_ascii_digit).count() <= 8
+        && value.split([' ', '-', '_', '.', '/', ':', ',']).all(is_plain_run)
+}
