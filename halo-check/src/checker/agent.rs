@@ -227,6 +227,8 @@ impl<'a> Checker<'a> {
             first_tool: None,
             offered: settings.offered,
             expected: None,
+            quoting: None,
+            quotes: false,
             validates: directives.correct > 0 || !directives.cascade.is_empty(),
             settings: settings.sampling,
             max_steps: settings.max_steps,

@@ -10,6 +10,7 @@ mod literals;
 mod names;
 mod pipeline;
 mod policy;
+mod quoting;
 mod relate;
 mod reply_rules;
 mod schema;
@@ -78,6 +79,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
         taint: taint::Taint::default(),
         literals: literals::Literals::default(),
         reply_rules: FxHashMap::default(),
+        quoting: quoting::Uses::default(),
         broken: false,
         suggestion_budget: Cell::new(SUGGESTION_BUDGET),
         diagnostics,
@@ -88,12 +90,14 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
     checker.declare();
     checker.lower_aliases();
     checker.lower_schemas();
+    checker.refuse_idle_quoting();
     checker.lower_tools();
     checker.lower_policies();
     checker.lower_agents();
     checker.lower_pipelines();
     checker.lower_tests();
     checker.check_reply_rules();
+    checker.warn_of_unchecked_quotes();
     checker.warn_of_unvalidated_writes();
     checker.warn_of_unused();
     checker.export();
@@ -136,6 +140,7 @@ struct Checker<'a> {
     literals: literals::Literals,
     /// By the span of their conditions.
     reply_rules: FxHashMap<Span, reply_rules::ReplyRule>,
+    quoting: quoting::Uses,
     /// The declaration at hand has a syntax error, so what it lacks may only have been lost.
     broken: bool,
     suggestion_budget: Cell<usize>,

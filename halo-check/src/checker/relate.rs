@@ -195,7 +195,7 @@ impl Typer {
         };
         let id = self.table.add_schema(Schema::default());
         for (name, ty) in fields.iter().cloned() {
-            self.add_field(id, Field { name, doc: None, ty, constraints: Vec::new() }, None);
+            self.add_field(id, Field { name, doc: None, ty, constraints: Vec::new(), quoting: None }, None);
         }
         let ty = self.of_schema(id);
         self.extents.insert(ty, extent);

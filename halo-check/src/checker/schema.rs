@@ -10,7 +10,7 @@ use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
 use crate::ide::{Symbol, SymbolKind};
-use crate::ir::{Constraint, Extra, Field, Format, SchemaId, Type, TypeId};
+use crate::ir::{Constraint, Extra, Field, Format, Quoting, SchemaId, Type, TypeId};
 
 const CONSTRAINTS: Glossary = &[
     ("min", "The lowest number allowed."),
@@ -19,11 +19,14 @@ const CONSTRAINTS: Glossary = &[
     ("maxLength", "The most characters or items allowed."),
     ("pattern", "A regular expression that the string has to contain a match of."),
     ("format", "`email`, `date`, `datetime`, `url` or `uuid`."),
+    ("quoted", "Each string and number in the field has to be found in the sources of the call that gives it."),
+    ("derived", "The model works this field out: nothing in it has to be found in the sources."),
 ];
 
 const DIRECTIVES: Glossary = &[
     ("extra", "What happens to fields that are not declared: `refuse`, `drop` or `keep`."),
     ("expect", "A condition over the fields, checked as part of validation."),
+    ("quoted", "Each string and number, outside `@derived` fields, has to be found in the call's sources."),
 ];
 
 const FORMATS: &[(&str, Format)] = &[
@@ -60,24 +63,25 @@ impl<'a> Checker<'a> {
     }
 
     fn lower_field(&mut self, id: SchemaId, field: &ast::Field) {
-        let Resolved { ty, constraints } = self.field_type(&field.ty);
+        let Resolved { ty, constraints, quoting } = self.field_type(&field.ty);
         let name = &field.name;
         if let Some((_, Some(first))) = self.types.field(id, &name.text) {
             return self.duplicate("field", name, first);
         }
         if !name.is_missing() {
-            let lowered = Field { name: name.text.clone(), doc: field.docs.clone(), ty, constraints };
+            let lowered = Field { name: name.text.clone(), doc: field.docs.clone(), ty, constraints, quoting };
             self.note(name.span, |this| this.field_symbol((&lowered, Some(name.span))));
             self.types.add_field(id, lowered, Some(name.span));
         }
     }
 
     pub(super) fn field_symbol(&self, (field, definition): (&Field, Option<halo_syntax::Span>)) -> Symbol {
-        Symbol {
-            definition,
-            doc: field.doc.as_deref().map(Into::into),
-            ..self.typed_symbol(&field.name, SymbolKind::Field, field.ty)
-        }
+        let symbol = self.typed_symbol(&field.name, SymbolKind::Field, field.ty);
+        let detail = match field.quoting {
+            Some(quoting) => smol_str::format_smolstr!("{} {quoting}", symbol.detail),
+            None => symbol.detail.clone(),
+        };
+        Symbol { definition, detail, doc: field.doc.as_deref().map(Into::into), ..symbol }
     }
 
     pub(super) fn typed_symbol(&self, name: &str, kind: SymbolKind, ty: TypeId) -> Symbol {
@@ -91,7 +95,7 @@ impl<'a> Checker<'a> {
         declaration: &'a Declaration,
         expects: &mut Vec<(SchemaId, &'a ast::Expr)>,
     ) {
-        let mut extra = None;
+        let (mut extra, mut quoted) = (None, None);
         for directive in &declaration.directives {
             let unknown = (codes::INVALID_DIRECTIVE, "a directive of a schema");
             match self.known_word(&directive.name, DIRECTIVES, SymbolKind::Directive, unknown) {
@@ -103,6 +107,10 @@ impl<'a> Checker<'a> {
                     let mode = mode.and_then(|mode| self.choice(mode, "a mode of `@extra`", EXTRAS));
                     self.types.table[id].extra = mode.unwrap_or(Extra::Keep);
                 }
+                Some("quoted") => match quoted.replace(directive.name.span) {
+                    Some(first) => self.duplicate("directive", &directive.name, first),
+                    None => self.quote_schema(id, directive),
+                },
                 Some(_) => expects.extend(self.sole_argument(directive, "condition").map(|condition| (id, condition))),
                 None => {}
             }
@@ -110,7 +118,13 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn constrain(&mut self, resolved: &mut Resolved, written: &Invocation) {
-        let Some(constraint) = self.constraint(written) else {
+        let unknown = (codes::INVALID_CONSTRAINT, "a constraint");
+        let constraint = match self.known_word(&written.name, CONSTRAINTS, SymbolKind::Directive, unknown) {
+            Some("quoted") => return self.quote_type(resolved, written, Quoting::Quoted),
+            Some("derived") => return self.quote_type(resolved, written, Quoting::Derived),
+            name => name.and_then(|name| self.constraint(name, written)),
+        };
+        let Some(constraint) = constraint else {
             return;
         };
         let any_list = self.types.list_of(TypeId::ANY);
@@ -144,9 +158,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn constraint(&mut self, written: &Invocation) -> Option<Constraint> {
-        let unknown = (codes::INVALID_CONSTRAINT, "a constraint");
-        let name = self.known_word(&written.name, CONSTRAINTS, SymbolKind::Directive, unknown)?;
+    fn constraint(&mut self, name: &str, written: &Invocation) -> Option<Constraint> {
         let [value] = self.arguments_of(written, Takes::new(["value"], 1, 1));
         let value = value?;
         Some(match name {

@@ -43,6 +43,19 @@ impl Taint {
         both
     }
 
+    /// Gives a way to find, among the calls that count, one whose reply a carrier may hold.
+    pub fn reply_in(&self, counts: impl Fn(CallId) -> bool) -> Box<dyn Fn(Carrier) -> Option<CallId>> {
+        let mut replies: Vec<_> = self.replies.iter().copied().filter(|(_, call)| counts(*call)).collect();
+        let mut sources = vec![None; self.derived.len()];
+        while let Some((carrier, call)) = replies.pop() {
+            if sources[carrier.0].is_none() {
+                sources[carrier.0] = Some(call);
+                replies.extend(self.derived[carrier.0].iter().map(|next| (*next, call)));
+            }
+        }
+        Box::new(move |carrier| sources[carrier.0])
+    }
+
     /// Gives a test for whether a carrier leads to one of `ends`.
     pub fn leading_to(&self, mut ends: Vec<Carrier>) -> impl Fn(Carrier) -> bool + use<> {
         let mut made_from = vec![Vec::new(); self.derived.len()];
@@ -61,17 +74,9 @@ impl Taint {
 
 impl Checker<'_> {
     pub(super) fn warn_of_unvalidated_writes(&mut self) {
-        let Taint { derived, mut replies, writes } = std::mem::take(&mut self.taint);
-        replies.retain(|(_, call)| !self.program[*call].validates);
-        let mut sources = vec![None; derived.len()];
-        while let Some((carrier, call)) = replies.pop() {
-            if sources[carrier.0].is_none() {
-                sources[carrier.0] = Some(call);
-                replies.extend(derived[carrier.0].iter().map(|next| (*next, call)));
-            }
-        }
-        for (carrier, span, method) in writes {
-            let Some(call) = sources[carrier.0].map(|call| &self.program[call]) else {
+        let reply_in = self.taint.reply_in(|call| !self.program[call].validates);
+        for (carrier, span, method) in std::mem::take(&mut self.taint.writes) {
+            let Some(call) = reply_in(carrier).map(|call| &self.program[call]) else {
                 continue;
             };
             let (agent, origin) = (&self.program[call.agent].name, call.span);

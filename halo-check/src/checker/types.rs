@@ -9,23 +9,24 @@ use super::relate::MAX_TYPE_SIZE;
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
 use crate::ide::SymbolKind;
-use crate::ir::{Constraint, Type, TypeId};
+use crate::ir::{Constraint, Quoting, Type, TypeId};
 
 const BUILT_IN: &[&str] =
     &["String", "Boolean", "Number", "Integer", "Array", "List", "Object", "JSON", "Map", "Any", "Result", "null"];
 
 const TYPE: Wanted = Wanted { built_in: BUILT_IN, ..Wanted::new(&[SymbolKind::Type, SymbolKind::Schema], "a type") };
 
-/// A type, and the constraints that a field of that type gets.
+/// A type, and the annotations that a field of that type gets.
 #[derive(Clone)]
 pub(super) struct Resolved {
     pub ty: TypeId,
     pub constraints: Vec<Constraint>,
+    pub quoting: Option<Quoting>,
 }
 
 impl From<TypeId> for Resolved {
     fn from(ty: TypeId) -> Self {
-        Self { ty, constraints: Vec::new() }
+        Self { ty, constraints: Vec::new(), quoting: None }
     }
 }
 
@@ -80,12 +81,16 @@ impl Checker<'_> {
             let message = "a type with constraints can only be the whole type of a schema's field";
             self.report(codes::INVALID_CONSTRAINT, ty.span, message)
                 .help("wrap the value in a schema, and constrain its field");
+        } else if resolved.quoting.is_some() {
+            let message = "`@quoted` and `@derived` can only follow the whole type of a schema's field";
+            self.report(codes::INVALID_CONSTRAINT, ty.span, message)
+                .help("annotate the field that holds the value: that covers all that is inside it");
         }
         resolved.ty
     }
 
     pub(super) fn field_type(&mut self, ty: &ast::Type) -> Resolved {
-        let mut constraints = Vec::new();
+        let (mut constraints, mut quoting) = (Vec::new(), None);
         let built = match &ty.kind {
             TypeKind::Named { name, arguments } => return self.named_type(name, arguments, ty.span),
             TypeKind::Literal(text) => self.types.build(Type::Enum(vec![text.clone()])),
@@ -95,7 +100,7 @@ impl Checker<'_> {
             }
             TypeKind::Optional(inner) => {
                 let inner = self.field_type(inner);
-                constraints = inner.constraints;
+                (constraints, quoting) = (inner.constraints, inner.quoting);
                 self.types.union(&[inner.ty, TypeId::NULL])
             }
             TypeKind::Constrained { inner, constraints } => {
@@ -105,7 +110,7 @@ impl Checker<'_> {
             }
             TypeKind::Error => Some(TypeId::ERROR),
         };
-        Resolved { ty: built.unwrap_or_else(|| self.too_large(ty.span)), constraints }
+        Resolved { ty: built.unwrap_or_else(|| self.too_large(ty.span)), constraints, quoting }
     }
 
     fn named_type(&mut self, name: &Name, written: &[ast::Type], span: Span) -> Resolved {

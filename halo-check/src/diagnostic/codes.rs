@@ -132,7 +132,7 @@ codes! {
 
     H0304 Error INVALID_CONSTRAINT "invalid constraint"
     "A constraint follows the type of a schema's field, has to suit that type, and has to leave some \
-     value that fits."
+     value that fits. So do `@quoted` and `@derived`, of which a field takes one."
     "schema User { name: String @" ["max" => "maxLength"] "(80) }";
 
     H0305 Error NOT_IN_ENUM "not one of the values"
@@ -163,7 +163,7 @@ codes! {
 
     H0404 Error INVALID_DIRECTIVE "invalid directive"
     "Agents and pipelines take `@retry`, `@timeout`, `@correct`, `@cascade`, `@expect` and \
-     `@checkpoint`. Schemas take `@extra` and `@expect`."
+     `@checkpoint`. Schemas take `@extra`, `@expect` and `@quoted`."
     "@" ["timout" => "timeout"] "(30s)\nagent Writer [local/default]";
 
     H0405 Error INVALID_MODEL "invalid model"
@@ -291,4 +291,11 @@ codes! {
     "A placeholder takes two braces. A name in single braces is sent as it is written."
     "agent Writer [local/default]\n\npipeline Reply(mail: String, tone: String):\n  \
      mail |> Writer.reply(\"Be " ["{tone}" => "{{tone}}"] ".\")";
+
+    H0906 Warning UNCHECKED_QUOTE "unchecked quotation"
+    "`@quoted` is checked at an agent call, against the type that has flowed back to it. This reply \
+     meets the quoted type only later, so nothing looks for its values in the input."
+    "@quoted\nschema Person { name: String }\n\nagent Reader [local/default]\n\n\
+     pipeline Read(bio: String) -> Person:\n  bio\n    |> Reader.extract()" ["" => " as person: Person"]
+    "\n    |> System.Value({ name: current.name })";
 }

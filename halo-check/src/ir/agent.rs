@@ -5,7 +5,7 @@ use std::time::Duration;
 use halo_syntax::Span;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Expr, ModelId, PipelineId, Rules, ToolCall, ToolId, TypeId};
+use super::{AgentId, Expr, ModelId, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -34,6 +34,10 @@ pub struct AgentCall {
     pub expected: Option<TypeId>,
     /// `@correct`, `@cascade` or `catch` has to see a mismatch here, not at the boundary.
     pub validates: bool,
+    /// What holds for the whole reply, because it is put into a field that says so.
+    pub quoting: Option<Quoting>,
+    /// Some part of the reply has to be found in the call's sources. Such a call validates.
+    pub quotes: bool,
     pub settings: Settings,
     pub max_steps: Option<u32>,
     pub builtin_tools: Vec<String>,
@@ -46,6 +50,8 @@ pub struct AgentCall {
 pub struct Input {
     /// The argument's name, or the path as written. The flowing value has none.
     pub label: Option<String>,
+    /// Names it as a source: the label, else what the pipeline calls the value.
+    pub name: String,
     pub value: Expr,
 }
 

@@ -1,7 +1,7 @@
 //! Types. One of these yields the validator, the JSON Schema, the shape that a model is shown,
 //! the decoding grammar and the generated client types.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
 use halo_syntax::Span;
@@ -42,6 +42,8 @@ pub struct Schema {
     pub doc: Option<String>,
     pub fields: Vec<Field>,
     pub extra: Extra,
+    /// `@quoted` on the whole schema. Its fields carry that too, but those that `@extra(keep)` lets in cannot.
+    pub quoting: Option<Quoting>,
     /// Rules across fields. They read the object as the flowing value and use no slots.
     pub expects: Vec<Condition>,
     pub span: Span,
@@ -53,6 +55,26 @@ pub struct Field {
     pub doc: Option<String>,
     pub ty: TypeId,
     pub constraints: Vec<Constraint>,
+    /// The field's own annotation, else its schema's.
+    pub quoting: Option<Quoting>,
+}
+
+/// Where the strings and numbers inside a field may come from.
+///
+/// One is quoted if it is inside something `Quoted` and inside nothing `Derived`. So on the way down
+/// a type, what holds for a field is `outer.max(field.quoting)`, starting from `None`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Quoting {
+    /// Each has to be found in the sources of the call that gives it.
+    Quoted,
+    /// The model works them out.
+    Derived,
+}
+
+impl std::fmt::Display for Quoting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Quoted { "@quoted" } else { "@derived" })
+    }
 }
 
 /// What happens to a field that the schema does not declare.
@@ -128,6 +150,30 @@ impl Types {
 
     pub fn is_optional(&self, ty: TypeId) -> bool {
         matches!(self[ty], Type::Optional(_))
+    }
+
+    /// Whether a value of this type, in a place where `outer` holds, can have a quoted string or number in it.
+    pub fn quotes(&self, ty: TypeId, outer: Option<Quoting>) -> bool {
+        let (mut pending, mut seen) = (vec![(ty, outer)], HashSet::new());
+        while let Some((ty, quoting)) = pending.pop() {
+            match &self[ty] {
+                _ if quoting == Some(Quoting::Derived) || !seen.insert((ty, quoting)) => {}
+                Type::Null | Type::Boolean | Type::Enum(_) => {}
+                Type::Any | Type::Error | Type::Number | Type::Integer | Type::String if quoting.is_some() => {
+                    return true;
+                }
+                Type::Any | Type::Error | Type::Number | Type::Integer | Type::String => {}
+                Type::Array(inner) | Type::Map(inner) | Type::Optional(inner) => pending.push((*inner, quoting)),
+                Type::Union(branches) => pending.extend(branches.iter().map(|branch| (*branch, quoting))),
+                Type::Schema(id) => {
+                    let schema = &self[*id];
+                    pending.extend((schema.extra == Extra::Keep).then_some((TypeId::ANY, quoting.max(schema.quoting))));
+                    // The last is looked at first, and most schemas begin with a plain field.
+                    pending.extend(schema.fields.iter().rev().map(|field| (field.ty, quoting.max(field.quoting))));
+                }
+            }
+        }
+        false
     }
 
     /// The type as a person would write it, with `…` for what lies very deep.

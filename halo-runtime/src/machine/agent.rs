@@ -66,8 +66,10 @@ impl Run {
                 // A pipeline that starts with a call has nothing flowing yet.
                 Value::Null if input.label.is_none() => {}
                 value => {
-                    let (label, name) = (input.label.as_deref(), input.label.as_deref().unwrap_or("input"));
-                    parts.extend([Part::heading(label), self.data(name, input.value.ty, &value)]);
+                    parts.extend([
+                        Part::heading(input.label.as_deref()),
+                        self.data(&input.name, input.value.ty, &value),
+                    ]);
                     inputs.push((input.label.clone(), value));
                 }
             }

@@ -10,7 +10,7 @@ use crate::lexer::Kind;
 use crate::{ErrorKind, Span, SyntaxError};
 
 const TYPE_ARGUMENTS: Brackets = Brackets { open: Kind::Less, item: "a type", whole: "the type's arguments" };
-const CONSTRAINTS: [&str; 6] = ["min", "max", "minLength", "maxLength", "pattern", "format"];
+const CONSTRAINTS: [&str; 7] = ["min", "max", "minLength", "maxLength", "pattern", "format", "derived"];
 const DIRECTIVES: [&str; 7] = ["retry", "timeout", "correct", "cascade", "expect", "checkpoint", "extra"];
 
 pub(super) fn no_type(span: Span) -> Type {
@@ -65,7 +65,7 @@ pub(super) fn required_type<'a>(annotation: Rule<'a, Invocation>) -> Rule<'a, Ty
 }
 
 /// After `type Name = String`, an `@` may belong to the type or to the next declaration. The name
-/// decides; for an unknown one, which the checker will refuse either way, the layout does.
+/// decides. The layout does for `@quoted`, which suits both, and for an unknown name.
 fn at_constraint(cursor: &Cursor) -> bool {
     let name = cursor.source(1);
     cursor.kind(0) == Kind::At

@@ -13,8 +13,8 @@ use crate::checker::policy::{self, add_guards, add_tool_rules, distinct};
 use crate::diagnostic::codes;
 use crate::ide::SymbolKind;
 use crate::ir::{
-    AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Expr, Extra, Feedback, Field, FirstTool, Input,
-    Precheck, Rules, Schema, TypeId,
+    AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Expr, ExprKind, Extra, Feedback, Field,
+    FirstTool, Input, Precheck, Quoting, Rules, Schema, TypeId,
 };
 
 /// The agent call whose signals a guard would read.
@@ -135,7 +135,8 @@ impl Body<'_, '_> {
             });
             let input = self.expr(value);
             name.iter().for_each(|name| self.refuse_setting_as_input(name, value, input.flow.ty));
-            call.inputs.push(Input { label: label.map(Into::into), value: self.in_prompt(input) });
+            let name = label.map_or_else(|| self.name_of(&input), Into::into);
+            call.inputs.push(Input { label: label.map(Into::into), name, value: self.in_prompt(input) });
         }
         let is_read = self.current.identity.is_some_and(|identity| self.flows.was_read(identity));
         // An argument that is wrong may have been meant to read the rest.
@@ -144,8 +145,22 @@ impl Body<'_, '_> {
         if is_read && input.is_none() && is_sound {
             self.refuse_partly_sent_input(written);
         }
-        let input = input.or_else(|| (!is_read).then(|| self.flowing(call.span))).map(|input| self.in_prompt(input));
-        call.inputs.extend(input.filter(|value| value.ty != TypeId::NULL).map(|value| Input { label: None, value }));
+        let input = input.or_else(|| (!is_read).then(|| self.flowing(call.span)));
+        let input = input.map(|input| Input { label: None, name: self.name_of(&input), value: self.in_prompt(input) });
+        call.inputs.extend(input.filter(|input| input.value.ty != TypeId::NULL));
+    }
+
+    /// What the pipeline calls a value that has no label.
+    fn name_of(&self, value: &Typed) -> String {
+        let expr = match (&value.expr.kind, &self.shapes[..]) {
+            (ExprKind::Current, [only]) => only,
+            _ => &value.expr,
+        };
+        match (&expr.kind, value.flow.identity.and_then(|identity| self.flows.names.get(&identity))) {
+            (_, Some(name)) => name.to_string(),
+            (ExprKind::Path(..), None) => self.checker.source(expr.span).into(),
+            _ => "input".into(),
+        }
     }
 
     fn in_prompt(&mut self, value: Typed) -> Expr {
@@ -306,7 +321,11 @@ impl Body<'_, '_> {
             ("feedback", types.or_null(TypeId::STRING), Vec::new()),
         ];
         for (name, ty, constraints) in fields {
-            types.add_field(id, Field { name: name.into(), doc: None, ty, constraints }, None);
+            types.add_field(
+                id,
+                Field { name: name.into(), doc: None, ty, constraints, quoting: Some(Quoting::Derived) },
+                None,
+            );
         }
         *self.checker.verdict.insert(types.of_schema(id))
     }

@@ -4,14 +4,14 @@
 use std::fmt::Arguments;
 
 use halo_syntax::{MAX_NESTING, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::Body;
 use crate::checker::one_of;
 use crate::checker::taint::Carrier;
 use crate::diagnostic::{Diagnostic, codes};
-use crate::ir::{CallId, Expr, ExprKind, Extra, SchemaId, Type, TypeId};
+use crate::ir::{CallId, Expr, ExprKind, Extra, Quoting, SchemaId, Type, TypeId};
 
 #[derive(Clone, Copy)]
 pub(super) struct Flow {
@@ -52,7 +52,7 @@ impl Typed {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Identity(usize);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct OriginId(usize);
 
 /// The agent calls whose replies make up a value, unchanged.
@@ -70,6 +70,10 @@ pub(super) enum Origin {
 #[derive(Default)]
 pub(super) struct Flows {
     origins: Vec<Origin>,
+    /// The call behind each origin that was one reply until it was settled.
+    settled_replies: FxHashMap<OriginId, CallId>,
+    /// The origins that a type which quotes has settled.
+    quoted: FxHashSet<OriginId>,
     /// For each identity, that of the value which it is a part of.
     wholes: Vec<Option<Identity>>,
     parts: FxHashMap<(Identity, SmolStr), Identity>,
@@ -172,7 +176,11 @@ impl Body<'_, '_> {
 
     /// The value reaches a place that validates it against `ty`. Says whether it may fit.
     pub(super) fn expect(&mut self, value: &Typed, ty: TypeId, what: Arguments) -> bool {
-        self.flow_back(value.flow.origin, ty);
+        if !self.flow_back(value.flow.origin, ty) {
+            self.checker.unchecked_quote(value.expr.span, ty);
+        } else if self.checker.quotes(ty, None) {
+            self.checker.quoting.places.extend(value.flow.carrier.map(|carrier| (carrier, value.expr.span, ty)));
+        }
         let shapes =
             if matches!(value.expr.kind, ExprKind::Current) { self.shapes.clone() } else { Default::default() };
         let mut misfits: Vec<_> = shapes.iter().filter_map(|shape| self.misfit(shape, ty, what)).collect();
@@ -196,28 +204,54 @@ impl Body<'_, '_> {
         Expr { ty, span: value.expr.span, kind: ExprKind::Validate(Box::new(value.expr)) }
     }
 
-    pub(super) fn flow_back(&mut self, origin: Option<OriginId>, ty: TypeId) {
-        let types = &self.checker.types;
-        let mut pending: Vec<_> = origin.map(|origin| (origin, ty)).into_iter().collect();
-        while let Some((id, ty)) = pending.pop() {
-            if types.is_dynamic(ty) || self.flows.settled(id).is_some() {
+    /// Says whether each reply that the type quotes will be looked for in its call's sources.
+    pub(super) fn flow_back(&mut self, origin: Option<OriginId>, ty: TypeId) -> bool {
+        let mut pending: Vec<_> = origin.map(|origin| (origin, ty, None)).into_iter().collect();
+        let mut is_checked = true;
+        while let Some((id, ty, quoting)) = pending.pop() {
+            let quotes = self.checker.quotes(ty, quoting);
+            if self.flows.settled(id).is_some() {
+                match self.flows.settled_replies.get(&id) {
+                    // `as name: String` leaves it open whether the string is quoted.
+                    Some(call) if quoting == Some(Quoting::Quoted) => self.quote_reply(*call, quoting),
+                    _ => is_checked &= !quotes || self.flows.quoted.contains(&id),
+                }
                 continue;
             }
+            if self.checker.types.is_dynamic(ty) {
+                continue;
+            }
+            self.flows.quoted.extend(quotes.then_some(id));
             let origin = std::mem::replace(&mut self.flows.origins[id.0], Origin::Settled(ty));
+            let types = &self.checker.types;
             match (origin, &types[types.without_null(ty)]) {
-                (Origin::Reply(call), _) => self.checker.program.calls[call.index()].expected = Some(ty),
-                (Origin::Either(a, b), _) => pending.extend([(a, ty), (b, ty)]),
-                (Origin::Items(items), Type::Array(item)) => pending.push((items, *item)),
+                (Origin::Reply(call), _) => {
+                    self.checker.program.calls[call.index()].expected = Some(ty);
+                    self.flows.settled_replies.insert(id, call);
+                    self.quote_reply(call, quoting);
+                }
+                (Origin::Either(a, b), _) => pending.extend([(a, ty, quoting), (b, ty, quoting)]),
+                (Origin::Items(items), Type::Array(item)) => pending.push((items, *item, quoting)),
                 (Origin::Fields(fields), Type::Map(value)) => {
-                    pending.extend(fields.iter().map(|(_, field)| (*field, *value)))
+                    pending.extend(fields.iter().map(|(_, field)| (*field, *value, quoting)))
                 }
                 (Origin::Fields(fields), Type::Schema(schema)) => {
-                    let typed = |(name, field): &(SmolStr, OriginId)| Some((*field, types.field(*schema, name)?.0.ty));
-                    pending.extend(fields.iter().filter_map(typed));
+                    pending.extend(fields.iter().filter_map(|(name, origin)| {
+                        let (field, _) = types.field(*schema, name)?;
+                        Some((*origin, field.ty, quoting.max(field.quoting)))
+                    }));
                 }
                 _ => {}
             }
         }
+        is_checked
+    }
+
+    fn quote_reply(&mut self, id: CallId, quoting: Option<Quoting>) {
+        let quotes = self.checker.program[id].expected.is_some_and(|ty| self.checker.quotes(ty, quoting));
+        let call = &mut self.checker.program.calls[id.index()];
+        (call.quoting, call.quotes) = (quoting, quotes);
+        call.validates |= quotes;
     }
 
     /// Why the expression can never be a `ty`. A literal is judged by its value, not its type.
