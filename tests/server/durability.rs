@@ -70,6 +70,20 @@ fn an_idempotency_key_runs_once_at_the_same_time_and_after_a_restart() {
     assert_eq!(model.requests().len(), 1);
 }
 
+#[test]
+fn an_idempotency_key_tells_apart_arguments_that_are_redacted_alike() {
+    let model = Server::new(|_| crate::support::Reply::text("noted"));
+    let source = "policy Safe: Redact(SSN)\nagent A [openai/gpt-5.6-luna] requires Safe\n\
+                  pipeline Extract(bio: String) -> String: bio |> A.prompt()";
+    let sandbox = Sandbox::with(source).openai(&model);
+    let server = Running::serve(&sandbox, &[]);
+    let send = |number: &str| server.send(CALL, &["Idempotency-Key: order-7"], format!(r#"{{"bio": "{number}"}}"#));
+    let first = send("123-45-6789").is(200);
+    assert!(!crate::tasks::holds(&sandbox, "123-45-6789"));
+    assert_eq!(send("123-45-6789").is(200), first);
+    send("123-45-6780").refusal(409);
+}
+
 #[cfg(unix)]
 #[test]
 fn sigterm_answers_every_caller_that_is_waiting() {

@@ -5,6 +5,7 @@ mod commands;
 mod crash;
 mod health;
 mod people;
+mod privacy;
 mod questions;
 mod rows;
 mod store;
@@ -15,6 +16,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use rusqlite::Connection;
 use serde_json::Value;
+pub use store::holds;
 
 use crate::support::shouter::{SHOUT, marked, shout, until_asked};
 use crate::support::{Outcome, Reply, Sandbox, Server, eventually, json_lines};

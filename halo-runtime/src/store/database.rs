@@ -69,6 +69,7 @@ pub(super) fn open(folder: &Path) -> Result<Connection> {
         }
     }
     sync_commits(&connection, false)?;
+    connection.pragma_update(None, "secure_delete", true)?;
     Ok(connection)
 }
 
@@ -101,10 +102,10 @@ pub(super) fn has_long_log(folder: &Path) -> bool {
     folder.join(format!("{FILE}-wal")).metadata().is_ok_and(|log| log.len() > LOG_BYTES_AT_REST)
 }
 
-/// Does nothing if another process is in the way: then that one will do it.
-pub(super) fn empty_log(connection: &Connection) -> Result<()> {
-    connection.busy_timeout(Duration::ZERO)?;
-    let emptied = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+/// `false` if another connection is in the way for longer than `patience`.
+pub(super) fn empty_log(connection: &Connection, patience: Duration) -> Result<bool> {
+    connection.busy_timeout(patience)?;
+    let emptied = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(!row.get::<_, bool>(0)?));
     connection.busy_timeout(PATIENCE)?;
     Ok(emptied?)
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Result, Sql, Store, matching, signed};
+use super::erasure::padded;
+use super::{Digest, Hasher, Result, Sql, Store, matching, signed};
 use crate::effect::{EffectKey, Request, Response};
 use crate::event::Record;
 use crate::failure::Failure;
@@ -29,6 +30,11 @@ pub(super) enum Entry<'a> {
     Answer(Cow<'a, EffectKey>, Cow<'a, Response>),
     Cancelled,
     Broken(Cow<'a, Failure>),
+    /// The entry before it was masked when the task ended. With an idempotency key, the arguments leave a digest.
+    Redacted {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        arguments: Option<Digest>,
+    },
 }
 
 impl<'a> Entry<'a> {
@@ -86,6 +92,13 @@ pub(super) struct Part {
 }
 
 impl Part {
+    /// For a part that may hold private text. The entries come after the events in its row.
+    pub fn pad(&mut self) -> Result<()> {
+        let first = if self.events.is_empty() { &mut self.entries } else { &mut self.events };
+        first.0 = padded(first.text()?).into();
+        Ok(())
+    }
+
     pub fn insert(&self, db: &Connection, task: i64, time: i64) -> Result<()> {
         let Position { parts, last_seq, worked } = self.position;
         let (events, entries) = (self.events.text()?, self.entries.text()?);
@@ -116,7 +129,7 @@ pub enum Moment {
 
 fn numbered(events: &str, last_seq: i64) -> impl Iterator<Item = StoredEvent> {
     let first = (last_seq.unsigned_abs() + 1).saturating_sub(events.lines().count() as u64);
-    (first..).zip(events.lines()).map(|(seq, json)| StoredEvent { seq, json: json.into() })
+    (first..).zip(events.trim_start().lines()).map(|(seq, json)| StoredEvent { seq, json: json.into() })
 }
 
 impl Store {
@@ -157,10 +170,19 @@ impl Store {
     }
 }
 
-/// The arguments, which open every journal.
-pub(super) fn arguments(db: &Connection, task: i64) -> Result<Option<Value>> {
-    let first = db.one("SELECT entries FROM journal WHERE task = ? AND part = 1", [task], |row| {
-        Ok(serde_json::from_str(row.get::<_, String>(0)?.lines().next().unwrap_or_default())?)
+pub(super) fn digest_of(args: &Value) -> Digest {
+    Hasher::digest([args.to_string().as_bytes()])
+}
+
+/// Whether the task was given these arguments, which open its journal.
+pub(super) fn has_arguments(db: &Connection, task: i64, args: &Value) -> Result<bool> {
+    let opening = db.one("SELECT entries FROM journal WHERE task = ? AND part = 1", [task], |row| {
+        let entries: String = row.get(0)?;
+        Ok(entries.lines().take(2).map(serde_json::from_str).collect::<Result<Vec<Entry>, _>>()?)
     })?;
-    Ok(if let Some(Entry::Arguments(args)) = first { Some(args) } else { None })
+    Ok(match &opening.unwrap_or_default()[..] {
+        [_, Entry::Redacted { arguments }] => *arguments == Some(digest_of(args)),
+        [Entry::Arguments(stored), ..] => stored == args,
+        _ => false,
+    })
 }

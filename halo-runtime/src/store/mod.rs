@@ -5,11 +5,13 @@
 //! A task belongs to one living process at a time; others only file requests for it.
 
 mod database;
+mod erasure;
 mod error;
 mod host;
 mod journal;
 pub(crate) mod matching;
 mod owner;
+mod private;
 mod prune;
 mod replay;
 mod requests;

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use rusqlite::{Connection, params};
 
+use super::erasure::Erasure;
 use super::owner::Owners;
-use super::{Result, Sql, Store, database, signed};
+use super::{Result, Sql, Store, signed};
 
 /// What only removed tasks needed.
 const ORPHANS: &str = "
@@ -44,7 +45,8 @@ impl Store {
         self.hub().owners.sweep();
         if removed > 0 {
             // Until the file is rebuilt, what was deleted can still be read in it.
-            self.read(|db| db.execute_batch("VACUUM").map_err(Into::into).and_then(|()| database::empty_log(db)))?;
+            self.read(|db| Ok(db.execute_batch("VACUUM")?))?;
+            self.hub().write(|transaction| transaction.eraser.owe(Erasure::Log, true)).await?;
         }
         Ok(removed)
     }

@@ -49,13 +49,15 @@ pub(super) struct Past {
     due: BTreeMap<usize, Delivery>,
     /// What ended the run from outside.
     stop: Option<Delivery>,
+    is_redacted: bool,
 }
 
 impl Past {
     pub fn load(db: &Connection, id: &str, task: i64) -> Result<Self> {
         let position = Position::of(db, task)?;
-        let (args, matcher, effects, numbers, answers, due, stop) = Default::default();
-        let mut past = Self { id: id.into(), args, position, matcher, effects, numbers, answers, due, stop };
+        let (args, matcher, effects, numbers, answers, due, stop, is_redacted) = Default::default();
+        let mut past =
+            Self { id: id.into(), args, position, matcher, effects, numbers, answers, due, stop, is_redacted };
         let sql = "SELECT time, worked, entries FROM journal WHERE task = ? AND part <= ? ORDER BY part";
         db.all(sql, [task, position.parts], |row| {
             let (time, worked, entries): (i64, i64, String) = row.try_into()?;
@@ -83,6 +85,7 @@ impl Past {
                 self.effects[number].answer = Some((self.answers, response.into_owned()));
                 self.answers += 1;
             }
+            Entry::Redacted { .. } => self.is_redacted = true,
             Entry::Cancelled => self.stop = Some(Delivery::Cancelled),
             Entry::Broken(failure) => self.stop = Some(Delivery::Broken(failure.into_owned())),
         }
@@ -130,7 +133,13 @@ impl Past {
     }
 
     fn diverged(&self, cause: &str) -> Error {
-        cannot_follow(&self.id, cause)
+        if !self.is_redacted {
+            return cannot_follow(&self.id, cause);
+        }
+        Error::Conflict(format!(
+            "task {} cannot be replayed: what `Redact` or `Block` hides was removed from it when it ended, and {cause}",
+            self.id
+        ))
     }
 }
 

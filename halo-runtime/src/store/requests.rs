@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
+use super::erasure::padded;
 use super::journal::{Entry, Lines, Part, Position};
+use super::private::Private;
 use super::writer::Transaction;
 use super::{Error, Result, Sql, Status, Store, Stored, rfc3339};
 use crate::effect::{EffectKey, Question};
@@ -33,7 +35,7 @@ pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
 pub(super) fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
     let sql = r#"SELECT events FROM journal WHERE task = ? AND instr(events, '"event":"answered"')"#;
     let parts = db.all(sql, [task.number], |row| Ok(row.get::<_, String>(0)?))?;
-    let mut answers = question::given(parts.iter().flat_map(|events| events.lines()));
+    let mut answers = question::given(parts.iter().flat_map(|events| events.trim_start().lines()));
     let waiting = filed(db, &task.id)?.into_iter().filter_map(|request| request.answer);
     answers.extend(waiting.map(|answer| Given { answer, question: None }));
     Ok(answers)
@@ -73,7 +75,7 @@ impl Store {
             }
             let (key, question) = question::addressed(&open, named.as_deref(), &answer, &answers(db, &task)?)?;
             check_answer(question, &answer).map_err(|failure| Error::Invalid(Box::new(failure)))?;
-            db.change("INSERT INTO requests VALUES (?, ?, ?)", params![id, key.0, answer.to_string()])?;
+            db.change("INSERT INTO requests VALUES (?, ?, ?)", params![id, key.0, padded(&answer.to_string())])?;
             transaction.has_requests = true;
             if task.status == Status::Paused { requeue(transaction, &id) } else { Ok(()) }
         });
@@ -83,6 +85,8 @@ impl Store {
     /// Halts the task at once if nothing runs it, and else asks its process to. One that has ended is a conflict.
     pub async fn cancel(&self, id: &str) -> Result<()> {
         let id = self.find(id)?.id;
+        // A task whose program this version cannot read can still be cancelled.
+        let private = self.setup(&id).ok().and_then(|setup| Private::of(&setup.program, setup.pipeline));
         let write = self.hub().write(move |transaction| {
             let task = Stored::with_id(transaction.db, &transaction.hub.owners, &id)?;
             match task.status {
@@ -91,7 +95,7 @@ impl Store {
                     transaction.has_requests = true;
                     transaction.db.change("INSERT OR IGNORE INTO requests VALUES (?, '', NULL)", [id]).map(drop)
                 }
-                _ => halt(transaction, &task),
+                _ => halt(transaction, &task, private),
             }
         });
         write.await
@@ -99,10 +103,10 @@ impl Store {
 }
 
 /// Sees to what was filed for a task just as it paused.
-pub(super) fn settle_late(transaction: &mut Transaction, id: &str) -> Result<()> {
+pub(super) fn settle_late(transaction: &mut Transaction, id: &str, private: Option<Private>) -> Result<()> {
     match filed(transaction.db, id)?.first() {
         Some(Filed { answer: None, .. }) => {
-            halt(transaction, &Stored::with_id(transaction.db, &transaction.hub.owners, id)?)
+            halt(transaction, &Stored::with_id(transaction.db, &transaction.hub.owners, id)?, private)
         }
         Some(_) => requeue(transaction, id),
         None => Ok(()),
@@ -119,7 +123,7 @@ fn requeue(transaction: &mut Transaction, id: &str) -> Result<()> {
 }
 
 /// Cancels a task that no process is running.
-fn halt(transaction: &mut Transaction, task: &Stored) -> Result<()> {
+fn halt(transaction: &mut Transaction, task: &Stored, private: Option<Private>) -> Result<()> {
     let Transaction { db, now, .. } = *transaction;
     let before = Position::of(db, task.number)?;
     let position = Position { parts: before.parts + 1, last_seq: before.last_seq + 1, ..before };
@@ -137,5 +141,5 @@ fn halt(transaction: &mut Transaction, task: &Stored) -> Result<()> {
     )?;
     db.change("DELETE FROM requests WHERE task = ?", [&task.id])?;
     transaction.changed.push(task.id.as_str().into());
-    Ok(())
+    private.map_or(Ok(()), |private| private.remove_from(transaction, task.number))
 }

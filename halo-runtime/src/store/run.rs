@@ -6,8 +6,10 @@ use halo_check::ir::Program;
 use rusqlite::params;
 use tokio::sync::Notify;
 
+use super::erasure::padded;
 use super::host::JournalHost;
 use super::journal::{self, Entry, Lines, Part, Position};
+use super::private::Private;
 use super::replay::Past;
 use super::writer::Transaction;
 use super::{Digest, Error, Hasher, Hub, Result, Session, Setup, Sql, Status, Store, Stored, requests, signed};
@@ -79,9 +81,13 @@ pub(super) struct Progress {
 impl Progress {
     /// Gives the events back, now fit to be shown.
     pub fn store(self, transaction: &mut Transaction, hold: Hold, setup: &Setup) -> Result<(Claim, Vec<Record>)> {
-        let Self { part, records, questions, handled, ending } = self;
+        let Self { mut part, records, mut questions, handled, ending } = self;
         let (db, now, me) = (transaction.db, transaction.now, transaction.signature()?);
-        let running = Status::Running.name();
+        let (running, private) = (Status::Running.name(), Private::of(&setup.program, setup.pipeline));
+        if private.is_some() {
+            part.pad()?;
+            questions = questions.as_deref().map(padded);
+        }
         let mut claim = match hold {
             Hold::Held(claim) => claim,
             Hold::New { id, row, wake } => {
@@ -118,8 +124,9 @@ impl Progress {
         }
         if result.is_some() {
             db.change("DELETE FROM requests WHERE task = ?", [&claim.id])?;
+            private.map_or(Ok(()), |private| private.remove_from(transaction, claim.number))?;
         } else if status != running {
-            requests::settle_late(transaction, &claim.id)?;
+            requests::settle_late(transaction, &claim.id, private)?;
         }
         claim.fallback = Some(running);
         Ok((claim, records))
@@ -223,6 +230,9 @@ impl Store {
         let position = Position { parts: 1, ..Position::default() };
         let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
         part.entries.push(&Entry::Arguments(plan.args.clone()))?;
+        if Private::of(program, plan.pipeline).is_some() {
+            part.pad()?;
+        }
         let write = self.hub().write(move |transaction| {
             let db = transaction.db;
             if let Some(id) = key.map(|key| earlier(db, key, &plan.args)).transpose()?.flatten() {
@@ -254,7 +264,7 @@ fn idempotency(file: &str, pipeline: &str, key: &str) -> Digest {
 fn earlier(db: &rusqlite::Connection, key: Digest, args: &Value) -> Result<Option<String>> {
     let sql = "SELECT number, id FROM tasks WHERE idempotency = ?";
     let Some((number, id)) = db.one(sql, [key], |row| Ok(<(i64, String)>::try_from(row)?))? else { return Ok(None) };
-    if journal::arguments(db, number)?.as_ref() == Some(args) {
+    if journal::has_arguments(db, number, args)? {
         return Ok(Some(id));
     }
     Err(Error::Conflict(format!("this idempotency key was used with other arguments, for task {id}")))

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use tokio::sync::{Notify, oneshot, watch};
 
+use super::erasure::Eraser;
 use super::owner::{Lock, Owners};
 use super::{Digest, Error, Result, database, now};
 use crate::health::Counters;
@@ -55,6 +56,7 @@ pub(crate) struct Transaction<'a> {
     pub(super) changed: Vec<Arc<str>>,
     pub(super) has_queued: bool,
     pub(super) has_requests: bool,
+    pub(super) eraser: &'a mut Eraser,
     lock: &'a mut Option<Lock>,
 }
 
@@ -97,9 +99,9 @@ impl Hub {
     pub(super) fn start(folder: PathBuf, connection: Connection) -> Result<(Arc<Self>, JoinHandle<()>)> {
         let (sender, receiver) = mpsc::channel();
         let owners = Owners::new(&folder);
-        let queue = watch::Sender::new(());
+        let (queue, eraser) = (watch::Sender::new(()), Eraser::new(&folder));
         let hub = Arc::new(Self { folder, owners, sender, runs: Mutex::default(), watched: Mutex::default(), queue });
-        let writer = Writer { connection, hub: hub.clone(), lock: None, synced: false, polled: Instant::now() };
+        let writer = Writer { connection, hub: hub.clone(), eraser, lock: None, synced: false, polled: Instant::now() };
         let thread = std::thread::Builder::new().name("halo-store".into()).spawn(move || writer.serve(&receiver));
         Ok((hub, thread.map_err(database::io_error)?))
     }
@@ -169,6 +171,7 @@ impl Drop for Watch<'_> {
 struct Writer {
     connection: Connection,
     hub: Arc<Hub>,
+    eraser: Eraser,
     lock: Option<Lock>,
     synced: bool,
     polled: Instant,
@@ -179,7 +182,8 @@ impl Writer {
         let mut is_open = true;
         while is_open {
             let running = self.hub.runs().len();
-            let first = match receiver.recv_timeout(if running == 0 { Duration::MAX } else { POLL }) {
+            let is_idle = running == 0 && !self.eraser.is_owing();
+            let first = match receiver.recv_timeout(if is_idle { Duration::MAX } else { POLL }) {
                 Ok(message) => Some(message),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -201,10 +205,12 @@ impl Writer {
             if has_requests || self.polled.elapsed() >= POLL {
                 self.wake_requested();
             }
+            self.eraser.erase_if_due(&self.connection);
         }
+        self.eraser.erase(&self.connection);
         if database::has_long_log(&self.hub.folder) {
             // A log that stays long costs the next process only time.
-            database::empty_log(&self.connection).ok();
+            database::empty_log(&self.connection, Duration::ZERO).ok();
             self.hub.owners.sweep();
         }
     }
@@ -221,6 +227,7 @@ impl Writer {
             changed: Vec::new(),
             has_queued: false,
             has_requests: false,
+            eraser: &mut self.eraser,
             lock: &mut self.lock,
         };
         let mut replies = Vec::with_capacity(writes.len());
@@ -229,11 +236,12 @@ impl Writer {
             state = fault.map_or(Ok(()), Err);
             replies.push(reply);
         }
-        let Transaction { db, hub, now, counters, changed, has_queued, has_requests, .. } = transaction;
+        let Transaction { db, hub, now, counters, changed, has_queued, has_requests, eraser, .. } = transaction;
         let state = state.and_then(|()| counters.write(db, now)).and_then(|()| db.change("COMMIT", []).map(drop));
         if !db.is_autocommit() {
             db.change("ROLLBACK", []).ok();
         }
+        eraser.erase_if_due(db);
         let state = state.map_err(|error| database::locate(&hub.folder, error));
         replies.into_iter().for_each(|reply| reply(state.clone()));
         let watched = lock(&hub.watched);

@@ -1,0 +1,217 @@
+//! Takes out of a task's journal, when the task ends, what its `Redact` and `Block` rules hide.
+//!
+//! Until then the journal needs the arguments and answers as they were, to resume the task.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use halo_check::ir::{Call, Category, FirstTool, PipelineId, Program, Screen, StageKind, Step};
+use regex::{Captures, Regex};
+use rusqlite::params;
+
+use super::erasure::{Erasure, is_padded};
+use super::journal::{Entry, digest_of};
+use super::writer::Transaction;
+use super::{Result, Sql};
+use crate::effect::Answer;
+use crate::plan::{reachable, reachable_calls};
+use crate::value::Value;
+use crate::{json, screen};
+
+/// A string, with the colon that makes it a key, or a number.
+static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(?:[^"\\]|\\.)*")(:)?|-?[0-9][0-9.eE+-]*"#));
+/// What is private only after a word such as "SSN".
+static PLAIN_DIGITS: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9]{7,}"));
+
+#[expect(clippy::expect_used, reason = "the patterns are constants")]
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// What any step of a run keeps from its model or its tool.
+#[derive(Clone)]
+pub(super) struct Private(Screen);
+
+impl Private {
+    /// `None` if that is nothing.
+    pub fn of(program: &Program, pipeline: PipelineId) -> Option<Self> {
+        let agents = reachable_calls(program, pipeline).flat_map(|(call, _)| {
+            let first_tool = if let Some(FirstTool::Tool(tool)) = &call.first_tool { Some(&tool.screen) } else { None };
+            [Some(&call.rules.screen), first_tool].into_iter().flatten()
+        });
+        let stages = reachable(program, pipeline).into_iter().flat_map(|pipeline| &program[pipeline].stages);
+        let tools = stages
+            .flat_map(|stage| steps(&stage.kind))
+            .flat_map(|step| std::iter::once(&step.call).chain(step.catch.as_ref().map(|catch| &catch.call)))
+            .filter_map(|call| if let Call::Tool(call) = call { Some(&call.screen) } else { None });
+        let mut redact: Vec<_> =
+            agents.chain(tools).flat_map(|screen| screen.block.iter().chain(&screen.redact)).copied().collect();
+        redact.retain(|category| {
+            !matches!(category, Category::PromptInjection | Category::DestructiveOps | Category::Profanity)
+        });
+        redact.sort();
+        redact.dedup();
+        (!redact.is_empty()).then(|| Self(Screen { block: Vec::new(), redact }))
+    }
+
+    /// Call it in the transaction that ends the task. A result stays as it is: it is what the task was run for.
+    pub fn remove_from(&self, transaction: &mut Transaction, task: i64) -> Result<()> {
+        let db = transaction.db;
+        let sql = "SELECT part, events, entries FROM journal WHERE task = ? ORDER BY part";
+        let parts = db.all(sql, [task], |row| Ok(<(i64, String, String)>::try_from(row)?))?;
+        let sql = "SELECT batch IS NOT NULL, idempotency IS NOT NULL, iif(status = 'failed', ending, '') FROM tasks
+                   WHERE number = ?";
+        let found = db.one(sql, [task], |row| Ok(<(bool, bool, String)>::try_from(row)?))?;
+        let (is_row, has_key, failure) = found.unwrap_or_default();
+        let mut masker = Masker::new(&self.0, parts.iter().flat_map(|(.., entries)| entries.lines()));
+
+        for (part, events, entries) in &parts {
+            let events: String = events.trim_start().lines().map(|line| masker.event(line) + "\n").collect();
+            let entries = entries.trim_start().lines().map(|line| Ok(masker.entry(line, has_key)? + "\n"));
+            let values = params![events, entries.collect::<Result<String>>()?, task, part];
+            db.change("UPDATE journal SET events = ?, entries = ? WHERE task = ? AND part = ?", values)?;
+        }
+        if !failure.is_empty() {
+            db.change("UPDATE tasks SET ending = ? WHERE number = ?", params![masker.json(&failure, false), task])?;
+        }
+        let erasure = match parts.first().is_some_and(|(_, events, entries)| is_padded(events) || is_padded(entries)) {
+            _ if !masker.has_masked => return Ok(()),
+            true => Erasure::Log,
+            false => Erasure::WholeFile,
+        };
+        transaction.eraser.owe(erasure, !is_row)
+    }
+}
+
+fn steps(stage: &StageKind) -> Vec<&Step> {
+    match stage {
+        StageKind::Call(step) => vec![step],
+        StageKind::Branch(arms) => arms.iter().map(|(_, step)| step).collect(),
+        StageKind::Parallel(steps) => steps.iter().collect(),
+        StageKind::Each(each) => vec![&each.step],
+        StageKind::Gate(_) | StageKind::Loop(_) | StageKind::Yield(_) | StageKind::Listen(_) => Vec::new(),
+    }
+}
+
+/// Works on JSON text, so that all that it leaves alone keeps every byte.
+struct Masker<'a> {
+    rules: &'a Screen,
+    /// Numbers that only the words of a prompt gave away, each with its mark.
+    given_away: HashMap<&'a str, String>,
+    has_masked: bool,
+}
+
+impl<'a> Masker<'a> {
+    /// `"SSN: {{n}}"` hides `n` from a model, though `n` alone is only digits. So a number is private
+    /// if it could be of a category whose mark a prompt has, and no prompt shows it.
+    fn new(rules: &'a Screen, entries: impl Iterator<Item = &'a str>) -> Self {
+        let (mut prompts, mut data) = (Vec::new(), Vec::new());
+        for line in entries.map(str::trim_start) {
+            match split_request(line) {
+                Some((_, prompt)) => prompts.push(prompt),
+                None if holds_data(line) => data.push(line),
+                None => {}
+            }
+        }
+        let numbers = |texts: &[&'a str]| -> HashSet<&'a str> {
+            texts.iter().copied().flat_map(|text| PLAIN_DIGITS.find_iter(text)).map(|found| found.as_str()).collect()
+        };
+        let mut masker = Self { rules, given_away: HashMap::new(), has_masked: false };
+        for label in ["SSN", "Phone"] {
+            let mark = format!("[REDACTED:{label}]");
+            if prompts.iter().any(|prompt| prompt.contains(&mark)) {
+                for number in &numbers(&data) - &numbers(&prompts) {
+                    if masker.finds(&format!("{label}: {number}")) {
+                        masker.given_away.entry(number).or_insert_with(|| mark.clone());
+                    }
+                }
+            }
+        }
+        masker
+    }
+
+    fn finds(&self, text: &str) -> bool {
+        screen::text(self.rules, "", text.into()).is_ok_and(|redacted| redacted != text)
+    }
+
+    fn event(&mut self, line: &str) -> String {
+        let (event, stamp) = line.split_at(line.rfind(r#","run":"#).unwrap_or(line.len()));
+        let has_values =
+            [r#"{"event":"answered""#, r#"{"event":"driver_tool_use""#].iter().any(|it| line.starts_with(it));
+        self.json(event, has_values) + stamp
+    }
+
+    fn entry(&mut self, line: &str, has_key: bool) -> Result<String> {
+        if let Some((head, prompt)) = split_request(line) {
+            return Ok(head.to_owned() + &self.json(prompt, false));
+        }
+        if !holds_data(line) {
+            return Ok(self.json(line, false));
+        }
+        let (entry, arguments) = match serde_json::from_str(line)? {
+            Entry::Arguments(args) => (Entry::Arguments(self.value(args.clone())), has_key.then(|| digest_of(&args))),
+            Entry::Answer(key, Cow::Owned(Ok(Answer::Value(value)))) => {
+                (Entry::Answer(key, Cow::Owned(Ok(Answer::Value(self.value(value))))), None)
+            }
+            Entry::Answer(key, Cow::Owned(Ok(Answer::Masked(value)))) => {
+                (Entry::Answer(key, Cow::Owned(Ok(Answer::Masked(self.value(value))))), None)
+            }
+            other => (other, None),
+        };
+        let masked = self.json(&serde_json::to_string(&entry)?, true);
+        if masked == line {
+            return Ok(masked);
+        }
+        self.has_masked = true;
+        Ok(masked + "\n" + &serde_json::to_string(&Entry::Redacted { arguments })?)
+    }
+
+    fn value(&self, value: Value) -> Value {
+        // Only a `Block` rule can refuse.
+        screen::value(self.rules, "", value).unwrap_or_default()
+    }
+
+    /// A number becomes a string, which only a place that holds any value allows.
+    fn json(&mut self, text: &str, has_values: bool) -> String {
+        if self.given_away.is_empty() && !self.finds(text) {
+            return text.into();
+        }
+        let mut key = "";
+        let masked = JSON_TOKEN.replace_all(text, |token: &Captures| {
+            let written = &text[token.get_match().range()];
+            match (token.get(1), token.get(2)) {
+                (Some(name), Some(_)) => {
+                    key = text[name.range()].trim_matches('"');
+                    screen::text(self.rules, "", written.into()).unwrap_or_default()
+                }
+                (None, _) if !has_values => written.into(),
+                _ => self.scalar(key, written).unwrap_or_else(|| written.into()),
+            }
+        });
+        self.has_masked |= masked != text;
+        masked.into()
+    }
+
+    /// `None` if there is nothing to mask.
+    fn scalar(&self, key: &str, written: &str) -> Option<String> {
+        let plain = json::read(written).ok()?;
+        let member = self.value(Value::object([(key, plain.clone())]));
+        let text = member.as_object()?.entries().first()?.1.to_text();
+        let masked = PLAIN_DIGITS.replace_all(&text, |number: &Captures| {
+            self.given_away.get(&number[0]).map_or(&number[0], String::as_str).to_owned()
+        });
+        (masked != plain.to_text()).then(|| Value::from(&*masked).to_string())
+    }
+}
+
+/// A request's key and hash, and the rest with its prompt.
+fn split_request(line: &str) -> Option<(&str, &str)> {
+    line.starts_with(r#"{"request":"#).then(|| line.split_at(line.find(r#","prompt":"#).unwrap_or(line.len())))
+}
+
+/// The arguments, a tool's result or a person's answer.
+fn holds_data(line: &str) -> bool {
+    line.starts_with(r#"{"arguments":"#)
+        || [r#"",{"Ok":{"value":"#, r#"",{"Ok":{"masked":"#].iter().any(|it| line.contains(it))
+}
