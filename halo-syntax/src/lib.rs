@@ -17,6 +17,7 @@ mod error;
 mod format;
 mod highlight;
 mod lexer;
+mod meaning;
 mod outline;
 mod parser;
 mod shift;
@@ -26,6 +27,7 @@ mod string;
 pub use error::{ErrorKind, SyntaxError};
 pub use format::format;
 pub use highlight::{Highlight, highlight};
+pub use meaning::meaning;
 pub use parser::{Parsed, ParsedEntry, ParsedExpression, parse, parse_entry, parse_expression, reparse};
 pub use span::{FileId, Span};
 

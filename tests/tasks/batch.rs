@@ -192,10 +192,55 @@ fn a_changed_program_keeps_only_results_of_its_type_and_only_on_request() {
     assert_eq!(output(&sandbox)[1]["error"]["type"], "SchemaValidationError");
     assert_eq!(asked(&model)[2..], ["b"]);
 
-    let sandbox = sandbox.file("main.halo", format!("{SHOUT} // changed again"));
+    let sandbox = sandbox.file("main.halo", SHOUT);
     std::fs::remove_file(sandbox.path("out.jsonl")).unwrap();
     batch(&sandbox, &[]).exits(0);
     assert_eq!((output(&sandbox), model.requests().len()), (shouted(&["a", "b"]), 5));
+}
+
+const DOCUMENTED: &str = r#"
+schema Pair { a: String?, b: String? }
+agent Shouter [openai/gpt-5.6-luna]
+pipeline Main(word: String, by: Array<Integer> = [1, -1]) -> String:
+  word |> Shouter.prompt("""<<{{word}}>>
+    // loud""")
+"#;
+
+#[test]
+fn comments_layout_and_tests_are_no_change_of_the_program() {
+    let model = Server::new(shout);
+    let mut sandbox = shouting(&model, &["a", "b"]).file("main.halo", DOCUMENTED);
+    batch(&sandbox, &[]).exits(0);
+    for source in [
+        format!("// Shouts.\n{DOCUMENTED} /* done */"),
+        DOCUMENTED.replace("\n", "\r\n    ").replace("?, b", "?\n b"),
+        format!(r#"{DOCUMENTED} test "it shouts" {{ mock Shouter => "A"  run Main(word: "a") }}"#),
+    ] {
+        sandbox = sandbox.file("main.halo", source);
+        assert!(!batch(&sandbox, &[]).exits(0).says("2 kept").stderr.contains("changed"));
+        sandbox.halo(&["fmt", "main.halo"]).exits(0);
+        batch(&sandbox, &[]).exits(0).says("2 kept");
+    }
+    assert_eq!((output(&sandbox), model.requests().len()), (shouted(&["a", "b"]), 2));
+}
+
+#[test]
+fn docs_strings_and_commas_that_count_are_a_change() {
+    let model = Server::new(shout);
+    let documented = DOCUMENTED.replace("?, b", "?, /// The first.\n b");
+    let mut sandbox = shouting(&model, &["a"]).file("main.halo", &documented);
+    batch(&sandbox, &[]).exits(0);
+    for (from, to) in [
+        ("The first.", "The only one."),
+        ("/// The first.", "\n/// The first."),
+        ("pipeline", "/// Shouts.\npipeline"),
+        ("// loud", "// louder"),
+        ("{{word}}", r"\{{word}}"),
+        ("[1, -1]", "[1 -1]"),
+    ] {
+        sandbox = sandbox.file("main.halo", documented.replace(from, to));
+        batch(&sandbox, &[]).exits(2).says("have changed");
+    }
 }
 
 #[test]

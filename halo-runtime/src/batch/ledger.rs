@@ -11,6 +11,7 @@ use futures::FutureExt;
 use halo_check::ir::Program;
 use rusqlite::params;
 
+use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
 use super::{Format, Input, Job, Outcome, Output, Row};
@@ -37,7 +38,6 @@ pub struct Ledger {
 struct Identity {
     input: String,
     input_digest: Digest,
-    /// Of the sources, the pipeline, the models and the shared arguments.
     program_digest: Digest,
 }
 
@@ -58,12 +58,12 @@ impl Ledger {
     ) -> Result<(Self, Option<Output>)> {
         let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, program, plan.pipeline))?;
         let setup = Setup::new(program.clone(), plan.pipeline, plan.models.clone());
-        let mut shared: Vec<_> = plan.args.as_object().map(|args| args.entries().to_vec()).unwrap_or_default();
-        shared.sort_by(|one, other| one.0.cmp(&other.0));
-        let program_digest = Hasher::digest([&setup.digest[..], &serde_json::to_vec(&shared)?]);
+        let program_digest = meaning::digest(program, plan)?;
+        let text_digest = Hasher::digest([&setup.digest[..], &serde_json::to_vec(&shared_arguments(plan))?]);
         let identity = Identity { input: input.path.clone(), input_digest: input.digest, program_digest };
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
-        let (id, earlier) = claim(store, path.zip(absolute.as_deref()), identity.clone(), retries_failed).await?;
+        let (id, earlier) =
+            claim(store, path.zip(absolute.as_deref()), identity.clone(), text_digest, retries_failed).await?;
         let is_resumed = earlier.is_some();
         let mut ledger =
             Self { store: store.clone(), setup, id, is_resumed, retries_failed, spent: 0.0, notices: Vec::new() };
@@ -236,6 +236,7 @@ async fn claim(
     store: &Store,
     output: Option<(&Path, &Path)>,
     now: Identity,
+    text_digest: Digest,
     retries_failed: bool,
 ) -> Result<(i64, Option<Earlier>)> {
     let is_filled = output.is_some_and(|(path, _)| has_content(path));
@@ -247,6 +248,8 @@ async fn claim(
         let stored: Option<(i64, Option<String>, _, _, _, _)> = db.one(sql, [&key], |row| Ok(row.try_into()?))?;
         let mut refusal = foreign(&name);
         if let Some((id, owner, input, input_digest, program_digest, superseded)) = stored {
+            // Halo 0.1.0 knew a program by its text.
+            let program_digest = if program_digest == text_digest { now.program_digest } else { program_digest };
             if transaction.hub.owners.is_alive(owner.as_deref()) {
                 return Err(Error::Conflict(format!("another process is already running the batch that writes `{name}`")));
             }

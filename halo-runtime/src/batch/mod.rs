@@ -10,6 +10,7 @@ mod header;
 mod input;
 mod json_list;
 mod ledger;
+pub(crate) mod meaning;
 mod near_miss;
 mod numbers;
 pub(crate) mod output;

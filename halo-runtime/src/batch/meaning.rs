@@ -1,0 +1,22 @@
+//! Tells whether a batch's program has changed in a way that counts.
+
+use halo_check::ir::Program;
+use smol_str::SmolStr;
+
+use crate::plan::Plan;
+use crate::store::{Digest, Hasher, Result};
+use crate::value::Value;
+
+/// Of what the sources mean, the pipeline, the models and the shared arguments. It is stored.
+pub(crate) fn digest(program: &Program, plan: &Plan) -> Result<Digest> {
+    let files: Vec<_> = program.files.iter().map(|file| (&file.path, halo_syntax::meaning(&file.text))).collect();
+    let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();
+    let essence = serde_json::to_vec(&(files, plan.pipeline, models, shared_arguments(plan)))?;
+    Ok(Hasher::digest([&essence[..]]))
+}
+
+pub(crate) fn shared_arguments(plan: &Plan) -> Vec<&(SmolStr, Value)> {
+    let mut shared: Vec<_> = plan.args.as_object().into_iter().flat_map(|args| args.entries()).collect();
+    shared.sort_by_key(|(name, _)| name);
+    shared
+}
