@@ -146,3 +146,13 @@ fn csv_cells_stay_text_in_a_spreadsheet() {
         assert!(rows.iter().any(|row| row == expected.as_slice()), "{expected:?}\n{exported}");
     }
 }
+
+#[test]
+fn a_failing_step_is_not_hidden_by_its_namesake_in_another_file() {
+    let (sandbox, _model) = parrot();
+    run(&sandbox, "count", "", &[], &[CLEAN, CLEAN, CLEAN]);
+    std::fs::copy(sandbox.path("main.halo"), sandbox.path("other.halo")).unwrap();
+    sandbox.halo(&["run", "other.halo", "--arg", "reply={}"]).exits(1);
+    assert_eq!(column(&report(&sandbox, &[])["steps"], "rejection_rate"), [1.0, 0.0]);
+    assert!(sandbox.halo(&["health-check"]).stdout.contains("count in other.halo"));
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use halo_runtime::effect::Usage;
 use halo_runtime::files;
-use halo_runtime::health::{Figures, Outcomes, Query, Report, Rise, Tally, Totals, Trend};
+use halo_runtime::health::{Figures, Outcomes, Query, Report, Rise, Step, Tally, Totals, Trend};
 
 use crate::console;
 use crate::task::format::{dollars, duration, table, usage};
@@ -41,7 +41,12 @@ pub fn render(report: &Report, query: &Query) -> String {
             .push(if is_filtered { "No call fits --step and --model.\n" } else { "They called no model.\n" }.into());
         return sections.join("\n");
     }
-    sections.push(breakdown("STEP", steps.iter().map(|step| (&step.step, &step.figures))));
+    let is_one_file = steps.iter().all(|step| step.file == steps[0].file);
+    let name = |Step { step, file, .. }: &Step| {
+        if is_one_file { step.clone() } else { format!("{step} in {}", files::shown(file)) }
+    };
+    let names: Vec<_> = steps.iter().map(name).collect();
+    sections.push(breakdown("STEP", names.iter().zip(steps.iter().map(|step| &step.figures))));
     sections.push(breakdown("MODEL", models.iter().map(|model| (&model.model, &model.figures))));
     if !transforms.is_empty() {
         let rows = transforms.iter().map(|each| [each.transform.clone(), share(each.count, each.rate)]);

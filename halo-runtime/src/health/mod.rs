@@ -68,6 +68,7 @@ pub struct Totals {
 #[derive(Serialize)]
 pub struct Step {
     pub step: String,
+    pub file: String,
     #[serde(flatten)]
     pub figures: Figures,
 }
@@ -146,9 +147,11 @@ pub fn report(store: &Store, query: &Query) -> Result<Report> {
     transforms.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let transform = |(transform, count)| Transform { transform, count, rate: rate(count, figures.replies) };
     Ok(Report {
-        steps: top(&chosen, |series| &series.step, query.limit).map(|(step, figures)| Step { step, figures }).collect(),
+        steps: top(&chosen, |series| (&series.step, &series.file), query.limit)
+            .map(|((step, file), figures)| Step { step: step.clone(), file: file.clone(), figures })
+            .collect(),
         models: top(&chosen, |series| &series.model, query.limit)
-            .map(|(model, figures)| Model { model, figures })
+            .map(|(model, figures)| Model { model: model.clone(), figures })
             .collect(),
         transforms: transforms.into_iter().take(query.limit).map(transform).collect(),
         recommendations: advice::recommend(&chosen, &all).into_iter().take(query.limit).collect(),
@@ -195,13 +198,12 @@ fn grouped<'a, K: Ord>(series: &[&'a Series], key: impl Fn(&'a Series) -> K) -> 
     groups
 }
 
-fn top<'a>(
+fn top<'a, K: Ord>(
     series: &[&'a Series],
-    name: fn(&'a Series) -> &'a String,
+    name: fn(&'a Series) -> K,
     limit: usize,
-) -> impl Iterator<Item = (String, Figures)> {
-    let mut all: Vec<_> =
-        grouped(series, name).iter().map(|(name, own)| (name.to_string(), Figures::of(own))).collect();
+) -> impl Iterator<Item = (K, Figures)> {
+    let mut all: Vec<_> = grouped(series, name).into_iter().map(|(name, own)| (name, Figures::of(&own))).collect();
     all.sort_by_key(|(_, figures)| std::cmp::Reverse((figures.trouble(), figures.calls)));
     all.into_iter().take(limit)
 }
