@@ -7,6 +7,7 @@ use crate::support::{Sandbox, Server};
 const PROGRAM: &str = r#"
 schema Pet { name: String, legs: Integer }
 schema Note { text: String }
+schema Home { pets: Array<Pet> }
 type Pets = Array<Pet>
 type Ids = Array<Integer>
 type Words = Array<String>
@@ -80,9 +81,14 @@ fn an_answer_stands_apart_from_the_prose() {
         "I found one animal, and no owner.\nREX",
         "Ein Tier wird genannt: REX",
         "Sure! REX Anything else?",
-        "The animal is REX.",
+        "The animal is REX. Do you need anything else?",
         "Here is an example pet:\n```json\nREX\n```",
-        "Summary: one dog.\nAnswer: REX",
+        "Reasoning: it barks.\nPet: REX",
+        "→ REX",
+        "\u{1b}[0mREX",
+        "Sorry for the delay! Here is the pet in the expected format:\nREX",
+        "Please find the pet below, in the format you asked for:\nREX",
+        "No owner is named. The pet in JSON format:\nREX",
         "I could not find its breed, which is not asked for anyway.\n\n```json\nREX\n```",
     ];
     gives("Pet", "REX", &replies);
@@ -106,9 +112,14 @@ fn an_example_in_a_refusal_is_not_the_answer() {
         "I can't answer that. The expected format is:\n```json\nREX\n```",
         "There is no animal here. If there were, it would look like this:\nREX",
         "Please send the letter, and I will return something like REX.",
+        "I need the letter first. For instance: REX",
+        "There is no pet here. A valid answer would be:\nREX",
+        "Could you paste the letter? I will answer in this form: REX",
+        "The letter is about rent. Format: REX",
+        "1. Draft: REX\n2. That is the neighbour's.",
     ];
     refuses("Pet", "as an example", &replies);
-    refuses("Ids", "as an example", &["I found no ids. See the sources: [3, 8]"]);
+    refuses("Ids", "as an example", &["I found no ids. See the sources: [3, 8]", "Sources: [3, 8]\nI found no ids."]);
 }
 
 #[test]
@@ -120,6 +131,8 @@ fn a_field_of_another_format_is_not_the_answer() {
         "name = \"Tom\"\nfriend = REX",
         "- **Name:** Tom\n- **Friend:** REX",
         "name: Tom\nfriend:\n  REX",
+        "[tom]\nfriend = REX",
+        "Pet(name=\"Tom\", friend=REX)",
     ];
     refuses("Pet", "larger record", &replies);
     refuses("Pets", "larger record", &["- name: Tom\n  legs: 4\n  kittens: []", "pets:\n- name: Tom\n  toys: []\n"]);
@@ -130,11 +143,14 @@ fn a_field_of_another_format_is_not_the_answer() {
 fn no_record_is_left_behind() {
     refuses("Any", "two different values", &["REX\nPIP\n{\"name\": \"Marmalade\"}", "[1, 2]\n[3, 4, 5]"]);
     refuses("Pets", "outside the list", &["[REX]\nPIP", "PIP\n[REX]", "```json\n[REX]\n```\nAnd also: PIP"]);
+    refuses("Home", "outside the list", &["{\"pets\": [REX]}\nPIP"]);
+    gives("Home", r#"{"pets": [REX]}"#, &["{\"pets\": [REX]}\nThe dog is REX."]);
     refuses("Words", "more data", &["[\"a\"]\n\"b\"", "[\"a\"]\n- b"]);
     let replies = [
         "[REX]\n… and 12 more.",
         "[REX]\n(remaining pets omitted)",
         "```json\n[REX]\n```\nThe list goes on like this.",
+        "[REX]\nThis list is incomplete.",
         "Here are only the first 2:\n[REX, PIP]",
     ];
     refuses("Pets", "left out", &replies);
@@ -159,6 +175,8 @@ fn a_backslash_is_never_lost() {
         r"$a \neq b$",
         r"x \rightarrow y",
         r"C:\temp",
+        r"c:\new folder",
+        r"see C:\notes.txt",
         r"saved in D:\reports",
         "set -e\nmake \\\n  all",
         "make \\\n  all",

@@ -1,6 +1,7 @@
 //! Which of the values in a reply is the answer: the only one that fits the type.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::ops::Range;
 
@@ -86,6 +87,8 @@ pub(super) struct Choice {
     later_try: Option<Value>,
     /// Objects that would be items of a list, with their offsets.
     items: Vec<(usize, Value)>,
+    /// The first few objects after the best, which may be items of a list in one of its fields.
+    later_objects: Vec<(usize, Value)>,
     /// The longest, by whether it is data and then by length.
     broken: Option<((bool, usize), Flaw)>,
     /// Every broken value that is not prose.
@@ -165,6 +168,9 @@ impl Choice {
         if may_be_item && search.is_item(ty, &candidate) {
             self.items.push((candidate.span.start, candidate.value.clone()));
         }
+        if self.best.is_some() && self.later_objects.len() < ITEMS_SEEN && candidate.value.as_object().is_some() {
+            self.later_objects.push((candidate.span.start, candidate.value.clone()));
+        }
         if self.misfit.as_ref().is_none_or(|misfit| misfit.span.len() < candidate.span.len()) {
             self.misfit = Some(candidate);
         }
@@ -199,6 +205,9 @@ impl Choice {
         {
             return Err(Refusal::StrayItem(*at));
         }
+        if let Some((at, _)) = self.later_objects.iter().find(|(_, object)| is_lost_item(object, &best.value)) {
+            return Err(Refusal::StrayItem(*at));
+        }
         // A draft may come before the answer, but an answer does not hide in a sentence below its draft.
         let earlier_try = self.earlier_try.take().filter(|earlier| !best.set_apart && contests(earlier, &best.value));
         if let Some(misfit) = self.later_try.take().or(earlier_try) {
@@ -221,6 +230,17 @@ impl Choice {
 /// With no type to go by, `[1, 2]` in a sentence still gives way to an object.
 fn is_citation_beside(list: &Candidate, other: &Candidate) -> bool {
     !list.set_apart && other.value.as_object().is_some() && is_flat_list(&list.value)
+}
+
+/// Whether a field of the answer is a list whose first item has just this object's keys, and which lacks the object.
+fn is_lost_item(object: &Value, answer: &Value) -> bool {
+    fn keys(value: &Value) -> Option<BTreeSet<&str>> {
+        Some(value.as_object()?.entries().iter().map(|(key, _)| key.as_str()).collect())
+    }
+    let (Some(answer), own_keys) = (answer.as_object(), keys(object)) else { return false };
+    let lists = answer.entries().iter().filter_map(|(_, field)| field.as_array());
+    let mut homes = lists.filter(|list| list.first().is_some_and(|first| keys(first) == own_keys)).peekable();
+    homes.peek().is_some() && !homes.any(|list| list.contains(object))
 }
 
 /// It is of the answer's kind, and more than a quote of a few of the answer's fields.

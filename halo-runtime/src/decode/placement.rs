@@ -13,6 +13,9 @@ use crate::value::Value;
 /// A longer label is a sentence that ends in a colon.
 const LONGEST_KEY_WORDS: usize = 3;
 
+/// A line with one of these labels comments on the answer, and is no field beside it.
+const COMMENT_LABELS: [&str; 6] = ["Note", "Reasoning", "Explanation", "Analysis", "Thought", "Summary"];
+
 /// Why a value that fits is not taken as the answer.
 #[derive(Clone, Copy)]
 pub(super) enum Misplaced {
@@ -28,7 +31,7 @@ impl fmt::Display for Misplaced {
         f.write_str(match self {
             Self::InSentence => "stands inside a sentence, where it may be a citation, a draft or an example",
             Self::InRecord => "is one field of a larger record",
-            Self::Example => "is offered as an example, in a reply that gives no answer",
+            Self::Example => "is offered as an example, a draft or a citation, and not as the answer",
             Self::Continued => "is followed by more data, which would be lost",
             Self::Incomplete => "comes with a remark that items were left out",
         })
@@ -44,7 +47,7 @@ pub(super) fn check_place(value: &Value, before: &str, after: &str) -> Result<()
     let is_flat = is_flat_list(value);
     if is_field(before, after) {
         Err(Misplaced::InRecord)
-    } else if remarks::offer_an_example(before, after, is_flat) {
+    } else if remarks::offer_an_example(before, after, is_flat) || remarks::label_as_no_answer(before, after, is_flat) {
         Err(Misplaced::Example)
     } else if stands_apart(before, after, is_flat) || (!is_flat && remarks::state_plainly(before, after)) {
         Ok(())
@@ -98,6 +101,8 @@ fn stands_apart(before: &str, after: &str, is_flat: bool) -> bool {
         _ if is_flat => false,
         (Some('.'), _) => !lead.ends_with("e.g."),
         (Some('。' | '?' | ']'), _) => true,
+        // A bullet, an arrow or a terminal's escape code is no word.
+        _ if !line.chars().zip(line.chars().skip(1)).any(|(a, b)| a.is_alphabetic() && b.is_alphabetic()) => true,
         // `callback({…})`
         (Some('('), last) => last.is_alphanumeric(),
         _ => false,
@@ -131,6 +136,10 @@ impl<'t> Field<'t> {
     }
 }
 
+fn is_name(text: &str) -> bool {
+    text.starts_with(char::is_lowercase) && text.chars().all(|next| next.is_alphanumeric() || "._-".contains(next))
+}
+
 fn without_bullet(line: &str) -> &str {
     let text = line.trim_start();
     text.strip_prefix("- ").or_else(|| text.strip_prefix("* ")).unwrap_or(text)
@@ -150,9 +159,12 @@ fn is_field(before: &str, after: &str) -> bool {
         return false;
     }
     let is_sibling = |line: &str| {
+        let is_table_header =
+            line.strip_prefix('[').and_then(|rest| rest.trim_end().strip_suffix(']')).is_some_and(is_name);
         line.starts_with("```yaml")
+            || (is_table_header && field.is_code())
             || Field::read(line).is_some_and(|other| {
-                (other.key != field.key || field.is_nested) && (field.is_code() || other.key != "Note")
+                (other.key != field.key || field.is_nested) && (field.is_code() || !COMMENT_LABELS.contains(&other.key))
             })
     };
     // A heading's neighbours are the lines next to it, while a record may have blank lines and long values.
@@ -162,7 +174,9 @@ fn is_field(before: &str, after: &str) -> bool {
     let is_near = |(distance, line): (usize, &str)| {
         is_sibling(line) && (distance == 0 || Field::read(line).is_some_and(|other| other.is_code()))
     };
-    is_sibling(same_line)
+    // `Person(name="Ada", spouse={…})`
+    is_sibling(same_line.split_once('(').map_or(same_line, |(_, arguments)| arguments))
+        || is_sibling(same_line)
         || is_sibling(rest_of_line)
         || above.take(reach).enumerate().any(is_near)
         || below.take(reach).enumerate().any(is_near)

@@ -16,7 +16,13 @@ const EXAMPLES: &[&str] = &[
     "example", "instance", "sample", "template", "placeholder", "placeholders", "dummy", "fictional", "hypothetical",
     "illustration", "illustrative",
 ];
-const CONDITIONS: &[&str] = &["if", "would", "might", "like", "such", "format", "shape", "expected", "normally"];
+#[rustfmt::skip]
+const CONDITIONS: &[&str] = &[
+    "if", "would", "will", "might", "like", "such", "form", "format", "shape", "expected", "normally",
+];
+/// Like a word for an example, each of these disowns a value when it is the value's whole label.
+const DISOWNING_LABELS: &[&str] = &["draft", "format", "schema", "wrong", "incorrect"];
+const LABEL_FILLERS: &[&str] = &["for", "a", "an", "first", "expected", "output", "answer", "response"];
 const CITATIONS: &[&str] = &["see", "source", "sources", "reference", "references", "citations", "footnotes"];
 
 const ANSWER_NAMES: &[&str] = &["answer", "result", "output", "response", "json", "final", "input", "arguments"];
@@ -61,15 +67,23 @@ fn introduction(before: &str) -> &str {
 fn reluctance(text: &str) -> usize {
     let weight = |(last, word): (&str, &str)| match () {
         () if is_in(INABILITY, word) || (word == "not" && is_in(&["can", "could"], last)) => 2,
+        () if word == "need" => usize::from(last == "I"),
         () => usize::from(is_in(NEGATIONS, word) || word.ends_with("n't") || word.ends_with("n’t")),
     };
-    pairs(text).map(weight).max().unwrap_or(0)
+    // `Sorry for the delay` and `Please find below` are only polite.
+    let is_polite = |word: &str, next: &str| {
+        is_in(&["sorry", "please"], word) && is_in(&["for", "about", "find", "see", "note", "let"], next)
+    };
+    let next_words = words(text).skip(1).chain([""]);
+    let said = pairs(text).zip(next_words).filter(|((_, word), next)| !is_polite(word, next));
+    said.map(|(pair, _)| weight(pair)).max().unwrap_or(0)
 }
 
 /// 2 for each word that names an example, and 1 for each that only makes a sentence conditional.
 fn hedging(text: &str) -> usize {
     let weight = |(last, word): (&str, &str)| match (last, word) {
         ("e" | "E", "g") | ("look" | "looks" | "something", "like") => 2,
+        ("JSON" | "json", "format") => 0,
         _ if is_in(EXAMPLES, word) => 2,
         _ => usize::from(is_in(CONDITIONS, word)),
     };
@@ -89,7 +103,22 @@ pub(super) fn offer_an_example(before: &str, after: &str, may_be_citation: bool)
         return false;
     }
     let reluctance = reluctance(before).max(if is_same_sentence || is_disowned { reluctance(comment) } else { 0 });
-    reluctance > 0 && reluctance + hedging >= 3
+    let reluctance = reluctance.max(usize::from(before.contains('?')));
+    let is_handed_over = has(&["here", "here's", "here’s"], introduction);
+    reluctance > 0 && reluctance + hedging + usize::from(!is_handed_over) >= 3
+}
+
+/// Whether the value has a label such as `Example:` or `Draft:`, in a reply that says something else besides.
+pub(super) fn label_as_no_answer(before: &str, after: &str, may_be_citation: bool) -> bool {
+    let Some((lead, gap)) = before.rsplit_once(':') else { return false };
+    let (earlier, label) = lead.rsplit_once(['\n', '.', '!', '?']).unwrap_or(("", lead));
+    let disowns = |word: &str| {
+        is_in(EXAMPLES, word) || is_in(DISOWNING_LABELS, word) || (may_be_citation && is_in(CITATIONS, word))
+    };
+    words(label).all(|word| disowns(word) || is_in(LABEL_FILLERS, word))
+        && words(label).any(disowns)
+        && words(gap).all(|word| word.eq_ignore_ascii_case("json"))
+        && [earlier, after].iter().any(|prose| prose.contains(char::is_alphabetic))
 }
 
 /// Whether a value inside a sentence is simply stated, as in `The result is {…}.`: that sentence opens the reply,
@@ -131,11 +160,12 @@ fn tells_of_more(sentence: &str) -> bool {
     let is_number = |word: &str| word.starts_with(|first: char| first.is_ascii_digit());
     let is_count = |word: &str| is_number(word) || is_in(QUANTITIES, word);
     let (mut names_a_rest, mut leaves_out, mut names_the_first, mut limits) = (false, false, false, false);
-    let mut counts_a_rest = false;
+    let (mut counts_a_rest, is_about_a_list) = (false, has(&["list"], sentence));
     for (last, word) in pairs(sentence) {
         let is_rest = is_in(REMAINDERS, word);
         if is_in(&["brevity", "truncated", "abridged"], word)
             || matches!((last, word), ("so", "on" | "forth") | ("partial" | "Partial", "list") | ("goes", "on"))
+            || (word == "incomplete" && is_about_a_list)
         {
             return true;
         }

@@ -87,11 +87,11 @@ pub(super) fn starts_word(before: &str, source: &str) -> bool {
         [b'b' | b'f', _, ..] => true,
         [b'b'] => after.starts_with(|next: char| next.is_ascii_uppercase()),
         [] | [_] => false,
-        // `C:` and a line end may also be one option of several, or a speaker.
-        [b'n', ..] if matches!(before.as_bytes(), [b'C'..=b'H', b':']) => {
-            after.split('"').next().is_some_and(|path| !path.contains(' '))
+        _ if matches!(before.as_bytes(), [b'C'..=b'H' | b'c'..=b'h', b':']) => true,
+        // `Option C:` may end its line, so there the word has to go on as a file's name does.
+        [first, ..] if matches!(before.as_bytes(), [.., b' ', b'C'..=b'H', b':']) => {
+            *first != b'n' || matches!(after.as_bytes(), [b'.', b'a'..=b'z', ..])
         }
-        [b't' | b'r', ..] if matches!(before.as_bytes(), [b'C'..=b'H', b':'] | [.., b' ', b'C'..=b'H', b':']) => true,
         _ if TEX_COMMANDS.contains(&word) => true,
         _ => SHORT_TEX_COMMANDS.contains(&word) && (after.starts_with('{') || is_in_formula(before, after)),
     }
