@@ -23,6 +23,31 @@ pub fn out_json(value: &impl serde::Serialize) -> Result<(), Stop> {
     out(&printable_json(&(line + "\n")))
 }
 
+/// Stdout for a batch's lines, which a terminal gets as [`printable_json`].
+pub fn rows() -> Box<dyn Write + Send> {
+    if io::stdout().is_terminal() { Box::new(Screen(Vec::new())) } else { Box::new(io::stdout()) }
+}
+
+/// Holds an unfinished line back, since a write may end inside a character.
+struct Screen(Vec<u8>);
+
+impl Write for Screen {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (lines, rest) = bytes.split_at(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        if !lines.is_empty() {
+            self.0.extend(lines);
+            let whole = std::mem::take(&mut self.0);
+            io::stdout().write_all(printable_json(&String::from_utf8_lossy(&whole)).as_bytes())?;
+        }
+        self.0.extend(rest);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
 /// Writes to stderr. If that fails, there is nowhere left to say so.
 pub fn err(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());

@@ -4,6 +4,8 @@ mod arguments;
 mod library;
 mod settings;
 mod shipped;
+#[cfg(unix)]
+mod terminal;
 
 use serde_json::json;
 

@@ -214,11 +214,7 @@ fn require_prices(program: &Program, plan: &Plan) -> Result<(), Stop> {
 }
 
 fn open_unrecorded(output: &Path, format: Format) -> store::Result<Output> {
-    if output == "-" {
-        Ok(Output::to("stdout", format, Box::new(std::io::stdout())))
-    } else {
-        Output::create(output, format)
-    }
+    if output == "-" { Ok(Output::to("stdout", format, console::rows())) } else { Output::create(output, format) }
 }
 
 fn unrecorded<'a>(row: Row, program: &'a Arc<Program>, plan: &'a Plan, session: &'a Session) -> Job<'a> {

@@ -77,7 +77,8 @@ fn show_difference(name: &str, text: &str, formatted: &str) -> Exit {
         return Ok(0);
     }
     let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(text, formatted);
-    console::out(&diff.unified_diff().header(name, name).to_string())?;
+    // Also in a pipe, which as a rule leads to a pager or a log.
+    console::out(&console::printable(&diff.unified_diff().header(name, name).to_string()))?;
     Err(Stop::failed(format!("`{name}` is not formatted")))
 }
 

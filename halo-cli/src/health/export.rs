@@ -18,7 +18,7 @@ const LISTS: [(&str, &str); 5] = [
 ];
 
 pub fn json(report: &Report) -> Exported {
-    Ok(serde_json::to_string_pretty(report)? + "\n")
+    Ok(crate::console::printable_json(&serde_json::to_string_pretty(report)?).into_owned() + "\n")
 }
 
 pub fn csv(report: &Report) -> Exported {

@@ -133,7 +133,7 @@ fn expand(text: &str, stdin_is_read: &mut bool) -> Result<String, Stop> {
 
 fn ask(types: &Types, param: &Param) -> Result<Value, Stop> {
     loop {
-        console::err(&format!("{} ({}): ", param.name, types.display(param.ty)));
+        console::err(&console::printable(&format!("{} ({}): ", param.name, types.display(param.ty))));
         let Some(Ok(line)) = std::io::stdin().lines().next() else {
             console::err("\n");
             return Err(Stop::usage(format!("no value was given for `{}`", param.name)));
