@@ -117,3 +117,14 @@ fn a_key_that_the_server_quotes_is_masked_in_every_spelling() {
         assert!(outcome.stdout.contains("[masked]") && outcome.stdout.len() < 4000);
     }
 }
+
+#[test]
+fn a_delete_of_an_empty_list_is_not_a_delete_of_everything() {
+    let server = ok();
+    let sandbox = api("REST", &server, r#"delete(path: "orders", id: x)"#);
+    for nothing in ["[]", "[null]"] {
+        sandbox.run_on(nothing).tool_fails("a DELETE is not sent without it");
+    }
+    sandbox.run_on("[7]").exits(0);
+    assert_eq!(server.requests().iter().map(|it| &it.path).collect::<Vec<_>>(), ["/v1/orders?id=7"]);
+}

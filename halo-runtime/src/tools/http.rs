@@ -55,6 +55,9 @@ pub(super) async fn send(
     let entries = call.request.args.as_object().map(Object::entries).unwrap_or_default();
     let fields: Object = entries.iter().filter(|(name, _)| name != "path").cloned().collect();
     let mut body = None;
+    if verb == Method::DELETE {
+        refuse_empty_lists(&fields)?;
+    }
     if sends_query(verb.as_str()) {
         append_query(&mut url, &fields);
     } else {
@@ -131,6 +134,15 @@ fn under(base: &Url, named_path: Option<&str>, path: &str) -> Outcome<Url> {
 fn is_under(base: &Url, url: &Url) -> bool {
     let below = url.path().strip_prefix(base.path().trim_end_matches('/'));
     url.origin() == base.origin() && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Such a list leaves no trace in the query, so "these rows" would become "all rows".
+fn refuse_empty_lists(fields: &Object) -> Outcome<()> {
+    let is_empty = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_null));
+    match fields.entries().iter().find(|(_, value)| is_empty(value)) {
+        Some((name, _)) => Err(format!("`{name}` lists nothing, and a DELETE is not sent without it").into()),
+        None => Ok(()),
+    }
 }
 
 /// A list repeats its name, and `null` is left out.
