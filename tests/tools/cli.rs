@@ -164,7 +164,9 @@ fn a_cli_is_not_given_the_keys_of_other_providers() {
 fn codex_is_told_to_keep_long_results_whole() {
     let sandbox = printing(&CONVERGE.replace("claude/cli", "codex/cli"), &[r#"{"type":"turn.completed"}"#]);
     sandbox.assert_runs_to_its_cap();
-    assert!(sandbox.read("args").contains("--config\ntool_output_token_limit=1000000\n"));
+    let args = sandbox.read("args");
+    assert!(args.contains("--config\ntool_output_token_limit=1000000\n"), "{args}");
+    assert!(args.contains(r#"omit_tools_from = ["code_mode", "deferred"]"#), "{args}");
 }
 
 #[test]

@@ -236,5 +236,13 @@ fn codex_with_a_wrong_key_fails_at_once() {
 #[test]
 #[ignore = "needs the codex CLI"]
 fn codex_is_given_a_long_result_whole() {
-    assert_long_results_arrive_whole(|| responses_calling("mcp__files", "read", Some(r#"{"path":"long.txt"}"#)), codex);
+    let server = || responses_calling("mcp__files", "read", Some(r#"{"path":"long.txt"}"#));
+    assert_long_results_arrive_whole(server, codex);
+
+    // Left to itself, the default model would call its tools from a script, whose output is cut.
+    let by_default = |source: &str, server: &Server| codex(&source.replace("claude/cli", "codex/cli"), server);
+    assert_long_results_arrive_whole(server, by_default);
+    let server = server();
+    by_default(READER, &server).file("long.txt", "").run(&[]).exits(0);
+    assert!(mentions(&first_turn(&server), r#""type":"namespace","name":"mcp__files""#));
 }

@@ -84,12 +84,14 @@ impl Dialect for Codex {
             command.env(TOKEN_VARIABLE, &endpoint.token);
             settings.push(("tool_output_token_limit".into(), RESULT_TOKENS.into()));
             for (name, url) in endpoint.servers.iter().cloned() {
+                // In code mode a model sees only the first and last 5,000 tokens of what its script prints.
                 let server = toml::toml! {
                     url = url
                     bearer_token_env_var = TOKEN_VARIABLE
                     required = true
                     default_tools_approval_mode = "approve"
                     tool_timeout_sec = CALL_SECONDS
+                    omit_tools_from = ["code_mode", "deferred"]
                 };
                 settings.push((format!("mcp_servers.{name}"), server.into()));
             }
