@@ -74,13 +74,13 @@ class Bench:
     def python(self) -> Path:
         return self.tools / "python/bin/python"
 
-    def run(self, command: Command, expected_code: int = 0) -> Ran:
-        """Runs with none of the machine's keys or settings."""
+    def run(self, command: Command, expected_code: int | None = 0) -> Ran:
+        """Runs with none of the machine's keys or settings. With `None`, any exit code will do."""
         env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "HALO_DATA_DIR": str(self.folder / "data")}
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         done = subprocess.run(command, cwd=self.folder, env=env | self.env, capture_output=True, text=True, check=False)
         seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-        if done.returncode != expected_code:
+        if expected_code not in (None, done.returncode):
             raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         return Ran(done.stdout, seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 

@@ -12,11 +12,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::event::{self, Listener, Record, Stream};
+use crate::evidence::Evidence;
 use crate::failure::{ErrorKind, Failure};
 use crate::files;
 use crate::host::{LiveHost, RunContext, Services, drive};
 use crate::machine::Machine;
-use crate::plan::{Ending, Plan, find_pipeline, new_run_id};
+use crate::plan::{Completion, Ending, Plan, find_pipeline, new_run_id};
 use crate::value::Value;
 
 /// A checked program. Its clones share connections, rate limits and the embedded model.
@@ -106,6 +107,15 @@ impl Program {
     /// Runs a pipeline on tokio. `args` serializes to an object with a field for each parameter,
     /// or is `()`. Dropping the future cancels the run.
     pub async fn run<T: DeserializeOwned>(&self, pipeline: &str, args: impl Serialize) -> Result<T, Error> {
+        self.run_with_evidence(pipeline, args).await.map(|(output, _)| output)
+    }
+
+    /// Like [`Self::run`], and also gives the place where each `@quoted` value was found.
+    pub async fn run_with_evidence<T: DeserializeOwned>(
+        &self,
+        pipeline: &str,
+        args: impl Serialize,
+    ) -> Result<(T, Vec<Evidence>), Error> {
         let args = match Value::from_serialize(&args) {
             Ok(Value::Null) => Value::object([]),
             Ok(args) => args,
@@ -121,8 +131,8 @@ impl Program {
         let machine = Machine::new(program.clone(), Plan { pipeline, args, models: models.clone() });
         let mut host = LiveHost::new(RunContext { services, program, models, stream }, None, CancellationToken::new());
         match drive(machine, &mut host).await {
-            Ending::Completed(output) => {
-                deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))
+            Ending::Completed(Completion { output, evidence }) => {
+                Ok((deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))?, evidence))
             }
             Ending::Failed(failure) => Err(failure.into()),
             Ending::Halted(reason) => Err(Error::Halted(reason)),

@@ -232,6 +232,9 @@ pub struct DriverRequest {
     pub has_masked: bool,
     /// How deep the calling pipeline is, so that a pipeline offered as a tool cannot recurse for ever.
     pub depth: usize,
+    /// The reply may quote the results of the CLI's tools, so the report has to hold them.
+    #[serde(default)]
+    pub keeps_results: bool,
     pub screen: Screen,
     pub timeout: Option<Duration>,
 }
@@ -252,6 +255,9 @@ pub struct DriverReport {
     /// The answer, or after a failed terminal the CLI's own message.
     pub text: String,
     pub artifacts: Vec<Artifact>,
+    /// What each tool call that succeeded gave, and its name as a source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<(String, Value)>,
     pub usage: Usage,
     /// A secret has been masked in the text, or in the result of one of its tool calls.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

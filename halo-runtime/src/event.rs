@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use crate::effect::Usage;
+use crate::evidence::Evidence;
 use crate::failure::Failure;
 use crate::value::{Value, deserialize_buffered};
 
@@ -87,6 +88,8 @@ pub enum Event {
     ModelFailed { #[serde(flatten)] site: Site, error: Failure, #[serde(flatten)] usage: Usage },
     /// A reply broke a policy or its type. `repair` is the smallest setting that would have saved it.
     ReplyRejected { #[serde(flatten)] site: Site, error: Failure, repair: Option<String> },
+    /// Where the quoted values of an accepted reply were found.
+    Evidence { #[serde(flatten)] site: Site, evidence: Vec<Evidence> },
     CallRetried { step: String, attempt: u32, delay_ms: u64, message: String },
     CallCorrected { #[serde(flatten)] site: Site, attempt: u32 },
     CallCascaded { #[serde(flatten)] site: Site, next: String },

@@ -87,4 +87,5 @@ pub mod validate;
 pub mod value;
 
 pub use api::{Error, Event, Program};
+pub use evidence::Evidence;
 pub use failure::{ErrorKind, Failure, Issue};

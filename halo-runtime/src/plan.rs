@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use self::question::OpenQuestion;
 use crate::effect::{EffectKey, Model, Question};
+use crate::evidence::Evidence;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
@@ -60,14 +61,62 @@ pub fn reachable_calls(program: &Program, entry: PipelineId) -> impl Iterator<It
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(from = "StoredEnding", into = "StoredEnding")]
 pub enum Ending {
-    Completed(Value),
+    Completed(Completion),
     Failed(Failure),
     /// By a gate, a precheck, a cycle cap, a refused `yield`, or with [`Ending::CANCELLED`].
     Halted(String),
     /// Nothing else can go on until one of these is answered.
     Paused(Vec<(EffectKey, Question)>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Completion {
+    pub output: Value,
+    /// Where the run's quoted values were found.
+    pub evidence: Vec<Evidence>,
+}
+
+impl From<Value> for Completion {
+    fn from(output: Value) -> Self {
+        Self { output, evidence: Vec::new() }
+    }
+}
+
+/// Any JSON may follow `completed`, so evidence could not be added there, and has a variant of its own.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredEnding {
+    Completed(Value),
+    CompletedWithEvidence(Value, Vec<Evidence>),
+    Failed(Failure),
+    Halted(String),
+    Paused(Vec<(EffectKey, Question)>),
+}
+
+impl From<Ending> for StoredEnding {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Completed(Completion { output, evidence }) if evidence.is_empty() => Self::Completed(output),
+            Ending::Completed(Completion { output, evidence }) => Self::CompletedWithEvidence(output, evidence),
+            Ending::Failed(failure) => Self::Failed(failure),
+            Ending::Halted(reason) => Self::Halted(reason),
+            Ending::Paused(questions) => Self::Paused(questions),
+        }
+    }
+}
+
+impl From<StoredEnding> for Ending {
+    fn from(stored: StoredEnding) -> Self {
+        match stored {
+            StoredEnding::Completed(output) => Self::Completed(output.into()),
+            StoredEnding::CompletedWithEvidence(output, evidence) => Self::Completed(Completion { output, evidence }),
+            StoredEnding::Failed(failure) => Self::Failed(failure),
+            StoredEnding::Halted(reason) => Self::Halted(reason),
+            StoredEnding::Paused(questions) => Self::Paused(questions),
+        }
+    }
 }
 
 impl Ending {
@@ -101,6 +150,10 @@ impl Ending {
         }
     }
 
+    pub fn evidence(&self) -> &[Evidence] {
+        if let Self::Completed(completion) = self { &completion.evidence } else { &[] }
+    }
+
     /// The object that `--json` prints.
     pub fn summary<'a>(&'a self, run: Option<&'a str>) -> Summary<'a> {
         let questions =
@@ -109,9 +162,9 @@ impl Ending {
     }
 
     pub fn details(&self) -> Details<'_> {
-        let output = if let Self::Completed(output) = self { Some(output) } else { None };
+        let output = if let Self::Completed(completion) = self { Some(&completion.output) } else { None };
         let error = if let Self::Failed(error) = self { Some(error) } else { None };
-        Details { output, reason: self.reason(), error }
+        Details { output, evidence: self.evidence(), reason: self.reason(), error }
     }
 }
 
@@ -131,6 +184,8 @@ pub struct Summary<'a> {
 pub struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<&'a Value>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    evidence: &'a [Evidence],
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -11,7 +11,7 @@ use crate::event::Stream;
 use crate::failure::Failure;
 use crate::host::{MockHost, RunContext, Services, drive};
 use crate::machine::Machine;
-use crate::plan::{Ending, Plan};
+use crate::plan::{Completion, Ending, Plan};
 use crate::value::Value;
 
 pub struct TestOutcome {
@@ -89,7 +89,7 @@ fn judge(program: &Program, test: &Test, ending: Ending) -> Vec<Miss> {
         match (expectation, &ending) {
             (Expectation::Halted, Ending::Halted(_)) => {}
             (Expectation::Error(kind), Ending::Failed(failure)) if failure.kind == *kind => {}
-            (Expectation::Holds(condition), Ending::Completed(output)) => {
+            (Expectation::Holds(condition), Ending::Completed(Completion { output, .. })) => {
                 misses.extend(
                     check(program, condition, output, *span).unwrap_or_else(|failure| Some(Miss::Broken(failure))),
                 );

@@ -55,6 +55,10 @@ assert isinstance(short, float) and short == 0.1
 caught(pydantic.ValidationError, lambda: halo.Payment(id=1, amount=Decimal("0.09999999999999999999"), more=None))
 caught(halo.InputError, lambda: client.spell(n=Decimal("NaN")))
 
+found: list[halo.HaloEvidence] = []
+assert client.cite(bio='{"name":"Zoë"}', on_evidence=found.extend).name == "Zoë"
+assert found == [halo.HaloEvidence("quote", [], "$.name", "bio", 9, 12, "Zoë", 1)]
+
 same = client.same(value=halo.Awkward.model_validate_json(sample))
 report = {
     "age": age,

@@ -57,6 +57,10 @@ for (const digits of ["1.50", "15E-1", "0.15e+1", "1.5000000000000000000000"]) {
   equal(amount, 1.5);
 }
 
+let found: unknown;
+await halo.cite({ bio: '{"name":"Zoë"}' }, { onEvidence: (evidence) => (found = evidence) });
+equal(found, [{ step: "quote", path: "$.name", source: "bio", start: 9, end: 12, text: "Zoë" }]);
+
 const same: Awkward = await halo.same({ value: JSON.parse(sample) });
 console.log(
   JSON.stringify({

@@ -1,7 +1,7 @@
 //! Programs are generated at random. Whichever the checker accepts, run on arbitrary replies,
 //! ends in a value of its declared type or in one of the documented ways.
 
-use halo_runtime::plan::Ending;
+use halo_runtime::plan::{Completion, Ending};
 use halo_runtime::testing::{Miss, run_test};
 use halo_runtime::validate::validate;
 use proptest::prelude::*;
@@ -130,7 +130,7 @@ fn a_program_that_checks_never_meets_an_internal_error() {
         let test = &program.tests[0];
         // The test expects the error that a confused machine would give, so that it hands back any other ending.
         match &futures::executor::block_on(run_test(&program, test, None)).misses[..] {
-            [Miss::Ended { ending: Ending::Completed(output), .. }] => {
+            [Miss::Ended { ending: Ending::Completed(Completion { output, .. }), .. }] => {
                 let valid =
                     program[test.pipeline].returns.is_none_or(|ty| validate(&program.types, ty, output).is_ok());
                 assert!(valid, "{source}");

@@ -7,7 +7,7 @@ use halo_runtime::store::{Filter, Status, Store};
 use serde_json::{Value, json};
 
 use super::harness::{Gate, PROGRAM, bio, parrot};
-use crate::support::{Sandbox, eventually};
+use crate::support::{Sandbox, Server, eventually};
 
 struct Client {
     child: Child,
@@ -123,5 +123,20 @@ fn a_cancelled_call_halts_its_task() {
     eventually("the halt", || {
         store.list(&Filter::default()).unwrap().pop().filter(|task| task.status == Status::Halted)
     });
+    client.close();
+}
+
+#[test]
+fn evidence_follows_the_result_as_a_second_text() {
+    let model = Server::replies(&[r#"{"name": "Ada"}"#]);
+    let source = "schema Who { name: String @quoted }
+        agent Reader [openai/m]
+        pipeline Name(bio: String) -> Who: bio |> Reader.name() as who";
+    let sandbox = Sandbox::with(source).openai(&model);
+    let mut client = Client::start(&sandbox);
+    let result = client.call("Name", r#"{"bio": "I am ada"}"#);
+    assert_eq!(result["structuredContent"], json!({ "name": "Ada" }));
+    let found = json!({ "step": "who", "path": "$.name", "source": "bio", "start": 5, "end": 8, "text": "ada" });
+    assert_eq!(result["content"][1]["text"], json!({ "evidence": [found] }).to_string());
     client.close();
 }

@@ -102,3 +102,17 @@ fn a_lost_model_call_moves_on_and_a_lost_write_waits_for_a_person() {
     cluster.answer(&retried, "retry").exits(0).says("repeating the call of `Hook.send`");
     assert_eq!(posts(), 3);
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_run_has_its_evidence() {
+    let source = r#"
+        schema Who { name: String @quoted }
+        agent Reader [openai/gpt-5.6-luna]
+        pipeline Main(bio: String = "I am ada") -> Who: bio |> Reader.name() as who"#;
+    let model = Server::replies(&[r#"{"name": "Ada"}"#]);
+    let cluster = Cluster::new(source, &model);
+    let _worker = cluster.worker();
+    let found = json!({ "step": "who", "path": "$.name", "source": "bio", "start": 5, "end": 8, "text": "ada" });
+    assert_eq!(cluster.run(&[]).exits(0).json()["evidence"], json!([found]));
+}

@@ -44,11 +44,7 @@ impl Checker<'_> {
 
     pub(super) fn quote_schema(&mut self, id: SchemaId, written: &Invocation) {
         self.arguments_of(written, Takes::new([], 0, 0));
-        let schema = &mut self.types.table[id];
-        schema.quoting = Some(Quoting::Quoted);
-        for field in &mut schema.fields {
-            field.quoting = field.quoting.or(schema.quoting);
-        }
+        self.types.table[id].quoting = Some(Quoting::Quoted);
         if !self.broken {
             let ty = self.types.of_schema(id);
             self.quoting.written.push(Quoted { ty, span: written.span, code: codes::INVALID_DIRECTIVE });

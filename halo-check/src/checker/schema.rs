@@ -49,8 +49,8 @@ impl<'a> Checker<'a> {
                 self.types.incomplete.insert(id);
             }
             self.types.table[id].doc = declaration.docs.clone();
-            schema.fields.iter().for_each(|field| self.lower_field(id, field));
             self.schema_directives(id, declaration, &mut expects);
+            schema.fields.iter().for_each(|field| self.lower_field(id, field));
         }
         // A rule may reach into any other schema, so all fields come first.
         for (id, condition) in expects {
@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
 
     fn lower_field(&mut self, id: SchemaId, field: &ast::Field) {
         let Resolved { ty, constraints, quoting } = self.field_type(&field.ty);
-        let name = &field.name;
+        let (name, quoting) = (&field.name, quoting.or(self.types.table[id].quoting));
         if let Some((_, Some(first))) = self.types.field(id, &name.text) {
             return self.duplicate("field", name, first);
         }

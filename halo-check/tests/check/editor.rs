@@ -49,6 +49,8 @@ fn declarations_parameters_and_bindings_are_found_everywhere() {
     let (binding, count) = symbol(&format!("pipeline P(t: Ticket): {stages}"));
     assert_eq!((&*binding.detail, count), ("d: String", 5));
     assert!(symbol("policy P: §Repair(full)").0.doc.is_some());
+    assert!(symbol("schema S { a: String @§derived }").0.doc.is_some());
+    assert_eq!(symbol("@quoted schema S { §a: String }").0.detail, "a: String @quoted");
 }
 
 #[test]
@@ -73,6 +75,8 @@ fn completions() {
         ("agent A [local/default] requires §", &["Brief"], "Db"),
         ("agent A [local/default, §]", &["temp", "max_tokens"], "Db"),
         ("@§\nagent A [local/default]", &["retry", "cascade"], "extra"),
+        ("@§\nschema S { a: String }", &["quoted", "extra"], "derived"),
+        ("schema S { a: String @§ }", &["quoted", "derived"], "extra"),
         ("@expect(\"§\") schema S { total: Number }", &["total"], "title"),
         ("use \"shared.halo\" { § }", &["Ticket"], "Writer"),
     ];

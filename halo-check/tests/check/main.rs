@@ -7,6 +7,7 @@ mod fixes;
 mod imports;
 mod lowering;
 mod mistakes;
+mod quoting;
 mod rendering;
 mod robustness;
 

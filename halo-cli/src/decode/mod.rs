@@ -58,7 +58,7 @@ pub fn main(args: Args) -> Exit {
         Ok(reply) => decode(&program, ty, rules.unwrap_or(&Rules::default()), reply),
         Err(failure) => Decoded { value: Err(failure), events: Vec::new() },
     };
-    let ending = value.map_or_else(Ending::Failed, Ending::Completed);
+    let ending = value.map_or_else(Ending::Failed, |value| Ending::Completed(value.into()));
     let (changes, unlisted) = match events.last() {
         Some(Event::CoercionSuccess { changes, unlisted_changes, .. }) => (&changes[..], *unlisted_changes),
         _ => (&[][..], 0),

@@ -36,6 +36,29 @@ class HaloIssue:
 
 
 @_dataclasses.dataclass(frozen=True)
+class HaloEvidence:
+    """Where a `@quoted` value was found: `text` is `source[start:end]`, or `None` where `Redact` hides it."""
+
+    step: str
+    item: list[int]
+    path: str
+    source: str
+    start: int
+    end: int
+    text: str | None
+    matches: int
+
+
+_OnEvidence = _typing.Callable[[list[HaloEvidence]], object]
+
+
+def _evidence_of(entry: dict[str, _typing.Any]) -> HaloEvidence:
+    filled: dict[str, _typing.Any] = {"item": [], "text": None, "matches": 1} | entry
+    # A later server may add fields.
+    return HaloEvidence(**{field.name: filled[field.name] for field in _dataclasses.fields(HaloEvidence)})
+
+
+@_dataclasses.dataclass(frozen=True)
 class HaloQuestion:
     """Something that a paused run waits to be told."""
 
@@ -186,7 +209,12 @@ class _Connection:
         self._send(f"/tasks/{_parse.quote(run, safe='')}/cancel", {}, {}, retries=0)
 
     def _run(
-        self, pipeline: str, arguments: dict[str, object], result: _typing.Any, key: str | None
+        self,
+        pipeline: str,
+        arguments: dict[str, object],
+        result: _typing.Any,
+        key: str | None,
+        on_evidence: _OnEvidence | None,
     ) -> _typing.Any:
         # Short waits, because proxies give up on a long one.
         headers = {"Prefer": "wait=25", "Idempotency-Key": key or str(_uuid.uuid4())}
@@ -195,6 +223,8 @@ class _Connection:
             answer = self._send(f"/tasks/{answer['run']}", ..., headers, self._retries)
         if answer["status"] != "completed":
             raise _error_of(answer)
+        if on_evidence is not None:
+            on_evidence([_evidence_of(entry) for entry in answer.get("evidence", [])])
         return _pydantic.TypeAdapter(result).validate_python(answer["output"], by_name=False)
 
     def _send(self, path: str, value: object, headers: dict[str, str], retries: int) -> dict[str, _typing.Any]:

@@ -5,6 +5,22 @@ export interface HaloIssue {
   found: string;
 }
 
+/** Where a `@quoted` value was found. */
+export interface HaloEvidence {
+  step: string;
+  /** The index of the item of each `each` that the step ran in. */
+  item?: number[];
+  path: string;
+  source: string;
+  /** In code points, not UTF-16 units: the match is `[...source].slice(start, end).join("")`. */
+  start: number;
+  end: number;
+  /** Absent where `Redact` hides it. */
+  text?: string;
+  /** How often the sources hold the value, if more than once. */
+  matches?: number;
+}
+
 /** Something that a paused run waits to be told. */
 export interface HaloQuestion {
   id: string;
@@ -50,6 +66,7 @@ interface HaloAnswer {
   run?: string;
   status: string;
   output?: unknown;
+  evidence?: HaloEvidence[];
   reason?: string;
   error?: HaloFailure;
   questions?: { id: string; text: string; yield?: { attachments: unknown[] } }[];
@@ -121,6 +138,8 @@ export interface HaloCallOptions<Exact extends boolean = false> {
   exact?: Exact;
   /** Calls that share a key run the pipeline once. By default each call has a new one. */
   idempotencyKey?: string;
+  /** Is given the evidence for the run's `@quoted` values, just before the result is returned. */
+  onEvidence?: (evidence: HaloEvidence[]) => void;
   /** Stops the waiting. The task goes on. */
   signal?: globalThis.AbortSignal;
 }
@@ -162,6 +181,7 @@ class HaloConnection {
       const help = "call with `{ exact: true }` to get it as a `HaloNumber`";
       throw new HaloError({ message: `${answer.long.digits} does not fit a JavaScript number`, help }, answer.run);
     }
+    options.onEvidence?.(answer.evidence ?? []);
     return answer.output;
   }
 

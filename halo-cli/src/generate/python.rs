@@ -13,7 +13,7 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
 /// A class member with one of these names would hide the type from the annotations after it.
 const BUILT_IN_TYPES: &str = "bool dict float int list str";
 const RUNTIME_NAMES: &str = "annotations bytes isinstance object range super tuple Exception OSError HaloClient \
-    HaloIssue HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    HaloIssue HaloEvidence HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// What every Pydantic model has.
 const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file parse_obj parse_raw schema schema_json \
@@ -125,7 +125,7 @@ impl Writer<'_> {
 
     fn method(&self, Callable { name, pipeline, result }: &Callable, method: &str) -> String {
         let wanted: Vec<_> = pipeline.params.iter().map(|param| param.name.as_str()).collect();
-        let names = rename(&wanted, self.inner_scope("self idempotency_key"));
+        let names = rename(&wanted, self.inner_scope("self idempotency_key on_evidence"));
         let (mut params, mut arguments) = (String::new(), Vec::new());
         for (param, name) in pipeline.params.iter().zip(&names) {
             let may_be_left_out = param.default.is_some() || self.types.is_optional(param.ty);
@@ -134,9 +134,11 @@ impl Writer<'_> {
             arguments.push(format!("{}: {name}", quoted(&param.name)));
         }
         let doc = pipeline.doc.as_deref().map(|doc| docstring("        ", doc)).unwrap_or_default();
-        let call = format!("self._run({}, {{{}}}, {result}, idempotency_key)", quoted(name), arguments.join(", "));
+        let (name, arguments) = (quoted(name), arguments.join(", "));
+        let call = format!("self._run({name}, {{{arguments}}}, {result}, idempotency_key, on_evidence)");
         format!(
-            "\n    def {method}(\n        self,\n        *,\n{params}        idempotency_key: str | None = None,\n    \
+            "\n    def {method}(\n        self,\n        *,\n{params}        idempotency_key: str | None = None,\n        \
+             on_evidence: _OnEvidence | None = None,\n    \
              ) -> {result}:\n{doc}        _result: {result} = {call}\n        return _result\n"
         )
     }

@@ -13,7 +13,7 @@ const KEYWORDS: &str = "any as await bigint boolean break case catch class const
     symbol this throw true try type typeof undefined unique unknown var void while with yield";
 /// The types that `client.ts` declares or uses.
 const RUNTIME_NAMES: &str = "Promise HaloClient HaloConnection HaloOptions HaloCallOptions HaloIssue HaloFailure \
-    HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    HaloEvidence HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// With `then`, awaiting a client would run a pipeline.
 const MEMBERS: &str = "constructor then answerTask cancelTask haloUrl haloOptions haloRun haloSend toString valueOf";

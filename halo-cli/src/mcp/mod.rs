@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use halo_runtime::Failure;
-use halo_runtime::plan::{Ending, new_run_id};
+use halo_runtime::plan::{Completion, Ending, new_run_id};
 use halo_runtime::store::{Session, Store};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -94,7 +94,7 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let entry = self.catalogue.find(&request.name).map_err(|it| ErrorData::invalid_params(it.message, None))?;
         let result = match self.run(entry, &request, context.ct).await {
-            Ok((_, Ending::Completed(output))) => tool::success(entry, &output),
+            Ok((_, Ending::Completed(Completion { output, evidence }))) => tool::success(entry, &output, &evidence),
             Ok((id, ending)) => tool::error(Some(&id), &ending),
             Err(failure) => tool::error(None, &Ending::Failed(failure)),
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use halo_check::ir::{Type, TypeId};
+use halo_runtime::Evidence;
 use halo_runtime::plan::Ending;
 use halo_runtime::schema::{arguments_schema, json_schema};
 use halo_runtime::value::Value;
@@ -33,8 +34,11 @@ pub fn describe(entry: &Entry) -> Tool {
         .with_raw_output_schema(object(output))
 }
 
-pub fn success(entry: &Entry, output: &Value) -> CallToolResult {
-    let mut result = CallToolResult::success(vec![ContentBlock::text(output.to_text())]);
+/// Structured content is held to the result's type, so evidence is a second text.
+pub fn success(entry: &Entry, output: &Value, evidence: &[Evidence]) -> CallToolResult {
+    let evidence = (!evidence.is_empty()).then(|| json!({ "evidence": evidence }).to_string());
+    let texts = std::iter::once(output.to_text()).chain(evidence);
+    let mut result = CallToolResult::success(texts.map(ContentBlock::text).collect());
     let structured = if is_wrapped(entry) { Value::object([(RESULT, output.clone())]) } else { output.clone() };
     result.structured_content = Some(sealed(&structured));
     result

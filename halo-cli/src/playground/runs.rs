@@ -14,7 +14,7 @@ use halo_runtime::effect::{Model, Question};
 use halo_runtime::event::{Event, Record};
 use halo_runtime::machine::check_args;
 use halo_runtime::plan::question::OpenQuestion;
-use halo_runtime::plan::{Ending, Plan, find_pipeline, new_run_id, reachable_calls};
+use halo_runtime::plan::{Completion, Ending, Plan, find_pipeline, new_run_id, reachable_calls};
 use halo_runtime::store::{self, Filter, Session, Task};
 use halo_runtime::value::Value;
 use serde::Deserialize;
@@ -110,7 +110,7 @@ pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
     let task = playground.store.task(&id)?;
     let events: Vec<_> = playground.store.events(&id, 0)?.iter().filter_map(|event| event.record()).collect();
     let output = match &task.ending {
-        Some(Ending::Completed(output)) => Some(output.to_pretty_text()),
+        Some(Ending::Completed(Completion { output, .. })) => Some(output.to_pretty_text()),
         _ => None,
     };
     let question = task.questions.first().map(|OpenQuestion { id, text, question }| {

@@ -13,7 +13,7 @@ use halo_runtime::event::{Record, Stream};
 use halo_runtime::files::{self, Disk};
 use halo_runtime::host::{Asker, LiveHost, RunContext, Services, drive};
 use halo_runtime::machine::Machine;
-use halo_runtime::plan::{Ending, Plan, new_run_id};
+use halo_runtime::plan::{Completion, Ending, Plan, new_run_id};
 use halo_runtime::value::Value;
 use halo_syntax::FileId;
 use halo_syntax::ast::{Declaration, DeclarationKind, Entry};
@@ -177,13 +177,13 @@ impl State {
         let plan = Plan { pipeline, args, models: resolved.models };
 
         let mut ending = run_until_interrupted(self.services.clone(), program.clone(), plan).await;
-        if let Ending::Completed(bound) = &ending {
+        if let Ending::Completed(Completion { output: bound, .. }) = &ending {
             for variable in binds {
                 values.insert(variable.name.clone(), bound.get(&variable.name).cloned().unwrap_or(Value::Null));
                 session.variables.retain(|known| known.name != variable.name);
                 session.variables.push(variable);
             }
-            ending = Ending::Completed(values[LAST].clone());
+            ending = Ending::Completed(values[LAST].clone().into());
             self.is_last_stale = false;
         }
         if let Ending::Paused(_) = ending {

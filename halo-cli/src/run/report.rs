@@ -1,7 +1,7 @@
 //! Prints how a run ended.
 
 use halo_check::ir::SourceFile;
-use halo_runtime::plan::Ending;
+use halo_runtime::plan::{Completion, Ending};
 use halo_runtime::value::Value;
 use halo_runtime::{Failure, files};
 use halo_syntax::Span;
@@ -17,8 +17,12 @@ const LINE_SHOWN: usize = 2000;
 /// Prints the result on stdout and the rest on stderr, and gives the exit code.
 pub fn finish(ending: &Ending, run: Option<&str>, sources: &[SourceFile], json: bool) -> Exit {
     match ending {
-        Ending::Completed(Value::String(text)) if !json => console::out(&format!("{text}\n"))?,
-        Ending::Completed(output) if !json => console::out(&console::printable_json(&format!("{output:#}\n")))?,
+        Ending::Completed(Completion { output: Value::String(text), .. }) if !json => {
+            console::out(&format!("{text}\n"))?
+        }
+        Ending::Completed(Completion { output, .. }) if !json => {
+            console::out(&console::printable_json(&format!("{output:#}\n")))?
+        }
         Ending::Completed(_) | Ending::Paused(_) => {}
         Ending::Failed(failure) => console::err(&render_failure(failure, sources)),
         Ending::Halted(reason) => console::labelled("halted", reason),

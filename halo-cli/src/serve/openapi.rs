@@ -53,6 +53,7 @@ fn run(entry: &Entry, writer: &mut Writer) -> Value {
             "run": { "type": "string" },
             "status": { "const": "completed" },
             "output": writer.of(pipeline.returns.unwrap_or(TypeId::ANY)),
+            "evidence": { "type": "array", "items": named("Evidence") },
         },
         "required": ["run", "status", "output"],
     });
@@ -166,7 +167,7 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
     ]
 }
 
-fn fixed_schemas() -> [(&'static str, Value); 3] {
+fn fixed_schemas() -> [(&'static str, Value); 4] {
     let (text, count) = (json!({ "type": "string" }), json!({ "type": "integer" }));
     let time = json!({ "type": "string", "format": "date-time" });
     let issue = json!({
@@ -194,6 +195,24 @@ fn fixed_schemas() -> [(&'static str, Value); 3] {
             }),
         ),
         (
+            "Evidence",
+            json!({
+                "type": "object",
+                "description": "Where a `@quoted` value was found. `start` and `end` count code points in the source.",
+                "properties": {
+                    "step": text,
+                    "item": { "type": "array", "items": count },
+                    "path": text,
+                    "source": text,
+                    "start": count,
+                    "end": count,
+                    "text": text,
+                    "matches": count,
+                },
+                "required": ["step", "path", "source", "start", "end"],
+            }),
+        ),
+        (
             "Outcome",
             json!({
                 "type": "object",
@@ -215,6 +234,7 @@ fn fixed_schemas() -> [(&'static str, Value); 3] {
                 "allOf": [named("Outcome")],
                 "properties": {
                     "output": {},
+                    "evidence": { "type": "array", "items": named("Evidence") },
                     "pipeline": text,
                     "created": time,
                     "updated": time,

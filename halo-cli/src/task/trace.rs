@@ -1,8 +1,8 @@
 //! A task's events as a timeline for people.
 
-use halo_runtime::Failure;
 use halo_runtime::event::{DriverOutcome, Event, GuardDecision, Site};
 use halo_runtime::store::StoredEvent;
+use halo_runtime::{Evidence, Failure};
 use jiff::Timestamp;
 
 use super::format::{clipped, usage};
@@ -10,6 +10,7 @@ use crate::console;
 
 /// Of a prompt, a reply or a value, unless whole texts are asked for.
 const SHOWN: usize = 100;
+const EVIDENCE_SHOWN: usize = 10;
 const TIME_WIDTH: usize = 10;
 const LABEL_WIDTH: usize = 10;
 
@@ -92,6 +93,14 @@ impl Timeline {
                 let hint =
                     repair.as_ref().map(|rule| format!("\n`{rule}` would have recovered it")).unwrap_or_default();
                 ("  rejected", about(site, &(self.failure(error) + &hint)))
+            }
+            Event::Evidence { site, evidence } => {
+                let shown = evidence.iter().take(if self.is_full { usize::MAX } else { EVIDENCE_SHOWN });
+                let lines = shown.map(|Evidence { path, source, start, end, text, .. }| {
+                    let text = text.as_ref().map_or("(withheld)".into(), |text| self.text(&format!("{text:?}")));
+                    format!("\n{path} at {source} {start}..{end}: {text}")
+                });
+                ("  evidence", about(site, &format!("{} found{}", evidence.len(), lines.collect::<String>())))
             }
             Event::CallRetried { step, attempt, delay_ms, .. } => {
                 ("  retry", format!("{step}: number {attempt}, after {delay_ms}ms"))

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use halo_check::ir::{SourceFile, Test};
 use halo_runtime::host::Services;
-use halo_runtime::plan::Ending;
+use halo_runtime::plan::{Completion, Ending};
 use halo_runtime::testing::{Miss, TestOutcome, run_test};
 use halo_runtime::value::Value;
 
@@ -99,7 +99,7 @@ fn describe(miss: &Miss, test: &Test, sources: &[SourceFile]) -> String {
         Miss::Broken(failure) => render_failure(failure, sources),
         Miss::Ended { expected, ending, span } => {
             let (happened, cause) = match ending {
-                Ending::Completed(output) => (format!("completed with {output:#}"), None),
+                Ending::Completed(Completion { output, .. }) => (format!("completed with {output:#}"), None),
                 Ending::Failed(failure) => {
                     (format!("failed with {}", failure.kind), Some(render_failure(failure, sources)))
                 }

@@ -15,7 +15,8 @@ use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
 use super::{Format, Input, Job, Outcome, Output, Row};
-use crate::plan::{Ending, Plan, new_run_id};
+use crate::evidence::count_quoted;
+use crate::plan::{Completion, Ending, Plan, new_run_id};
 use crate::store::{Digest, Error, Hasher, Result, RowLink, Session, Setup, Sql, Store, Stored, signed};
 use crate::validate::validate;
 use crate::value::Value;
@@ -171,7 +172,7 @@ impl Ledger {
         let Some(ending) = task.ending else {
             let work = async move {
                 let ending = self.store.resume(&task.id, session.clone()).await?;
-                if self.fits(&ending) {
+                if self.fits(&task.id, &ending) {
                     Ok(Outcome { ending, task: Some(task.id) })
                 } else {
                     self.run(args, link, session).await
@@ -180,18 +181,21 @@ impl Ledger {
             return Ok(Job::Run { work: work.boxed_local(), earlier: None });
         };
         let is_retried = self.retries_failed && matches!(ending, Ending::Failed(_));
-        Ok(match self.fits(&ending).then_some(Outcome { ending, task: Some(task.id) }) {
+        Ok(match self.fits(&task.id, &ending).then_some(Outcome { ending, task: Some(task.id) }) {
             Some(outcome) if !is_retried => Job::Kept(outcome),
             earlier => Job::Run { work: self.run(args, link, session).boxed_local(), earlier },
         })
     }
 
-    /// A result of an earlier version of the program counts only if it has today's type.
-    fn fits(&self, ending: &Ending) -> bool {
+    /// A result of an earlier version of the program counts only if it has today's type, and evidence for what that quotes.
+    fn fits(&self, task: &str, ending: &Ending) -> bool {
         let program = &self.setup.program;
         match (ending, program[self.setup.pipeline].returns) {
-            (Ending::Completed(output), Some(ty)) => {
+            (Ending::Completed(Completion { output, evidence }), Some(ty)) => {
+                // Under today's program too, a value has none if it came from a literal, as after a `catch`.
+                let is_today = || self.store.setup(task).is_ok_and(|setup| setup.digest == self.setup.digest);
                 validate(&program.types, ty, output).is_ok_and(|valid| valid == *output)
+                    && (evidence.len() >= count_quoted(&program.types, ty, output) || is_today())
             }
             _ => true,
         }

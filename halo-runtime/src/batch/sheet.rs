@@ -4,13 +4,15 @@ use std::borrow::Cow;
 
 use halo_check::ir::{Call, Extra, Pipeline, PipelineId, Program, Schema, StageKind, Type, TypeId, Types};
 
-use crate::plan::Ending;
+use crate::plan::{Completion, Ending, reachable_calls};
 use crate::store::{Error, Result};
 use crate::value::Value;
 
 const BEFORE: [&str; 2] = ["row", "status"];
 /// Holds what no field's column does, so that nothing of a result is lost.
 const REST: &str = "output";
+/// A column only where the pipeline quotes.
+const EVIDENCE: &str = "evidence";
 const AFTER: [&str; 3] = ["error", "reason", "run"];
 /// Stands before a field that has the name of another column.
 const FIELD_PREFIX: &str = "output.";
@@ -20,6 +22,7 @@ pub struct Sheet {
     separator: u8,
     fields: Vec<String>,
     has_rest: bool,
+    has_evidence: bool,
 }
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands first. Text that has
@@ -57,11 +60,12 @@ fn cell(value: &Value) -> String {
 
 impl Sheet {
     pub(super) fn new(separator: u8, program: &Program, pipeline: PipelineId) -> Self {
+        let has_evidence = reachable_calls(program, pipeline).any(|(call, _)| call.quotes);
         let (types, pipeline) = (&program.types, &program[pipeline]);
         let declared = pipeline.returns.and_then(|ty| schema(types, ty));
         let known = declared.or_else(|| schema(types, last_type(pipeline)?));
         let fields = known.iter().flat_map(|schema| &schema.fields).map(|field| field.name.to_string()).collect();
-        Self { separator, fields, has_rest: declared.is_none_or(|schema| schema.extra == Extra::Keep) }
+        Self { separator, fields, has_rest: declared.is_none_or(|schema| schema.extra == Extra::Keep), has_evidence }
     }
 
     /// The sheet that starts with this header, which a crash may have cut short.
@@ -72,26 +76,34 @@ impl Sheet {
         let mut reader = csv::ReaderBuilder::new().delimiter(self.separator).from_reader(header);
         let names: Vec<_> = reader.headers().ok()?.iter().collect();
         let results = names.strip_prefix(&BEFORE)?.strip_suffix(&AFTER)?;
+        let has_evidence = results.last() == Some(&EVIDENCE);
+        let results = &results[..results.len() - usize::from(has_evidence)];
         let fields = results.iter().filter(|name| **name != REST);
         let fields = fields.map(|name| name.strip_prefix(FIELD_PREFIX).unwrap_or(name).into()).collect();
-        let earlier = Self { separator: self.separator, fields, has_rest: results.contains(&REST) };
+        let earlier = Self { separator: self.separator, fields, has_rest: results.contains(&REST), has_evidence };
         (earlier.header().ok()? == header).then_some(earlier)
     }
 
     pub(super) fn header(&self) -> Result<Vec<u8>> {
         let fields = self.fields.iter().map(|name| {
-            let is_taken = BEFORE.iter().chain(&AFTER).chain([&REST]).any(|taken| taken.eq_ignore_ascii_case(name));
+            let is_taken =
+                BEFORE.iter().chain(&AFTER).chain([&REST, &EVIDENCE]).any(|taken| taken.eq_ignore_ascii_case(name));
             let needs_prefix = is_taken || name.starts_with(FIELD_PREFIX) || inert(name) != name.as_str();
             format!("{}{name}", if needs_prefix { FIELD_PREFIX } else { "" })
         });
-        let rest = self.has_rest.then(|| REST.into());
+        let rest = self.has_rest.then(|| REST.into()).into_iter().chain(self.has_evidence.then(|| EVIDENCE.into()));
         self.record(BEFORE.map(String::from).into_iter().chain(fields).chain(rest).chain(AFTER.map(String::from)))
     }
 
     pub(super) fn line(&self, row: u64, ending: &Ending, run: Option<&str>) -> Result<Vec<u8>> {
-        let output = if let Ending::Completed(output) = ending { output } else { &Value::Null };
+        let output = if let Ending::Completed(Completion { output, .. }) = ending { output } else { &Value::Null };
         let fields = self.fields.iter().map(|name| output.get(name).map(cell).unwrap_or_default());
+        let evidence = match ending.evidence() {
+            [] => String::new(),
+            evidence => serde_json::to_string(evidence)?,
+        };
         let rest = self.has_rest.then(|| cell(&self.without_fields(output)));
+        let rest = rest.into_iter().chain(self.has_evidence.then_some(evidence));
         let error = if let Ending::Failed(failure) = ending { Some(failure.to_string()) } else { None };
         let after = [error.map(|error| error.replace("\n  ", "; ")), ending.reason(), run.map(String::from)];
         let after = after.map(|text| inert(&text.unwrap_or_default()).into_owned());
@@ -100,7 +112,8 @@ impl Sheet {
 
     pub(super) fn opening_without_result(&self, row: u64, status: &str) -> String {
         let separator = char::from(self.separator).to_string();
-        format!("{row}{separator}{status}{}", separator.repeat(1 + self.fields.len() + usize::from(self.has_rest)))
+        let columns = self.fields.len() + usize::from(self.has_rest) + usize::from(self.has_evidence);
+        format!("{row}{separator}{status}{}", separator.repeat(1 + columns))
     }
 
     fn without_fields(&self, output: &Value) -> Value {

@@ -65,7 +65,11 @@ impl Dialect for Claude {
             role @ ("assistant" | "user") => {
                 self.is_hopeless |= HOPELESS_ERRORS.contains(&text(line, "error"));
                 let blocks = line.get("message").and_then(|message| message.get("content")?.as_array());
-                blocks.unwrap_or_default().iter().filter_map(|block| step(role, block)).collect()
+                blocks
+                    .unwrap_or_default()
+                    .iter()
+                    .flat_map(|block| step(role, block).into_iter().chain(tool_output(block)))
+                    .collect()
             }
             "result" => vec![Step::Terminal(self.terminal(line))],
             _ => Vec::new(),
@@ -118,6 +122,12 @@ fn step(role: &str, block: &Value) -> Option<Step> {
         },
         _ => return None,
     })
+}
+
+fn tool_output(block: &Value) -> Option<Step> {
+    let has_succeeded = text(block, "type") == "tool_result" && block.get("is_error") != Some(&Value::Bool(true));
+    let content = block.get("content").filter(|_| has_succeeded)?.clone();
+    Some(Step::ToolOutput { call_id: text(block, "tool_use_id").into(), content })
 }
 
 fn mcp_config(endpoint: Option<&Endpoint>) -> std::io::Result<NamedTempFile> {

@@ -4,9 +4,9 @@ use crate::config::{Config, Tokens};
 use crate::effect::{Artifact, DriverReport, DriverRequest, Fault, Usage};
 use crate::event::{Event, Reporter};
 use crate::failure::ErrorKind;
-use crate::screen;
 use crate::tools::Secrets;
 use crate::value::Value;
+use crate::{json, screen};
 
 /// One thing that a CLI did, in no CLI's own terms.
 pub(super) enum Step {
@@ -19,6 +19,11 @@ pub(super) enum Step {
     ToolResult {
         call_id: String,
         is_error: bool,
+    },
+    /// What a call that succeeded gave: a text, or a list of MCP's content blocks.
+    ToolOutput {
+        call_id: String,
+        content: Value,
     },
     Text(String),
     Terminal(Terminal),
@@ -49,6 +54,7 @@ pub(super) struct Transcript<'a> {
     reporter: &'a Reporter,
     secrets: &'a Secrets,
     artifacts: Vec<Artifact>,
+    results: Vec<(String, Value)>,
     terminal: Option<Terminal>,
     /// The last line that was not a JSON object.
     stray: Option<String>,
@@ -56,7 +62,7 @@ pub(super) struct Transcript<'a> {
 
 impl<'a> Transcript<'a> {
     pub fn new(request: &'a DriverRequest, reporter: &'a Reporter, secrets: &'a Secrets) -> Self {
-        Self { request, reporter, secrets, artifacts: Vec::new(), terminal: None, stray: None }
+        Self { request, reporter, secrets, artifacts: Vec::new(), results: Vec::new(), terminal: None, stray: None }
     }
 
     pub fn record(&mut self, step: Step) {
@@ -68,6 +74,8 @@ impl<'a> Transcript<'a> {
                 let args = args.and_then(|args| screen::value(&self.request.screen, "a tool call", args).ok());
                 self.reporter.event(Event::DriverToolUse { call_id, name, args: args.unwrap_or_default() });
             }
+            Step::ToolOutput { call_id, content } if self.request.keeps_results => self.keep_result(&call_id, &content),
+            Step::ToolOutput { .. } => {}
             Step::ToolResult { call_id, is_error } => {
                 self.artifacts.push(Artifact::ToolResult { call_id: call_id.clone(), is_error });
                 self.reporter.event(Event::DriverToolResult { call_id, is_error });
@@ -75,6 +83,24 @@ impl<'a> Transcript<'a> {
             Step::Text(text) => self.reporter.partial_text(&self.secrets.mask(&text)),
             Step::Terminal(terminal) => self.terminal = Some(terminal),
         }
+    }
+
+    /// A result that `Block` refuses is no source.
+    fn keep_result(&mut self, id: &str, content: &Value) {
+        let calls = self.artifacts.iter().filter_map(|artifact| match artifact {
+            Artifact::ToolCall { call_id, name } => Some((call_id, name)),
+            _ => None,
+        });
+        let Some((number, (_, name))) = (1..).zip(calls).filter(|(_, (call_id, _))| *call_id == id).last() else {
+            return;
+        };
+        let texts = content.as_array().into_iter().flatten().filter_map(|block| block.get("text")?.as_str());
+        let text = content.as_str().map_or_else(|| texts.collect::<Vec<_>>().join("\n"), str::to_owned);
+        // A tool's list or object has reached the CLI as JSON, whose escapes would hide its strings.
+        let parsed = json::read(&text).ok().filter(|value| matches!(value, Value::Array(_) | Value::Object(_)));
+        let result = self.secrets.mask_value(parsed.unwrap_or_else(|| text.into())).ok();
+        let result = result.and_then(|result| screen::value(&self.request.screen, "a tool's result", result).ok());
+        self.results.extend(result.map(|result| (format!("{name}#{number}"), result)));
     }
 
     fn bare_name(&self, name: &str) -> String {
@@ -121,7 +147,7 @@ impl<'a> Transcript<'a> {
             Verdict::OverBudget => Fault::new(ErrorKind::PolicyViolation, format!("`{id}` reached `MaxSpend`: {text}")),
             Verdict::Success | Verdict::Failed | Verdict::CutShort => {
                 self.artifacts.push(Artifact::Terminal { success });
-                return Ok(DriverReport { text, artifacts: self.artifacts, usage, has_masked });
+                return Ok(DriverReport { text, artifacts: self.artifacts, results: self.results, usage, has_masked });
             }
         };
         Err(Fault { usage, ..fault })

@@ -13,7 +13,7 @@ use crate::value::Value;
 
 /// A stretch of a prompt.
 #[derive(Clone)]
-pub enum Part {
+pub(crate) enum Part {
     /// The programmer's own words. They are no source, but `SSN:` decides what `Redact` hides after it.
     Wording(String),
     /// `keys_are_data` for a map, whose keys no schema has declared.
@@ -41,7 +41,7 @@ struct Mark {
 
 /// A stretch of a source as it was before `Redact`, in code points.
 #[derive(Clone, Default)]
-pub struct Passage {
+pub(super) struct Passage {
     pub start: usize,
     pub end: usize,
     /// `None` if `Redact` hides any of it.
@@ -50,7 +50,7 @@ pub struct Passage {
 
 /// A call's sources, as its model sees them.
 #[derive(Clone, Default)]
-pub struct Sources {
+pub(crate) struct Sources {
     pub texts: Vec<Source>,
     /// For each text, from left to right.
     marks: Vec<Vec<Mark>>,
@@ -80,7 +80,7 @@ impl Sources {
     }
 
     /// Each place is a source's index and a byte range of its text. All are counted in one pass.
-    pub fn passages(&self, places: &[(usize, Range<usize>)]) -> Vec<Passage> {
+    pub(super) fn passages(&self, places: &[(usize, Range<usize>)]) -> Vec<Passage> {
         let mut order: Vec<_> = (0..places.len()).collect();
         order.sort_by_key(|index| (places[*index].0, places[*index].1.start));
         let mut passages = vec![Passage::default(); places.len()];

@@ -1,9 +1,13 @@
 //! Where words begin and end.
 
+use unicode_normalization::char::is_combining_mark;
+
 const SOFT_HYPHEN: char = '\u{ad}';
 
 /// How far a look around a comma goes, which keeps the looking linear.
 const NUMERAL_REACH: usize = 40;
+/// The same, for the space after a hyphen that ends a line.
+const INDENT_REACH: usize = 80;
 
 /// The zero of each script's digits, which Unicode keeps in runs of ten.
 const ZEROS: [u32; 18] = [
@@ -23,15 +27,15 @@ pub fn is_word_boundary(text: &str, offset: usize) -> bool {
     if extends(right) {
         return left.is_whitespace();
     }
+    let last = before[..offset - space_length(before.chars().rev())].char_indices().next_back();
+    if last.is_some_and(|(at, mark)| is_hyphen(mark) && joins(text, at, mark)) {
+        return false;
+    }
     match (is_in_word(left), is_in_word(right)) {
         (true, true) => false,
         (true, false) => !joins(text, offset, right),
-        (false, true) => {
-            let before = if left.is_whitespace() { before.trim_end() } else { before };
-            let mark = before.char_indices().next_back().filter(|(_, mark)| *mark == left || is_hyphen(*mark));
-            !mark.is_some_and(|(at, mark)| joins(text, at, mark))
-        }
-        (false, false) => !(is_hyphen(left) && before.ends_with(left) && joins(text, offset - left.len_utf8(), left)),
+        (false, true) => !(before.ends_with(left) && joins(text, offset - left.len_utf8(), left)),
+        (false, false) => true,
     }
 }
 
@@ -49,12 +53,18 @@ fn joins(text: &str, at: usize, mark: char) -> bool {
         }
         // `dis-⏎agree` does not hold `agree`.
         _ if is_hyphen(mark) => {
-            let next = after.trim_start();
-            let ends_line = after[..after.len() - next.len()].contains(['\n', '\r']);
-            ends_line && before.ends_with(char::is_alphabetic) && next.starts_with(char::is_lowercase)
+            let (space, next) = after.split_at(space_length(after.chars()));
+            space.contains(['\n', '\r'])
+                && before.ends_with(char::is_alphabetic)
+                && next.starts_with(char::is_lowercase)
         }
         _ => false,
     }
+}
+
+/// In bytes, of the white space that comes first.
+fn space_length(characters: impl Iterator<Item = char>) -> usize {
+    characters.take(INDENT_REACH).take_while(|character| character.is_whitespace()).map(char::len_utf8).sum()
 }
 
 /// Whether the digits around `at` stand in a CSV row or a JSON list, where a comma may part two numbers.
@@ -133,9 +143,4 @@ pub(super) fn ascii_digit(character: char) -> Option<char> {
     }
     let zero = ZEROS.iter().rfind(|zero| **zero <= u32::from(character))?;
     char::from_digit(u32::from(character) - zero, 10)
-}
-
-/// An accent. The marks of other scripts are alphabetic, and so stay inside their words.
-fn is_combining_mark(character: char) -> bool {
-    matches!(character, '\u{300}'..='\u{36f}' | '\u{1ab0}'..='\u{1aff}' | '\u{1dc0}'..='\u{1dff}')
 }

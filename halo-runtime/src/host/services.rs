@@ -13,7 +13,7 @@ use crate::effect::{Answer, DriverRequest, Fault, Model, ModelReply, ModelReques
 use crate::event::{Event, Record, Reporter, Site, Stream};
 use crate::failure::ErrorKind;
 use crate::machine::{BridgedCall, Machine};
-use crate::plan::Ending;
+use crate::plan::{Completion, Ending};
 use crate::providers::Providers;
 use crate::screen;
 use crate::tools::{Returned, Toolbox};
@@ -152,7 +152,7 @@ impl RunContext {
             Box::pin(async move {
                 let machine = Machine::for_tool_call(context.program.clone(), context.models.clone(), bridged);
                 match drive(machine, &mut LiveHost::new(context, None, CancellationToken::new())).await {
-                    Ending::Completed(value) => Ok(value),
+                    Ending::Completed(Completion { output: value, .. }) => Ok(value),
                     Ending::Failed(failure) => Err(failure.to_string()),
                     Ending::Halted(reason) => Err(format!("the pipeline halted: {reason}")),
                     Ending::Paused(_) => Err("the pipeline waits for a person, and a CLI agent cannot wait".into()),

@@ -27,6 +27,17 @@ pub(crate) fn push_field(path: &mut String, name: &str) {
     path.push_str(&format!("[{shown}]"));
 }
 
+/// The length of the `.name`, `["name"]` or `[2]` with which a path goes on after its `$`.
+pub(crate) fn first_step(path: &str) -> usize {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let next = path.char_indices().skip(1).find(|(_, character)| {
+        is_quoted ^= *character == '"' && !is_escaped;
+        is_escaped = *character == '\\' && !is_escaped;
+        !is_quoted && matches!(character, '.' | '[')
+    });
+    next.map_or(path.len(), |(at, _)| at)
+}
+
 pub(crate) fn push_index(path: &mut String, index: usize) {
     fn push_digits(path: &mut String, number: usize) {
         if number >= 10 {

@@ -11,7 +11,7 @@ use crate::eval::Scope;
 use crate::event::{Event, Site};
 use crate::evidence::Part;
 use crate::failure::{ErrorKind, Failure};
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, request_to_copy};
 use crate::screen;
 use crate::value::Value;
 
@@ -79,7 +79,9 @@ impl Run {
             parts.extend([Part::heading(Some(&label)), Part::result(name.clone(), result.clone())]);
             inputs.push((Some(label), result.clone()));
         }
-        Ok(Prompt { guidance: Vec::new(), task: call.task.clone(), instructions, inputs, parts })
+        let quoted = call.expected.filter(|_| call.quotes);
+        let request_to_copy = quoted.map(|ty| request_to_copy(&self.program.types, ty, call.quoting));
+        Ok(Prompt { guidance: Vec::new(), task: call.task.clone(), instructions, inputs, parts, request_to_copy })
     }
 
     /// Of an instruction, only the values in its placeholders are sources.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use halo_check::ir::{AgentCall, CallId, CheckKind, ModelKind, Retry, Structured, Type, TypeId};
 
 use super::frame::{LatestCall, Place};
+use super::quotes::Rejection;
 use super::tool_use::wire_specs;
 use super::{Flow, Run, Signals, Stop, unexpected_answer};
 use crate::decode::Decoder;
@@ -109,7 +110,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn reads_sources(&self) -> bool {
-        self.model.kind == ModelKind::Local
+        self.call.quotes || self.model.kind == ModelKind::Local
     }
 
     fn add_sources(&mut self, parts: &[Part]) {
@@ -128,13 +129,16 @@ impl<'a> Conversation<'a> {
             let failure = match said {
                 Said::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure))),
                 Said::Blocked(failure) => failure,
-                Said::Reply { text, tokens, null_means_absent } => match self.read(&text, tokens, null_means_absent) {
-                    Ok(value) => return Ok(self.finished(text, Ok(value))),
-                    Err(failure) => {
-                        self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
-                        failure
+                Said::Reply { text, tokens, null_means_absent } => {
+                    match self.read(&text, tokens, null_means_absent, place) {
+                        Ok(value) => return Ok(self.finished(text, Ok(value))),
+                        Err(Rejection::NotGiven(failure)) => return Err(failure.into()),
+                        Err(Rejection::Mistake(failure)) => {
+                            self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
+                            failure
+                        }
                     }
-                },
+                }
             };
             let failure = self.run.logged(self.call, failure);
             if corrections == self.call.directives.correct {
@@ -153,7 +157,17 @@ impl<'a> Conversation<'a> {
         Finished { latest: LatestCall { call: self.id, site: self.site.clone(), signals, reply, value }, failure }
     }
 
-    fn read(&self, text: &str, tokens: Option<u64>, null_means_absent: bool) -> Result<Value, Failure> {
+    fn read(
+        &self,
+        text: &str,
+        tokens: Option<u64>,
+        null_means_absent: bool,
+        place: &Place,
+    ) -> Result<Value, Rejection> {
+        let Self { run, call, site, .. } = self;
+        if let Some(declined) = run.declined_whole(call, text, site) {
+            return declined;
+        }
         let decoder = Decoder {
             types: &self.run.program.types,
             rules: &self.call.rules.output,
@@ -164,7 +178,11 @@ impl<'a> Conversation<'a> {
         };
         let decoded = decoder.decode(text, &self.site);
         decoded.events.into_iter().for_each(|event| self.run.emit(event));
-        decoded.value.map_err(|failure| self.run.reject_reply(failure, &decoder, text, &self.site))
+        let value = decoded.value.map_err(|failure| {
+            run.declined_field(call, &failure, site)
+                .unwrap_or_else(|| Rejection::Mistake(run.reject_reply(failure, &decoder, text, site)))
+        })?;
+        run.find_quotes(call, &value, &self.sources, site, place).map(|()| value)
     }
 
     /// Takes turns with an API model or the embedded one until it answers.
@@ -235,7 +253,11 @@ impl<'a> Conversation<'a> {
             Type::Schema(schema) if !types[*schema].name.is_empty() => types[*schema].name.clone(),
             _ => "output".into(),
         };
-        let schema = self.call.expected.map_or_else(|| serde_json::json!({}), |ty| schema::json_schema(types, ty));
+        let schema = match self.call.expected {
+            Some(ty) if self.call.quotes => schema::reply_schema(types, ty, self.call.quoting),
+            Some(ty) => schema::json_schema(types, ty),
+            None => serde_json::json!({}),
+        };
         Some(OutputSpec { mode, name, schema })
     }
 
@@ -315,6 +337,7 @@ impl<'a> Conversation<'a> {
                 budget,
                 has_masked: self.run.has_masked.load(Ordering::Relaxed),
                 depth: place.depth,
+                keeps_results: self.call.quotes,
                 screen: self.call.rules.screen.clone(),
                 timeout: self.call.directives.timeout,
             }))
@@ -328,6 +351,7 @@ impl<'a> Conversation<'a> {
         self.run.has_masked.fetch_or(report.has_masked, Ordering::Relaxed);
         let ended_badly = Signals::fold(&report.artifacts).agent_reported_error;
         self.artifacts.extend(report.artifacts);
+        report.results.into_iter().for_each(|(name, result)| self.add_sources(&[Part::result(name, result)]));
         if ended_badly {
             let message = format!("`{}` failed: {}", self.model.id, report.text);
             return Ok(Said::GaveUp(Failure::new(ErrorKind::DriverError, message)));

@@ -54,22 +54,53 @@ impl Frame {
 #[derive(Clone)]
 pub(super) struct Place {
     path: String,
+    /// The place in the program, which stays the same from one cycle of a loop to the next.
+    trail: Vec<Turning>,
     /// Of pipeline calls.
     pub depth: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Turning {
+    Stage(usize),
+    Branch(usize),
+    Item(usize),
+}
+
 impl Place {
     pub fn root(depth: usize) -> Self {
-        Self { path: String::new(), depth }
+        Self { path: String::new(), trail: Vec::new(), depth }
     }
 
     pub fn child(&self, part: impl Display) -> Self {
         let separator = if self.path.is_empty() { "" } else { "/" };
-        Self { path: format!("{}{separator}{part}", self.path), depth: self.depth }
+        Self { path: format!("{}{separator}{part}", self.path), trail: self.trail.clone(), depth: self.depth }
     }
 
     pub fn numbered(&self, name: &str, number: impl Display) -> Self {
         self.child(format_args!("{name}{number}"))
+    }
+
+    pub fn after(mut self, turning: Turning) -> Self {
+        self.trail.push(turning);
+        self
+    }
+
+    pub fn trail(&self) -> &[Turning] {
+        &self.trail
+    }
+
+    /// Of each `each` around the place, from the outermost in.
+    pub fn items(&self) -> Vec<usize> {
+        self.trail
+            .iter()
+            .filter_map(|turning| if let Turning::Item(index) = turning { Some(*index) } else { None })
+            .collect()
+    }
+
+    /// If the place is itself the step of an `each`.
+    pub fn own_item(&self) -> Option<usize> {
+        if let Some(Turning::Item(index)) = self.trail.last() { Some(*index) } else { None }
     }
 
     pub fn inside(&self, pipeline: &str) -> Self {

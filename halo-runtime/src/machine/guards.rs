@@ -131,6 +131,7 @@ impl Run {
                 inputs,
                 // A helper has the guards of the call that it serves, and applies them to its sources.
                 parts: prompt.parts,
+                request_to_copy: prompt.request_to_copy,
             })
         };
         screened().map_err(|failure| self.logged(call, failure).into())

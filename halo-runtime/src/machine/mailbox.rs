@@ -6,7 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
 use super::Command;
+use super::frame::Turning;
 use crate::effect::{EffectKey, Request, Response};
+use crate::evidence::Evidence;
 
 /// The lock is never contended. It is there so that a machine is `Send`.
 #[derive(Default)]
@@ -19,6 +21,8 @@ struct State {
     /// In US dollars.
     spent: f64,
     stages_run: u64,
+    /// By place, so that its order does not depend on which call ends first.
+    evidence: BTreeMap<Vec<Turning>, Vec<Evidence>>,
 }
 
 enum Slot {
@@ -59,6 +63,22 @@ impl Mailbox {
 
     pub fn spent(&self) -> f64 {
         self.state().spent
+    }
+
+    pub fn keep_evidence(&self, trail: &[Turning], found: Vec<Evidence>) {
+        self.state().evidence.entry(trail.into()).or_default().extend(found);
+    }
+
+    /// For a step that runs again or has failed, and for all that it called.
+    pub fn drop_evidence(&self, trail: &[Turning]) {
+        let evidence = &mut self.state().evidence;
+        let later = evidence.range(trail.to_vec()..).map(|(kept, _)| kept);
+        let inside: Vec<_> = later.take_while(|kept| kept.starts_with(trail)).cloned().collect();
+        inside.iter().for_each(|kept| drop(evidence.remove(kept)));
+    }
+
+    pub fn take_evidence(&self) -> Vec<Evidence> {
+        std::mem::take(&mut self.state().evidence).into_values().flatten().collect()
     }
 
     /// Counts one more stage, and gives the total.

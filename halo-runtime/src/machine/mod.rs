@@ -14,6 +14,7 @@ mod guards;
 mod mailbox;
 mod people;
 mod pipeline;
+mod quotes;
 mod signals;
 mod step;
 mod tool_use;
@@ -33,7 +34,7 @@ pub(crate) use signals::Signals;
 use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
-use crate::plan::{Ending, Plan, reachable_calls};
+use crate::plan::{Completion, Ending, Plan, reachable_calls};
 use crate::value::Value;
 use frame::{LatestCall, Place};
 use mailbox::Mailbox;
@@ -172,7 +173,10 @@ impl Machine {
         while let Some(body) = &mut self.body {
             self.woken.0.store(false, Ordering::Relaxed);
             match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                Poll::Ready(Ok(value)) => return self.stop(Ending::Completed(value)),
+                Poll::Ready(Ok(output)) => {
+                    let evidence = self.mailbox.take_evidence();
+                    return self.stop(Ending::Completed(Completion { output, evidence }));
+                }
                 Poll::Ready(Err(Stop::Failed(failure) | Stop::Fatal(failure))) => {
                     return self.stop(Ending::Failed(*failure));
                 }

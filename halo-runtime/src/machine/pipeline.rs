@@ -9,7 +9,7 @@ use futures::future::{BoxFuture, Either, select};
 use halo_check::ir::{Loop, LoopKind, Pipeline, PipelineId, Stage, StageKind};
 
 use super::boundary::{Args, bind_params};
-use super::frame::{Frame, LatestCall, Place};
+use super::frame::{Frame, LatestCall, Place, Turning};
 use super::{Flow, Run, Stop};
 use crate::effect::Request;
 use crate::eval::{self, Scope};
@@ -129,6 +129,10 @@ impl Run {
                 1 => place.child(position + 1),
                 visit => place.child(format_args!("{}#{visit}", position + 1)),
             };
+            let place = place.after(Turning::Stage(position));
+            if visits[position] > 1 {
+                self.mailbox.drop_evidence(place.trail());
+            }
             if self.mailbox.count_stage().is_multiple_of(STAGES_BETWEEN_RESTS) {
                 self.sleep(Duration::ZERO, &place.child("rest")).await?;
             }

@@ -6,7 +6,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use halo_check::ir::{Binding, Call, Each, Expr, Feedback, PipelineId, SlotId, Stage, StageKind, Step};
 
 use super::boundary::Args;
-use super::frame::{Frame, Place};
+use super::frame::{Frame, Place, Turning};
 use super::gathering::ItemType;
 use super::{Flow, Run, Stop};
 use crate::eval::{self, bounded, mismatch, pick};
@@ -80,6 +80,7 @@ impl Run {
                 catch.error,
                 Value::object([("type", failure.kind.to_string().into()), ("message", message.into())]),
             );
+            self.mailbox.drop_evidence(place.trail());
             self.emit(Event::StepCaught { error: (**failure).clone() });
             self.call_and_bind(&catch.call, &step.bind, frame, &place.child("catch"))
                 .await
@@ -139,7 +140,8 @@ impl Run {
     async fn parallel(&self, steps: &[Step], frame: &mut Frame, place: &Place) -> Flow<()> {
         let before = frame.clone();
         let ended = in_order(steps.len(), BRANCHES_AT_ONCE, |index| {
-            let (mut branch, place) = (before.clone(), place.numbered("branch", index + 1));
+            let (mut branch, place) =
+                (before.clone(), place.numbered("branch", index + 1).after(Turning::Branch(index)));
             async move { self.step(&steps[index], &mut branch, &place).await.map(|()| branch) }.boxed()
         })
         .await?;
@@ -180,7 +182,7 @@ impl Run {
             let mut branch = Frame { current: items[index].clone(), ..before.clone() };
             branch.set(each.item, items[index].clone());
             branch.set(each.index, index.into());
-            let place = place.numbered("item", index);
+            let place = place.numbered("item", index).after(Turning::Item(index));
             let before = &before;
             async move {
                 let ended = self.step(&each.step, &mut branch, &place).await;

@@ -3,10 +3,12 @@
 //! A journal keeps a hash of each request, so a run that is paused across a change of wording
 //! here can no longer be resumed.
 
+mod quoted;
 mod shape;
 
 use halo_check::ir::{Type, TypeId, Types};
 
+pub(crate) use self::quoted::request_to_copy;
 use crate::effect::{Message, Model};
 use crate::evidence::Part;
 use crate::failure::Failure;
@@ -21,6 +23,8 @@ pub(crate) struct Prompt {
     pub inputs: Vec<(Option<String>, Value)>,
     /// The instructions and the inputs again, with the data in them told from the wording.
     pub parts: Vec<Part>,
+    /// What the model is told about quoted fields, if there are any.
+    pub request_to_copy: Option<String>,
 }
 
 impl Prompt {
@@ -29,7 +33,7 @@ impl Prompt {
         let input = Value::object([("goal", goal), ("plan", plan.into())]);
         let parts = vec![Part::Data { name: "input".into(), value: input.clone(), keys_are_data: false }];
         let (instructions, inputs) = (vec![instruction.into()], vec![(None, input)]);
-        Self { guidance: Vec::new(), task: None, instructions, inputs, parts }
+        Self { guidance: Vec::new(), task: None, instructions, inputs, parts, request_to_copy: None }
     }
 
     /// What the call asks for, in the programmer's words alone.
@@ -44,6 +48,7 @@ impl Prompt {
         parts.extend(self.instructions.iter().cloned());
         let structured = expected.filter(|(ty, _)| !is_text(types, *ty));
         parts.extend(structured.map(|(ty, model)| shape::describe(types, ty, model)));
+        parts.extend(self.request_to_copy.clone());
         let alone = parts.is_empty() && self.inputs.len() == 1;
         parts.extend(self.inputs.iter().map(|(label, value)| match label {
             None if alone => value.to_text(),

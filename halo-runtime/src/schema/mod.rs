@@ -2,19 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
-use halo_check::ir::{Constraint, Extra, Field, Format, Pipeline, Schema, SchemaId, Type, TypeId, Types};
+use halo_check::ir::{Constraint, Extra, Field, Format, Pipeline, Quoting, Schema, SchemaId, Type, TypeId, Types};
 use serde_json::{Map, Value, json};
 
+use crate::evidence::may_be_declined;
 use crate::value::Number;
 
 /// JSON Schema 2020-12. The root is written out, not a `$ref`; named schemas inside it are in `$defs`.
 pub fn json_schema(types: &Types, ty: TypeId) -> Value {
-    let mut writer = Writer::new(types);
-    let root = match types[ty] {
-        Type::Schema(id) => writer.object(&types[id]),
-        _ => writer.of(ty),
-    };
-    writer.finish(root)
+    Writer::new(types).whole(ty)
+}
+
+/// What a model is asked for: a required quoted field may be `null`, which says that the input does not give it.
+pub(crate) fn reply_schema(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> Value {
+    let schema = Writer { is_for_reply: true, quoting, ..Writer::new(types) }.whole(ty);
+    let is_number = matches!(ty, TypeId::NUMBER | TypeId::INTEGER);
+    if is_number && quoting == Some(Quoting::Quoted) { or_null(schema) } else { schema }
 }
 
 /// The object of a pipeline's arguments.
@@ -30,14 +33,18 @@ pub struct Writer<'a> {
     /// What stands before a name in a `$ref`.
     prefix: String,
     /// In the order of first use.
-    referenced: Vec<SchemaId>,
-    names: HashMap<SchemaId, String>,
+    referenced: Vec<(SchemaId, Option<Quoting>)>,
+    names: HashMap<(SchemaId, Option<Quoting>), String>,
     taken: HashSet<String>,
+    is_for_reply: bool,
+    /// What holds for the part of a reply that is being written.
+    quoting: Option<Quoting>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(types: &'a Types) -> Self {
-        Self { types, prefix: "#/$defs/".into(), referenced: Vec::new(), names: HashMap::new(), taken: HashSet::new() }
+        let (referenced, names, taken) = Default::default();
+        Self { types, prefix: "#/$defs/".into(), referenced, names, taken, is_for_reply: false, quoting: None }
     }
 
     pub fn with_prefix(self, prefix: String) -> Self {
@@ -58,11 +65,21 @@ impl<'a> Writer<'a> {
     /// Every named schema that has been referred to.
     pub fn definitions(mut self) -> Map<String, Value> {
         let mut definitions = Map::new();
-        while let Some(&id) = self.referenced.get(definitions.len()) {
+        while let Some(&(id, quoting)) = self.referenced.get(definitions.len()) {
+            self.quoting = quoting;
             let definition = self.object(&self.types[id]);
             definitions.insert(self.name(id), definition);
         }
         definitions
+    }
+
+    fn whole(mut self, ty: TypeId) -> Value {
+        let types = self.types;
+        let root = match types[ty] {
+            Type::Schema(id) => self.object(&types[id]),
+            _ => self.of(ty),
+        };
+        self.finish(root)
     }
 
     fn finish(self, mut root: Value) -> Value {
@@ -73,9 +90,9 @@ impl<'a> Writer<'a> {
         root
     }
 
-    /// Two files may each declare an `Item`: the second becomes `Item2`.
+    /// Two files may each declare an `Item`: the second becomes `Item2`. So does one that is quoted in only some places.
     fn name(&mut self, id: SchemaId) -> String {
-        let name = self.names.entry(id).or_insert_with(|| {
+        let name = self.names.entry((id, self.quoting)).or_insert_with(|| {
             let declared = &self.types[id].name;
             let mut name = declared.clone();
             let mut number = 1;
@@ -83,7 +100,7 @@ impl<'a> Writer<'a> {
                 number += 1;
                 name = format!("{declared}{number}");
             }
-            self.referenced.push(id);
+            self.referenced.push((id, self.quoting));
             name
         });
         name.clone()
@@ -129,7 +146,13 @@ impl<'a> Writer<'a> {
     }
 
     fn field(&mut self, field: &Field) -> Value {
+        let (outer, quoting) = (self.quoting, self.quoting.max(field.quoting).filter(|_| self.is_for_reply));
+        self.quoting = quoting;
         let mut schema = self.of(field.ty);
+        self.quoting = outer;
+        if may_be_declined(self.types, field, quoting) {
+            schema = or_null(schema);
+        }
         for constraint in &field.constraints {
             // Providers look for a constraint beside the `type` that it is about.
             match schema.get_mut("anyOf").and_then(Value::as_array_mut) {
@@ -147,6 +170,15 @@ fn branches(types: &Types, ty: TypeId) -> Vec<TypeId> {
         Type::Optional(present) => [branches(types, *present), vec![TypeId::NULL]].concat(),
         _ => vec![ty],
     }
+}
+
+fn or_null(mut schema: Value) -> Value {
+    let null = json!({"type": "null"});
+    match schema.get_mut("anyOf").and_then(Value::as_array_mut) {
+        Some(branches) => branches.push(null),
+        None => schema = json!({"anyOf": [schema, null]}),
+    }
+    schema
 }
 
 fn described(mut schema: Value, doc: Option<String>) -> Value {

@@ -15,7 +15,7 @@ use super::journal::{Entry, digest_of};
 use super::writer::Transaction;
 use super::{Result, Sql};
 use crate::effect::Answer;
-use crate::plan::{reachable, reachable_calls};
+use crate::plan::{Completion, Ending, reachable, reachable_calls};
 use crate::value::Value;
 use crate::{json, screen};
 
@@ -60,10 +60,9 @@ impl Private {
         let db = transaction.db;
         let sql = "SELECT part, events, entries FROM journal WHERE task = ? ORDER BY part";
         let parts = db.all(sql, [task], |row| Ok(<(i64, String, String)>::try_from(row)?))?;
-        let sql = "SELECT batch IS NOT NULL, idempotency IS NOT NULL, iif(status = 'failed', ending, '') FROM tasks
-                   WHERE number = ?";
+        let sql = "SELECT batch IS NOT NULL, idempotency IS NOT NULL, coalesce(ending, '') FROM tasks WHERE number = ?";
         let found = db.one(sql, [task], |row| Ok(<(bool, bool, String)>::try_from(row)?))?;
-        let (is_row, has_key, failure) = found.unwrap_or_default();
+        let (is_row, has_key, ending) = found.unwrap_or_default();
         let mut masker = Masker::new(&self.0, parts.iter().flat_map(|(.., entries)| entries.lines()));
 
         for (part, events, entries) in &parts {
@@ -72,8 +71,8 @@ impl Private {
             let values = params![events, entries.collect::<Result<String>>()?, task, part];
             db.change("UPDATE journal SET events = ?, entries = ? WHERE task = ? AND part = ?", values)?;
         }
-        if !failure.is_empty() {
-            db.change("UPDATE tasks SET ending = ? WHERE number = ?", params![masker.json(&failure, false), task])?;
+        if let Some(ending) = masker.ending(&ending)? {
+            db.change("UPDATE tasks SET ending = ? WHERE number = ?", params![ending, task])?;
         }
         let erasure = match parts.first().is_some_and(|(_, events, entries)| is_padded(events) || is_padded(entries)) {
             _ if !masker.has_masked => return Ok(()),
@@ -133,6 +132,22 @@ impl<'a> Masker<'a> {
 
     fn finds(&self, text: &str) -> bool {
         screen::text(self.rules, "", text.into()).is_ok_and(|redacted| redacted != text)
+    }
+
+    /// `None` if it stays as it is. One step may have quoted what another hides, and the result leaves out.
+    fn ending(&mut self, stored: &str) -> Result<Option<String>> {
+        Ok(match serde_json::from_str(stored) {
+            Ok(Ending::Failed(_)) => Some(self.json(stored, false)),
+            Ok(Ending::Completed(Completion { output, mut evidence })) if !evidence.is_empty() => {
+                for entry in &mut evidence {
+                    entry.text.take_if(|text| self.finds(text) || self.given_away.contains_key(text.as_str()));
+                    [entry.path, entry.source] =
+                        [&entry.path, &entry.source].map(|path| screen::redacted(self.rules, path.clone()));
+                }
+                Some(serde_json::to_string(&Ending::Completed(Completion { output, evidence }))?)
+            }
+            _ => None,
+        })
     }
 
     fn event(&mut self, line: &str) -> String {

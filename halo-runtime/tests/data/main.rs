@@ -3,6 +3,7 @@
 
 mod corpus;
 mod generate;
+mod mentions;
 mod properties;
 mod reader;
 mod recovered;

@@ -126,7 +126,8 @@ impl Body<'_, '_> {
         let value = self.flowing(name.span);
         self.expect(&value, ty, format_args!("`{}`", name.text));
         if self.checker.types.without_null(ty) != TypeId::ANY {
-            (self.current.origin, self.current.carrier) = (None, None);
+            // Its origin stays, settled, so that a quoted type further on can tell whether it was looked for.
+            self.current.carrier = None;
         }
         self.current.ty = ty;
         self.shapes = Outcome::at(self.current, span).shapes;

@@ -1,0 +1,138 @@
+//! A text with the differences that a match ignores taken out, and the way back to the original.
+
+use std::ops::Range;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::words::{ascii_digit, extends, is_dash, is_digit, is_hyphen, is_in_word, is_joiner};
+
+/// In lower case and decomposed, with one kind of quote and one of dash, and with a space only
+/// where it parts two words.
+#[derive(Default)]
+pub(super) struct Folded {
+    pub text: String,
+    /// Each stretch that is not its original letter for letter, from left to right.
+    changes: Vec<Change>,
+    /// Those between two letters are left out of `text`, since one at the end of a line may be no hyphen at all.
+    hyphens: Vec<Hyphen>,
+}
+
+struct Change {
+    folded: Range<usize>,
+    original: Range<usize>,
+}
+
+struct Hyphen {
+    at: usize,
+    ends_line: bool,
+}
+
+impl Folded {
+    pub fn new(original: &str) -> Self {
+        let mut folded = Self { text: String::with_capacity(original.len()), ..Self::default() };
+        let (mut gap_start, mut previous) = (0, None);
+        let mut characters = original.char_indices().peekable();
+        while let Some((start, first)) = characters.next() {
+            if is_gap(first) {
+                continue;
+            }
+            if gap_start < start {
+                folded.gap(original, gap_start..start, previous, Some(first));
+            }
+            let mut end = start + first.len_utf8();
+            while let Some((_, mark)) = characters.next_if(|(_, next)| extends(*next) && !is_joiner(*next)) {
+                end += mark.len_utf8();
+            }
+            folded.letter(first, &original[start..end], start);
+            (gap_start, previous) = (end, Some(first));
+        }
+        if gap_start < original.len() {
+            folded.gap(original, gap_start..original.len(), previous, None);
+        }
+        folded
+    }
+
+    /// `cluster` is `first` and its accents.
+    fn letter(&mut self, first: char, cluster: &str, start: usize) {
+        let at = self.text.len();
+        if is_quote(first) {
+            self.text.push('\'');
+        } else if cluster.len() == 1 {
+            self.text.push(first.to_ascii_lowercase());
+        } else if let Some(digit) = ascii_digit(first) {
+            self.text.push(digit);
+        } else if first.is_numeric() && !first.is_alphabetic() {
+            // Decomposed, `10²` would be `102`.
+            self.text.push_str(cluster);
+        } else {
+            // By way of upper case, `ß` meets `ss` and `ς` meets `σ`.
+            let upper = cluster.nfkd().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
+            for character in upper.flat_map(char::to_lowercase) {
+                // Turkish `İ` is a capital of `i`.
+                if character != '\u{307}' || !self.text.ends_with('i') {
+                    self.text.push(character);
+                }
+            }
+        }
+        self.note(at, start..start + cluster.len());
+    }
+
+    /// Spaces, dashes and invisible characters, between `left` and `right`.
+    fn gap(&mut self, original: &str, range: Range<usize>, left: Option<char>, right: Option<char>) {
+        let (gap, at) = (&original[range.clone()], self.text.len());
+        let both = |is: fn(char) -> bool| left.is_some_and(is) && right.is_some_and(is);
+        let after_hyphen = gap.strip_prefix(is_hyphen);
+        let ends_line = after_hyphen.is_some_and(|rest| rest.contains(['\n', '\r']) && !rest.contains(is_dash));
+        let has_dash = gap.contains(is_dash);
+        // `2019. 5` is not `2019.5`.
+        let ends_sentence = || self.text.strip_suffix('.').is_some_and(|before| before.ends_with(is_digit));
+        if (has_dash || ends_line) && both(|letter| is_in_word(letter) && !is_digit(letter)) {
+            self.hyphens.push(Hyphen { at, ends_line });
+        } else if has_dash {
+            self.text.push('-');
+        } else if gap.contains(char::is_whitespace)
+            && (both(is_in_word) || (right.is_some_and(is_digit) && ends_sentence()))
+        {
+            self.text.push(' ');
+        }
+        self.note(at, range);
+    }
+
+    fn note(&mut self, at: usize, original: Range<usize>) {
+        let made = &self.text[at..];
+        if made.len() != original.len() || (made.len() > 1 && made.chars().nth(1).is_some()) {
+            self.changes.push(Change { folded: at..self.text.len(), original });
+        }
+    }
+
+    /// `None` if the range cuts what one character became.
+    pub fn original(&self, range: Range<usize>) -> Option<Range<usize>> {
+        let offset = |at: usize, passed: usize| match self.changes[..passed].last() {
+            None => Some(at),
+            Some(change) if at >= change.folded.end => Some(change.original.end + (at - change.folded.end)),
+            Some(change) => (at == change.folded.start).then_some(change.original.start),
+        };
+        let start = offset(range.start, self.changes.partition_point(|change| change.folded.start <= range.start))?;
+        Some(start..offset(range.end, self.changes.partition_point(|change| change.folded.start < range.end))?)
+    }
+
+    /// Whether `value`, whose text stands here from `start`, has the same hyphens but for those that end a line.
+    pub fn has_hyphens_of(&self, value: &Self, start: usize) -> bool {
+        let from = self.hyphens.partition_point(|hyphen| hyphen.at <= start);
+        let count = self.hyphens[from..].partition_point(|hyphen| hyphen.at < start + value.text.len());
+        let (here, there) = (&self.hyphens[from..from + count], &value.hyphens);
+        let has = |hyphens: &[Hyphen], at: usize| hyphens.binary_search_by_key(&at, |hyphen| hyphen.at).is_ok();
+        here.iter().all(|hyphen| hyphen.ends_line || has(there, hyphen.at - start))
+            && there.iter().all(|hyphen| hyphen.ends_line || has(here, hyphen.at + start))
+    }
+}
+
+fn is_gap(character: char) -> bool {
+    let is_invisible = || is_joiner(character) || matches!(character, '\u{200b}'..='\u{200f}' | '\u{feff}');
+    !character.is_ascii_alphanumeric() && (character.is_whitespace() || is_dash(character) || is_invisible())
+}
+
+fn is_quote(character: char) -> bool {
+    matches!(character, '\'' | '"' | '`' | '´' | 'ʼ' | '«' | '»' | '‹' | '›' | '′' | '″' | '＂' | '＇')
+        || matches!(character, '\u{2018}'..='\u{201f}' | '「'..='』')
+}

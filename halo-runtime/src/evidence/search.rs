@@ -1,0 +1,121 @@
+//! Looks for all values at once, in one pass over each source.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, BuildError};
+
+use super::fold::Folded;
+use super::numbers::{canonical, numbers};
+use super::words::{is_digit, is_word_boundary};
+use crate::effect::Source;
+use crate::value::Value;
+
+/// Of one value. Later matches are only counted.
+const MOST_KEPT: usize = 10_000;
+
+#[derive(Clone)]
+pub(super) struct Match {
+    pub source: usize,
+    /// In bytes.
+    pub range: Range<usize>,
+    /// A string as the value spells it, or digits in their likeliest reading.
+    pub is_plain: bool,
+}
+
+/// Where one value stands, source by source and from left to right.
+#[derive(Clone, Default)]
+pub(super) struct Matches {
+    pub kept: Vec<Match>,
+    pub count: usize,
+}
+
+impl Matches {
+    fn add(&mut self, source: usize, range: Range<usize>, is_plain: bool) {
+        self.count += 1;
+        if self.kept.len() < MOST_KEPT {
+            self.kept.push(Match { source, range, is_plain });
+        }
+    }
+}
+
+/// The matches of each value. It fails only if the values are too many to index.
+pub(super) fn search(values: &[&Value], sources: &[Source]) -> Result<Vec<Matches>, BuildError> {
+    let mut found = vec![Matches::default(); values.len()];
+    find_numbers(values, sources, &mut found);
+    let mut strings: Vec<_> = (0..).zip(values).filter_map(|(id, value)| Some((id, value.as_str()?.trim()))).collect();
+    find_folded(&strings, sources, &mut found)?;
+    strings.retain(|(id, text)| found[*id].count == 0 && !text.is_empty());
+    find_exact(&strings, sources, &mut found)?;
+    found.iter_mut().for_each(|matches| matches.kept.sort_by_key(|kept| (kept.source, kept.range.start)));
+    Ok(found)
+}
+
+fn find_numbers(values: &[&Value], sources: &[Source], found: &mut [Matches]) {
+    let mut wanted: HashMap<String, Vec<usize>> = HashMap::new();
+    for (id, value) in values.iter().enumerate() {
+        if let Some(number) = value.as_number().and_then(|number| canonical(&number.to_decimal())) {
+            wanted.entry(number.as_str().into()).or_default().push(id);
+        }
+    }
+    if wanted.is_empty() {
+        return;
+    }
+    for (index, source) in sources.iter().enumerate() {
+        for mention in numbers(&source.text) {
+            for (rank, reading) in mention.readings.iter().enumerate() {
+                for id in wanted.get(reading.as_str()).into_iter().flatten() {
+                    let is_plain = rank == 0 && source.text[mention.range.clone()].contains(is_digit);
+                    found[*id].add(index, mention.range.clone(), is_plain);
+                }
+            }
+        }
+    }
+}
+
+fn find_folded(strings: &[(usize, &str)], sources: &[Source], found: &mut [Matches]) -> Result<(), BuildError> {
+    let folded = strings.iter().map(|(id, text)| (*id, *text, Folded::new(text)));
+    let wanted: Vec<_> = folded.filter(|(.., folded)| !folded.text.is_empty()).collect();
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let searcher = AhoCorasick::new(wanted.iter().map(|(.., folded)| &folded.text))?;
+    for (index, Source { text, .. }) in sources.iter().enumerate() {
+        let folded = Folded::new(text);
+        for hit in searcher.find_overlapping_iter(&folded.text) {
+            let (id, written, value) = &wanted[hit.pattern().as_usize()];
+            if let Some(range) = folded.original(hit.range()).map(|range| trimmed(text, range))
+                && is_whole(text, &range)
+                && folded.has_hyphens_of(value, hit.start())
+            {
+                found[*id].add(index, range.clone(), text[range] == **written);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// How a dash folds depends on its neighbours, so a copy that ends in one, as `pre-` of `pre-tax`
+/// does, is not found by its folding.
+fn find_exact(strings: &[(usize, &str)], sources: &[Source], found: &mut [Matches]) -> Result<(), BuildError> {
+    if strings.is_empty() {
+        return Ok(());
+    }
+    let searcher = AhoCorasick::new(strings.iter().map(|(_, text)| text))?;
+    for (index, Source { text, .. }) in sources.iter().enumerate() {
+        for hit in searcher.find_overlapping_iter(text).filter(|hit| is_whole(text, &hit.range())) {
+            found[strings[hit.pattern().as_usize()].0].add(index, hit.range(), true);
+        }
+    }
+    Ok(())
+}
+
+fn is_whole(text: &str, range: &Range<usize>) -> bool {
+    is_word_boundary(text, range.start) && is_word_boundary(text, range.end)
+}
+
+/// A folded dash stands for the spaces around it too.
+fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
+    let start = range.end - text[range.clone()].trim_start().len();
+    start..start + text[range].trim().len()
+}
