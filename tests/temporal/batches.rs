@@ -67,6 +67,7 @@ fn the_same_command_resumes_a_batch_and_runs_no_row_twice() {
     cluster.spawn(&BATCH).wait().exits(0);
     let output = cluster.client.read("out.jsonl");
     assert_eq!(json_lines(&output).iter().map(|line| &line["output"]).collect::<Vec<_>>(), ["A", "B", "B", "C"]);
+    std::fs::write(cluster.client.path("main.halo"), format!("// Shouts each word.\n{SHOUT}")).unwrap();
     cluster.spawn(&BATCH).wait().exits(0).says("4 kept from before");
     assert_eq!((cluster.client.read("out.jsonl"), model.requests().len()), (output.clone(), 4));
 

@@ -4,6 +4,7 @@ mod batches;
 mod limits;
 mod runs;
 mod tasks;
+mod upgrade;
 
 use std::process::{Child, Command};
 use std::sync::Arc;

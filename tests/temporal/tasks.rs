@@ -80,3 +80,41 @@ fn a_run_that_the_first_release_began_goes_on_in_spite_of_a_newer_check_error() 
     let _worker = cluster.worker();
     assert_eq!(cluster.answer(id, "true").output(), "null");
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_signal_that_is_sent_twice_does_not_approve_the_next_question() {
+    let cluster =
+        Cluster::new(r#"pipeline Main(): 1 |! yield("Send the mail?") |! yield("Refund?")"#, &Server::new(shout));
+    let (_worker, id) = (cluster.worker(), cluster.create(&[]));
+    let signal =
+        |input: &str| cluster.workflow(&["signal", "--workflow-id", &id, "--name", "answer", "--input", input]);
+    cluster.task(&["watch", &id]).exits(4);
+    signal(r#"{"answer": true}"#);
+    signal(r#"{"answer": true}"#);
+    let paused = cluster.task(&["watch", &id, "--json"]).exits(4).says("may have been sent twice").json();
+    signal(&serde_json::json!({ "answer": true, "question": paused["questions"][0]["id"] }).to_string());
+    assert_eq!(cluster.task(&["watch", &id, "--json"]).output(), 1);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn calls_side_by_side_pass_max_spend_by_one_call() {
+    let source = r#"policy Cap: MaxSpend(0.30)
+        agent A [openai/test] requires Cap
+        pipeline Main(): [1, 2, 3, 4, 5, 6, 7, 8] |* each(n in current, concurrency: 8) => A.prompt("<<{{n}}>>")"#;
+    let model = Server::new(shout);
+    let cluster = Cluster::new(source, &model);
+    for sandbox in [&cluster.client, &cluster.machine] {
+        // A reply of five tokens costs a quarter.
+        std::fs::write(sandbox.path("halo.toml"), "[prices.\"openai/test\"]\ninput = 0\noutput = 50000\n").unwrap();
+    }
+    let worker = cluster.worker();
+    let ended = cluster.run(&[]);
+    let id = id_of(&ended);
+    ended.says("MaxSpend").error("PolicyViolation");
+    drop(worker);
+    let _worker = cluster.worker();
+    assert!(cluster.workflow(&["query", "--workflow-id", &id, "--name", "view", "--input", "0"]).contains("MaxSpend"));
+    assert_eq!(model.requests().len(), 2);
+}

@@ -1,9 +1,14 @@
 //! Tasks that Halo 0.1.0 stored. Every later version has to pass these with the fixture as it is.
 
+mod readings;
+
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use crate::support::{Outcome, Reply, Sandbox, Server, json_lines};
+
+pub const SAMPLE: &str = r#"{"name": "sample", "count": 1}"#;
+pub const GEAR: &str = r#"{"name": "gear", "count": 5}"#;
 
 /// The fixture's store, with a model that gives `replies` and a hook that takes the writes.
 struct Shop {

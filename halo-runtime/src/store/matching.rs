@@ -22,6 +22,7 @@ pub(crate) struct Asked {
     /// For messages.
     pub name: String,
     pub hash: String,
+    pub prompt: Option<String>,
     /// `false` only where it is known to have changed nothing.
     pub may_write: bool,
 }
@@ -48,6 +49,8 @@ pub(crate) struct Matcher {
     is_in_doubt: bool,
     /// For each conversation, its latest turn. An older request followed other turns.
     latest_turns: HashMap<String, usize>,
+    /// The latest turn of all. An older request was made before the run left its course, maybe about other data.
+    latest_turn: usize,
     /// A write that the past does not hold, and that has not been let through yet.
     new_write: Option<EffectKey>,
 }
@@ -98,18 +101,23 @@ impl Matcher {
             found = next_with_key(&self.unmatched, number + 1);
         }
         match found {
-            Some(number) => drop(self.unmatched.remove(&number)),
+            Some(number) => {
+                self.unmatched.remove(&number);
+                self.asked[number].prompt = None;
+            }
             None if is_write => self.new_write = Some(key.clone()),
             None => {}
         }
         if self.is_in_doubt && matches!(request, Request::Model(_) | Request::Driver(_)) {
-            self.latest_turns.insert(conversation(key).into(), found.unwrap_or(usize::MAX));
+            let turn = found.unwrap_or(usize::MAX);
+            self.latest_turns.insert(conversation(key).into(), turn);
+            self.latest_turn = self.latest_turn.max(turn);
         }
         Ok(found)
     }
 
     fn fits(&self, number: usize, key: &EffectKey, request: &Request) -> bool {
-        let stored = &self.asked[number].hash;
+        let Asked { hash: stored, prompt: stored_prompt, .. } = &self.asked[number];
         let is_same = || hash(request).is_ok_and(|hash| hash == *stored);
         match request {
             Request::Model(_) | Request::Driver(_) => {
@@ -117,6 +125,7 @@ impl Matcher {
                 let names_its_step = stored.contains(' ');
                 (!names_its_step || is_same())
                     && self.latest_turns.get(conversation(key)).is_none_or(|latest| *latest < number)
+                    && (self.latest_turn <= number || stored_prompt.as_deref() == prompt(request))
             }
             Request::Ask(Question::Yield { .. }) if !self.is_in_doubt => true,
             _ => is_same(),

@@ -70,8 +70,9 @@ impl Past {
     fn add(&mut self, entry: Entry, time: i64, worked: Duration) -> Result<()> {
         match entry {
             Entry::Arguments(args) => self.args = args,
-            Entry::Request { key, hash, .. } => {
-                let number = self.matcher.add(Asked { name: key.to_string(), hash, may_write: true });
+            Entry::Request { key, hash, prompt } => {
+                let prompt = prompt.map(Into::into);
+                let number = self.matcher.add(Asked { name: key.to_string(), hash, prompt, may_write: true });
                 self.numbers.entry(key.into_owned()).or_default().push(number);
                 self.effects.push(Effect { time, worked, answer: None });
             }

@@ -6,12 +6,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use halo_check::ir::Program;
+use halo_check::ir::{Edition, Program, SourceFile};
 use temporalio_client::WorkflowIdReusePolicy::{AllowDuplicate, RejectDuplicate};
 
 use super::Client;
 use super::client::State;
 use super::wire::digest;
+use crate::batch::meaning::{self, shared_arguments};
 use crate::batch::output::{foreign, has_content, unwritable};
 use crate::batch::{Format, Input, Job, Outcome, Output, Row, resolve};
 use crate::event::Listener;
@@ -46,11 +47,9 @@ impl Batch {
         let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &program, plan.pipeline))?;
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
         let place = absolute.as_ref().map_or_else(new_run_id, |path| path.display().to_string());
-        let mut shared: Vec<_> = plan.args.as_object().map(|args| args.entries().to_vec()).unwrap_or_default();
-        shared.sort_by(|one, other| one.0.cmp(&other.0));
-        let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();
-        let identity = serde_json::to_vec(&(&program.files, plan.pipeline, models, shared, place))?;
-        let id = digest([&identity[..], &input.digest[..]]);
+        let id = digest([&meaning::digest(&program, &plan)?[..], place.as_bytes(), &input.digest[..]]);
+        let earlier_id = id_by_text(&program, &plan, &place, input)?;
+        let id = if path.is_some() && has_begun(&client, &earlier_id, input).await? { earlier_id } else { id };
         let _claim = path.map(claim).transpose()?;
         let batch = Self { client, program, plan, id, retries_failed, _claim, earlier: Mutex::default() };
         let output = match path.zip(absolute) {
@@ -61,10 +60,6 @@ impl Batch {
             _ => path.map(|path| Output::create(path, format)).transpose()?,
         };
         Ok((batch, output))
-    }
-
-    fn row_id(&self, position: u64) -> String {
-        format!("{PREFIX}{}-{position}", self.id)
     }
 
     /// Counts the file's rows, if replacing them loses nothing that Temporal lacks.
@@ -82,7 +77,7 @@ impl Batch {
         if format.may_be_overtaken(position, text) {
             return Ok(true);
         }
-        let id = self.row_id(position);
+        let id = row_id(&self.id, position);
         match self.client.state(&id).await {
             Ok(State::Ended) => {
                 let outcome = Outcome { ending: self.client.ending(&id).await?, task: None };
@@ -95,7 +90,7 @@ impl Batch {
 
     /// The listener hears a row's events when the row ends or pauses.
     pub fn job<'a>(&'a self, row: Row, listener: &'a Listener) -> Job<'a> {
-        let id = self.row_id(row.position);
+        let id = row_id(&self.id, row.position);
         Job::new(row, async move |args| match self.run(&id, args, listener).await {
             Ok(ending) => Ok(Outcome { ending, task: Some(id) }),
             // A row that is too large stops no other.
@@ -132,6 +127,28 @@ impl Batch {
     pub fn earlier(&self) -> (u64, f64) {
         *self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The id that Halo 0.1.0 gave a batch.
+fn id_by_text(program: &Program, plan: &Plan, place: &str, input: &Input) -> Result<String> {
+    let as_stored = |file: &SourceFile| SourceFile { edition: Edition::First, ..file.clone() };
+    let files: Vec<_> = program.files.iter().map(as_stored).collect();
+    let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();
+    let identity = serde_json::to_vec(&(files, plan.pipeline, models, shared_arguments(plan), place))?;
+    Ok(digest([&identity[..], &input.digest[..]]))
+}
+
+/// Rows start in order, and one that cannot be read has no workflow.
+async fn has_begun(client: &Client, batch: &str, input: &Input) -> Result<bool> {
+    let Some(first) = input.rows()?.map_while(Result::ok).find(|row| row.args.is_ok()) else { return Ok(false) };
+    match client.state(&row_id(batch, first.position)).await {
+        Err(Error::NotFound(_)) => Ok(false),
+        state => state.map(|_| true),
+    }
+}
+
+fn row_id(batch: &str, position: u64) -> String {
+    format!("{PREFIX}{batch}-{position}")
 }
 
 /// Temporal keeps two clients from running a row twice, but not from writing its line twice.

@@ -185,7 +185,8 @@ impl Client {
     /// Refuses an answer that does not fit its question.
     pub async fn answer(&self, id: &str, (key, question): &(EffectKey, Question), answer: Value) -> Result<()> {
         check_answer(question, &answer).map_err(invalid)?;
-        let reply = wire::encode("the answer", &Reply { key: Some(key.clone()), answer }).map_err(invalid)?;
+        let reply =
+            wire::encode("the answer", &Reply { key: Some(key.clone()), question: None, answer }).map_err(invalid)?;
         let sent = self.workflow(id).signal(UntypedSignal::new(SIGNAL), reply, Default::default()).await;
         sent.map_err(|error| unreachable(&error))
     }

@@ -20,10 +20,13 @@ use super::workflow::{HaloRun, cannot_follow, now, record};
 use crate::effect::{Answer, EffectKey, Question, Request};
 use crate::event::Event;
 use crate::failure::Failure;
+use crate::host::pacer::{Pacer, Release};
 use crate::host::{Delivery, Host};
 use crate::plan::Ending;
+use crate::plan::question::{self, Given};
 use crate::store::matching::Stop;
 use crate::store::{Write, check_answer, wants_retry};
+use crate::value::Value;
 
 /// For an effect that is safe to repeat. A call that kills its worker must not go on to kill them all.
 const ATTEMPTS: u32 = 5;
@@ -69,6 +72,9 @@ pub struct TemporalHost<'a> {
     loaded: Loaded,
     commands: Commands<'a>,
     past: Past,
+    pacer: Pacer,
+    /// The calls that wait for the pacer.
+    paced: BTreeMap<EffectKey, Option<Write>>,
     unstarted: VecDeque<(EffectKey, Work)>,
     /// The deadlines whose clock stands still, with the time that each has left.
     held: BTreeMap<EffectKey, Duration>,
@@ -78,6 +84,7 @@ pub struct TemporalHost<'a> {
     unknown: BTreeMap<EffectKey, Work>,
     /// The size of each open question.
     asked: BTreeMap<EffectKey, usize>,
+    answers: Vec<Given>,
     history_bytes: usize,
     stop: Option<Stop>,
 }
@@ -89,12 +96,15 @@ impl<'a> TemporalHost<'a> {
             loaded,
             commands: Commands::new(context, history),
             past,
+            pacer: Pacer::default(),
+            paced: BTreeMap::new(),
             unstarted: VecDeque::new(),
             held: BTreeMap::new(),
             running: BTreeMap::new(),
             finished: VecDeque::new(),
             unknown: BTreeMap::new(),
             asked: BTreeMap::new(),
+            answers: Vec::new(),
             history_bytes: 0,
             stop: None,
         }
@@ -115,9 +125,41 @@ impl<'a> TemporalHost<'a> {
 
     fn queue(&mut self, key: EffectKey, request: Request, write: Option<Write>) -> Result<(), Stop> {
         let stored = self.past.recall(&self.loaded.program, &key, &request)?;
+        if stored.is_some() {
+            // The history has let it start. The pacer still counts it, so that it judges the others as it did then.
+            self.pacer.hold(&key, request.clone());
+            return self.enqueue(key, request, write, stored);
+        }
+        let Some(request) = self.pacer.hold(&key, request) else {
+            self.paced.insert(key, write);
+            return Ok(());
+        };
+        self.enqueue(key, request, write, None)
+    }
+
+    fn enqueue(
+        &mut self,
+        key: EffectKey,
+        request: Request,
+        write: Option<Write>,
+        stored: Option<Ticket>,
+    ) -> Result<(), Stop> {
         let input = wire::encode("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
         self.unstarted.push_back((key, Work::Activity { input, write, stored }));
         Ok(())
+    }
+
+    /// Lets through what the spending cap allows, and gives a call that it refuses.
+    fn release_paced(&mut self) -> Result<Option<EffectKey>, Stop> {
+        while let Some(release) = self.pacer.release() {
+            let (Release::Start(key, _) | Release::Refuse(key)) = &release;
+            match (self.paced.remove(key), release) {
+                (Some(write), Release::Start(key, request)) => self.enqueue(key, request, write, None)?,
+                (Some(_), Release::Refuse(key)) => return Ok(Some(key)),
+                (None, _) => {}
+            }
+        }
+        Ok(None)
     }
 
     fn ask(&mut self, key: EffectKey, question: Question) -> Result<(), Failure> {
@@ -217,12 +259,18 @@ impl<'a> TemporalHost<'a> {
 
     /// `None` if the effect is still open.
     fn settle(&mut self, key: EffectKey, work: Work, done: Done) -> Result<Option<Delivery>, Stop> {
+        if !matches!(done, Done::Returned(_)) {
+            self.pacer.cancel(&key);
+        }
         let response = match (done, &work) {
             (Done::Elapsed, _) => Ok(Answer::Elapsed),
             (Done::Returned(result), _) => {
                 self.history_bytes += wire::bytes(&result).len();
                 let (response, events) = wire::decode::<Performed>("the result of a call", &result)??;
                 events.into_iter().for_each(|event| self.emit(event));
+                self.pacer.answered(&key, &response);
+                // One from a history may have been made before its turn.
+                self.pacer.cancel(&key);
                 response
             }
             (Done::Lost(_) | Done::Withdrawn, Work::Activity { write: Some(write), .. }) => {
@@ -248,19 +296,7 @@ impl<'a> TemporalHost<'a> {
     /// Anyone may send a signal, so one that is of no use leaves a notice and changes nothing.
     fn accept(&mut self, signal: &RawValue) -> Result<Option<Delivery>, Stop> {
         self.history_bytes += wire::bytes(signal).len();
-        let checked = wire::decode("the signal", signal).and_then(|Reply { key, answer }| {
-            let is_meant = |(asked, _): &&(EffectKey, Question)| key.as_ref().is_none_or(|key| key == asked);
-            let open = self.context.state(|state| state.questions.iter().find(is_meant).cloned());
-            let open = open.ok_or_else(|| refusal("its question is not open"))?;
-            if self.past.matcher.is_in_doubt() && !self.was_shown(&open) {
-                return Err(refusal(
-                    "its question has changed, as this version of Halo reads a stored reply differently",
-                ));
-            }
-            let (key, question) = open;
-            check_answer(&question, &answer).map(|()| (key, answer))
-        });
-        let (key, answer) = match checked {
+        let (key, answer) = match wire::decode("the signal", signal).and_then(|reply| self.check(reply)) {
             Ok(checked) => checked,
             Err(failure) => {
                 self.emit(Event::Notice { message: format!("an answer was not used: {}", failure.message) });
@@ -274,12 +310,31 @@ impl<'a> TemporalHost<'a> {
         let Some(Work::Activity { input, write: Some(write), .. }) = cut_short else {
             return Ok(Some(Delivery::Answer(key, Ok(Answer::Value(answer)))));
         };
+        self.emit(write.answered(&key, &answer));
         if !wants_retry(&answer)? {
             return Ok(Some(Delivery::Answer(key, Err(write.given_up()))));
         }
         self.emit(write.repeated());
+        let write = write.after(&key, &self.answers);
         self.queue(key, request_in(&input)?, Some(write))?;
         Ok(None)
+    }
+
+    /// Gives the key of the question that the reply answers.
+    fn check(&mut self, Reply { key, question: id, answer }: Reply) -> Result<(EffectKey, Value), Failure> {
+        let mut open = self.context.state(|state| state.questions.clone());
+        open.retain(|(asked, _)| key.as_ref().is_none_or(|key| key == asked));
+        // A history of Halo 0.1.0 may hold the same answer twice, and both were used.
+        let may_repeat = key.is_some() || self.loaded.program.files.iter().all(|file| file.edition.is_first());
+        let earlier = if may_repeat { &[] } else { &self.answers[..] };
+        let addressed = question::addressed(&open, id.as_deref(), &answer, earlier);
+        let addressed @ (key, question) = addressed.map_err(|error| refusal(error.to_string()))?;
+        if self.past.matcher.is_in_doubt() && !self.was_shown(addressed) {
+            return Err(refusal("its question has changed, as this version of Halo reads a stored reply differently"));
+        }
+        check_answer(question, &answer)?;
+        self.answers.push(Given { answer: answer.clone(), question: Some(question::id(key, question)) });
+        Ok((key.clone(), answer))
     }
 
     /// `false` if the history's pause showed people something else.
@@ -342,6 +397,8 @@ impl<'a> TemporalHost<'a> {
                 self.settle(key, work, done)?
             } else if let Some(signal) = self.context.state_mut(|state| state.replies.pop_front()) {
                 self.accept(&signal)?
+            } else if let Some(key) = self.release_paced()? {
+                Some(Delivery::Answer(key, Ok(Answer::OverBudget)))
             } else {
                 self.launch_unstarted()?;
                 self.mind_the_clock()?;
@@ -375,6 +432,8 @@ impl Host for TemporalHost<'_> {
         }
         self.unstarted.retain(|(waiting, _)| waiting != key);
         self.finished.retain(|(finished, ..)| finished != key);
+        self.pacer.cancel(key);
+        self.paced.remove(key);
         self.held.remove(key);
         self.unknown.remove(key);
     }
@@ -382,6 +441,10 @@ impl Host for TemporalHost<'_> {
     fn emit(&mut self, event: Event) {
         self.past.matcher.observe(&event);
         record(self.context, event);
+    }
+
+    fn set_budget(&mut self, left: f64) {
+        self.pacer.set_budget(left);
     }
 
     async fn next(&mut self) -> Delivery {

@@ -10,7 +10,7 @@ use super::history::{Activity, Ticket};
 use super::wire::{self, Effect};
 use crate::effect::{EffectKey, Request};
 use crate::store::Write;
-use crate::store::matching::{Asked, Matcher, Stop, hash};
+use crate::store::matching::{Asked, Matcher, Stop, hash, prompt};
 
 pub struct Past {
     pub matcher: Matcher,
@@ -25,7 +25,12 @@ impl Past {
             let Effect { request, .. } = wire::decode("a call", input).map_err(|failure| failure.message)?;
             let (hash, may_write) =
                 (hash(&request).map_err(|error| error.to_string())?, Write::of(program, &request).is_some());
-            matcher.add(Asked { name: format!("activity {id}"), hash, may_write });
+            matcher.add(Asked {
+                name: format!("activity {id}"),
+                hash,
+                prompt: prompt(&request).map(Into::into),
+                may_write,
+            });
         }
         Ok(Self { matcher, activities })
     }

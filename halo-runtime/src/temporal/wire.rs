@@ -74,11 +74,13 @@ pub struct Effect {
 /// The activity's result, or why the run cannot go on.
 pub type Performed = Result<(Response, Vec<Event>), Failure>;
 
-/// The signal that answers a question: with no key, the first that is open.
+/// The signal that answers a question: the one with this key or id, and else the first that is open.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reply {
     pub key: Option<EffectKey>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
     pub answer: Value,
 }
 
