@@ -6,7 +6,7 @@ use super::tiny::Tiny;
 use crate::support::Sandbox;
 
 /// A pipeline that hands its `text` to the model and returns a `returns`.
-fn asking(returns: &str, settings: &str, declarations: &str) -> String {
+pub fn asking(returns: &str, settings: &str, declarations: &str) -> String {
     format!(
         r#"{declarations}
         agent Model ["local/./model"{settings}]
@@ -23,17 +23,17 @@ fn cut_off(sandbox: &Sandbox, args: &[&str], cause: &str) {
 #[test]
 fn even_a_random_model_writes_the_expected_type() {
     let schemas = r#"
-        schema Point { x: Integer @min(-3) @max(12), far: Boolean }
+        schema Point { side: "left" | "right", far: Boolean }
+        schema Line { from: Point, to: Point }
         schema Reading {
-          level: "low" | "high"
-          code: String @pattern("^[A-Z]{2}-[0-9]{3}$")
-          day: String @format(date)
-          points: Array<Point> @minLength(1) @maxLength(2)
+          level: "low" | "middling" | "high"
+          shape: Point | Line
+          start: Point
           note: "a \"quoted\" <|im_end|>"?
         }"#;
-    let sandbox = Tiny::random().beside(&asking("Reading", "", schemas));
-    let outputs = ["a", "b"].map(|letter| sandbox.run(&["--arg", &format!("text={}", letter.repeat(200))]).output());
-    assert_ne!(outputs[0], outputs[1]);
+    let sandbox = Tiny::random().beside(&asking("Reading", ", temp: 2, seed: 1", schemas));
+    let reading = sandbox.run(&[]).output();
+    assert!(reading["start"]["far"].is_boolean() && reading["shape"].is_object(), "{reading}");
     assert_eq!(sandbox.events("structured.applied")[0]["mode"], "grammar");
 }
 
@@ -47,13 +47,40 @@ fn structured_off_lifts_the_grammar() {
 }
 
 #[test]
-fn a_pattern_that_no_grammar_expresses_is_left_to_validation() {
-    let source = asking("Pet", "", r#"schema Pet { k: String @pattern("\\bowl\\b") }"#);
-    let saying = |word: &str| Tiny::saying("").then(&format!("\"{word}\""), 30.0).beside(&source);
-    let sandbox = saying("owl");
-    assert_eq!(sandbox.run(&[]).output(), json!({ "k": "owl" }));
-    assert_eq!(sandbox.events("structured.skipped").len(), 1);
-    saying("owls").run(&[]).error("SchemaValidationError");
+fn no_bound_bends_a_value_until_it_fits() {
+    let cases = [
+        ("Integer @max(100)", " 250}", "250"),
+        ("Number @min(10)", " 4}", "4"),
+        ("Integer", " 12.75}", "12.75"),
+        (r#"String @pattern("^[A-Z]-[0-9]{2}$")"#, " \"K-1234\"}", "K-1234"),
+        ("String @format(date)", " \"May\"}", "May"),
+        ("Array<Integer> @maxLength(1)", ": [1, 2]}", "2"),
+        ("Array<Integer> @minLength(2)", " [1]}", "1"),
+    ];
+    // With a choice beside it, the value is written on its own.
+    for beside in ["", "ok: Boolean, "] {
+        for (ty, written, shown) in cases {
+            let source = asking("Order", "", &format!("schema Order {{ {beside}v: {ty} }}"));
+            let error = Tiny::saying("").then(written, 30.0).beside(&source).run(&[]).error("SchemaValidationError");
+            assert_eq!(error["issues"][0]["path"], "$.v");
+            assert!(error["issues"][0]["found"].as_str().unwrap().contains(shown), "{error}");
+        }
+    }
+}
+
+#[test]
+fn an_option_is_weighed_whole_and_not_by_its_first_letter() {
+    let tiny = Tiny::saying("").then("\"a", 30.0).then("\"x", 29.5);
+    let source = asking(r#""ab" | "ac" | "ad" | "x""#, "", "");
+    assert_eq!(tiny.beside(&source).run(&[]).output(), "x");
+    assert_eq!(tiny.then("ac", 30.0).beside(&source).run(&[]).output(), "ac");
+}
+
+#[test]
+fn a_choice_that_may_be_null_is_null_when_that_is_likeliest() {
+    let source = asking("Trip", "", "schema Trip { paid: Boolean? }");
+    let paid = |start: &str| Tiny::saying("").then(start, 30.0).beside(&source).run(&[]).output()["paid"].take();
+    assert_eq!([paid(" n"), paid(" t"), paid(" f")], [Value::Null, true.into(), false.into()]);
 }
 
 #[test]
@@ -96,18 +123,18 @@ fn a_control_token_in_an_input_stays_text() {
 }
 
 #[test]
-fn a_loop_is_left_only_where_the_model_was_unsure() {
-    let looping =
-        |score_of_closing| Tiny::saying("[7, 7").then("7]", score_of_closing).beside(&asking("Array<Integer>", "", ""));
-    assert_eq!(looping(29.0).run(&[]).says("stuck repeating itself").output(), json!([7, 7]));
-    cut_off(&looping(20.0), &[], "kept repeating itself");
-    // Here the repeats could be the answer.
-    cut_off(&looping(29.0), &["--arg", &format!("text={}", "7, ".repeat(100))], "kept repeating itself");
-    let digits = Tiny::saying("121").then("2.", 29.0).then(".5", 30.0).beside(&asking("Number", "", ""));
-    cut_off(&digits, &[], "kept repeating itself");
+fn a_loop_is_an_error_even_where_the_model_nearly_left_it() {
+    let looping = Tiny::saying("[7, 7").then("7]", 29.9).beside(&asking("Array<Integer>", "", ""));
+    cut_off(&looping, &[], "kept repeating itself");
+    cut_off(&Tiny::saying("121").beside(&asking("Number", "", "")), &[], "kept repeating itself");
 }
 
-const CODE: &str = r#"schema Code { code: String @pattern("^[a-z]{12}$") }"#;
+/// Its first letters are chosen by weighing, and the rest are written under a grammar.
+const CODE: &str = r#"
+    type Letter = "a" | "b" | "c" | "d" | "e" | "f" | "g" | "h"
+    schema Word { a: Letter, b: Letter, c: Letter, d: Letter, e: Letter, f: Letter }
+    schema Other { g: Letter, h: Letter, i: Letter, j: Letter, k: Letter, l: Letter }
+    schema Code { first: Letter, second: Letter, rest: Word | Other }"#;
 
 #[test]
 fn a_seed_makes_sampling_repeatable() {
@@ -131,7 +158,7 @@ fn batching_prefix_reuse_and_threads_never_change_an_answer() {
     ];
     let sandbox = Tiny::random().beside(&source).env("HALO_LOCAL_THREADS", "1");
     let alone = texts.map(|text| sandbox.run(&["-p", "Ask", "--arg", &format!("text={text}")]).output());
-    assert_ne!(alone[0], alone[1]);
+    assert!(alone.iter().any(|code| *code != alone[0]), "the input has to matter: {alone:?}");
     let together = sandbox.env("HALO_LOCAL_THREADS", "3").run(&["--args", &json!({ "texts": texts }).to_string()]);
     assert_eq!(together.output(), Value::from(alone.to_vec()));
 }

@@ -1,5 +1,6 @@
 //! The embedded model. Most tests run a tiny model that they make; those in `real` download SmolLM2.
 
+mod copying;
 mod decoding;
 mod loading;
 mod real;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, repo};
+use crate::support::{Outcome, Sandbox, repo};
 
 /// The sandbox gets this machine's way to the hub, and its cache.
 fn online(sandbox: Sandbox) -> Sandbox {
@@ -17,7 +17,6 @@ fn online(sandbox: Sandbox) -> Sandbox {
 #[ignore = "needs the Hugging Face hub"]
 fn the_reference_program_runs_with_no_key() {
     let example = repo("examples/36-struct-validation.halo");
-    // The program samples, and this bio tempts the model into a loop of tags.
     let bio = "bio=Grace Mbeki, 58, is a doctor. She sees patients every day.";
     let profile = online(Sandbox::new())
         .halo(&["run", example.to_str().unwrap(), "--arg", bio])
@@ -55,4 +54,63 @@ fn the_default_model_converges_on_a_tool_call() {
     let sandbox = online(Sandbox::with(source));
     sandbox.run(&["--arg", "goal=Say hello"]).exits(0);
     assert_eq!(sandbox.events("workflow_terminated")[0]["cycle"], 1);
+}
+
+const BOOKING: &str = r#"
+    schema Booking { guest: String?, people: Integer?, city: String?, day: String? }
+    agent Reader [local/default]
+    pipeline Read(text: String) -> Booking: text |> Reader.prompt("Extract the booking.")"#;
+
+fn read(source: &str, text: &str) -> Outcome {
+    online(Sandbox::with(source)).run(&["--arg", &format!("text={text}")])
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn optional_fields_hold_what_the_input_gives_and_nothing_else() {
+    let nulls = json!({ "guest": null, "people": null, "city": null, "day": null });
+    assert_eq!(read(BOOKING, "Book a table.").output(), nulls);
+    let booking = read(BOOKING, "A table for 6 people in Leeds on Friday, please.").output();
+    assert_eq!(booking, json!({ "guest": null, "people": 6, "city": "Leeds", "day": "Friday" }));
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn the_invoice_example_quotes_a_list_of_objects() {
+    let example = repo("examples/37-invoice.halo");
+    let invoice = online(Sandbox::new()).halo(&["run", example.to_str().unwrap()]).exits(0).json();
+    let lines = json!([{ "item": "Paper", "amount": 12 }, { "item": "Ink", "amount": 30 }]);
+    assert_eq!(invoice, json!({ "lines": lines, "total": 42 }));
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn a_quoted_list_has_every_item() {
+    let source = r#"
+        schema Party { guests: Array<String> @quoted }
+        agent Reader [local/default]
+        pipeline Read(text: String) -> Party: text |> Reader.prompt("List the guests.")"#;
+    let party = read(source, "Invite Ann, Bob, Carla, Dmitri and Eve.").output();
+    assert_eq!(party["guests"], json!(["Ann", "Bob", "Carla", "Dmitri", "Eve"]));
+    assert_eq!(read(source, "The party is cancelled.").output()["guests"], json!([]));
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn a_true_value_that_breaks_a_bound_is_refused_and_shown() {
+    let cases = [
+        ("quantity: Integer @min(1) @max(100)", "How many are ordered?", "Please send us 250 chairs.", "250"),
+        ("weightKg: Integer", "Copy the weight.", "The parcel weighs 12.75 kg.", "12.75"),
+        (r#"sku: String @pattern("^[A-Z]{3}-\d{3}$")"#, "Copy the SKU.", "SKU ABC-12345 is in stock.", "ABC-12345"),
+        ("names: Array<String> @maxLength(3)", "List every guest.", "Guests: Ann, Bob, Cy, Dee and Ed.", "5"),
+    ];
+    for (field, instruction, text, shown) in cases {
+        let source = format!(
+            "schema Found {{ {field} }}
+             agent Reader [local/default]
+             pipeline Read(text: String) -> Found: text |> Reader.prompt({instruction:?})"
+        );
+        let error = read(&source, text).error("SchemaValidationError");
+        assert!(error["issues"][0]["found"].as_str().unwrap().contains(shown), "{error}");
+    }
 }

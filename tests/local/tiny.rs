@@ -27,7 +27,7 @@ impl Tiny {
         let config = json!({
             "model_type": "llama", "num_hidden_layers": 1, "hidden_size": WIDTH, "intermediate_size": INNER,
             "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 16, "vocab_size": WIDTH,
-            "max_position_embeddings": 1024, "rms_norm_eps": 1e-9, "eos_token_id": END,
+            "max_position_embeddings": 2048, "rms_norm_eps": 1e-9, "eos_token_id": END,
         });
         Self { config, scores: None }
     }

@@ -16,6 +16,7 @@ const TYPES: &str = r#"
       /// Who asked.
       owner: Owner
     }
+    schema Order { chairs: Integer @max(100), sku: String @pattern("^ABC-[0-9]{3}$"), days: Array<String> @maxLength(3) }
     schema Loose { tags: Array }
     schema Counts { by_name: Map<String, Integer> }
     schema Tree { children: Array<Tree> }"#;
@@ -62,7 +63,7 @@ fn strict_mode_requires_every_field_and_its_nulls_come_back_absent() {
         let expected = json!({
             "title": { "type": "string", "description": "One line. (maxLength: 80)" },
             "level": { "type": "string", "enum": ["low", "high"] },
-            "score": { "anyOf": [{ "type": "number", "minimum": 0 }, { "type": "null" }] },
+            "score": { "anyOf": [{ "type": "number", "description": "(minimum: 0)" }, { "type": "null" }] },
             "owner": { "$ref": "#/$defs/Owner" },
         });
         assert_eq!(schema["properties"], expected);
@@ -72,15 +73,26 @@ fn strict_mode_requires_every_field_and_its_nulls_come_back_absent() {
 }
 
 #[test]
-fn the_other_dialects_keep_optional_fields_and_what_they_can_of_the_bounds() {
-    for (api, has_minimum, has_length) in
-        [(Api::Anthropic, false, false), (Api::Gemini, true, false), (Api::Ollama, true, true)]
-    {
+fn the_other_dialects_keep_optional_fields() {
+    for api in [Api::Anthropic, Api::Gemini, Api::Ollama] {
         let (output, schema, _) = sent(api, "auto", "Ticket", TICKET);
         assert_eq!(output.get("score"), Some(&Value::Null));
         assert_eq!(schema["required"], json!(["title", "level", "owner"]));
-        assert_eq!(schema.pointer("/properties/score/anyOf/0/minimum").is_some(), has_minimum, "{api:?}");
-        assert_eq!(schema.pointer("/properties/title/maxLength").is_some(), has_length, "{api:?}");
+    }
+}
+
+#[test]
+fn no_server_is_given_a_bound_to_bend_a_value_with() {
+    let reply = r#"{"chairs": 250, "sku": "ABC-12345", "days": ["2020-01-01"]}"#;
+    let expected = json!({
+        "chairs": { "type": "number", "description": "(a whole number, maximum: 100)" },
+        "sku": { "type": "string", "description": "(pattern: \"^ABC-[0-9]{3}$\")" },
+        "days": { "type": "array", "items": { "type": "string" }, "description": "(maxItems: 3)" },
+    });
+    for api in APIS {
+        let (outcome, server, _) = api.run(&program("auto", "Order"), [api.streams(Says::Text(reply))]);
+        assert_eq!(schema_in(api, &server.requests()[0].json())["properties"], expected, "{api:?}");
+        assert_mentions(&outcome.error("SchemaValidationError")["issues"][0]["found"], "250");
     }
 }
 
@@ -182,6 +194,17 @@ fn grammar_needs_a_server_that_constrains_decoding() {
     let sandbox = Sandbox::with(&source).openai(&server).file("halo.toml", "[providers.openai]\ngrammar = true");
     sandbox.run(&[]).exits(0);
     assert_eq!(schema_in(Api::Chat, &server.requests()[0].json())["properties"]["tags"], json!({ "type": "array" }));
+}
+
+#[test]
+fn a_server_with_grammars_is_given_no_bound_on_the_arguments_of_a_tool() {
+    let source = program("auto", "Loose")
+        .replace("requires P", "equips Note requires P")
+        .replace("\"Answer.\"", "\"Go.\", tools: auto");
+    let source = source + "\nschema Fee { amount: Number @max(100) }\npipeline Note(fee: Fee): fee";
+    let (_, server, _) = Api::Ollama.run(&source, [Api::Ollama.streams(Says::Text(r#"{"tags": []}"#))]);
+    let tool = server.requests()[0].json()["tools"][0].to_string();
+    assert!(tool.contains("(maximum: 100)") && !tool.contains("\"maximum\""), "{tool}");
 }
 
 #[test]

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use absent::{declined, may_be_declined, not_given};
 pub use numbers::{Mention, numbers};
 pub(crate) use sources::{Part, Sources};
-pub use words::is_word_boundary;
+pub use words::{is_quotable, is_word_boundary};
 
 use crate::failure::{ErrorKind, Failure, Issue};
 use crate::limits;

@@ -10,6 +10,7 @@ use super::words::{ascii_digit, is_dash, is_digit, is_in_list, is_in_word};
 use crate::value::Number;
 
 const CURRENCIES: [char; 7] = ['$', '€', '£', '¥', '₹', '₩', '₽'];
+const CURRENCY_CODES: [&str; 9] = ["USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "INR", "CNY"];
 const FRACTIONS: [(char, &str); 3] = [('¼', ".25"), ('½', ".5"), ('¾', ".75")];
 /// Of three digits, in a number that spaces group.
 const MOST_GROUPS: usize = 6;
@@ -158,7 +159,7 @@ impl Scan<'_> {
             return;
         }
         let (before, written, after) = (&self.text[..start], &self.text[start..end], &self.text[end..]);
-        let (lead, is_money) = before.strip_suffix(CURRENCIES).map_or((before, false), |lead| (lead, true));
+        let (lead, is_money) = without_currency(before).map_or((before, false), |lead| (lead, true));
         let times = |readings: &[Number], factor: i64| -> Vec<Number> {
             readings.iter().filter_map(|reading| canonical(&(reading.to_decimal() * factor))).collect()
         };
@@ -201,8 +202,17 @@ fn minus(text: &str) -> Option<(usize, Minus)> {
     }
 }
 
+pub(super) fn ends_in_minus(text: &str) -> bool {
+    matches!(minus(without_currency(text).unwrap_or(text)), Some((_, Minus::Sure)))
+}
+
+fn without_currency(text: &str) -> Option<&str> {
+    let unspaced = text.strip_suffix(' ').unwrap_or(text);
+    text.strip_suffix(CURRENCIES).or_else(|| CURRENCY_CODES.iter().find_map(|code| unspaced.strip_suffix(code)))
+}
+
 /// `$.50` is a half, and `No.50` is fifty.
-fn may_lead_a_point(before: &str) -> bool {
+pub(super) fn may_lead_a_point(before: &str) -> bool {
     let last = before.chars().next_back();
     last.is_none_or(|last| last.is_whitespace() || CURRENCIES.contains(&last) || "(-−+=<>:,".contains(last))
 }

@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, BuildError};
 
 use super::fold::Folded;
 use super::numbers::{canonical, numbers};
-use super::words::{is_digit, is_word_boundary};
+use super::words::{is_digit, is_quotable};
 use crate::effect::Source;
 use crate::value::Value;
 
@@ -85,7 +85,7 @@ fn find_folded(strings: &[(usize, &str)], sources: &[Source], found: &mut [Match
         for hit in searcher.find_overlapping_iter(&folded.text) {
             let (id, written, value) = &wanted[hit.pattern().as_usize()];
             if let Some(range) = folded.original(hit.range()).map(|range| trimmed(text, range))
-                && is_whole(text, &range)
+                && is_quotable(text, &range)
                 && folded.has_hyphens_of(value, hit.start())
             {
                 found[*id].add(index, range.clone(), text[range] == **written);
@@ -103,15 +103,11 @@ fn find_exact(strings: &[(usize, &str)], sources: &[Source], found: &mut [Matche
     }
     let searcher = AhoCorasick::new(strings.iter().map(|(_, text)| text))?;
     for (index, Source { text, .. }) in sources.iter().enumerate() {
-        for hit in searcher.find_overlapping_iter(text).filter(|hit| is_whole(text, &hit.range())) {
+        for hit in searcher.find_overlapping_iter(text).filter(|hit| is_quotable(text, &hit.range())) {
             found[strings[hit.pattern().as_usize()].0].add(index, hit.range(), true);
         }
     }
     Ok(())
-}
-
-fn is_whole(text: &str, range: &Range<usize>) -> bool {
-    is_word_boundary(text, range.start) && is_word_boundary(text, range.end)
 }
 
 /// A folded dash stands for the spaces around it too.

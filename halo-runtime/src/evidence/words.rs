@@ -1,6 +1,10 @@
 //! Where words begin and end.
 
+use std::ops::Range;
+
 use unicode_normalization::char::is_combining_mark;
+
+use super::numbers::{ends_in_minus, may_lead_a_point};
 
 const SOFT_HYPHEN: char = '\u{ad}';
 
@@ -14,6 +18,20 @@ const ZEROS: [u32; 18] = [
     0x660, 0x6F0, 0x966, 0x9E6, 0xA66, 0xAE6, 0xB66, 0xBE6, 0xC66, 0xCE6, 0xD66, 0xE50, 0xED0, 0xF20, 0x1040, 0x17E0,
     0x1810, 0xFF10,
 ];
+
+/// Whether these bytes may be quoted as a string: they are whole words, and leave out nothing that changes them.
+pub fn is_quotable(text: &str, range: &Range<usize>) -> bool {
+    if !is_word_boundary(text, range.start) || !is_word_boundary(text, range.end) {
+        return false;
+    }
+    let (before, quoted, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+    let loses_sign = || quoted.starts_with(is_digit) && !quoted.contains(char::is_alphabetic) && ends_in_minus(before);
+    let cuts_address = || {
+        before.strip_suffix(['.', '_', '+', '-']).is_some_and(|before| before.ends_with(is_in_word))
+            || after.strip_prefix(['.', '-']).is_some_and(|after| after.starts_with(char::is_lowercase))
+    };
+    !(loses_sign() || cuts_address() && quoted.contains('@') && !quoted.contains(' '))
+}
 
 /// Whether a quotation may begin or end at this byte offset.
 ///
@@ -44,13 +62,15 @@ fn joins(text: &str, at: usize, mark: char) -> bool {
     let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
     let is_between_digits = || before.ends_with(is_digit) && after.starts_with(is_digit);
     match mark {
-        '.' => is_between_digits(),
+        '.' => is_between_digits() || (after.starts_with(is_digit) && may_lead_a_point(before)),
         ',' => is_between_digits() && !after.chars().chain([' ']).take(4).all(is_digit) && !is_in_list(text, at),
         // `Ada's` holds `Ada`, but `can't` does not hold `can`.
         '\'' | '’' => {
             let rest = after.strip_prefix(['t', 'T']);
             before.ends_with(['n', 'N']) && rest.is_some_and(|rest| !rest.starts_with(is_in_word))
         }
+        // `non-refundable` does not hold `refundable`.
+        _ if is_hyphen(mark) && after.starts_with(char::is_alphabetic) && ends_in_non(before) => true,
         // `dis-⏎agree` does not hold `agree`.
         _ if is_hyphen(mark) => {
             let (space, next) = after.split_at(space_length(after.chars()));
@@ -60,6 +80,11 @@ fn joins(text: &str, at: usize, mark: char) -> bool {
         }
         _ => false,
     }
+}
+
+fn ends_in_non(text: &str) -> bool {
+    let parts = text.split_at_checked(text.len().saturating_sub("non".len()));
+    parts.is_some_and(|(before, word)| word.eq_ignore_ascii_case("non") && !before.ends_with(is_in_word))
 }
 
 /// In bytes, of the white space that comes first.

@@ -46,15 +46,23 @@ impl Services {
         tokio::join!(self.tools.shut_down(), self.providers.shut_down()).1
     }
 
-    async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
+    #[cfg_attr(not(feature = "local"), expect(unused_variables))]
+    async fn complete(
+        &self,
+        program: &Program,
+        request: &ModelRequest,
+        reporter: &Reporter,
+    ) -> Result<ModelReply, Fault> {
         match request.model.kind {
             #[cfg(feature = "local")]
             ModelKind::Local => {
                 let limit = request.timeout.unwrap_or(std::time::Duration::MAX);
-                tokio::time::timeout(limit, self.local.complete(request, reporter)).await.unwrap_or_else(|_| {
-                    let message = format!("`{}` did not answer within {limit:?}", request.model.id);
-                    Err(Fault::new(ErrorKind::TimeoutError, message))
-                })
+                tokio::time::timeout(limit, self.local.complete(program, request, reporter)).await.unwrap_or_else(
+                    |_| {
+                        let message = format!("`{}` did not answer within {limit:?}", request.model.id);
+                        Err(Fault::new(ErrorKind::TimeoutError, message))
+                    },
+                )
             }
             #[cfg(not(feature = "local"))]
             ModelKind::Local => Err(Fault::new(
@@ -85,7 +93,7 @@ impl RunContext {
         match request {
             Request::Model(request) => {
                 let reporter = self.reporter(&request.step, &request.model, &request.screen);
-                let call = services.complete(&request, &reporter);
+                let call = services.complete(program, &request, &reporter);
                 let reply = services.providers.admit(&request, &reporter, call).await;
                 screen::response(&request.screen, reply.map(|reply| Answer::Model(Box::new(reply))))
             }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-const ANSWER: &str = r#"{"answer": "#;
+pub(super) const ANSWER: &str = r#"{"answer": "#;
 const CLOSE: &str = "}";
 
 static TEXT: LazyLock<Value> = LazyLock::new(|| json!({"type": "string"}));
@@ -77,15 +77,17 @@ pub(super) fn repeats_call(request: &ModelRequest, reply: &effect::Turn) -> bool
     !result.is_error && call.name == earlier.name && call.arguments == earlier.arguments
 }
 
-/// Empty when the reply is free text.
-pub(super) fn forms(request: &ModelRequest, calls: Calls) -> Vec<Form<'_>> {
+/// Empty when the reply is free text. `answer_follows` leaves the answer itself to be filled in afterwards.
+pub(super) fn forms(request: &ModelRequest, calls: Calls, answer_follows: bool) -> Vec<Form<'_>> {
     let expected = request.output.as_ref().map(|output| &output.schema);
     if request.tools.is_empty() {
-        return expected.map(|schema| Form { before: String::new(), schema, after: "" }).into_iter().collect();
+        return Vec::from_iter(expected.map(|schema| Form { before: String::new(), schema: Some(schema), after: "" }));
     }
     let tools = request.tools.iter().filter(|_| calls == Calls::Allowed);
-    let calls = tools.map(|tool| Form { before: call_opening(&tool.name), schema: &tool.parameters, after: CLOSE });
-    calls.chain([Form { before: ANSWER.into(), schema: expected.unwrap_or(&TEXT), after: CLOSE }]).collect()
+    let calls =
+        tools.map(|tool| Form { before: call_opening(&tool.name), schema: Some(&tool.parameters), after: CLOSE });
+    let schema = (!answer_follows).then(|| expected.unwrap_or(&TEXT));
+    calls.chain([Form { before: ANSWER.into(), schema, after: CLOSE }]).collect()
 }
 
 /// Takes apart a reply that has one of the request's [`forms`].

@@ -1,29 +1,27 @@
 //! JSON Schemas as grammars that the model decodes under.
 //!
-//! The grammar adds no length limit of its own. Closing a string for the model would pass a clipped
-//! value off as whole, so even a declared `maxLength` is left to validation, which refuses it openly.
+//! A grammar holds the shape and no more. Bounds, patterns and lengths are left to validation,
+//! which refuses a value openly where a grammar would bend it until it fits.
 
 use super::problem::Problem;
+use crate::schema::{each_node, unbounded};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::TokEnv;
 use llguidance::{Matcher, ParserFactory};
 use serde_json::{Map, Value, json};
 use std::fmt::Write;
 
+/// What may follow a value inside a list or an object. A token often ends a value and goes on into it.
+const AFTER_PART: &str = r"/[,}\]][,}\]\s]*/";
+
 pub(super) struct Grammars(ParserFactory);
 
 /// One form that a reply may take: fixed text around a JSON value.
 pub(super) struct Form<'a> {
     pub(super) before: String,
-    pub(super) schema: &'a Value,
+    /// With none, the reply stops where the value would start.
+    pub(super) schema: Option<&'a Value>,
     pub(super) after: &'static str,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Patterns {
-    Enforced,
-    /// For a `pattern` that a grammar cannot express, such as one with `\b`.
-    LeftToValidation,
 }
 
 impl Grammars {
@@ -33,48 +31,56 @@ impl Grammars {
         Ok(Self(factory))
     }
 
-    pub(super) fn compile(&self, forms: &[Form], patterns: Patterns) -> Result<Matcher, Problem> {
-        let literal = |text: &str| if text.is_empty() { String::new() } else { Value::from(text).to_string() };
+    pub(super) fn reply(&self, forms: &[Form]) -> Result<Matcher, Problem> {
         let mut alternatives = Vec::new();
         let mut values = String::new();
         for (index, form) in forms.iter().enumerate() {
+            let Some(schema) = form.schema else {
+                alternatives.push(literal(&form.before));
+                continue;
+            };
             alternatives.push(format!("{} value{index} {}", literal(&form.before), literal(form.after)));
-            let mut schema = form.schema.as_object().cloned().unwrap_or_default();
-            adapt(&mut schema, patterns);
-            // Fixed separators leave no room to run on in whitespace, and make more tokens forced.
-            let options = json!({
-                "item_separator": ", ", "key_separator": ": ", "whitespace_flexible": false,
-                "coerce_one_of": true, "lenient": true,
-            });
-            schema.insert("x-guidance".into(), options);
-            let _ = writeln!(values, "value{index}: %json {}", Value::Object(schema));
+            let _ = writeln!(values, "value{index}: {}", json_rule(schema));
         }
-        let grammar = TopLevelGrammar::from_lark(format!("start: {}\n{values}", alternatives.join(" | ")));
-        let parser = self.0.create_parser(grammar).map_err(Problem::grammar)?;
+        self.compile(format!("start: {}\n{values}", alternatives.join(" | ")))
+    }
+
+    /// One value inside a reply, and the mark that shows it has ended.
+    pub(super) fn part(&self, before: &str, schema: &Value) -> Result<Matcher, Problem> {
+        self.compile(format!("start: {} value {AFTER_PART}\nvalue: {}\n", literal(before), json_rule(schema)))
+    }
+
+    fn compile(&self, lark: String) -> Result<Matcher, Problem> {
+        let parser = self.0.create_parser(TopLevelGrammar::from_lark(lark)).map_err(Problem::grammar)?;
         Ok(Matcher::new(Ok(parser)))
     }
 }
 
-fn adapt(schema: &mut Map<String, Value>, patterns: Patterns) {
-    schema.shift_remove("maxLength");
-    if patterns == Patterns::LeftToValidation {
-        schema.shift_remove("pattern");
+fn literal(text: &str) -> String {
+    if text.is_empty() { String::new() } else { Value::from(text).to_string() }
+}
+
+fn json_rule(schema: &Value) -> String {
+    let mut schema = if schema.is_object() { unbounded(schema) } else { json!({}) };
+    each_node(&mut schema, &mut close);
+    // Fixed separators leave no room to run on in whitespace, and make more tokens forced.
+    schema["x-guidance"] = json!({
+        "item_separator": ", ", "key_separator": ": ", "whitespace_flexible": false,
+        "coerce_one_of": true, "lenient": true,
+    });
+    format!("%json {schema}")
+}
+
+/// A small model that may make up keys goes on making them up.
+fn close(node: &mut Map<String, Value>) {
+    // Each part of an `allOf` has to allow the keys of the others.
+    for part in node.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(part) = part.as_object_mut() {
+            part.entry("additionalProperties").or_insert(true.into());
+        }
     }
-    // A small model that may make up keys goes on making them up.
-    let is_whole =
-        !["allOf", "anyOf", "oneOf", "$ref", "patternProperties"].iter().any(|key| schema.contains_key(*key));
-    if is_whole && schema.contains_key("properties") {
-        schema.entry("additionalProperties").or_insert(false.into());
-    }
-    for (keyword, value) in schema {
-        let inner: Vec<_> = match (keyword.as_str(), value) {
-            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().collect()
-            }
-            ("anyOf" | "oneOf" | "prefixItems", Value::Array(listed)) => listed.iter_mut().collect(),
-            ("items" | "additionalProperties", value) => vec![value],
-            _ => continue,
-        };
-        inner.into_iter().filter_map(Value::as_object_mut).for_each(|inner| adapt(inner, patterns));
+    let is_whole = !["allOf", "anyOf", "oneOf", "$ref", "patternProperties"].iter().any(|key| node.contains_key(*key));
+    if is_whole && node.contains_key("properties") {
+        node.entry("additionalProperties").or_insert(false.into());
     }
 }

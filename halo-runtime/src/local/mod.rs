@@ -2,36 +2,36 @@
 //!
 //! `files` finds a model and `compute` runs it. A request becomes chat turns (`conversation`), tokens
 //! (`tokenizer`) and a `grammar`; the `scheduler` then advances its `generation` beside the others.
+//! A reply with values to copy or options to choose is put together by `filling` instead.
 //! Nothing here runs until the first request.
 
 mod compute;
 mod conversation;
 mod files;
+mod filling;
 mod generation;
 mod grammar;
 mod loops;
+mod model;
 mod problem;
 mod sampler;
 mod scheduler;
+mod sequence;
 mod tokenizer;
 
-use crate::effect::{Constrained, Fault, ModelReply, ModelRequest, Usage};
+use crate::effect::{Constrained, Fault, ModelReply, ModelRequest, Turn, Usage};
 use crate::event::Reporter;
-use compute::Transformer;
 use conversation::Calls;
-use files::Gguf;
-use generation::{Generation, Order, Update};
-use grammar::{Grammars, Patterns};
-use halo_check::ir::Structured;
+use filling::Layout;
+use generation::{Limits, Order};
+use halo_check::ir::Program;
+use model::Model;
 use problem::Problem;
 use sampler::Sampler;
-use scheduler::Scheduler;
+use sequence::Context;
 use std::collections::HashMap;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use tokenizer::Tokenizer;
+use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
@@ -41,79 +41,58 @@ pub(crate) struct Engine {
     models: Mutex<HashMap<String, Arc<OnceCell<Arc<Model>>>>>,
 }
 
-struct Model {
-    tokenizer: Arc<Tokenizer>,
-    grammars: Grammars,
-    context: usize,
-    scheduler: mpsc::Sender<Generation>,
-}
-
-/// A request that the scheduler has. Dropping it cancels the work.
-struct Submitted {
-    prompt_tokens: usize,
-    /// Why part of the grammar was left out.
-    skipped: Option<String>,
-    updates: UnboundedReceiver<Update>,
-}
-
 impl Engine {
-    pub(crate) async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
+    pub(crate) async fn complete(
+        &self,
+        program: &Program,
+        request: &ModelRequest,
+        reporter: &Reporter,
+    ) -> Result<ModelReply, Fault> {
         let mut usage = Usage { cost: Some(0.0), ..Usage::default() };
-        let mut reply = self.generate(request, Calls::Allowed, reporter, &mut usage).await;
-        // A small model that repeats a call would go on repeating it, with its effects, until `max_steps`.
-        if reply.as_ref().is_ok_and(|reply| conversation::repeats_call(request, &reply.turn)) {
-            reply = self.generate(request, Calls::Withheld, reporter, &mut usage).await;
+        match self.turn(program, request, reporter, &mut usage).await {
+            Ok(turn) => {
+                let constrained =
+                    request.output.is_some().then(|| Constrained { mode: "grammar".into(), null_means_absent: false });
+                Ok(ModelReply { turn, usage, skipped: Vec::new(), constrained })
+            }
+            Err(problem) => Err(Fault { usage, ..problem.into_fault(&request.model.id) }),
         }
-        reply.map_err(|problem| Fault { usage, ..problem.into_fault(&request.model.id) })
     }
 
-    async fn generate(
+    async fn turn(
         &self,
+        program: &Program,
         request: &ModelRequest,
-        calls: Calls,
         reporter: &Reporter,
         usage: &mut Usage,
-    ) -> Result<ModelReply, Problem> {
+    ) -> Result<Turn, Problem> {
         let model = self.model(&request.model.name, reporter).await?;
-        let mut submitted = {
-            let (model, request) = (model.clone(), request.clone());
-            blocking(move || model.submit(&request, calls)).await?
+        let prompt = {
+            let (model, turns) = (model.clone(), conversation::turns(request));
+            blocking(move || model.encode(turns)).await?
         };
-        usage.input_tokens = submitted.prompt_tokens as u64;
+        usage.input_tokens = prompt.len() as u64;
+        let max_tokens = request.settings.max_tokens.map(|limit| limit as usize);
+        let limits = Limits { prompt_len: prompt.len(), context: model.context, max_tokens };
+        let call = &program[request.call];
+        let layout = call.expected.filter(|_| request.output.is_some()).and_then(|ty| Layout::of(&program.types, ty));
 
-        // With tools, what the model writes is a wrapper around the answer, so it is not shown.
-        let is_shown = request.tools.is_empty();
-        let (trie, mut reply, mut shown) = (model.tokenizer.trie(), Vec::new(), 0);
-        loop {
-            match submitted.updates.recv().await.ok_or(Problem::Stopped)? {
-                Update::Tokens(tokens) => reply.extend(tokens),
-                Update::Rewound(kept) => {
-                    reporter.notice(format!(
-                        "`{}` was stuck repeating itself; it starts again from before the first repeat",
-                        request.model.id
-                    ));
-                    reply.truncate(kept);
-                    shown = 0;
-                }
-                Update::Ended(ending) => break ending?,
+        if layout.is_none() || !request.tools.is_empty() {
+            let writer = Writer { model: &model, request, prompt: &prompt, limits, answer_follows: layout.is_some() };
+            let mut turn = writer.write(Calls::Allowed, reporter, usage).await?;
+            // A small model that repeats a call would go on repeating it, with its effects, until `max_steps`.
+            if conversation::repeats_call(request, &turn) {
+                turn = writer.write(Calls::Withheld, reporter, usage).await?;
             }
-            usage.output_tokens = reply.len() as u64;
-            let fresh = trie.decode(&reply[shown..]);
-            let ends_mid_character = std::str::from_utf8(&fresh).is_err_and(|error| error.error_len().is_none());
-            if is_shown && !ends_mid_character {
-                reporter.partial_text(&String::from_utf8_lossy(&fresh));
-                shown = reply.len();
+            if layout.is_none() || !turn.calls.is_empty() {
+                return Ok(turn);
             }
         }
-        Ok(ModelReply {
-            turn: conversation::read_reply(request, trie.decode_str(&reply)),
-            usage: *usage,
-            skipped: submitted.skipped.into_iter().collect(),
-            constrained: request
-                .output
-                .is_some()
-                .then(|| Constrained { mode: "grammar".into(), null_means_absent: false }),
-        })
+        let layout = layout.ok_or(Problem::Stopped)?;
+        let text = filling::fill(&model, &layout, request, call.task.as_deref(), prompt, limits).await?;
+        usage.output_tokens = model.tokenizer.plain(&text).len() as u64;
+        reporter.partial_text(&text);
+        Ok(Turn { text, ..Turn::default() })
     }
 
     /// Calls that arrive together share one download and one load. A failure is not remembered.
@@ -129,58 +108,42 @@ impl Engine {
     }
 }
 
-impl Model {
-    fn load(path: &Path, threads: usize) -> Result<Self, Problem> {
-        let in_file = |problem| Problem::InFile { path: path.into(), problem };
-        let file = Gguf::open(path).map_err(in_file)?;
-        let transformer = Transformer::load(&file, threads).map_err(in_file)?;
-        let shape = transformer.shape().clone();
-        let tokenizer = Arc::new(Tokenizer::load(&file, path, shape.vocabulary).map_err(in_file)?);
-        let (sender, requests) = mpsc::channel();
-        let scheduler = Scheduler::new(transformer, tokenizer.clone());
-        std::thread::Builder::new()
-            .name("halo-model".into())
-            .spawn(move || scheduler.run(&requests))
-            .map_err(|_| Problem::Stopped)?;
-        Ok(Self { grammars: Grammars::new(tokenizer.env())?, tokenizer, context: shape.context, scheduler: sender })
-    }
+/// Lets the model write a whole turn.
+struct Writer<'a> {
+    model: &'a Arc<Model>,
+    request: &'a ModelRequest,
+    prompt: &'a [u32],
+    limits: Limits,
+    /// The turn is a tool call, or only the decision to answer.
+    answer_follows: bool,
+}
 
-    fn submit(&self, request: &ModelRequest, calls: Calls) -> Result<Submitted, Problem> {
-        let (turns, context) = (conversation::turns(request), self.context);
-        // Counting the tokens of a huge prompt would take long, and could not change the outcome.
-        let bytes: usize = turns.iter().map(|turn| turn.content.len()).sum();
-        if bytes / self.tokenizer.trie().max_token_len().max(1) > context {
-            return Err(Problem::PromptTooLong { tokens: None, context });
-        }
-        let prompt = self.tokenizer.encode(turns)?;
-        let prompt_tokens = prompt.len();
-        if prompt_tokens > context {
-            return Err(Problem::PromptTooLong { tokens: Some(prompt_tokens), context });
-        }
-
-        let forms = conversation::forms(request, calls);
-        let may_step_down = request.output.as_ref().is_none_or(|output| output.mode != Structured::Grammar);
-        let (grammar, skipped) =
-            match (!forms.is_empty()).then(|| self.grammars.compile(&forms, Patterns::Enforced)).transpose() {
-                Err(Problem::Grammar(reason)) if may_step_down => {
-                    let grammar = self.grammars.compile(&forms, Patterns::LeftToValidation)?;
-                    (Some(grammar), Some(format!("patterns are left to validation: {reason}")))
-                }
-                grammar => (grammar?, None),
-            };
-
-        let settings = request.settings;
-        let (sender, updates) = unbounded_channel();
-        let order = Order {
-            prompt,
-            context,
-            max_tokens: settings.max_tokens.map(|limit| limit as usize),
-            grammar,
-            sampler: Sampler::new(settings.temperature, settings.top_p, settings.seed),
-            updates: sender,
+impl Writer<'_> {
+    async fn write(&self, calls: Calls, reporter: &Reporter, usage: &mut Usage) -> Result<Turn, Problem> {
+        let (model, request) = (self.model.clone(), self.request.clone());
+        let (limits, answer_follows) = (self.limits, self.answer_follows);
+        let context = Context { tokens: self.prompt.to_vec(), ..Context::default() };
+        let start = move || {
+            let forms = conversation::forms(&request, calls, answer_follows);
+            let grammar = (!forms.is_empty()).then(|| model.grammars.reply(&forms)).transpose()?;
+            model.write(context, Order { limits, grammar, is_part: false, sampler: Sampler::from(request.settings) })
         };
-        self.scheduler.send(Generation::start(order, &self.tokenizer)).map_err(|_| Problem::Stopped)?;
-        Ok(Submitted { prompt_tokens, skipped, updates })
+
+        // With tools, what the model writes is a wrapper around the answer, so it is not shown.
+        let is_shown = self.request.tools.is_empty();
+        let (trie, mut reply, mut shown) = (self.model.tokenizer.trie(), Vec::new(), 0);
+        let show = |tokens: &[u32]| {
+            reply.extend(tokens);
+            usage.output_tokens = reply.len() as u64;
+            let fresh = trie.decode(&reply[shown..]);
+            let ends_mid_character = std::str::from_utf8(&fresh).is_err_and(|error| error.error_len().is_none());
+            if is_shown && !ends_mid_character {
+                reporter.partial_text(&String::from_utf8_lossy(&fresh));
+                shown = reply.len();
+            }
+        };
+        blocking(start).await?.finish(show).await?;
+        Ok(conversation::read_reply(self.request, trie.decode_str(&reply)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Chooses the next token from the model's scores.
 
+use halo_check::ir::Settings;
 use llguidance::toktrie::SimpleVob;
 
 pub(super) struct Sampler {
@@ -8,16 +9,15 @@ pub(super) struct Sampler {
     rng: fastrand::Rng,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Choice {
-    pub(super) token: u32,
-    /// The likeliest other candidate, and how far its logit is behind.
-    pub(super) runner_up: Option<(u32, f32)>,
+impl From<Settings> for Sampler {
+    fn from(settings: Settings) -> Self {
+        Self::new(settings.temperature, settings.top_p, settings.seed)
+    }
 }
 
 impl Sampler {
     /// With no temperature, the likeliest token is always taken: small models do best that way.
-    pub(super) fn new(temperature: Option<f64>, top_p: Option<f64>, seed: Option<u64>) -> Self {
+    fn new(temperature: Option<f64>, top_p: Option<f64>, seed: Option<u64>) -> Self {
         Self {
             temperature: temperature.unwrap_or(0.0) as f32,
             top_p: top_p.unwrap_or(1.0) as f32,
@@ -26,18 +26,20 @@ impl Sampler {
     }
 
     /// `None` when no candidate has a score, as happens with damaged weights.
-    pub(super) fn choose(&mut self, logits: &[f32], candidates: &SimpleVob) -> Option<Choice> {
-        let mut top = [(None, f32::NEG_INFINITY); 2];
+    pub(super) fn choose(&mut self, logits: &[f32], candidates: &SimpleVob) -> Option<u32> {
+        let (mut best, mut peak) = (None, f32::NEG_INFINITY);
         candidates.iter_set_entries(|token| {
-            let entry = (Some(token as u32), logits[token]);
-            if entry.1 > top[1].1 {
-                top = if entry.1 > top[0].1 { [entry, top[0]] } else { [top[0], entry] };
+            if logits[token] > peak {
+                (best, peak) = (Some(token as u32), logits[token]);
             }
         });
-        let (best, peak) = (top[0].0?, top[0].1);
-        let token = if self.temperature > 0.0 { self.draw(logits, candidates, peak).unwrap_or(best) } else { best };
-        let (other, score) = top[usize::from(token == best)];
-        Some(Choice { token, runner_up: other.map(|other| (other, logits[token as usize] - score)) })
+        let best = best?;
+        Some(if self.temperature > 0.0 { self.draw(logits, candidates, peak).unwrap_or(best) } else { best })
+    }
+
+    /// Another sampler with these settings, whose draws follow from this one's seed.
+    pub(super) fn fork(&mut self) -> Self {
+        Self { rng: self.rng.fork(), ..*self }
     }
 
     fn draw(&mut self, logits: &[f32], candidates: &SimpleVob, peak: f32) -> Option<u32> {
@@ -77,7 +79,7 @@ mod tests {
         let mut sampler = Sampler::new(Some(temperature), Some(top_p), Some(7));
         let mut counts = [0; 4];
         for _ in 0..1000 {
-            counts[sampler.choose(&logits, &candidates).unwrap().token as usize] += 1;
+            counts[sampler.choose(&logits, &candidates).unwrap() as usize] += 1;
         }
         counts
     }

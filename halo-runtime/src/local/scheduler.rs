@@ -1,8 +1,8 @@
-//! The model's thread. It puts all the replies in the making through the model together, so the
-//! weights are read once a step, and it computes a prefix that prompts share only once.
+//! The model's thread. It puts all the sequences through the model together, so the weights are
+//! read once a step, and it computes a prefix that prompts share only once.
 
-use super::compute::{Memory, Span, Transformer};
-use super::generation::Generation;
+use super::compute::{Span, Transformer};
+use super::sequence::{Context, Purpose, Sequence, common_start};
 use super::tokenizer::Tokenizer;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use std::sync::mpsc::Receiver;
 
 /// The tokens in one step. More would not be faster, and a cancellation waits for the step to end.
 const STEP_TOKENS: usize = 128;
-/// Replies in the making; further requests wait.
+/// Sequences under way; further ones wait.
 const MAX_ACTIVE: usize = 32;
 /// No further request starts while the active ones' tokens need this much memory.
-const ACTIVE_BYTES: usize = 1 << 30;
+pub(super) const ACTIVE_BYTES: usize = 1 << 30;
 /// Finished conversations kept for their prefixes. The newest is kept whatever its size.
 const MAX_KEPT: usize = 8;
 const KEPT_BYTES: usize = 256 << 20;
@@ -23,27 +23,29 @@ const WORTH_WAITING: usize = 8;
 pub(super) struct Scheduler {
     model: Transformer,
     tokenizer: Arc<Tokenizer>,
-    active: Vec<Generation>,
+    waiting: VecDeque<Sequence>,
+    active: Vec<Sequence>,
     /// Newest first.
-    kept: VecDeque<(Vec<u32>, Memory)>,
+    kept: VecDeque<Context>,
 }
 
 impl Scheduler {
     pub(super) fn new(model: Transformer, tokenizer: Arc<Tokenizer>) -> Self {
-        Self { model, tokenizer, active: Vec::new(), kept: VecDeque::new() }
+        Self { model, tokenizer, waiting: VecDeque::new(), active: Vec::new(), kept: VecDeque::new() }
     }
 
-    /// Returns when the last sender is gone.
-    pub(super) fn run(mut self, requests: &Receiver<Generation>) {
+    /// Sequences that are sent together start together. Returns when the last sender is gone.
+    pub(super) fn run(mut self, requests: &Receiver<Vec<Sequence>>) {
         loop {
-            if self.active.is_empty() {
-                let Ok(generation) = requests.recv() else { return };
-                self.active.push(generation);
+            if self.active.is_empty() && self.waiting.is_empty() {
+                let Ok(sequences) = requests.recv() else { return };
+                self.waiting.extend(sequences);
             }
+            self.waiting.extend(requests.try_iter().flatten());
             while self.has_room()
-                && let Ok(generation) = requests.try_recv()
+                && let Some(sequence) = self.waiting.pop_front()
             {
-                self.active.push(generation);
+                self.active.push(sequence);
             }
             self.retire();
             let counts = self.plan();
@@ -53,11 +55,11 @@ impl Scheduler {
     }
 
     fn has_room(&self) -> bool {
-        let tokens: usize = self.active.iter().map(|generation| generation.tokens.len()).sum();
+        let tokens: usize = self.active.iter().map(|sequence| sequence.context.tokens.len() - sequence.borrowed).sum();
         self.active.len() < MAX_ACTIVE && tokens * self.model.memory_per_token() < ACTIVE_BYTES
     }
 
-    /// How many tokens each active generation gets in the next step.
+    /// How many tokens each active sequence gets in the next step.
     fn plan(&mut self) -> Vec<usize> {
         let mut counts = vec![0; self.active.len()];
         let mut room = STEP_TOKENS;
@@ -70,17 +72,18 @@ impl Scheduler {
             }
             if self.active[index].is_reading_prompt() {
                 self.reuse_prefix(index);
-                let this = &self.active[index];
-                let is_ahead = |(other, &count): (&Generation, &usize)| {
+                let this = &self.active[index].context;
+                let is_ahead = |(other, &count): (&Sequence, &usize)| {
+                    let Context { tokens, memory } = &other.context;
                     count > 0
-                        && common_start(&this.tokens, &other.tokens[..other.memory.len() + count])
+                        && common_start(&this.tokens, &tokens[..memory.len() + count])
                             >= this.memory.len() + WORTH_WAITING
                 };
                 if self.active.iter().zip(&counts).any(is_ahead) {
                     continue;
                 }
             }
-            counts[index] = self.active[index].pending().min(room);
+            counts[index] = self.active[index].context.pending().min(room);
             room -= counts[index];
         }
         counts
@@ -88,53 +91,50 @@ impl Scheduler {
 
     /// Takes over the longest start of its tokens that any conversation has computed.
     fn reuse_prefix(&mut self, index: usize) {
-        let this = &self.active[index];
+        let this = &self.active[index].context;
         // The last token always goes through the model, for its logits.
         let reusable = &this.tokens[..this.tokens.len() - 1];
-        let active = self.active.iter().map(|other| (&other.tokens, &other.memory));
-        let sources = active.chain(self.kept.iter().map(|(tokens, memory)| (tokens, memory)));
-        let best = sources
-            .map(|(tokens, memory)| (common_start(reusable, &tokens[..memory.len()]), memory))
+        let others = self.active.iter().map(|other| &other.context).chain(&self.kept);
+        let best = others
+            .map(|Context { tokens, memory }| (common_start(reusable, &tokens[..memory.len()]), memory))
             .max_by_key(|&(len, _)| len);
         if let Some((len, memory)) = best.filter(|&(len, _)| len > this.memory.len()) {
-            self.active[index].memory = memory.prefix(len);
+            self.active[index].context.memory = memory.prefix(len);
         }
     }
 
     fn step(&mut self, counts: &[usize]) {
         let mut spans = Vec::new();
-        let mut choosing = Vec::new();
-        for (index, (generation, &count)) in
+        let mut finishing = Vec::new();
+        for (index, (sequence, &count)) in
             self.active.iter_mut().zip(counts).enumerate().filter(|(_, (_, count))| **count > 0)
         {
-            let is_last = count == generation.pending();
-            choosing.extend(is_last.then_some(index));
-            spans.push(Span {
-                tokens: &generation.tokens[generation.memory.len()..][..count],
-                memory: &mut generation.memory,
-                candidates: is_last.then_some(&generation.candidates),
-            });
+            let is_last = count == sequence.context.pending();
+            let candidates = sequence.purpose.candidates().filter(|_| is_last);
+            finishing.extend(is_last.then_some((index, candidates.is_some())));
+            let Context { tokens, memory } = &mut sequence.context;
+            spans.push(Span { tokens: &tokens[memory.len()..][..count], memory, candidates });
         }
-        for (logits, index) in self.model.forward(&mut spans).zip(choosing) {
-            self.active[index].advance(logits, &self.tokenizer);
+        let mut rows = self.model.forward(&mut spans);
+        for (index, has_row) in finishing {
+            let logits = if has_row { rows.next() } else { None };
+            self.active[index].advance(logits.unwrap_or_default(), &self.tokenizer);
         }
     }
 
     fn retire(&mut self) {
-        for generation in self.active.extract_if(.., |generation| !generation.is_wanted()) {
-            if generation.memory.len() > 0 {
-                self.kept.push_front((generation.tokens, generation.memory));
+        for sequence in self.active.extract_if(.., |sequence| !sequence.is_wanted()) {
+            // Whoever branches from a context keeps it, and its many branches would crowd out the rest.
+            let is_branch = sequence.borrowed > 0 && matches!(sequence.purpose, Purpose::Read { .. });
+            if sequence.context.memory.len() > 0 && !is_branch {
+                self.kept.push_front(sequence.context);
             }
         }
         let mut bytes = 0;
-        let fitting = self.kept.iter().take_while(|(_, memory)| {
-            bytes += memory.len() * self.model.memory_per_token();
+        let fitting = self.kept.iter().take_while(|context| {
+            bytes += context.memory.len() * self.model.memory_per_token();
             bytes <= KEPT_BYTES
         });
         self.kept.truncate(fitting.count().clamp(1, MAX_KEPT));
     }
-}
-
-fn common_start(a: &[u32], b: &[u32]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

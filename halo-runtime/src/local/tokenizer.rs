@@ -80,6 +80,11 @@ impl Tokenizer {
         self.env.tok_trie()
     }
 
+    /// A control token's spelling stays text.
+    pub(super) fn plain(&self, text: &str) -> Vec<u32> {
+        self.env.tokenize_bytes(text.as_bytes())
+    }
+
     pub(super) fn ends_reply(&self, token: u32) -> bool {
         self.ends.contains(&token)
     }
@@ -101,7 +106,7 @@ impl Tokenizer {
             _ => Err(error),
         })?;
 
-        let plain = |text: &str| self.env.tokenize_bytes(text.replace(&self.disguise, "").as_bytes());
+        let plain = |text: &str| self.plain(&text.replace(&self.disguise, ""));
         let (mut tokens, mut done) = (Vec::new(), 0);
         for control in self.control_pattern.find_iter(&text) {
             tokens.extend(plain(&text[done..control.start()]));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::{AgentCall, CallId, Expr, ExprKind, FirstTool, ModelId, Segment, Type, TypeId};
+use halo_check::ir::{AgentCall, CallId, Expr, ExprKind, FirstTool, Segment, Type, TypeId};
 
 use super::conversation::{Conversation, Finished};
 use super::frame::{Frame, LatestCall, Place};
@@ -115,10 +115,7 @@ impl Run {
         let screened =
             |text| screen::text(&call.rules.screen, "the prompt", text).map_err(|failure| self.logged(call, failure));
         let system = agent.system.clone().map(screened).transpose()?;
-        let worded_for = |model: ModelId| {
-            screened(prompt.render(&self.program.types, call.expected.zip(Some(&self.models[model.index()]))))
-        };
-        let mut text = worded_for(agent.model)?;
+        let text = screened(prompt.render(&self.program.types, call.expected))?;
         let tools = self.offered_tools(call, place).await?;
 
         let mut model = agent.model;
@@ -134,7 +131,7 @@ impl Run {
             let (true, Some((next, number))) = (failed, next) else { return result };
             let site = Site { step: call.step.clone(), model: tried.clone() };
             self.emit(Event::CallCascaded { site, next: self.models[next.index()].id.clone() });
-            (model, text, attempt_place) = (next, worded_for(next)?, place.numbered("model", number));
+            (model, attempt_place) = (next, place.numbered("model", number));
         }
     }
 

@@ -1,7 +1,4 @@
 //! What a model is shown.
-//!
-//! A journal keeps a hash of each request, so a run that is paused across a change of wording
-//! here can no longer be resumed.
 
 mod quoted;
 mod shape;
@@ -9,7 +6,7 @@ mod shape;
 use halo_check::ir::{Type, TypeId, Types};
 
 pub(crate) use self::quoted::request_to_copy;
-use crate::effect::{Message, Model};
+use crate::effect::Message;
 use crate::evidence::Part;
 use crate::failure::Failure;
 use crate::value::Value;
@@ -42,12 +39,12 @@ impl Prompt {
     }
 
     /// Inputs come last, so that the rows of a batch share a prefix that a model can cache.
-    pub fn render(&self, types: &Types, expected: Option<(TypeId, &Model)>) -> String {
+    pub fn render(&self, types: &Types, expected: Option<TypeId>) -> String {
         let mut parts = self.guidance.clone();
         parts.extend(self.task.as_ref().map(|task| format!("Task: {task}")));
         parts.extend(self.instructions.iter().cloned());
-        let structured = expected.filter(|(ty, _)| !is_text(types, *ty));
-        parts.extend(structured.map(|(ty, model)| shape::describe(types, ty, model)));
+        let structured = expected.filter(|ty| !is_text(types, *ty));
+        parts.extend(structured.map(|ty| shape::describe(types, ty)));
         parts.extend(self.request_to_copy.clone());
         let alone = parts.is_empty() && self.inputs.len() == 1;
         parts.extend(self.inputs.iter().map(|(label, value)| match label {

@@ -4,17 +4,10 @@ use std::fmt::Write;
 
 use halo_check::ir::{Constraint, Extra, Field, Format, SchemaId, Type, TypeId, Types};
 
-use crate::effect::Model;
 use crate::value::Value;
 
-/// Unless told what a Boolean means, these give the same one whatever the input says. The same
-/// words tip the next larger model towards `false`.
-const TINY_MODELS: [&str; 3] = ["local/default", "smollm2-135m", "smollm2-360m"];
-
-pub(super) fn describe(types: &Types, ty: TypeId, model: &Model) -> String {
-    let id = model.id.to_lowercase();
-    let explains_booleans = TINY_MODELS.iter().any(|name| id.contains(name));
-    let mut shape = Shape { types, named: Vec::new(), explains_booleans };
+pub(super) fn describe(types: &Types, ty: TypeId) -> String {
+    let mut shape = Shape { types, named: Vec::new() };
     let root = match types[ty] {
         Type::Schema(schema) => shape.object(schema),
         _ => shape.inline(ty),
@@ -33,7 +26,6 @@ struct Shape<'a> {
     types: &'a Types,
     /// The schemas that have been mentioned by name.
     named: Vec<SchemaId>,
-    explains_booleans: bool,
 }
 
 impl Shape<'_> {
@@ -94,11 +86,8 @@ impl Shape<'_> {
 
     fn notes(&self, field: &Field) -> String {
         let doc = field.doc.iter().map(|doc| doc.split_whitespace().collect::<Vec<_>>().join(" "));
-        let meaning =
-            (self.explains_booleans && field.ty == TypeId::BOOLEAN).then(|| "false if no, true if yes".to_owned());
         let optional = self.types.is_optional(field.ty).then(|| "optional".to_owned());
-        let notes: Vec<_> =
-            doc.chain(meaning).chain(optional).chain(field.constraints.iter().map(constraint)).collect();
+        let notes: Vec<_> = doc.chain(optional).chain(field.constraints.iter().map(constraint)).collect();
         if notes.is_empty() { String::new() } else { format!(" // {}", notes.join("; ")) }
     }
 }

@@ -1,12 +1,14 @@
 //! Rewrites a plain JSON Schema as what one kind of server accepts.
 //!
-//! A constraint that a dialect lacks moves into the description, and the validator still enforces
-//! it. A shape that a dialect lacks makes the whole schema unfit, because narrowing it, as closing
-//! a map would, takes away answers that the type allows.
+//! A server that holds a model to the schema is given no bounds; they move into the description,
+//! and the validator enforces them. A shape that a dialect lacks makes the whole schema unfit,
+//! because narrowing it, as closing a map would, takes away answers that the type allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
+
+use crate::schema::unbounded;
 
 type Node = Map<String, Value>;
 
@@ -27,18 +29,12 @@ pub(super) enum Dialect {
 impl Dialect {
     fn keeps(self, keyword: &str, value: &Value) -> bool {
         let text = value.as_str().unwrap_or_default();
-        // Classes, flags and escapes differ between the engines.
-        let is_simple = || !text.contains('\\') && !text.contains("(?") && !text.contains("[:");
         match (self, keyword) {
             (_, "type" | "enum" | "description" | "required") => true,
-            (Self::Grammar, "pattern") => is_simple() && text.starts_with('^') && text.ends_with('$'),
-            (Self::Strict | Self::Loose | Self::Anthropic, "pattern") => is_simple(),
-            (Self::Strict | Self::Loose, "format") => FORMATS.contains(&text),
-            (_, "format") => true,
-            (Self::Anthropic, "minItems") => value.as_u64().is_some_and(|least| least <= 1),
-            (Self::Anthropic, _) => false,
-            (_, "minimum" | "maximum" | "minItems" | "maxItems") => true,
-            (Self::Grammar | Self::Loose, "minLength" | "maxLength") => true,
+            // Classes, flags and escapes differ between the engines.
+            (Self::Loose, "pattern") => !text.contains('\\') && !text.contains("(?") && !text.contains("[:"),
+            (Self::Loose, "format") => FORMATS.contains(&text),
+            (Self::Loose, "minimum" | "maximum" | "minItems" | "maxItems" | "minLength" | "maxLength") => true,
             _ => false,
         }
     }
@@ -58,7 +54,8 @@ pub(super) struct Translated {
 pub(super) fn translate(schema: &Value, dialect: Dialect) -> Result<Translated, String> {
     let mut translator =
         Translator { dialect, null_means_absent: false, within: "#".into(), references: BTreeMap::new() };
-    let schema = translator.node(schema, "$")?;
+    let schema = if dialect == Dialect::Loose { schema.clone() } else { unbounded(schema) };
+    let schema = translator.node(&schema, "$")?;
     if dialect == Dialect::Anthropic && translator.is_recursive() {
         return Err("the type is recursive".into());
     }

@@ -1,5 +1,7 @@
 //! Turns Halo types into JSON Schema. Field order is kept, because models answer in that order.
 
+mod unbounded;
+
 use std::collections::{HashMap, HashSet};
 
 use halo_check::ir::{Constraint, Extra, Field, Format, Pipeline, Quoting, Schema, SchemaId, Type, TypeId, Types};
@@ -7,6 +9,9 @@ use serde_json::{Map, Value, json};
 
 use crate::evidence::may_be_declined;
 use crate::value::Number;
+#[cfg(feature = "local")]
+pub(crate) use unbounded::each_node;
+pub(crate) use unbounded::unbounded;
 
 /// JSON Schema 2020-12. The root is written out, not a `$ref`; named schemas inside it are in `$defs`.
 pub fn json_schema(types: &Types, ty: TypeId) -> Value {

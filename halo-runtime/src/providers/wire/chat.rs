@@ -34,7 +34,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         "seed": settings.seed,
         "max_completion_tokens": settings.max_tokens.filter(|_| takes_new_name),
         "max_tokens": settings.max_tokens.filter(|_| !takes_new_name),
-        "tools": Json::some(request.tools.iter().map(function)),
+        "tools": Json::some(request.tools.iter().map(|tool| function(call, tool))),
         "response_format": call.format.map(response_format),
         "stream": call.streams().then_some(true),
         "stream_options": asks_for_usage.then(|| object! { "include_usage": true }),

@@ -21,6 +21,7 @@ use super::quirks::{Quirk, Quirks};
 use super::structured::{Format, Kind};
 use crate::config::{Api, Endpoint};
 use crate::effect::{Message, ModelRequest, ToolResult, ToolSpec, Turn};
+use crate::schema::unbounded;
 
 /// Starts the id of a tool call that came without one.
 pub(super) const MADE_UP_ID: &str = "halo_call_";
@@ -129,8 +130,14 @@ fn arguments_text(arguments: Option<&RawValue>) -> Result<String, Mishap> {
 }
 
 /// A tool as chat completions and Ollama declare it.
-fn function(tool: &ToolSpec) -> Json<'_> {
-    let function = object! { "name": &tool.name, "description": &tool.description, "parameters": &tool.parameters };
+fn function<'a>(call: &Call, tool: &'a ToolSpec) -> Json<'a> {
+    // A server that decodes under grammars makes one of a tool's schema too.
+    let parameters = if call.endpoint.has_grammar(&call.request.model.name) {
+        Json::Owned(unbounded(&tool.parameters))
+    } else {
+        Json::Borrowed(&tool.parameters)
+    };
+    let function = object! { "name": &tool.name, "description": &tool.description, "parameters": parameters };
     object! { "type": "function", "function": function }
 }
 

@@ -24,7 +24,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     let body = object! {
         "model": &request.model.name,
         "messages": messages,
-        "tools": Json::some(request.tools.iter().map(function)),
+        "tools": Json::some(request.tools.iter().map(|tool| function(call, tool))),
         "format": format,
         "options": object! {
             "temperature": settings.temperature,

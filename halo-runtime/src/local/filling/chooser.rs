@@ -1,0 +1,85 @@
+//! Chooses enums and Booleans by weighing their options.
+
+use llguidance::toktrie::SimpleVob;
+use serde_json::Value;
+
+use super::layout::{Entry, Layout, Role};
+use super::options::{Baseline, Options, Weights};
+use super::prompts::{BLANKS, Brief, CHOOSE};
+use super::thread::Thread;
+use crate::effect::ModelRequest;
+use crate::local::model::Model;
+use crate::local::problem::Problem;
+use crate::local::sampler::Sampler;
+use crate::local::sequence::Context;
+
+/// How much of the baseline is taken off. What is left lets the instructions count on their own.
+const CALIBRATION: f32 = 0.9;
+
+struct Question<'a> {
+    entry: &'a Entry,
+    values: &'a [Value],
+    options: Options,
+    lead: [String; 1],
+}
+
+/// The label and the JSON of each choice outside a list. No choice sees another.
+pub(super) async fn choose_all<'a>(
+    model: &Model,
+    layout: &'a Layout<'_>,
+    request: &ModelRequest,
+    brief: &Brief,
+    sampler: &mut Sampler,
+) -> Result<Vec<(&'a str, String)>, Problem> {
+    let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen(_))).collect();
+    // The closing mark only matters where one option starts another.
+    let closing = if fields.len() > 1 { ',' } else { '}' };
+    let questions = fields.iter().filter_map(|entry| {
+        let Role::Chosen(values) = &entry.role else { return None };
+        let options = Options::new(model, values.iter().map(|value| format!(" {value}{closing}")));
+        Some(Question { entry, values, options, lead: [format!("{{{}:", Value::from(entry.label.as_str()))] })
+    });
+    let questions: Vec<_> = questions.collect();
+    if questions.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let prompt = brief.encode(model, &CHOOSE, &fields)?;
+    let blank_prompt = |blank: &str| brief.blanked(request, blank).encode(model, &CHOOSE, &fields);
+    let measure = async {
+        let (mut context, mut weights) = (Context::default(), vec![Vec::new(); questions.len()]);
+        for blank in BLANKS {
+            let mut thread = Thread::new(model, blank_prompt(blank)?, context);
+            for (question, weights) in questions.iter().zip(&mut weights) {
+                weights.extend(question.options.weigh(&mut thread, &question.lead, None).await?);
+            }
+            context = thread.into_context();
+        }
+        let factor = CALIBRATION / BLANKS.len() as f32;
+        Ok(Baseline { context, weights: weights.iter().map(|weights| Weights::blend(weights, factor)).collect() })
+    };
+    let baseline = model.baselines.get(&blank_prompt(BLANKS[0])?, measure).await?;
+
+    let mut thread = Thread::new(model, prompt, baseline.context.clone());
+    let mut chosen = Vec::new();
+    for (Question { entry, values, options, lead }, usual) in questions.iter().zip(&baseline.weights) {
+        let weights = options.weigh(&mut thread, lead, Some(usual)).await?.pop().ok_or(Problem::NoScores)?;
+        chosen.push((entry.label.as_str(), pick(values, &weights.raw(), &weights.less(usual), sampler)?.to_string()));
+    }
+    Ok(chosen)
+}
+
+/// `null` is the right answer to an input that says nothing, so no baseline is held against it.
+pub(super) fn pick<'v>(
+    values: &'v [Value],
+    raw: &[f32],
+    calibrated: &[f32],
+    sampler: &mut Sampler,
+) -> Result<&'v Value, Problem> {
+    let null = values.iter().position(Value::is_null);
+    if let Some(null) = null.filter(|null| raw.iter().all(|other| raw[*null] >= *other)) {
+        return Ok(&values[null]);
+    }
+    let others = SimpleVob::from_slice(&values.iter().map(|value| !value.is_null()).collect::<Vec<_>>());
+    sampler.choose(calibrated, &others).map(|index| &values[index as usize]).ok_or(Problem::NoScores)
+}

@@ -1,0 +1,205 @@
+//! Gives fields their values from the sources, or none where the model is unsure.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::layout::{Entry, Kind, Layout, Role};
+use super::naming::Namer;
+use super::options::Baseline;
+use super::passages::{Passages, overlaps};
+use super::prompts::{BLANKS, Brief, COPY, COPY_LISTS};
+use super::spans::{self, Spans};
+use super::thread::Thread;
+use crate::effect::Source;
+use crate::local::model::Model;
+use crate::local::problem::Problem;
+use crate::local::sequence::{Context, log_sum};
+
+/// The least score of a value: that of its span given the field, plus that of the field given the span.
+const SURE: f32 = -2.6;
+/// A field is usually required because the input is known to give it, so less evidence will do.
+const SURE_IF_REQUIRED: f32 = -3.0;
+/// The most that it counts against a span to be named a common kind of thing, where a value is expected:
+/// a guest is a `person` too.
+const MOST_DOUBT: f32 = -1.5;
+/// A span whose field scores less, among the call's own, is surely another field's.
+const ANOTHER_FIELDS: f32 = -2.0;
+/// The bytes of the sources that the model is shown at once. In more, it overlooks a short value.
+const WINDOW: usize = 1500;
+/// To name a span's field, the model sees a text of up to this many bytes whole, and else half as
+/// many around the span.
+const SHORT_TEXT: usize = 600;
+
+pub(super) struct Question<'a> {
+    pub(super) label: &'a str,
+    /// The reply up to the value.
+    pub(super) lead: String,
+    pub(super) kind: Kind,
+    pub(super) is_required: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Copied {
+    pub(super) json: String,
+    /// As a JSON string. The model is shown numbers as the source writes them.
+    pub(super) written: String,
+    /// No other value stands in its place.
+    pub(super) is_fresh: bool,
+    /// Shown the span, the model names another field of the call.
+    pub(super) is_disowned: bool,
+}
+
+struct Candidate {
+    question: usize,
+    score: f32,
+    is_disowned: bool,
+    /// The span that the model wrote, at its first place.
+    span: Range<usize>,
+    /// Each place where the value stands, and its JSON there.
+    places: Vec<(Range<usize>, String)>,
+}
+
+pub(super) struct Copier<'a> {
+    /// Each part of the sources, with the conversation that shows it.
+    windows: Vec<(Range<usize>, Thread<'a>)>,
+    /// The window that a list is being read from.
+    pub(super) focus: Option<usize>,
+    namer: Namer<'a>,
+    brief: &'a Brief,
+    passages: Passages,
+    /// The places of the values so far.
+    pub(super) taken: Vec<Range<usize>>,
+}
+
+impl<'a> Copier<'a> {
+    pub(super) async fn new(
+        model: &'a Model,
+        layout: &'a Layout<'_>,
+        brief: &'a Brief,
+        sources: &[Source],
+    ) -> Result<Self, Problem> {
+        let fields: Vec<&Entry> =
+            layout.entries.iter().filter(|entry| !matches!(entry.role, Role::Chosen(_))).collect();
+        let primer = if fields.iter().any(|entry| matches!(entry.role, Role::List)) { &COPY_LISTS } else { &COPY };
+        let blank = brief.about(BLANKS[0]).encode(model, primer, &fields)?;
+        let measure = async {
+            let mut thread = Thread::new(model, blank.clone(), Context::default());
+            thread.after(&[Vec::new()]).await?;
+            Ok(Baseline { context: thread.into_context(), weights: Vec::new() })
+        };
+        let start = model.baselines.get(&blank, measure).await?;
+        let passages = Passages::new(sources);
+        let parts = passages.windows(WINDOW);
+        let mut windows = Vec::new();
+        for part in &parts {
+            let text = if parts.len() == 1 { brief.text.clone() } else { passages.around(part, 0) };
+            let prompt = brief.narrowed(text).encode(model, primer, &fields)?;
+            windows.push((part.clone(), Thread::new(model, prompt, start.context.clone())));
+        }
+        let namer = Namer::new(model, brief, fields).await?;
+        Ok(Self { windows, focus: None, namer, brief, passages, taken: Vec::new() })
+    }
+
+    pub(super) fn window_count(&self) -> usize {
+        self.windows.len()
+    }
+
+    /// The probability that `mark` follows `lead`, in the window that a list is being read from.
+    pub(super) async fn chance_of(&mut self, lead: &str, mark: char) -> Result<f32, Problem> {
+        self.windows[self.focus.unwrap_or(0)].1.chance_of(lead, mark).await
+    }
+
+    /// No question sees the answer to another. The surest value is placed first.
+    pub(super) async fn answer(&mut self, questions: &[Question<'_>]) -> Result<Vec<Option<Copied>>, Problem> {
+        let leads: Vec<_> = questions.iter().map(|question| question.lead.as_str()).collect();
+        let mut candidates = Vec::new();
+        for number in self.focus.map_or(0..self.windows.len(), |focus| focus..focus + 1) {
+            let (window, thread) = &mut self.windows[number];
+            let found = spans::search(thread, &self.passages, window, &leads).await?;
+            for (index, (question, spans)) in questions.iter().zip(found).enumerate() {
+                candidates.extend(self.candidates(index, question.kind, spans, &self.windows[number].0));
+            }
+        }
+        self.add_naming_scores(questions, &mut candidates).await?;
+        candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+
+        let mut answers = vec![None; questions.len()];
+        for is_fresh in [true, false] {
+            for &Candidate { question, score, is_disowned, ref places, .. } in &candidates {
+                let is_sure = match (is_fresh, questions[question].is_required) {
+                    (true, true) => score >= SURE_IF_REQUIRED,
+                    // Only a required field may share words with another field's value.
+                    (true, false) | (false, true) => score >= SURE,
+                    (false, false) => false,
+                };
+                let is_free = |place: &Range<usize>| !self.taken.iter().any(|taken| overlaps(taken, place));
+                if is_sure
+                    && answers[question].is_none()
+                    && let Some((place, json)) = places.iter().find(|(place, _)| !is_fresh || is_free(place))
+                {
+                    let written = Value::from(self.passages.text(place)).to_string();
+                    answers[question] = Some(Copied { json: json.clone(), written, is_fresh, is_disowned });
+                    self.taken.push(place.clone());
+                }
+            }
+        }
+        Ok(answers)
+    }
+
+    /// `$25`, `25` and `25 kg` are one candidate for a number, with the sum of their probabilities.
+    fn candidates(&self, question: usize, kind: Kind, spans: Spans, window: &Range<usize>) -> Vec<Candidate> {
+        let passages = &self.passages;
+        let mut spans = Vec::from_iter(spans);
+        spans.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        let mut candidates: Vec<Candidate> = Vec::new();
+        for (folded, score) in spans {
+            let value_at = |span: &Range<usize>| match kind {
+                Kind::Text => {
+                    passages.is_quotable(span).then(|| (span.clone(), Value::from(passages.text(span)).to_string()))
+                }
+                Kind::Number => passages.number_in(span).map(|(number, place)| (place, number.as_str().to_owned())),
+            };
+            let (spans, places): (Vec<_>, Vec<_>) =
+                passages.places(&folded, window).filter_map(|span| Some((span.clone(), value_at(&span)?))).unzip();
+            let (Some(span), Some((_, json))) = (spans.into_iter().next(), places.first()) else { continue };
+            match candidates.iter_mut().find(|other| other.places[0].1 == *json) {
+                Some(twin) => twin.score = log_sum([twin.score, score].into_iter()),
+                None => candidates.push(Candidate { question, score, is_disowned: false, span, places }),
+            }
+        }
+        candidates
+    }
+
+    async fn add_naming_scores(
+        &mut self,
+        questions: &[Question<'_>],
+        candidates: &mut [Candidate],
+    ) -> Result<(), Problem> {
+        let mut by_text = BTreeMap::<String, BTreeMap<&str, Vec<&mut Candidate>>>::new();
+        for candidate in candidates {
+            let is_short = self.brief.text.len() <= SHORT_TEXT;
+            let text =
+                if is_short { self.brief.text.clone() } else { self.passages.around(&candidate.span, SHORT_TEXT / 4) };
+            by_text.entry(text).or_default().entry(self.passages.text(&candidate.span)).or_default().push(candidate);
+        }
+        for (text, by_span) in by_text {
+            let spans: Vec<_> = by_span.keys().copied().collect();
+            for (candidates, naming) in by_span.into_values().zip(self.namer.name(&text, &spans).await?) {
+                for candidate in candidates {
+                    let question = &questions[candidate.question];
+                    let own = naming.fields.get(question.label).copied().unwrap_or(0.0);
+                    candidate.is_disowned = own < ANOTHER_FIELDS;
+                    candidate.score += match (self.focus, question.is_required) {
+                        // In a list the reply so far says more than the naming does, which cannot tell items apart.
+                        (Some(_), _) => (own + naming.any_field).clamp(MOST_DOUBT, 0.0),
+                        (None, true) => own + naming.any_field.max(MOST_DOUBT),
+                        (None, false) => own + naming.any_field,
+                    };
+                }
+            }
+        }
+        Ok(())
+    }
+}

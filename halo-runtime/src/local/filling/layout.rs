@@ -1,0 +1,234 @@
+//! Which parts of a type are copied from the sources, which are chosen, and which are written freely.
+
+use std::collections::HashSet;
+
+use halo_check::ir::{Field, Quoting, SchemaId, Type, TypeId, Types};
+use serde_json::Value;
+
+/// Shared schemas can multiply into more fields than any prompt holds. The rest are filled in unlisted.
+const MAX_ENTRIES: usize = 200;
+/// The label of a value that is in no field.
+pub(super) const WHOLE: &str = "answer";
+
+/// What holds for everything inside a field.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Scope {
+    quoting: Option<Quoting>,
+    may_be_null: bool,
+}
+
+impl Scope {
+    pub(super) fn of(self, field: &Field) -> Self {
+        Self { quoting: self.quoting.max(field.quoting), ..self }
+    }
+
+    pub(super) fn optional(self) -> Self {
+        Self { may_be_null: true, ..self }
+    }
+
+    fn copies(self) -> bool {
+        self.quoting.map_or(self.may_be_null, |quoting| quoting == Quoting::Quoted)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Text,
+    Number,
+}
+
+pub(super) enum Role {
+    /// Found in the sources before anything is written, so that all such fields compete for each span.
+    Copied {
+        kind: Kind,
+        is_required: bool,
+    },
+    /// It is copied in its turn, as in a list, or not at all. Either way a span may belong to it.
+    Rival,
+    List,
+    /// An object, listed for its doc comment.
+    Group,
+    Chosen(Vec<Value>),
+}
+
+/// A field, as a prompt lists it.
+pub(super) struct Entry {
+    /// The names of the fields that lead to it, with dots between.
+    pub(super) label: String,
+    pub(super) doc: String,
+    pub(super) role: Role,
+}
+
+pub(in crate::local) struct Layout<'t> {
+    pub(super) types: &'t Types,
+    pub(super) root: TypeId,
+    pub(super) entries: Vec<Entry>,
+}
+
+/// Where a walk down the type is.
+#[derive(Clone, Default)]
+struct Spot {
+    path: String,
+    doc: String,
+    scope: Scope,
+    is_optional: bool,
+    /// Inside a list, a map or a union, so that the reply may have any number of it.
+    repeats: bool,
+    open: Vec<SchemaId>,
+}
+
+pub(super) fn joined(path: &str, field: &Field) -> String {
+    if path.is_empty() { field.name.to_string() } else { format!("{path}.{}", field.name) }
+}
+
+pub(super) fn label(path: &str) -> &str {
+    if path.is_empty() { WHOLE } else { path }
+}
+
+impl<'t> Layout<'t> {
+    /// `None` if the model can simply write the whole reply.
+    pub(in crate::local) fn of(types: &'t Types, root: TypeId) -> Option<Self> {
+        let mut layout = Self { types, root, entries: Vec::new() };
+        if layout.is_free(root, Scope::default()) {
+            return None;
+        }
+        layout.list(root, Spot::default());
+        Some(layout)
+    }
+
+    pub(super) fn entry(&self, path: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.label == label(path))
+    }
+
+    fn list(&mut self, ty: TypeId, mut spot: Spot) {
+        if self.entries.len() >= MAX_ENTRIES {
+            return;
+        }
+        let types = self.types;
+        if let Some(options) = self.options(ty) {
+            if options.len() > 1 && !spot.repeats {
+                self.add(&spot, Role::Chosen(options));
+            }
+        } else if let Some(kind) = self.kind(ty) {
+            if spot.scope.copies() && !spot.repeats {
+                self.add(&spot, Role::Copied { kind, is_required: !spot.is_optional });
+            } else if spot.scope.quoting != Some(Quoting::Derived) {
+                self.add(&spot, Role::Rival);
+            }
+        } else if !self.is_free(ty, spot.scope) {
+            match &types[ty] {
+                Type::Optional(present) => {
+                    self.list(*present, Spot { scope: spot.scope.optional(), is_optional: true, ..spot });
+                }
+                Type::Array(item) | Type::Map(item) => {
+                    if matches!(types[ty], Type::Array(_)) {
+                        self.add(&spot, Role::List);
+                    }
+                    self.list(*item, Spot { repeats: true, ..spot });
+                }
+                Type::Union(branches) => {
+                    branches.iter().for_each(|branch| self.list(*branch, Spot { repeats: true, ..spot.clone() }));
+                }
+                Type::Schema(id) if !spot.open.contains(id) => {
+                    if !spot.path.is_empty() && !spot.doc.is_empty() {
+                        self.add(&spot, Role::Group);
+                    }
+                    spot.open.push(*id);
+                    for field in &types[*id].fields {
+                        let doc = field.doc.iter().flat_map(|doc| doc.split_whitespace()).collect::<Vec<_>>().join(" ");
+                        let (path, scope) = (joined(&spot.path, field), spot.scope.of(field));
+                        self.list(field.ty, Spot { path, doc, scope, is_optional: false, ..spot.clone() });
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A list of strings is one entry, and so is a field that several branches of a union have.
+    fn add(&mut self, spot: &Spot, role: Role) {
+        if self.entry(&spot.path).is_none() {
+            self.entries.push(Entry { label: label(&spot.path).into(), doc: spot.doc.clone(), role });
+        }
+    }
+
+    /// Of a string or a number that may not be null.
+    pub(super) fn kind(&self, ty: TypeId) -> Option<Kind> {
+        match &self.types[ty] {
+            Type::String => Some(Kind::Text),
+            Type::Number | Type::Integer => Some(Kind::Number),
+            Type::Union(branches) => {
+                let kinds: Option<Vec<_>> = branches.iter().map(|branch| self.kind(*branch)).collect();
+                Some(if kinds?.contains(&Kind::Text) { Kind::Text } else { Kind::Number })
+            }
+            _ => None,
+        }
+    }
+
+    /// Every value of an enum or a Boolean.
+    pub(super) fn options(&self, ty: TypeId) -> Option<Vec<Value>> {
+        Some(match &self.types[ty] {
+            Type::Boolean => vec![true.into(), false.into()],
+            Type::Enum(members) => members.iter().map(|member| member.as_str().into()).collect(),
+            Type::Optional(present) => [self.options(*present)?, vec![Value::Null]].concat(),
+            Type::Union(branches) => {
+                branches.iter().map(|branch| self.options(*branch)).collect::<Option<Vec<_>>>()?.concat()
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether nothing in it is copied, and nothing is chosen outside a list or an optional object.
+    pub(super) fn is_free(&self, ty: TypeId, scope: Scope) -> bool {
+        !self.has_copy(ty, scope) && !self.has_choice(ty, &mut HashSet::new())
+    }
+
+    fn has_choice(&self, ty: TypeId, seen: &mut HashSet<SchemaId>) -> bool {
+        match &self.types[ty] {
+            Type::Schema(id) => {
+                seen.insert(*id) && self.types[*id].fields.iter().any(|field| self.has_choice(field.ty, seen))
+            }
+            _ => self.options(ty).is_some_and(|options| options.len() > 1),
+        }
+    }
+
+    pub(super) fn has_copy(&self, ty: TypeId, scope: Scope) -> bool {
+        self.reaches(ty, scope, &mut HashSet::new(), &Scope::copies)
+    }
+
+    /// Whether it has a string or a number that is written freely.
+    pub(super) fn has_prose(&self, ty: TypeId, scope: Scope) -> bool {
+        self.reaches(ty, scope, &mut HashSet::new(), &|scope| !scope.copies())
+    }
+
+    /// Whether it has a string or a number whose scope passes `test`.
+    fn reaches(
+        &self,
+        ty: TypeId,
+        scope: Scope,
+        seen: &mut HashSet<(TypeId, Scope)>,
+        test: &impl Fn(Scope) -> bool,
+    ) -> bool {
+        seen.insert((ty, scope))
+            && match &self.types[ty] {
+                Type::String | Type::Number | Type::Integer => test(scope),
+                Type::Optional(present) => self.reaches(*present, scope.optional(), seen, test),
+                Type::Array(item) | Type::Map(item) => self.reaches(*item, scope, seen, test),
+                Type::Union(branches) => branches.iter().any(|branch| self.reaches(*branch, scope, seen, test)),
+                Type::Schema(id) => {
+                    self.types[*id].fields.iter().any(|field| self.reaches(field.ty, scope.of(field), seen, test))
+                }
+                _ => false,
+            }
+    }
+
+    /// Whether a value of this type cannot be without something copied.
+    pub(super) fn needs_copy(&self, ty: TypeId, scope: Scope) -> bool {
+        match &self.types[ty] {
+            Type::Schema(id) => {
+                self.types[*id].fields.iter().any(|field| self.kind(field.ty).is_some() && scope.of(field).copies())
+            }
+            _ => self.kind(ty).is_some() && scope.copies(),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Puts a reply together value by value, so that what is copied can only come from the sources.
+//!
+//! `layout` says what becomes of each field. The `copier` fills in those that are quoted or optional,
+//! with the `spans` that the model would write and its `naming` of them. The `chooser` weighs the
+//! `options` of enums and Booleans. The `walk` writes out the reply, and has the model write the rest.
+
+mod chooser;
+mod copier;
+mod layout;
+mod naming;
+mod options;
+mod passages;
+mod prompts;
+mod spans;
+mod thread;
+mod walk;
+
+pub(super) use layout::Layout;
+pub(super) use options::Baselines;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::generation::Limits;
+use super::model::Model;
+use super::problem::Problem;
+use super::sampler::Sampler;
+use super::sequence::Context;
+use crate::effect::ModelRequest;
+use copier::{Copier, Question};
+use layout::{Entry, Role, Scope};
+use prompts::Brief;
+use thread::Thread;
+use walk::Walk;
+
+/// About what a call's branches hold beside its prompt, in tokens.
+const BRANCH_ROOM: usize = 512;
+
+/// The reply as JSON. `prompt` is the conversation that the free parts are written in.
+pub(super) async fn fill(
+    model: &Model,
+    layout: &Layout<'_>,
+    request: &ModelRequest,
+    task: Option<&str>,
+    prompt: Vec<u32>,
+    limits: Limits,
+) -> Result<String, Problem> {
+    let _room = model.reserve(prompt.len() + BRANCH_ROOM).await?;
+    let brief = Brief::of(request, task);
+    let mut sampler = Sampler::from(request.settings);
+    let chosen = HashMap::from_iter(chooser::choose_all(model, layout, request, &brief, &mut sampler).await?);
+
+    let (mut copier, mut copied) = (None, HashMap::new());
+    if layout.has_copy(layout.root, Scope::default()) {
+        let copier = copier.insert(Copier::new(model, layout, &brief, &request.sources).await?);
+        let questions: Vec<_> = layout.entries.iter().filter_map(first_question).collect();
+        copied.extend(questions.iter().map(|question| question.label).zip(copier.answer(&questions).await?));
+    }
+    let writer = Thread::new(model, prompt, Context::default());
+    Walk::new(layout, writer, limits, sampler, copier, copied, chosen).reply(!request.tools.is_empty()).await
+}
+
+/// Asks for a field as if it were the first of the reply.
+fn first_question(Entry { label, role, .. }: &Entry) -> Option<Question<'_>> {
+    let Role::Copied { kind, is_required } = *role else { return None };
+    Some(Question { label, lead: format!("{{{}: ", Value::from(label.as_str())), kind, is_required })
+}

@@ -1,0 +1,110 @@
+//! Asks the other way round: given a span, which field is it?
+//!
+//! Asked for a city, a small model offers "Togo" as readily as it does when asked for a country.
+//! Asked what "Togo" is, it knows.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use super::layout::{Entry, Role};
+use super::options::{Baseline, Options, Weights};
+use super::prompts::{BLANKS, Brief, NAME};
+use super::thread::Thread;
+use crate::local::model::Model;
+use crate::local::problem::Problem;
+use crate::local::sequence::{Context, log_softmax, log_sum};
+
+/// The answer for a span that belongs to no field.
+const NO_FIELD: &str = "other";
+
+/// Common kinds of thing, listed beside the call's own fields. With nowhere else to put a span, the
+/// model puts it in whatever field there is.
+static DECOYS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let kinds = "person organization city state country building date time number money product food activity \
+        adjective noun verb";
+    kinds.split(' ').map(|kind| Entry { label: kind.into(), doc: String::new(), role: Role::Rival }).collect()
+});
+
+pub(super) struct Naming<'a> {
+    /// The log-probability that the span belongs to one of the call's fields.
+    pub(super) any_field: f32,
+    /// Given that it does, the logarithm of how much likelier each field is than an even share.
+    pub(super) fields: HashMap<&'a str, f32>,
+}
+
+pub(super) struct Namer<'a> {
+    model: &'a Model,
+    brief: &'a Brief,
+    fields: Vec<&'a Entry>,
+    labels: Vec<&'a str>,
+    options: Options,
+    /// Which of the labels are the call's own.
+    own: Range<usize>,
+    baseline: Arc<Baseline>,
+    /// The text that was last shown, which the next spans are often in too.
+    latest: Option<(String, Thread<'a>)>,
+}
+
+fn lead(span: &str) -> String {
+    format!("{} (type:", span.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// `timeRange` and `time_range` both hold `time`.
+fn words(label: &str) -> Vec<String> {
+    let spaced: String =
+        label.chars().flat_map(|letter| letter.is_uppercase().then_some(' ').into_iter().chain([letter])).collect();
+    spaced.split(|letter: char| !letter.is_alphabetic()).map(str::to_lowercase).collect()
+}
+
+impl<'a> Namer<'a> {
+    pub(super) async fn new(model: &'a Model, brief: &'a Brief, mut fields: Vec<&'a Entry>) -> Result<Self, Problem> {
+        let own_words: Vec<_> = fields.iter().flat_map(|entry| words(&entry.label)).collect();
+        let decoys = Vec::from_iter(DECOYS.iter().filter(|decoy| !own_words.contains(&decoy.label)));
+        let first_own = decoys.len();
+        // The call's own fields stand nearest to the text, where they get the most attention.
+        fields.splice(..0, decoys);
+        let is_value = |entry: &&&Entry| {
+            let is_around =
+                |inner: &&Entry| inner.label.strip_prefix(&entry.label).is_some_and(|rest| rest.starts_with('.'));
+            !matches!(entry.role, Role::List | Role::Group) || !fields.iter().any(is_around)
+        };
+        let mut labels: Vec<_> = fields.iter().filter(is_value).map(|entry| entry.label.as_str()).collect();
+        let own = first_own..labels.len();
+        labels.extend((!labels.contains(&NO_FIELD)).then_some(NO_FIELD));
+        let options = Options::new(model, labels.iter().map(|label| format!(" {label})")));
+        let prompt = |blank: &str| brief.about(blank).encode(model, &NAME, &fields);
+        let measure = async {
+            let (mut context, mut weights) = (Context::default(), Vec::new());
+            for blank in BLANKS {
+                let mut thread = Thread::new(model, prompt(blank)?, context);
+                weights.extend(options.weigh(&mut thread, &[lead(blank)], None).await?);
+                context = thread.into_context();
+            }
+            Ok(Baseline { context, weights: vec![Weights::blend(&weights, 1.0 / BLANKS.len() as f32)] })
+        };
+        let baseline = model.baselines.get(&prompt(BLANKS[0])?, measure).await?;
+        Ok(Self { model, brief, fields, labels, options, own, baseline, latest: None })
+    }
+
+    /// What the model makes of each of these spans of `text`.
+    pub(super) async fn name(&mut self, text: &str, spans: &[&str]) -> Result<Vec<Naming<'a>>, Problem> {
+        let thread = match self.latest.take() {
+            Some((shown, thread)) if shown == text => thread,
+            _ => {
+                let prompt = self.brief.about(text).encode(self.model, &NAME, &self.fields)?;
+                Thread::new(self.model, prompt, self.baseline.context.clone())
+            }
+        };
+        let (_, thread) = self.latest.insert((text.into(), thread));
+        let (leads, usual) = (Vec::from_iter(spans.iter().map(|span| lead(span))), &self.baseline.weights[0]);
+        let weights = self.options.weigh(thread, &leads, Some(usual)).await?;
+        let naming = |weights: &Weights| {
+            let scores = &log_softmax(&weights.less(usual))[self.own.clone()];
+            let (any_field, even) = (log_sum(scores.iter().copied()), -(scores.len() as f32).ln());
+            let fields = self.labels[self.own.clone()].iter().zip(scores);
+            Naming { any_field, fields: fields.map(|(label, score)| (*label, score - any_field - even)).collect() }
+        };
+        Ok(weights.iter().map(naming).collect())
+    }
+}

@@ -1,0 +1,156 @@
+//! Weighs a fixed set of continuations against each other.
+//!
+//! A small model favours some options whatever its input says. So each option is also weighed for an
+//! input that says nothing, and that baseline is taken off (contextual calibration: Zhao et al. 2021).
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::OnceCell;
+
+use super::thread::Thread;
+use crate::local::model::{Model, Scores};
+use crate::local::problem::Problem;
+use crate::local::sequence::{Context, Read, common_start};
+
+/// Options that start alike are not told apart once they are this far behind the best.
+const MARGIN: f32 = 3.0;
+/// Each holds the memory of a prompt, and a call needs up to three.
+const MAX_BASELINES: usize = 9;
+
+pub(super) struct Options {
+    spellings: Vec<Vec<u32>>,
+}
+
+/// For each option, the log-probability of each of its tokens, as far as they were read. A token
+/// that tells it from no other option counts as certain.
+#[derive(Clone)]
+pub(super) struct Weights(Vec<Vec<f32>>);
+
+/// Options that are spelt alike up to `depth`.
+struct Fork {
+    lead: usize,
+    members: Vec<usize>,
+    depth: usize,
+}
+
+impl Options {
+    pub(super) fn new(model: &Model, spellings: impl IntoIterator<Item = String>) -> Self {
+        Self { spellings: spellings.into_iter().map(|spelling| model.tokenizer.plain(&spelling)).collect() }
+    }
+
+    /// The weights of the options after each of `leads`. Without a baseline, every option is read to its end.
+    pub(super) async fn weigh(
+        &self,
+        thread: &mut Thread<'_>,
+        leads: &[String],
+        baseline: Option<&Weights>,
+    ) -> Result<Vec<Weights>, Problem> {
+        let (model, everyone) = (thread.model, Vec::from_iter(0..self.spellings.len()));
+        let mut weights = vec![Weights(vec![Vec::new(); everyone.len()]); leads.len()];
+        let shared = self.shared(&everyone);
+        let starts: Vec<_> = leads.iter().map(|lead| [&model.tokenizer.plain(lead), shared].concat()).collect();
+        let mut reads = thread.after(&starts).await?;
+        let mut forks =
+            Vec::from_iter((0..leads.len()).map(|lead| Fork { lead, members: everyone.clone(), depth: shared.len() }));
+        while !forks.is_empty() {
+            let mut deeper = Vec::new();
+            for (fork, read) in forks.iter().zip(&reads) {
+                deeper.extend(self.split(fork, read, &mut weights[fork.lead]));
+            }
+            if let Some(baseline) = baseline {
+                let scores: Vec<_> = weights.iter().map(|weights| weights.less(baseline)).collect();
+                deeper.retain(|(fork, _)| {
+                    scores[fork.lead].iter().all(|other| scores[fork.lead][fork.members[0]] > other - MARGIN)
+                });
+            }
+            let contexts;
+            (forks, contexts) = deeper.into_iter().unzip();
+            reads = model.read(contexts, 0, Scores::Wanted).await?;
+        }
+        Ok(weights)
+    }
+
+    /// Records the next token of each member, and gives the forks that lie beyond.
+    fn split(&self, fork: &Fork, read: &Read, weights: &mut Weights) -> Vec<(Fork, Context)> {
+        let mut groups = BTreeMap::<u32, Vec<usize>>::new();
+        for &option in &fork.members {
+            if let Some(&token) = self.spellings[option].get(fork.depth) {
+                weights.0[option].resize(fork.depth, 0.0);
+                weights.0[option].push(read.next[token as usize]);
+                groups.entry(token).or_default().push(option);
+            }
+        }
+        let onward = groups.into_values().filter(|members| members.len() > 1).map(|members| {
+            let shared = self.shared(&members);
+            let mut context = read.context.clone();
+            context.tokens.extend(&shared[fork.depth..]);
+            (Fork { lead: fork.lead, depth: shared.len(), members }, context)
+        });
+        onward.collect()
+    }
+
+    /// The tokens that all of these options start with.
+    fn shared(&self, members: &[usize]) -> &[u32] {
+        let spellings = members.iter().map(|option| &self.spellings[*option][..]);
+        spellings.reduce(|shared, spelling| &shared[..common_start(shared, spelling)]).unwrap_or_default()
+    }
+}
+
+impl Weights {
+    /// The log-probability of each option, as the model gave it.
+    pub(super) fn raw(&self) -> Vec<f32> {
+        self.0.iter().map(|tokens| tokens.iter().sum()).collect()
+    }
+
+    pub(super) fn less(&self, baseline: &Self) -> Vec<f32> {
+        let options = self.0.iter().zip(&baseline.0);
+        options.map(|(tokens, usual)| tokens.iter().zip(usual).map(|(token, usual)| token - usual).sum()).collect()
+    }
+
+    /// The sum of `all`, each multiplied by `factor`.
+    pub(super) fn blend(all: &[Self], factor: f32) -> Self {
+        let mut sum = Vec::<Vec<f32>>::new();
+        for Self(options) in all {
+            sum.resize(options.len(), Vec::new());
+            for (sum, tokens) in sum.iter_mut().zip(options) {
+                sum.resize(tokens.len(), 0.0);
+                sum.iter_mut().zip(tokens).for_each(|(sum, token)| *sum += factor * token);
+            }
+        }
+        Self(sum)
+    }
+}
+
+/// What a model makes of a prompt whose input says nothing.
+pub(super) struct Baseline {
+    /// Every real prompt of its kind starts as this one does, up to the input.
+    pub(super) context: Context,
+    /// For each question that the prompt asks.
+    pub(super) weights: Vec<Weights>,
+}
+
+type Slot = Arc<OnceCell<Arc<Baseline>>>;
+
+/// The latest baselines by their prompts, newest first. The rows of a batch share theirs.
+#[derive(Default)]
+pub(in crate::local) struct Baselines(Mutex<VecDeque<(Vec<u32>, Slot)>>);
+
+impl Baselines {
+    pub(super) async fn get(
+        &self,
+        prompt: &[u32],
+        measure: impl Future<Output = Result<Baseline, Problem>>,
+    ) -> Result<Arc<Baseline>, Problem> {
+        let slot = {
+            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let known = slots.iter().position(|(known, _)| known == prompt).and_then(|index| slots.remove(index));
+            let entry = known.unwrap_or_else(|| (prompt.to_vec(), Slot::default()));
+            let slot = entry.1.clone();
+            slots.push_front(entry);
+            slots.truncate(MAX_BASELINES);
+            slot
+        };
+        slot.get_or_try_init(|| async { measure.await.map(Arc::new) }).await.cloned()
+    }
+}

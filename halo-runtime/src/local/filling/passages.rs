@@ -1,0 +1,140 @@
+//! A call's sources as one text, in which to look up what the model starts to write.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use crate::effect::Source;
+use crate::evidence::{Mention, is_quotable, is_word_boundary, numbers};
+use crate::value::Number;
+
+/// No span crosses it, because [`fold`] never gives it for what a model writes.
+const BETWEEN_SOURCES: &str = " \0 ";
+
+pub(super) struct Passages {
+    text: String,
+    /// In lower case, with one space for each run of white space.
+    folded: String,
+    /// Where each byte of `folded` comes from in `text`, and then the end of `text`.
+    origins: Vec<usize>,
+    mentions: Vec<Mention>,
+    has_decimal_comma: bool,
+}
+
+pub(super) fn fold(text: &str) -> String {
+    folded_characters(text).map(|(_, character)| if character == '\0' { '\u{fffd}' } else { character }).collect()
+}
+
+fn folded_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let kept = text
+        .char_indices()
+        .filter(|(at, character)| !(character.is_whitespace() && text[..*at].ends_with(char::is_whitespace)));
+    kept.flat_map(|(at, character)| {
+        let character = if character.is_whitespace() { ' ' } else { character };
+        character.to_lowercase().map(move |lower| (at, lower))
+    })
+}
+
+impl Passages {
+    pub(super) fn new(sources: &[Source]) -> Self {
+        let text = sources.iter().map(|source| source.text.as_str()).collect::<Vec<_>>().join(BETWEEN_SOURCES);
+        let (mut folded, mut origins) = (String::new(), Vec::new());
+        for (at, character) in folded_characters(&text) {
+            folded.push(character);
+            origins.resize(folded.len(), at);
+        }
+        origins.push(text.len());
+        let mentions: Vec<_> = numbers(&text).collect();
+        let marks: Vec<_> = mentions.iter().filter_map(|mention| sure_decimal_mark(&text, mention)).collect();
+        let has_decimal_comma = 2 * marks.iter().filter(|mark| **mark == ',').count() > marks.len();
+        Self { text, folded, origins, mentions, has_decimal_comma }
+    }
+
+    pub(super) fn text(&self, span: &Range<usize>) -> &str {
+        &self.text[span.clone()]
+    }
+
+    /// The text in overlapping parts of up to `size` bytes, cut between paragraphs, lines or sentences if it has them.
+    pub(super) fn windows(&self, size: usize) -> Vec<Range<usize>> {
+        let (mut windows, mut start) = (Vec::new(), 0);
+        while self.text.len() - start > size {
+            let end = self.cut(start + size / 2..start + size);
+            windows.push(start..end);
+            start = self.cut(end - size / 6..end - size / 24);
+        }
+        windows.push(start..self.text.len());
+        windows
+    }
+
+    fn cut(&self, within: Range<usize>) -> usize {
+        let (start, end) = (self.text.ceil_char_boundary(within.start), self.text.floor_char_boundary(within.end));
+        let after = |mark: &&str| self.text[start..end].rfind(mark).map(|at| start + at + mark.len());
+        [BETWEEN_SOURCES, "\n\n", "\n", ". ", "。", " "].iter().find_map(after).unwrap_or(end)
+    }
+
+    /// A span with up to `reach` bytes of whole words on each side.
+    pub(super) fn around(&self, span: &Range<usize>, reach: usize) -> String {
+        let is_boundary = |offset: &usize| is_word_boundary(&self.text, *offset);
+        let start = (span.start.saturating_sub(reach)..span.start).find(is_boundary).unwrap_or(span.start);
+        let end = (span.end..=self.text.len().min(span.end + reach)).rfind(is_boundary).unwrap_or(span.end);
+        self.text[start..end].trim().replace(BETWEEN_SOURCES, "\n")
+    }
+
+    /// Every place in a window where this folded text stands.
+    pub(super) fn places<'a>(
+        &'a self,
+        folded: &'a str,
+        window: &Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> + use<'a> {
+        let [from, to] = [window.start, window.end].map(|offset| self.origins.partition_point(|at| *at < offset));
+        let starts = memmem::find_iter(&self.folded.as_bytes()[from..to], folded.as_bytes());
+        starts.map(move |start| self.origins[from + start]..self.origins[from + start + folded.len()])
+    }
+
+    /// Whether a word or a number starts here.
+    pub(super) fn may_start(&self, offset: usize) -> bool {
+        is_word_boundary(&self.text, offset) || self.mentions.iter().any(|mention| mention.range.start == offset)
+    }
+
+    pub(super) fn is_quotable(&self, span: &Range<usize>) -> bool {
+        is_quotable(&self.text, span)
+    }
+
+    /// The one number that a span such as `$1,200.50` or `25kg` gives, and the place of that number.
+    pub(super) fn number_in(&self, span: &Range<usize>) -> Option<(Number, Range<usize>)> {
+        let has_digit = |range: Range<usize>| self.text.get(range).is_some_and(|text| text.contains(char::is_numeric));
+        // The model may leave out a sign or a word such as `million`, which still count. It may not leave out digits.
+        let inside = self.mentions.iter().filter(|Mention { range, .. }| {
+            overlaps(range, span) && !has_digit(range.start..span.start) && !has_digit(span.end..range.end)
+        });
+        let widest = inside.clone().max_by_key(|mention| mention.range.len())?;
+        let is_alone = inside.clone().all(|other| overlaps(&other.range, &widest.range));
+        is_alone.then(|| self.reading(widest)).flatten().map(|number| (number.clone(), widest.range.clone()))
+    }
+
+    /// `1.234` is over a thousand in a text whose other numbers have a decimal comma.
+    fn reading<'m>(&self, mention: &'m Mention) -> Option<&'m Number> {
+        match &mention.readings[..] {
+            [with_point, with_comma, ..] if self.has_decimal_comma && digits(with_point) != digits(with_comma) => {
+                Some(with_comma)
+            }
+            readings => readings.first(),
+        }
+    }
+}
+
+pub(super) fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+fn digits(number: &Number) -> &str {
+    number.as_str().trim_start_matches('-')
+}
+
+/// The decimal mark of a number such as `12,50`, which can be read in only one way.
+fn sure_decimal_mark(text: &str, mention: &Mention) -> Option<char> {
+    let written = &text[mention.range.clone()];
+    let at = written.rfind(['.', ','])?;
+    let decimals = written[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
+    written[at..].chars().next().filter(|_| decimals != 3)
+}

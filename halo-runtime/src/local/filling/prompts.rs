@@ -1,0 +1,220 @@
+//! What the model is shown when it copies or chooses: a few worked examples, and then the call.
+//!
+//! The examples are about other things than any call is likely to be, and show fields that stay null.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::layout::{Entry, Role};
+use crate::effect::{Message, ModelRequest};
+use crate::evidence::is_word_boundary;
+use crate::local::model::Model;
+use crate::local::problem::Problem;
+use crate::local::tokenizer::Turn;
+
+/// Inputs that say nothing, for baselines. One alone would bring in its own leanings.
+pub(super) const BLANKS: [&str; 4] = ["N/A", "something", "...", "it"];
+/// A placeholder's value of more bytes than this is shown as the text alone, not twice.
+const LONG_PLACEHOLDER: usize = 80;
+
+pub(super) struct Primer {
+    system: &'static str,
+    examples: &'static [(&'static str, &'static str)],
+    /// Words a call's fields and its text as the examples do.
+    wording: fn(&[&Entry], &str) -> String,
+}
+
+/// Given a field, write its value.
+pub(super) const COPY: Primer = Primer { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, MUSIC], wording: listing };
+pub(super) const COPY_LISTS: Primer =
+    Primer { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, RECIPE, MUSIC], wording: listing };
+
+const COPY_SYSTEM: &str = "You find the values of fields in a text. Each value is copied exactly from the text. \
+    A field that the text does not give is null.";
+
+const FLIGHT: (&str, &str) = (
+    "Extract the flight request.\n\nFields:\n- origin: Where the flight leaves from.\n- airline: The airline.\n\
+     - departure: When it leaves.\n- seat_class: The class of seat.\n- travelers: Who flies.\n\
+     - preference: What matters most.\n- destination: Where it goes.\n\n\
+     Text: I need the cheapest flight from Lisbon to Cape Town for my sister and me in three weeks",
+    r#"{"origin": "Lisbon", "airline": null, "departure": "in three weeks", "seat_class": null, "travelers": "my sister and me", "preference": "cheapest", "destination": "Cape Town"}"#,
+);
+const ORDER: (&str, &str) = (
+    "Read the order.\n\nFields:\n- customer_name\n- phone\n- product\n- color\n- quantity\n- discount\n- total\n\n\
+     Text: Order 5512\nPlease send twelve green desk lamps to Maria Okoye.\nTotal due: $1,140.00",
+    r#"{"customer_name": "Maria Okoye", "phone": null, "product": "desk lamps", "color": "green", "quantity": "twelve", "discount": null, "total": "$1,140.00"}"#,
+);
+const RECIPE: (&str, &str) = (
+    "Read the recipe.\n\nFields:\n- utensils: A list.\n- ingredients: A list.\n- ingredients.name\n- ingredients.grams\n\
+     - wines: A list.\n\n\
+     Text: With a bowl, a whisk and a pan: mix 200 g flour, 50 g butter and some salt, then add 30 g sugar.",
+    r#"{"utensils": ["bowl", "whisk", "pan"], "ingredients": [{"name": "flour", "grams": "200"}, {"name": "butter", "grams": "50"}, {"name": "salt", "grams": null}, {"name": "sugar", "grams": "30"}], "wines": []}"#,
+);
+const MUSIC: (&str, &str) = (
+    "What does the user want to hear?\n\nFields:\n- artist: The singer or band.\n\
+     - music_item: The kind of item, such as song or album.\n- genre: The style of music.\n- year: The year.\n\
+     - service: The app that plays it.\n\nText: play a jazz song in the kitchen",
+    r#"{"artist": null, "music_item": "song", "genre": "jazz", "year": null, "service": null}"#,
+);
+
+/// Given a value, name its field.
+pub(super) const NAME: Primer = Primer {
+    system: "You say which field each part of a text belongs to.",
+    examples: &[
+        (
+            "Extract the flight request.\n\nFields:\n- origin: Where the flight leaves from.\n\
+             - destination: Where it goes.\n- airline: The airline.\n- departure_date: The day of the flight.\n\
+             - seat_class: The class of seat.\n- passengers: How many people fly.\n\n\
+             Text: I need two seats from Lisbon to Cape Town next Friday",
+            "next Friday (type: departure_date)\nCape Town (type: destination)\nLisbon (type: origin)\n\
+             two (type: passengers)",
+        ),
+        (
+            "Read the order.\n\nFields:\n- product: What is ordered.\n- color\n- quantity: How many.\n- price\n\
+             - customer_name: Who orders.\n- phone\n\nText: Please send 12 green desk lamps to Maria Okoye.",
+            "Maria Okoye (type: customer_name)\ndesk lamps (type: product)\ngreen (type: color)\n12 (type: quantity)",
+        ),
+        (
+            "What does the user want to hear?\n\nFields:\n- artist\n- album\n- genre: The style of music.\n- year\n\
+             - service: The app that plays it.\n\nText: play some jazz",
+            "jazz (type: genre)",
+        ),
+    ],
+    wording: listing,
+};
+
+pub(super) const CHOOSE: Primer = Primer {
+    system: "You answer questions about a text.",
+    examples: &[
+        (
+            r#"Read the note.
+
+Reply with JSON of this shape, and nothing else:
+{
+  "delivered": boolean,
+  "carrier": "post" | "courier" | "pickup",
+  "damaged": boolean, // Whether the parcel was harmed.
+  "insured": boolean | null
+}
+
+Input:
+The courier dropped the box off this morning, all in one piece."#,
+            r#"{"delivered": true, "carrier": "courier", "damaged": false, "insured": null}"#,
+        ),
+        (
+            r#"Sort the headline.
+
+Reply with JSON of this shape, and nothing else:
+{
+  "season": "summer" | "winter" | null,
+  "topic": "sport" | "politics" | "science",
+  "isQuestion": boolean,
+  "goodNews": boolean
+}
+
+Input:
+New vaccine cures rare disease in trial"#,
+            r#"{"season": null, "topic": "science", "isQuestion": false, "goodNews": true}"#,
+        ),
+    ],
+    wording: shape,
+};
+
+/// A call, as what it asks and the text that it asks about.
+pub(super) struct Brief {
+    instructions: String,
+    pub(super) text: String,
+    /// Refused replies, each followed by what was wrong with it.
+    corrections: Vec<Turn>,
+}
+
+impl Brief {
+    /// The name of the `task` is left out where there are instructions, which say more.
+    pub(super) fn of(request: &ModelRequest, task: Option<&str>) -> Self {
+        let is_said = |words: &&String| request.instructions.len() == 1 || Some(words.as_str()) != task;
+        let said = request.system.iter().chain(request.instructions.iter().filter(is_said));
+        let mut instructions = said.map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        for source in request.sources.iter().filter(|source| source.text.len() > LONG_PLACEHOLDER) {
+            instructions = instructions.replace(&source.text, "(the text below)");
+        }
+        let text = match &request.sources[..] {
+            [source] => source.text.clone(),
+            sources => sources.iter().map(|source| format!("\n{}: {}", source.name, source.text)).collect(),
+        };
+        let corrections = request.messages.windows(2).flat_map(|pair| match pair {
+            [Message::Assistant(reply), Message::User(correction)] => vec![
+                Turn { role: "assistant", content: reply.text.clone() },
+                Turn { role: "user", content: correction.clone() },
+            ],
+            _ => Vec::new(),
+        });
+        Self { instructions, text, corrections: corrections.collect() }
+    }
+
+    /// The same call about another text.
+    pub(super) fn about(&self, text: &str) -> Self {
+        Self { instructions: self.instructions.clone(), text: text.into(), corrections: Vec::new() }
+    }
+
+    /// The same call, with its corrections, about a part of its text.
+    pub(super) fn narrowed(&self, text: String) -> Self {
+        Self { instructions: self.instructions.clone(), text, corrections: self.corrections.clone() }
+    }
+
+    /// The same call with `blank` for each source, in its placeholders too.
+    pub(super) fn blanked(&self, request: &ModelRequest, blank: &str) -> Self {
+        let mut brief = self.about(blank);
+        for source in &request.sources {
+            let said = &brief.instructions;
+            let places = said.match_indices(&source.text).map(|(start, text)| start..start + text.len());
+            let whole = places.filter(|place| is_word_boundary(said, place.start) && is_word_boundary(said, place.end));
+            for place in whole.collect::<Vec<_>>().into_iter().rev() {
+                brief.instructions.replace_range(place, blank);
+            }
+        }
+        brief
+    }
+
+    /// The examples are left out if the context has no room for both them and a reply.
+    pub(super) fn encode(&self, model: &Model, primer: &Primer, fields: &[&Entry]) -> Result<Vec<u32>, Problem> {
+        let turn = |role, content: &str| Turn { role, content: content.into() };
+        let call = format!("{}\n\n{}", self.instructions, (primer.wording)(fields, &self.text));
+        let with = |examples: &[(&str, &str)]| {
+            let examples = examples.iter().flat_map(|(call, reply)| [turn("user", call), turn("assistant", reply)]);
+            let turns = [turn("system", primer.system)].into_iter().chain(examples);
+            model.encode(turns.chain([turn("user", call.trim_start())]).chain(self.corrections.clone()).collect())
+        };
+        match with(primer.examples) {
+            Ok(prompt) if prompt.len() < model.context - model.context / 16 => Ok(prompt),
+            Ok(_) | Err(Problem::PromptTooLong { .. }) => with(&[]),
+            Err(problem) => Err(problem),
+        }
+    }
+}
+
+fn listing(fields: &[&Entry], text: &str) -> String {
+    let mut lines = String::new();
+    for Entry { label, doc, role } in fields {
+        let notes = if matches!(role, Role::List) { format!("A list. {doc}") } else { doc.clone() };
+        let _ = match notes.trim() {
+            "" => writeln!(lines, "- {label}"),
+            notes => writeln!(lines, "- {label}: {notes}"),
+        };
+    }
+    format!("Fields:\n{lines}\nText: {text}")
+}
+
+fn shape(fields: &[&Entry], text: &str) -> String {
+    let mut lines = String::new();
+    for (position, Entry { label, doc, role }) in (1..).zip(fields) {
+        let Role::Chosen(options) = role else { continue };
+        let spellings = options.iter().filter(|option| **option != false);
+        let spellings = spellings.map(|option| if option.is_boolean() { "boolean".into() } else { option.to_string() });
+        let options = spellings.collect::<Vec<_>>().join(" | ");
+        let comma = if position < fields.len() { "," } else { "" };
+        let remark = if doc.is_empty() { "" } else { " // " };
+        let _ = writeln!(lines, "  {}: {options}{comma}{remark}{doc}", Value::from(label.as_str()));
+    }
+    format!("Reply with JSON of this shape, and nothing else:\n{{\n{lines}}}\n\nInput:\n{text}")
+}

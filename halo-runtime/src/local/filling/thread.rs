@@ -1,0 +1,72 @@
+//! One prompt, and any number of replies to it that are tried side by side.
+
+use crate::local::generation::Order;
+use crate::local::model::{Model, Scores};
+use crate::local::problem::Problem;
+use crate::local::sequence::{Context, Read, common_start, log_sum};
+
+pub(super) struct Thread<'m> {
+    pub(super) model: &'m Model,
+    prompt: Vec<u32>,
+    /// The latest context that was read, which the next is likely to continue.
+    known: Context,
+}
+
+impl<'m> Thread<'m> {
+    /// `similar` is a context that starts as the prompt does.
+    pub(super) fn new(model: &'m Model, prompt: Vec<u32>, similar: Context) -> Self {
+        Self { model, prompt, known: similar }
+    }
+
+    pub(super) fn into_context(self) -> Context {
+        self.known
+    }
+
+    fn context(&self, reply: &[u32]) -> Context {
+        self.known.branch([&self.prompt, reply].concat())
+    }
+
+    /// What may follow each of these starts of a reply.
+    pub(super) async fn after(&mut self, replies: &[Vec<u32>]) -> Result<Vec<Read>, Problem> {
+        if let [first, others @ ..] = replies
+            && let Some(shared) = others.iter().map(|other| common_start(first, other)).min()
+        {
+            let trunk = self.context(&first[..shared]);
+            if trunk.pending() > 1 {
+                let read = self.model.read(vec![trunk], self.prompt.len(), Scores::Unwanted).await?;
+                self.known = read.into_iter().next().ok_or(Problem::Stopped)?.context;
+            }
+        }
+        let contexts = replies.iter().map(|reply| self.context(reply)).collect();
+        let reads = self.model.read(contexts, self.prompt.len(), Scores::Wanted).await?;
+        if let Some(read) = reads.first() {
+            self.known = read.context.clone();
+        }
+        Ok(reads)
+    }
+
+    /// The probability that a reply which starts with `reply` goes on with `mark`.
+    ///
+    /// A token such as `",` holds both the end of the one and the other, so the last token is weighed
+    /// against every token that could stand in its place.
+    pub(super) async fn chance_of(&mut self, reply: &str, mark: char) -> Result<f32, Problem> {
+        let trie = self.model.tokenizer.trie();
+        let mut tokens = self.model.tokenizer.plain(&format!("{reply}{mark}"));
+        let with_mark = trie.token(tokens.pop().ok_or(Problem::NoScores)?);
+        let without_mark = &with_mark[..with_mark.len().saturating_sub(mark.len_utf8())];
+        let read = self.after(&[tokens]).await?.pop().ok_or(Problem::Stopped)?;
+        let weight = |start: &[u8]| {
+            let fitting = (0..).zip(&read.next).filter(|(token, _)| trie.token(*token).starts_with(start));
+            log_sum(fitting.map(|(_, score)| *score).collect::<Vec<_>>().into_iter())
+        };
+        Ok((weight(with_mark) - weight(without_mark)).exp())
+    }
+
+    /// What the model writes after `reply`.
+    pub(super) async fn write(&mut self, reply: &str, order: Order) -> Result<String, Problem> {
+        let context = self.context(&self.model.tokenizer.plain(reply));
+        let start = context.tokens.len();
+        self.known = self.model.write(context, order)?.finish(|_| {}).await?;
+        Ok(self.model.tokenizer.trie().decode_str(&self.known.tokens[start..]))
+    }
+}

@@ -1,0 +1,341 @@
+//! Writes out a reply from left to right, following its type.
+
+use std::collections::HashMap;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use halo_check::ir::{SchemaId, Type, TypeId};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::chooser::pick;
+use super::copier::{Copied, Copier, Question};
+use super::layout::{Kind, Layout, Scope, WHOLE, joined, label};
+use super::options::Options;
+use super::thread::Thread;
+use crate::local::conversation::ANSWER;
+use crate::local::generation::{Limits, Order};
+use crate::local::grammar::Form;
+use crate::local::problem::Problem;
+use crate::local::sampler::Sampler;
+use crate::schema::json_schema;
+use crate::validate::validate;
+
+/// A list goes on while the model gives that this chance, and has another value from the sources.
+/// The second condition is the stricter, and a list that ends early has dropped data.
+const WORTH_TRYING: f32 = 0.1;
+
+pub(super) struct Walk<'a> {
+    layout: &'a Layout<'a>,
+    /// The call's own conversation, in which the free parts are written.
+    writer: Thread<'a>,
+    limits: Limits,
+    sampler: Sampler,
+    copier: Option<Copier<'a>>,
+    /// What was settled beforehand, by label.
+    copied: HashMap<&'a str, Option<Copied>>,
+    chosen: HashMap<&'a str, String>,
+    reply: String,
+    /// The reply as the copier is shown it: one object, with numbers as their sources write them.
+    notes: String,
+    /// The values so far that have a place of their own in the sources.
+    fresh: usize,
+    /// Those of them that the model takes for another field's.
+    disowned: usize,
+    /// The required values so far that the sources do not give.
+    missing: usize,
+    /// The optional objects that are being tried, with `fresh` as it was when each began.
+    trying: Vec<(TypeId, usize)>,
+}
+
+/// A point that the walk can go back to.
+struct Mark {
+    reply: usize,
+    notes: usize,
+    taken: usize,
+    fresh: usize,
+    disowned: usize,
+    missing: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Place<'p> {
+    path: &'p str,
+    scope: Scope,
+    is_required: bool,
+}
+
+type Step<'s> = BoxFuture<'s, Result<(), Problem>>;
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        layout: &'a Layout<'a>,
+        writer: Thread<'a>,
+        limits: Limits,
+        sampler: Sampler,
+        copier: Option<Copier<'a>>,
+        copied: HashMap<&'a str, Option<Copied>>,
+        chosen: HashMap<&'a str, String>,
+    ) -> Self {
+        let (reply, notes, fresh, disowned, missing, trying) = Default::default();
+        Self { layout, writer, limits, sampler, copier, copied, chosen, reply, notes, fresh, disowned, missing, trying }
+    }
+
+    /// `is_wrapped` if the conversation has told the model to put its answer in a wrapper.
+    pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, Problem> {
+        let root = self.layout.root;
+        if is_wrapped {
+            self.reply.push_str(ANSWER);
+        }
+        if !matches!(self.layout.types[root], Type::Schema(_)) {
+            self.notes = format!("{{\"{WHOLE}\": ");
+        }
+        let start = self.reply.len();
+        self.value(root, Place { path: "", scope: Scope::default(), is_required: true }).await?;
+        self.check_limits()?;
+        Ok(self.reply.split_off(start))
+    }
+
+    fn value<'s>(&'s mut self, ty: TypeId, place: Place<'s>) -> Step<'s> {
+        let layout = self.layout;
+        let step = async move {
+            if let Some(values) = layout.options(ty) {
+                return self.choice(&values, place).await;
+            }
+            if layout.is_free(ty, place.scope) {
+                let text = self.draft(ty).await?;
+                self.push(&text);
+                return Ok(());
+            }
+            match (layout.kind(ty), &layout.types[ty]) {
+                (Some(kind), _) => self.copy(kind, place).await,
+                (_, Type::Optional(present)) => self.optional(*present, place).await,
+                (_, Type::Schema(id)) => self.object(*id, place).await,
+                (_, Type::Array(item)) => self.list(*item, place).await,
+                _ => self.after_draft(ty, place).await,
+            }
+        };
+        step.boxed()
+    }
+
+    async fn choice(&mut self, values: &[Value], place: Place<'_>) -> Result<(), Problem> {
+        let text = match (self.chosen.remove(label(place.path)), values) {
+            (Some(text), _) => text,
+            (None, [only]) => only.to_string(),
+            // Only the reply so far says which item of a list is meant.
+            (None, _) => {
+                let lead = self.reply.trim_end();
+                let space = &self.reply[lead.len()..];
+                let options = Options::new(self.writer.model, values.iter().map(|value| format!("{space}{value},")));
+                let weights = options.weigh(&mut self.writer, &[lead.into()], None).await?;
+                let scores = weights.first().ok_or(Problem::NoScores)?.raw();
+                pick(values, &scores, &scores, &mut self.sampler)?.to_string()
+            }
+        };
+        self.push(&text);
+        Ok(())
+    }
+
+    async fn copy(&mut self, kind: Kind, Place { path, is_required, .. }: Place<'_>) -> Result<(), Problem> {
+        let answer = match (self.copied.remove(label(path)), &mut self.copier) {
+            (Some(answer), _) => answer,
+            (None, Some(copier)) => {
+                let question = Question { label: label(path), lead: self.notes.clone(), kind, is_required };
+                copier.answer(&[question]).await?.pop().flatten()
+            }
+            (None, None) => None,
+        };
+        match answer {
+            Some(Copied { json, written, is_fresh, is_disowned }) => {
+                self.reply.push_str(&json);
+                self.notes.push_str(&written);
+                self.fresh += usize::from(is_fresh);
+                self.disowned += usize::from(is_fresh && is_disowned);
+            }
+            None => {
+                self.push("null");
+                self.missing += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// It is null unless the sources give something for it, and all that it requires.
+    async fn optional(&mut self, present: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        let is_inside = |known: &str| {
+            place.path.is_empty()
+                || known
+                    .split_at_checked(place.path.len())
+                    .is_some_and(|(start, rest)| start == place.path && (rest.is_empty() || rest.starts_with('.')))
+        };
+        let settled: Vec<_> = self.copied.iter().filter(|(known, _)| is_inside(known)).collect();
+        let is_ruled_out = !settled.is_empty() && settled.iter().all(|(_, answer)| answer.is_none());
+        // A type that holds itself is followed only while it leads to new values.
+        let is_going_round = self.trying.contains(&(present, self.fresh));
+        let mark = self.mark();
+        if !is_ruled_out && !is_going_round {
+            self.trying.push((present, self.fresh));
+            self.value(present, Place { scope: place.scope.optional(), is_required: false, ..place }).await?;
+            self.trying.pop();
+        }
+        if self.fresh == mark.fresh || self.missing > mark.missing {
+            self.go_back(&mark);
+            self.push("null");
+        }
+        Ok(())
+    }
+
+    async fn object(&mut self, id: SchemaId, place: Place<'_>) -> Result<(), Problem> {
+        let types = self.layout.types;
+        self.push("{");
+        for (index, field) in types[id].fields.iter().enumerate() {
+            self.key(index, &field.name)?;
+            let path = joined(place.path, field);
+            self.value(field.ty, Place { path: &path, scope: place.scope.of(field), is_required: true }).await?;
+        }
+        self.push("}");
+        Ok(())
+    }
+
+    /// An item that lacks a required value is kept, so that validation reports it.
+    async fn list(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        let is_copied = self.layout.needs_copy(item, place.scope) || !self.layout.has_prose(item, place.scope);
+        let (missing, place) = (self.missing, Place { is_required: true, ..place });
+        self.push("[");
+        match self.copier.as_ref().filter(|_| is_copied) {
+            None => self.written_items(item, place).await?,
+            Some(copier) if copier.focus.is_some() => self.copied_items(item, place).await?,
+            Some(copier) => {
+                let start = self.notes.len();
+                for window in 0..copier.window_count() {
+                    self.notes.truncate(start);
+                    self.copier.iter_mut().for_each(|copier| copier.focus = Some(window));
+                    self.copied_items(item, place).await?;
+                }
+                self.copier.iter_mut().for_each(|copier| copier.focus = None);
+            }
+        }
+        self.push("]");
+        self.missing = missing;
+        Ok(())
+    }
+
+    async fn written_items(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        let mut goes_on = self.writer.chance_of(&self.reply, ']').await? < 0.5;
+        while goes_on {
+            self.item(item, place).await?;
+            goes_on = self.writer.chance_of(&self.reply, ',').await? > 0.5;
+        }
+        Ok(())
+    }
+
+    /// The items that one window gives.
+    async fn copied_items(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        let mut passed_over = Vec::new();
+        loop {
+            let mark = self.mark();
+            self.item(item, place).await?;
+            if self.fresh == mark.fresh {
+                self.go_back(&mark);
+                break;
+            }
+            let Some(copier) = &mut self.copier else { break };
+            // Such as an invoice's total among its lines. It stays in the notes, so that the model reads on past it.
+            if self.fresh - mark.fresh == self.disowned - mark.disowned {
+                self.reply.truncate(mark.reply);
+                (self.fresh, self.disowned) = (mark.fresh, mark.disowned);
+                passed_over.push(mark.taken..copier.taken.len());
+            }
+            if copier.chance_of(&self.notes, ',').await? < WORTH_TRYING {
+                break;
+            }
+        }
+        for places in passed_over.into_iter().rev() {
+            self.copier.iter_mut().for_each(|copier| drop(copier.taken.drain(places.clone())));
+        }
+        Ok(())
+    }
+
+    async fn item(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        for text in [&mut self.reply, &mut self.notes] {
+            text.push_str(if text.ends_with('[') { "" } else { ", " });
+        }
+        self.value(item, place).await?;
+        self.check_limits()
+    }
+
+    /// A free draft settles the keys of a map, or the branch of a union. Its values are not used.
+    async fn after_draft(&mut self, ty: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        let types = self.layout.types;
+        let text = self.draft(ty).await?;
+        match (&types[ty], crate::json::read(&text)) {
+            (Type::Map(member), Ok(crate::value::Value::Object(draft))) => {
+                self.push("{");
+                for (index, (key, _)) in draft.entries().iter().enumerate() {
+                    self.key(index, key)?;
+                    self.value(*member, Place { is_required: true, ..place }).await?;
+                }
+                self.push("}");
+            }
+            (Type::Union(branches), Ok(draft))
+                if let Some(branch) = branches.iter().find(|branch| validate(types, **branch, &draft).is_ok()) =>
+            {
+                self.value(*branch, place).await?;
+            }
+            // Validation will say what is wrong with it.
+            _ => self.push(&text),
+        }
+        Ok(())
+    }
+
+    /// The JSON of a value that the model writes freely at this point of the reply.
+    async fn draft(&mut self, ty: TypeId) -> Result<String, Problem> {
+        let (grammars, schema) = (&self.writer.model.grammars, json_schema(self.layout.types, ty));
+        // The space belongs to the value's first token.
+        let lead = self.reply.trim_end();
+        let is_part = !lead.is_empty();
+        let grammar = if is_part {
+            grammars.part(&self.reply[lead.len()..], &schema)?
+        } else {
+            grammars.reply(&[Form { before: String::new(), schema: Some(&schema), after: "" }])?
+        };
+        let order = Order { limits: self.limits, grammar: Some(grammar), is_part, sampler: self.sampler.fork() };
+        let written = self.writer.write(lead, order).await?;
+        let mut values = serde_json::Deserializer::from_str(&written).into_iter::<IgnoredAny>();
+        values.next().transpose().map_err(Problem::grammar)?;
+        Ok(written[..values.byte_offset()].trim_start().into())
+    }
+
+    fn key(&mut self, index: usize, name: &str) -> Result<(), Problem> {
+        self.push(&format!("{}{}: ", if index == 0 { "" } else { ", " }, Value::from(name)));
+        self.check_limits()
+    }
+
+    fn push(&mut self, text: &str) {
+        self.reply.push_str(text);
+        self.notes.push_str(text);
+    }
+
+    fn check_limits(&self) -> Result<(), Problem> {
+        self.limits.check(&self.writer.model.tokenizer.plain(&self.reply))
+    }
+
+    fn mark(&self) -> Mark {
+        let taken = self.copier.as_ref().map_or(0, |copier| copier.taken.len());
+        Mark {
+            reply: self.reply.len(),
+            notes: self.notes.len(),
+            taken,
+            fresh: self.fresh,
+            disowned: self.disowned,
+            missing: self.missing,
+        }
+    }
+
+    fn go_back(&mut self, mark: &Mark) {
+        self.reply.truncate(mark.reply);
+        self.notes.truncate(mark.notes);
+        self.copier.iter_mut().for_each(|copier| copier.taken.truncate(mark.taken));
+        (self.fresh, self.disowned, self.missing) = (mark.fresh, mark.disowned, mark.missing);
+    }
+}
