@@ -15,7 +15,6 @@ pub(super) struct Signature<'a> {
     pub written: &'a ast::Pipeline,
     pub parameters: Vec<Parameter<'a>>,
     pub returns: Option<TypeId>,
-    /// Set where no type stands in the way of an unvalidated reply.
     pub carrier: Option<Carrier>,
     pub literals: Option<Carrier>,
 }
@@ -77,7 +76,7 @@ impl<'a> Checker<'a> {
     }
 
     fn carrier_for(&mut self, ty: TypeId) -> Option<Carrier> {
-        (self.types.without_null(ty) == TypeId::ANY).then(|| self.taint.carrier())
+        Some(if self.types.without_null(ty) == TypeId::ANY { self.taint.carrier() } else { self.taint.validating() })
     }
 
     pub(super) fn parameter_symbol(&self, parameter: Parameter) -> Symbol {

@@ -2,14 +2,14 @@
 
 use halo_syntax::Span;
 use halo_syntax::ast::Invocation;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
 use super::arguments::Takes;
-use super::taint::Carrier;
+use super::taint::{Carrier, Reach};
 use super::types::Resolved;
 use crate::diagnostic::{Diagnostic, Explanation, codes};
-use crate::ir::{Quoting, SchemaId, TypeId};
+use crate::ir::{CallId, Quoting, SchemaId, TypeId};
 
 #[derive(Default)]
 pub(super) struct Uses {
@@ -18,6 +18,8 @@ pub(super) struct Uses {
     known: FxHashMap<(TypeId, Option<Quoting>), bool>,
     /// Each value that may hold a reply and meets a type that quotes.
     pub places: Vec<(Carrier, Span, TypeId)>,
+    /// The calls that such a type has flowed back to, and so has told whether to quote.
+    pub told: FxHashSet<CallId>,
 }
 
 /// A `@quoted` as written. Whether it has anything to apply to is known once all schemas have their fields.
@@ -62,7 +64,14 @@ impl Checker<'_> {
         if places.is_empty() {
             return;
         }
-        let reply_in = self.taint.reply_in(|call| self.program[call].expected.is_none());
+        let untyped_in = self.taint.reply_in(Reach::UntilValidated, |call| self.program[call].expected.is_none());
+        let quoted_in = self.taint.reply_in(Reach::Everywhere, |call| self.program[call].quotes);
+        let unquoted_in = self.taint.reply_in(Reach::Everywhere, |call| {
+            let has_text = |ty| self.types.table.quotes(ty, Some(Quoting::Quoted));
+            !self.quoting.told.contains(&call) && self.program[call].expected.is_some_and(has_text)
+        });
+        // Beside a quoted reply, one with a type of its own may be meant for the derived fields.
+        let reply_in = |carrier| untyped_in(carrier).or(unquoted_in(carrier).filter(|_| quoted_in(carrier).is_none()));
         for (carrier, span, ty) in places {
             if let Some(origin) = reply_in(carrier).map(|call| self.program[call].span) {
                 self.unchecked_quote(span, ty).label(origin, "the reply comes from here");

@@ -3,19 +3,29 @@
 //! walked at the end, across pipelines too.
 
 use halo_syntax::Span;
+use rustc_hash::FxHashSet;
 
 use super::Checker;
 use crate::diagnostic::codes;
 use crate::ir::CallId;
 
 /// A value that may hold part of a reply, or of a [string literal](super::literals).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Carrier(usize);
+
+/// How far a reply is followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    UntilValidated,
+    Everywhere,
+}
 
 #[derive(Default)]
 pub(super) struct Taint {
     /// For each carrier, those that are made from it.
     derived: Vec<Vec<Carrier>>,
+    /// Those of typed bindings, parameters and results.
+    validated: FxHashSet<Carrier>,
     pub replies: Vec<(Carrier, CallId)>,
     /// What is written, where, and by which `Tool.method`.
     pub writes: Vec<(Carrier, Span, String)>,
@@ -33,6 +43,19 @@ impl Taint {
         }
     }
 
+    /// For a place that validates all that enters it.
+    pub fn validating(&mut self) -> Carrier {
+        let carrier = self.carrier();
+        self.validated.insert(carrier);
+        carrier
+    }
+
+    pub fn validated(&mut self, value: Option<Carrier>) -> Option<Carrier> {
+        let validated = value.map(|_| self.validating());
+        self.connect(value, validated);
+        validated
+    }
+
     pub fn merge(&mut self, a: Option<Carrier>, b: Option<Carrier>) -> Option<Carrier> {
         if a.is_none() || b.is_none() || a == b {
             return a.or(b);
@@ -44,11 +67,11 @@ impl Taint {
     }
 
     /// Gives a way to find, among the calls that count, one whose reply a carrier may hold.
-    pub fn reply_in(&self, counts: impl Fn(CallId) -> bool) -> Box<dyn Fn(Carrier) -> Option<CallId>> {
+    pub fn reply_in(&self, reach: Reach, counts: impl Fn(CallId) -> bool) -> Box<dyn Fn(Carrier) -> Option<CallId>> {
         let mut replies: Vec<_> = self.replies.iter().copied().filter(|(_, call)| counts(*call)).collect();
         let mut sources = vec![None; self.derived.len()];
         while let Some((carrier, call)) = replies.pop() {
-            if sources[carrier.0].is_none() {
+            if sources[carrier.0].is_none() && (reach == Reach::Everywhere || !self.validated.contains(&carrier)) {
                 sources[carrier.0] = Some(call);
                 replies.extend(self.derived[carrier.0].iter().map(|next| (*next, call)));
             }
@@ -74,7 +97,7 @@ impl Taint {
 
 impl Checker<'_> {
     pub(super) fn warn_of_unvalidated_writes(&mut self) {
-        let reply_in = self.taint.reply_in(|call| !self.program[call].validates);
+        let reply_in = self.taint.reply_in(Reach::UntilValidated, |call| !self.program[call].validates);
         for (carrier, span, method) in std::mem::take(&mut self.taint.writes) {
             let Some(call) = reply_in(carrier).map(|call| &self.program[call]) else {
                 continue;

@@ -54,7 +54,9 @@ fn a_reply_that_would_reach_a_quoted_type_unchecked_is_reported() {
              pipeline P(t: String) -> Q: t |> A.a() {stages}"
         ))
     };
-    for stages in ["|> System.Pick(fields: [\"name\"])", "|> System.Value(current.q)", "as p: _Plain"] {
+    let inner = "|> Inner()\npipeline Inner(t: Any) -> _Plain: t |> A.b()";
+    let field = "as p: _Plain |> System.Value({ name: p.name })";
+    for stages in ["|> System.Pick(fields: [\"name\"])", "|> System.Value(current.q)", "as p: _Plain", field, inner] {
         assert_eq!(codes(&checked(stages)), ["H0906"], "{stages}");
     }
     let cases = [

@@ -207,10 +207,11 @@ impl Body<'_, '_> {
     /// Says whether each reply that the type quotes will be looked for in its call's sources.
     pub(super) fn flow_back(&mut self, origin: Option<OriginId>, ty: TypeId) -> bool {
         let mut pending: Vec<_> = origin.map(|origin| (origin, ty, None)).into_iter().collect();
-        let mut is_checked = true;
+        let (mut is_checked, is_telling) = (true, self.checker.quotes(ty, None));
         while let Some((id, ty, quoting)) = pending.pop() {
             let quotes = self.checker.quotes(ty, quoting);
             if self.flows.settled(id).is_some() {
+                self.checker.quoting.told.extend(self.flows.settled_replies.get(&id).filter(|_| is_telling));
                 match self.flows.settled_replies.get(&id) {
                     // `as name: String` leaves it open whether the string is quoted.
                     Some(call) if quoting == Some(Quoting::Quoted) => self.quote_reply(*call, quoting),
@@ -228,6 +229,7 @@ impl Body<'_, '_> {
                 (Origin::Reply(call), _) => {
                     self.checker.program.calls[call.index()].expected = Some(ty);
                     self.flows.settled_replies.insert(id, call);
+                    self.checker.quoting.told.extend(is_telling.then_some(call));
                     self.quote_reply(call, quoting);
                 }
                 (Origin::Either(a, b), _) => pending.extend([(a, ty, quoting), (b, ty, quoting)]),

@@ -127,7 +127,7 @@ impl Body<'_, '_> {
         self.expect(&value, ty, format_args!("`{}`", name.text));
         if self.checker.types.without_null(ty) != TypeId::ANY {
             // Its origin stays, settled, so that a quoted type further on can tell whether it was looked for.
-            self.current.carrier = None;
+            self.current.carrier = self.checker.taint.validated(self.current.carrier);
         }
         self.current.ty = ty;
         self.shapes = Outcome::at(self.current, span).shapes;
