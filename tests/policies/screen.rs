@@ -89,3 +89,19 @@ fn tool_traffic_is_screened_both_ways() {
     let told = server.requests()[1].prompt();
     assert!(told.contains("Block(Phone)") && !told.contains("555"), "{told}");
 }
+
+#[test]
+fn the_name_of_an_input_or_a_field_says_what_its_digits_are() {
+    for arguments in ["ssn, phone", "customerSsn: ssn, home_phone: phone", "{ user_ssn: ssn, workPhone: phone }"] {
+        let source = format!(
+            "policy Safe: Redact(PII)
+             agent A [openai/m] requires Safe
+             pipeline Main(ssn: String, phone: String): null |> A.check({arguments}, order: '987654321')"
+        );
+        let server = Server::replies(&["ok"]);
+        Sandbox::with(&source).openai(&server).run(&["--arg", "ssn=456789123", "--arg", "phone=4155550132"]).exits(0);
+        let prompt = server.requests()[0].prompt();
+        let shown = ["456789123", "4155550132", "987654321"].map(|digits| prompt.contains(digits));
+        assert_eq!(shown, [false, false, true], "{prompt}");
+    }
+}

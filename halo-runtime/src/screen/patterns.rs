@@ -34,13 +34,15 @@ fn source(category: Category) -> &'static str {
             | (?:1[\ .-])? (?:\([2-9][0-9]{2}\)\ ?|[2-9][0-9]{2}[\ .-]) [0-9]{3}[\ .-][0-9]{4}
             | (?:\(0[1-9][0-9]{0,3}\)\ ?|0[1-9][0-9]{1,3}\ ) [0-9]{3,4}\ ?[0-9]{3,4}
             | 0[1-9] (?:[\ .][0-9]{2}){4}
-            | ‹(?i-u:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|call) (?i-u:[\ _]?(?:number|no|me|us|is|at|on))* ['\x22:=.\ ]{1,5}
+            | (?: ‹(?i-u:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|call) | _(?i-u:phone|mobile|fax) | [a-z]{2}Phone )
+              (?i-u:[\ _]?(?:number|no|me|us|is|at|on))* (?:['\x22:=.\ ]{1,5}|:\ ?\r?\n)
               ([0-9](?:[\ .-]?[0-9]){6,13})"
         }
         Category::Ssn => {
             r"(?x)
               [0-9]{3}-[0-9]{2}-[0-9]{4}
-            | ‹(?i-u:ssn|social[\ _]security) (?i-u:[\ _]?(?:number|no|is))* ['\x22:=.\#\ ]{1,5} ([0-9]{3}\ ?[0-9]{2}\ ?[0-9]{4})"
+            | (?: (?:‹|_)(?i-u:ssn|social[\ _]?security) | Ssn | SSN ) (?i-u:[\ _]?(?:number|no|is))*
+              (?:['\x22:=.\#\ ]{1,5}|:\ ?\r?\n) ([0-9]{3}\ ?[0-9]{2}\ ?[0-9]{4})"
         }
         Category::CreditCard => {
             r"(?x) ‹(?:
@@ -55,7 +57,7 @@ fn source(category: Category) -> &'static str {
                  | xox[abeprs]-[A-Za-z0-9-]{10,} | AIza[A-Za-z0-9_-]{30,} | (?:hf|gsk|npm)_[A-Za-z0-9]{30,}
                  | eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
             | -----BEGIN[A-Z\ ]*PRIVATE\ KEY----- [A-Za-z0-9+/=\r\n\ ]* (?:-----END[A-Z\ ]*PRIVATE\ KEY-----)?
-            | (?i-u: (?:api|access|secret|auth)[\ _-]?(?:key|token) | client[_-]?secret ) ['\x22]?\ ?[:=]\ ?['\x22]? ([A-Za-z0-9_+/=-]{16,})
+            | (?i-u: (?:api|access|secret|auth)[\ _-]?(?:key|token) | client[_-]?secret ) ['\x22]?\ ?[:=]\s?['\x22]? ([A-Za-z0-9_+/=-]{16,})
             | ‹Bearer\ ([A-Za-z0-9_.+/=-]{19,}[A-Za-z0-9_=])"
         }
         Category::IpAddress => {
