@@ -116,6 +116,7 @@ fn an_example_in_a_refusal_is_not_the_answer() {
         "There is no pet here. A valid answer would be:\nREX",
         "Could you paste the letter? I will answer in this form: REX",
         "The letter is about rent. Format: REX",
+        "Thinking:\nREX\nActually no, the letter is about rent.",
         "1. Draft: REX\n2. That is the neighbour's.",
     ];
     refuses("Pet", "as an example", &replies);
@@ -175,6 +176,9 @@ fn a_backslash_is_never_lost() {
         r"$a \neq b$",
         r"x \rightarrow y",
         r"C:\temp",
+        r".\temp",
+        r"\\server\network",
+        r"src\tests\new.py",
         r"c:\new folder",
         r"see C:\notes.txt",
         r"saved in D:\reports",
@@ -184,7 +188,14 @@ fn a_backslash_is_never_lost() {
     ];
     let replies = written.map(|text| format!(r#"{{"text": "{text}"}}"#));
     refuses("Note", "backslash", &replies.each_ref().map(String::as_str));
-    for text in ["a\tb\nthen\rnext", "end\u{c}Page 2", "Option C:\nnone", "$5\nto $6", r"$\frac{1}{2}$ in C:\temp"] {
+    for text in [
+        "a\tb\nthen\rnext",
+        "src\nlib\nmain.py",
+        "end\u{c}Page 2",
+        "Option C:\nnone",
+        "$5\nto $6",
+        r"$\frac{1}{2}$ in C:\temp",
+    ] {
         let reply = json!({ "text": text }).to_string();
         gives("Note", &reply, &[&reply]);
     }

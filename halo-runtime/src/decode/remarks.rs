@@ -21,7 +21,8 @@ const CONDITIONS: &[&str] = &[
     "if", "would", "will", "might", "like", "such", "form", "format", "shape", "expected", "normally",
 ];
 /// Like a word for an example, each of these disowns a value when it is the value's whole label.
-const DISOWNING_LABELS: &[&str] = &["draft", "format", "schema", "wrong", "incorrect"];
+const DISOWNING_LABELS: &[&str] =
+    &["draft", "thinking", "thoughts", "scratchpad", "format", "schema", "wrong", "incorrect"];
 const LABEL_FILLERS: &[&str] = &["for", "a", "an", "first", "expected", "output", "answer", "response"];
 const CITATIONS: &[&str] = &["see", "source", "sources", "reference", "references", "citations", "footnotes"];
 

@@ -77,6 +77,8 @@ const SHORT_TEX_COMMANDS: &[&str] =
 
 /// How far a formula's `$` is looked for, which keeps the looking linear.
 const FORMULA_REACH: usize = 60;
+/// The same, for the ends of a path.
+const NAME_REACH: usize = 60;
 
 /// Whether the `\b`, `\f`, `\n`, `\r` or `\t` at the start of `source` is more likely a backslash and the first letter
 /// of a word, as in `\frac` and `C:\temp`. `before` is the string's text so far.
@@ -92,9 +94,28 @@ pub(super) fn starts_word(before: &str, source: &str) -> bool {
         [first, ..] if matches!(before.as_bytes(), [.., b' ', b'C'..=b'H', b':']) => {
             *first != b'n' || matches!(after.as_bytes(), [b'.', b'a'..=b'z', ..])
         }
-        _ if TEX_COMMANDS.contains(&word) => true,
+        _ if TEX_COMMANDS.contains(&word) || is_in_path(before, source) => true,
         _ => SHORT_TEX_COMMANDS.contains(&word) && (after.starts_with('{') || is_in_formula(before, after)),
     }
+}
+
+/// The string starts as `.\temp` or `\\server\new` does, or it has no space and goes on as `src\tests\run.py` does.
+fn is_in_path(before: &str, source: &str) -> bool {
+    let is_name = |text: &str| {
+        text.len() < NAME_REACH && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+    };
+    let rest = source[..source.floor_char_boundary(NAME_REACH)].split_once('"').map_or("", |(rest, _)| rest);
+    let ends_in_file = || {
+        let (folders, extension) = rest.rsplit_once('.').unwrap_or_default();
+        // With line ends alone, it is a list of names.
+        folders.contains("\\t")
+            && folders.matches('\\').count() > 1
+            && folders.split('\\').all(is_name)
+            && extension.starts_with(char::is_alphabetic)
+    };
+    matches!(before, "." | "..")
+        || (before.strip_prefix('\\').is_some_and(is_name) && !rest.contains(' '))
+        || (is_name(before) && ends_in_file())
 }
 
 /// Between a `$` that opens a formula and one that closes it. Those of prices and variables come before their words.
