@@ -68,7 +68,8 @@ fn may_merge_rows(header: &Header, record: &Record) -> bool {
     let rows: Vec<_> = lines.map(|line| header.dialect.split(&line.bytes)).collect();
     let fits = |cells: &Vec<String>| (header.width()..=header.names.len()).contains(&cells.len());
     // One row among them may well be malformed.
-    if rows.iter().filter(|row| !fits(row)).count() > rows.len() / 4 {
+    let ends_fit = rows.first().is_some_and(fits) && rows.last().is_some_and(fits);
+    if rows.iter().filter(|row| !fits(row)).count() > (rows.len() / 4).max(usize::from(ends_fit)) {
         return false;
     }
     if separator == b'\t' || !fits(merged) {
