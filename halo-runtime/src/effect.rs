@@ -111,6 +111,9 @@ pub struct Model {
     pub kind: ModelKind,
     /// Its calls will report a cost, so `MaxSpend` can hold.
     pub priced: bool,
+    /// From `--max-spend`, in US dollars for the whole run. Like `--model`, it is stored with the models.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_spend: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

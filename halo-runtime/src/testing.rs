@@ -66,6 +66,7 @@ fn models(program: &Program, test: &Test, live: Option<&[Model]>) -> Arc<[Model]
         name: id.clone(),
         kind: ModelKind::Api,
         priced: true,
+        max_spend: None,
     };
     let mut models: Vec<Model> = live.map_or_else(|| program.models.iter().map(offline).collect(), <[Model]>::to_vec);
     for mock in &test.mocks {

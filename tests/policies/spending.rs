@@ -57,6 +57,19 @@ fn calls_side_by_side_pass_max_spend_by_one_call() {
 }
 
 #[test]
+fn the_flag_caps_a_single_run_and_holds_when_it_is_resumed() {
+    let server = Server::new(priced);
+    let sandbox = program("MaxSpend(5)", "", &format!("|! yield('Go?') {EACH}"), &server);
+    for (cap, calls_so_far) in [("0.3", 2), ("0.6", 5)] {
+        let paused = sandbox.run(&["-p", "Main", "--max-spend", cap]).exits(4).json();
+        let resume = ["task", "resume", paused["run"].as_str().unwrap(), "--answer", "true"];
+        sandbox.halo(&resume).exits(1).says(&format!("--max-spend {cap}"));
+        assert_eq!(server.requests().len(), calls_so_far);
+    }
+    sandbox.run(&["-p", "Main", "--max-spend", "1", "--model", "openai/unheard-of"]).exits(1).says("no known price");
+}
+
+#[test]
 fn one_cheap_call_does_not_let_all_the_others_start() {
     let count = AtomicUsize::new(0);
     let server = Server::new(move |_| costing(if count.fetch_add(1, Ordering::SeqCst) == 0 { 1 } else { 25 }));
@@ -95,6 +108,14 @@ fn each_stops_at_the_first_reply_that_dooms_its_list() {
         assert_eq!(error["message"], "item 0: this value is not a valid `S`", "{stages}");
         assert_eq!((server.requests().len(), sandbox.events("reply_rejected").len()), (1, 1), "{stages}");
     }
+}
+
+#[test]
+fn each_stops_too_if_its_list_is_a_field_of_the_result() {
+    let server = first_reply_invalid();
+    let stages = "|* each(x in xs, concurrency: 1) => A.a() as all |> System.Value({ all: all })";
+    program("MaxWords(9)", "-> Map<String, Array<S>>", stages, &server).run(&MAIN).error("SchemaValidationError");
+    assert_eq!(server.requests().len(), 1);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use halo_runtime::batch::{
 use halo_runtime::event::{Listener, Stream};
 use halo_runtime::host::{LiveHost, RunContext, Services, drive};
 use halo_runtime::machine::Machine;
-use halo_runtime::plan::{Plan, new_run_id, reachable_calls};
+use halo_runtime::plan::{Plan, new_run_id};
 use halo_runtime::store::{self, Session, Store};
 
 use crate::project::{Project, block_on};
@@ -41,8 +41,8 @@ pub struct Args {
     /// How many rows run at once [default: 8]
     #[arg(long, value_name = "N", requires = "input")]
     pub concurrency: Option<NonZeroUsize>,
-    /// Start no more rows once the batch has cost this much in all
-    #[arg(long, value_name = "USD", requires = "input", value_parser = dollars)]
+    /// Start no more calls once the run has cost this much, or no more rows once the batch has
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = None::<&str>)]
     pub max_spend: Option<f64>,
     /// Run the rows that failed again, with the program as it is now
     #[arg(long, requires = "input")]
@@ -118,9 +118,6 @@ pub fn main(
         return Err(Stop::usage(
             "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
         ));
-    }
-    if args.max_spend.is_some() {
-        require_prices(&program, &plan)?;
     }
     let format = Format::of(output, &program, plan.pipeline)?;
     let input = Input::open(input, args.reading(), &program, &plan, from_text)?;
@@ -203,14 +200,6 @@ fn conclude(stopped: Option<store::Result<Stopped>>, summary: &Summary, is_resum
         Summary { paused: 1.., .. } => 4,
         _ => 0,
     })
-}
-
-fn require_prices(program: &Program, plan: &Plan) -> Result<(), Stop> {
-    let mut models =
-        reachable_calls(program, plan.pipeline).flat_map(|(_, ids)| ids).map(|id| &plan.models[id.index()]);
-    let Some(model) = models.find(|model| !model.priced) else { return Ok(()) };
-    Err(Stop::failed(format!("--max-spend cannot be enforced, because `{}` has no known price", model.id))
-        .with_help(format!("give it one under `[prices.\"{}\"]` in halo.toml", model.id)))
 }
 
 fn open_unrecorded(output: &Path, format: Format) -> store::Result<Output> {

@@ -10,10 +10,11 @@ mod report;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use halo_check::ir::Program;
 use halo_runtime::event::{Listener, Record, Stream};
 use halo_runtime::host::{LiveHost, RunContext, Services, drive};
 use halo_runtime::machine::Machine;
-use halo_runtime::plan::{Ending, Plan, new_run_id, reachable};
+use halo_runtime::plan::{Ending, Plan, new_run_id, reachable, reachable_calls};
 use halo_runtime::store::{Session, Store};
 
 pub use display::{Display, say};
@@ -54,13 +55,20 @@ pub fn main(args: Args) -> Exit {
     }
     let project = Project::load(&args.job.file)?;
     let program = project.program.clone();
-    let plan = match args.job.plan(&project, args.batch.input.is_some(), remote.is_some())? {
+    let mut plan = match args.job.plan(&project, args.batch.input.is_some(), remote.is_some())? {
         Ok(plan) => plan,
         Err(failure) => {
             let code = Job::exit_code(&failure);
             return finish(&Ending::Failed(failure), None, &program.files, args.json).map(|_| code);
         }
     };
+    if let Some(cap) = args.batch.max_spend {
+        require_prices(&program, &plan)?;
+        // A batch counts across its rows, and goes on under a higher cap.
+        if args.batch.input.is_none() {
+            Arc::make_mut(&mut plan.models).iter_mut().for_each(|model| model.max_spend = Some(cap));
+        }
+    }
     let record = !args.no_record || reachable(&program, plan.pipeline).iter().any(|id| program[*id].checkpoint);
     let event_file = args.events.as_deref().map(|path| EventFile::create(path, args.batch.output.as_deref()));
     let event_file = event_file.transpose()?.map(Arc::new);
@@ -73,6 +81,14 @@ pub fn main(args: Args) -> Exit {
     };
     event_file.map_or(Ok(()), |file| file.confirm())?;
     Ok(code)
+}
+
+fn require_prices(program: &Program, plan: &Plan) -> Result<(), Stop> {
+    let mut models =
+        reachable_calls(program, plan.pipeline).flat_map(|(_, ids)| ids).map(|id| &plan.models[id.index()]);
+    let Some(model) = models.find(|model| !model.priced) else { return Ok(()) };
+    Err(Stop::failed(format!("--max-spend cannot be enforced, because `{}` has no known price", model.id))
+        .with_help(format!("give it one under `[prices.\"{}\"]` in halo.toml", model.id)))
 }
 
 async fn once(

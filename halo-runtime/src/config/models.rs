@@ -23,7 +23,7 @@ impl Config {
         let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
         let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
         let priced = reports_cost || self.price(provider, name).is_some();
-        Ok(Model { id: id.into(), provider: provider.into(), name: name.into(), kind, priced })
+        Ok(Model { id: id.into(), provider: provider.into(), name: name.into(), kind, priced, max_spend: None })
     }
 
     /// Applies `--model` and `fallback_model`. For the calls that `entry` can reach it refuses a

@@ -150,7 +150,9 @@ impl Run {
         if spent < cap {
             return Ok(Some(cap - spent));
         }
-        let message = format!("the run has spent ${spent:.6}, which reaches `MaxSpend({cap})`");
+        let is_flag = self.models.iter().any(|model| model.max_spend == Some(cap));
+        let limit = if is_flag { format!("--max-spend {cap}") } else { format!("MaxSpend({cap})") };
+        let message = format!("the run has spent ${spent:.6}, which reaches `{limit}`");
         Err(Stop::Fatal(Box::new(self.logged(call, Failure::new(ErrorKind::PolicyViolation, message)))))
     }
 

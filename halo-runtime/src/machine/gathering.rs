@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, MutexGuard, PoisonError};
 
-use halo_check::ir::{Call, ExprKind, Pipeline, StageKind, Step, Type, TypeId};
+use halo_check::ir::{Call, ExprKind, Pipeline, Stage, StageKind, Step, Type, TypeId};
 use halo_syntax::Span;
 
 use super::Run;
@@ -25,10 +25,26 @@ impl Run {
             }
             Some(_) => None,
         };
-        let (list, span) = pipeline.stages[position].bind.validate.or_else(next)?;
+        let Some((list, span)) = pipeline.stages[position].bind.validate.or_else(next) else {
+            return self.item_type_in_result(pipeline, position);
+        };
         let types = &self.program.types;
         let list = if let Type::Optional(list) = types[list] { list } else { list };
         if let Type::Array(item) = types[list] { Some((item, span)) } else { None }
+    }
+
+    /// The type that has flowed back to the call of an `each`, if all that follows it only puts the result together.
+    fn item_type_in_result(&self, pipeline: &Pipeline, position: usize) -> ItemType {
+        let [stage, later @ ..] = &pipeline.stages[position..] else { return None };
+        let StageKind::Each(each) = &stage.kind else { return None };
+        let Step { call: Call::Agent(call), catch: None, span, .. } = &each.step else { return None };
+        let builds_object = |stage: &Stage| match &stage.kind {
+            StageKind::Call(Step { call: Call::Value(value), catch: None, .. }) => {
+                matches!(value.kind, ExprKind::Object(_))
+            }
+            _ => false,
+        };
+        Some((self.program[*call].expected.filter(|_| later.iter().all(builds_object))?, *span))
     }
 
     /// Looks at the reply that a branch has ended with. One that dooms the list fails at once, so that

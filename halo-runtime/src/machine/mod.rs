@@ -72,7 +72,7 @@ struct Run {
     program: Arc<Program>,
     models: Arc<[Model]>,
     mailbox: Arc<Mailbox>,
-    /// The lowest `MaxSpend` of any call that the run can reach.
+    /// The lowest `MaxSpend` of any call that the run can reach, or `--max-spend` if that is lower.
     max_spend: Option<f64>,
     /// A secret has been masked in some result, so `[masked]` in a value may stand for data.
     has_masked: Arc<AtomicBool>,
@@ -114,7 +114,7 @@ fn unexpected_answer() -> Stop {
 impl Machine {
     pub fn new(program: Arc<Program>, plan: Plan) -> Self {
         let caps = reachable_calls(&program, plan.pipeline).filter_map(|(call, _)| call.rules.max_spend);
-        let max_spend = caps.reduce(f64::min);
+        let max_spend = caps.chain(plan.models.iter().filter_map(|model| model.max_spend)).reduce(f64::min);
         Self::with_body(program, plan.models, max_spend, Arc::default(), |run| {
             async move {
                 let name = &run.program[plan.pipeline].name;

@@ -46,7 +46,9 @@ impl Setup {
     pub(crate) fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
         let text = text_digest(&program);
         let ids = models.iter().map(|model| model.id.as_bytes());
-        let digest = Hasher::digest([&text[..], &pipeline.0.to_le_bytes()].into_iter().chain(ids));
+        let cap = models.iter().find_map(|model| model.max_spend).map(f64::to_le_bytes);
+        let parts = ids.chain(cap.as_ref().map(|cap| &cap[..]));
+        let digest = Hasher::digest([&text[..], &pipeline.0.to_le_bytes()].into_iter().chain(parts));
         let (key, sources) = (in_edition(digest, &program), in_edition(text, &program));
         Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, key, sources })
     }
