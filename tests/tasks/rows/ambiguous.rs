@@ -40,7 +40,7 @@ fn stray_quotes_merge_no_rows() {
     }
     refused(csv(REVIEW, "id,review\n1,\"Big\n2,fine, really\n3,ok\n4,27\"\n"), "a quote in line 2");
     refused(csv(REVIEW, "id,review\n1,\"Big\n2,fine, really\n3,27\"\n4,ok\n"), "a quote in line 2");
-    refused(run(PAY, "rows.tsv", &rows.replace("20", "20\t"), &[]), "a quote in line 2");
+    refused(run(PAY, "rows.tsv", rows.replace("20", "20\t"), &[]), "a quote in line 2");
     refused(csv(REVIEW, "review,city\n\"Big,Leeds\n27\",Hull\n"), "a quote in line 2");
 }
 
