@@ -94,7 +94,7 @@ fn a_string_is_never_clipped_to_fit() {
 
 #[test]
 fn a_reply_that_is_cut_off_fails_even_when_it_parses() {
-    let tiny = Tiny::saying("12345");
+    let tiny = Tiny::saying("").then(" 12345}", 30.0);
     assert_eq!(tiny.beside(&asking("Integer", ", max_tokens: 5", "")).run(&[]).output(), 12345);
     cut_off(&tiny.beside(&asking("Integer", ", max_tokens: 4", "")), &[], "cut off at the limit of 4 tokens");
 }
@@ -124,9 +124,12 @@ fn a_control_token_in_an_input_stays_text() {
 
 #[test]
 fn a_loop_is_an_error_even_where_the_model_nearly_left_it() {
-    let looping = Tiny::saying("[7, 7").then("7]", 29.9).beside(&asking("Array<Integer>", "", ""));
-    cut_off(&looping, &[], "kept repeating itself");
-    cut_off(&Tiny::saying("121").beside(&asking("Number", "", "")), &[], "kept repeating itself");
+    let looping = Tiny::saying("[7, 7").then("7]", 29.9);
+    for returns in ["Array<Integer>", "Scores"] {
+        let source = asking(returns, "", "schema Scores { ok: Boolean, all: Array<Integer> }");
+        cut_off(&looping.beside(&source), &[], "kept repeating itself");
+    }
+    cut_off(&Tiny::saying("").then(" 121", 30.0).beside(&asking("Number", "", "")), &[], "kept repeating itself");
 }
 
 /// Its first letters are chosen by weighing, and the rest are written under a grammar.

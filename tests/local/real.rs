@@ -114,3 +114,29 @@ fn a_true_value_that_breaks_a_bound_is_refused_and_shown() {
         assert!(error["issues"][0]["found"].as_str().unwrap().contains(shown), "{error}");
     }
 }
+
+fn asked_for(returns: &str, instruction: &str, text: &str) -> Outcome {
+    let source = format!(
+        "schema Votes {{ unanimous: Boolean, votes: Array<String> }}
+         agent Reader [local/default]
+         pipeline Read(text: String) -> {returns}: text |> Reader.prompt({instruction:?})"
+    );
+    read(&source, text)
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn a_bare_number_or_list_is_the_answer_and_not_what_a_grammar_leaves() {
+    assert_eq!(asked_for("Integer", "How many chairs?", "Send 250 chairs").output(), 250);
+    assert_eq!(asked_for("Number", "What is the total?", "Total due: 42.75").output(), 42.75);
+    let guests = asked_for("Array<String>", "List the guests.", "Invite Ann, Bob and Cy").output();
+    assert_eq!(guests, json!(["Ann", "Bob", "Cy"]));
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn a_list_whose_repeats_are_data_is_never_shortened() {
+    for text in [json!(vec!["yes"; 200]).to_string(), "A list of \"yes\" 200 times".into()] {
+        asked_for("Votes", "List every vote.", &text).error("ProviderError");
+    }
+}

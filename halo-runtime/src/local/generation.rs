@@ -24,12 +24,14 @@ pub(super) struct Limits {
     pub(super) prompt_len: usize,
     pub(super) context: usize,
     pub(super) max_tokens: Option<usize>,
+    /// The tokens of a wrapper around the reply, which `max_tokens` does not pay for.
+    pub(super) uncounted: usize,
 }
 
 impl Limits {
     pub(super) fn check(&self, reply: &[u32]) -> Result<(), Problem> {
         let limit = self.max_tokens.unwrap_or(DEFAULT_LIMIT);
-        if reply.len() > limit {
+        if reply.len() > limit + self.uncounted {
             Err(Problem::CutOff(limit))
         } else if self.prompt_len + reply.len() > self.context {
             Err(Problem::ContextFull(self.context))

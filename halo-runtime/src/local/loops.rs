@@ -1,7 +1,7 @@
 //! Small models fall into loops: `"bakery", "bakery", …` for ever.
 //!
-//! Such a reply fails. Any way out of the loop would be Halo's answer and not the model's, and where
-//! the repeats are data it would be a wrong one.
+//! Such a reply fails. Steering it to other tokens would give Halo's answer and not the model's, and
+//! where the repeats are data it would be a wrong one.
 
 /// A reply that repeats itself for this many tokens is stuck.
 const STUCK: usize = 256;

@@ -73,7 +73,7 @@ impl Engine {
         };
         usage.input_tokens = prompt.len() as u64;
         let max_tokens = request.settings.max_tokens.map(|limit| limit as usize);
-        let limits = Limits { prompt_len: prompt.len(), context: model.context, max_tokens };
+        let limits = Limits { prompt_len: prompt.len(), context: model.context, max_tokens, uncounted: 0 };
         let call = &program[request.call];
         let layout = call.expected.filter(|_| request.output.is_some()).and_then(|ty| Layout::of(&program.types, ty));
 

@@ -89,11 +89,26 @@ impl<'t> Layout<'t> {
     /// `None` if the model can simply write the whole reply.
     pub(in crate::local) fn of(types: &'t Types, root: TypeId) -> Option<Self> {
         let mut layout = Self { types, root, entries: Vec::new() };
-        if layout.is_free(root, Scope::default()) {
+        if layout.is_free(root, Scope::default()) && !layout.needs_wrapper() {
             return None;
         }
         layout.list(root, Spot::default());
         Some(layout)
+    }
+
+    /// A small model wants to start a reply with `{`. Where a grammar forbids that, it writes nonsense such as
+    /// `[]` or `-1000000000`. So a list or a number is written as the value of a field.
+    pub(super) fn needs_wrapper(&self) -> bool {
+        !self.may_be_object(self.root)
+    }
+
+    fn may_be_object(&self, ty: TypeId) -> bool {
+        match &self.types[ty] {
+            Type::Schema(_) | Type::Map(_) | Type::Any => true,
+            Type::Optional(present) => self.may_be_object(*present),
+            Type::Union(branches) => branches.iter().any(|branch| self.may_be_object(*branch)),
+            _ => false,
+        }
     }
 
     pub(super) fn entry(&self, path: &str) -> Option<&Entry> {

@@ -22,6 +22,10 @@ impl<'m> Thread<'m> {
         self.known
     }
 
+    pub(super) fn prompt_text(&self) -> String {
+        self.model.tokenizer.trie().decode_str(&self.prompt)
+    }
+
     fn context(&self, reply: &[u32]) -> Context {
         self.known.branch([&self.prompt, reply].concat())
     }

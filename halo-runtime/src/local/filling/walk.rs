@@ -1,6 +1,6 @@
 //! Writes out a reply from left to right, following its type.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -84,8 +84,9 @@ impl<'a> Walk<'a> {
     /// `is_wrapped` if the conversation has told the model to put its answer in a wrapper.
     pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, Problem> {
         let root = self.layout.root;
-        if is_wrapped {
+        if is_wrapped || self.layout.needs_wrapper() {
             self.reply.push_str(ANSWER);
+            self.limits.uncounted = self.writer.model.tokenizer.plain(&format!("{ANSWER}}}")).len();
         }
         if !matches!(self.layout.types[root], Type::Schema(_)) {
             self.notes = format!("{{\"{WHOLE}\": ");
@@ -103,9 +104,12 @@ impl<'a> Walk<'a> {
                 return self.choice(&values, place).await;
             }
             if layout.is_free(ty, place.scope) {
-                let text = self.draft(ty).await?;
-                self.push(&text);
-                return Ok(());
+                return match (self.draft(ty).await, &layout.types[ty]) {
+                    (Err(Problem::Repeating), Type::Array(item)) if !place.path.is_empty() => {
+                        self.likelier_list(*item, place).await
+                    }
+                    (text, _) => text.map(|text| self.push(&text)),
+                };
             }
             match (layout.kind(ty), &layout.types[ty]) {
                 (Some(kind), _) => self.copy(kind, place).await,
@@ -124,9 +128,8 @@ impl<'a> Walk<'a> {
             (None, [only]) => only.to_string(),
             // Only the reply so far says which item of a list is meant.
             (None, _) => {
-                let lead = self.reply.trim_end();
-                let space = &self.reply[lead.len()..];
-                let options = Options::new(self.writer.model, values.iter().map(|value| format!("{space}{value},")));
+                let (lead, opening) = split_opening(&self.reply);
+                let options = Options::new(self.writer.model, values.iter().map(|value| format!("{opening}{value},")));
                 let weights = options.weigh(&mut self.writer, &[lead.into()], None).await?;
                 let scores = weights.first().ok_or(Problem::NoScores)?.raw();
                 pick(values, &scores, &scores, &mut self.sampler)?.to_string()
@@ -229,6 +232,35 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// A field's list whose likeliest tokens lead into a loop, although the model as a whole would have ended it.
+    ///
+    /// Each comma can be likelier than the bracket while all of them together are not. So the commas'
+    /// chances are multiplied, and the list ends before its first repeat if they have fallen below a half.
+    /// A repeat that the model is sure of, or that the input has too, may be data, and stays an error.
+    async fn likelier_list(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+        let (mut items, mut chance_so_far) = (HashSet::new(), 1.0);
+        self.push("[");
+        loop {
+            let mark = self.mark();
+            self.item(item, place).await?;
+            let text = serde_json::from_str::<String>(self.reply[mark.reply..].trim_start_matches(','));
+            if let Some(repeat) = items.replace(text.map_err(|_| Problem::Repeating)?.to_lowercase()) {
+                if chance_so_far >= 0.5 || self.writer.prompt_text().to_lowercase().matches(&repeat).count() > 1 {
+                    return Err(Problem::Repeating);
+                }
+                self.go_back(&mark);
+                break;
+            }
+            let chance = self.writer.chance_of(&self.reply, ',').await?;
+            if chance <= 0.5 {
+                break;
+            }
+            chance_so_far *= chance;
+        }
+        self.push("]");
+        Ok(())
+    }
+
     /// The items that one window gives.
     async fn copied_items(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
         let mut passed_over = Vec::new();
@@ -291,17 +323,17 @@ impl<'a> Walk<'a> {
     /// The JSON of a value that the model writes freely at this point of the reply.
     async fn draft(&mut self, ty: TypeId) -> Result<String, Problem> {
         let (grammars, schema) = (&self.writer.model.grammars, json_schema(self.layout.types, ty));
-        // The space belongs to the value's first token.
-        let lead = self.reply.trim_end();
-        let is_part = !lead.is_empty();
+        let (lead, opening) = split_opening(&self.reply);
+        let is_part = !self.reply.is_empty();
         let grammar = if is_part {
-            grammars.part(&self.reply[lead.len()..], &schema)?
+            grammars.part(opening, &schema)?
         } else {
             grammars.reply(&[Form { before: String::new(), schema: Some(&schema), after: "" }])?
         };
         let order = Order { limits: self.limits, grammar: Some(grammar), is_part, sampler: self.sampler.fork() };
         let written = self.writer.write(lead, order).await?;
-        let mut values = serde_json::Deserializer::from_str(&written).into_iter::<IgnoredAny>();
+        let written = written.strip_prefix(opening).unwrap_or(&written);
+        let mut values = serde_json::Deserializer::from_str(written).into_iter::<IgnoredAny>();
         values.next().transpose().map_err(Problem::grammar)?;
         Ok(written[..values.byte_offset()].trim_start().into())
     }
@@ -338,4 +370,10 @@ impl<'a> Walk<'a> {
         self.copier.iter_mut().for_each(|copier| copier.taken.truncate(mark.taken));
         (self.fresh, self.disowned, self.missing) = (mark.fresh, mark.disowned, mark.missing);
     }
+}
+
+/// A reply, less the spaces and brackets at its end, which belong to the next value's first token.
+/// A model that is shown ` [` as a token of its own takes it that no string follows, and writes `""`.
+fn split_opening(reply: &str) -> (&str, &str) {
+    reply.split_at(reply.trim_end_matches([' ', '[']).len())
 }
