@@ -145,7 +145,6 @@ def halo_prompt_text(halo: Path) -> str:
         threading.Thread(target=server.handle_request, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/v1"
         environment = {"OPENAI_BASE_URL": address, "OPENAI_API_KEY": "unused", "HALO_DATA_DIR": folder}
-        # Under the model's own name, because Halo words the prompt for it.
         command: list[str | Path] = [halo, "run", PROFILE, "--model", f"openai/{MODEL}", "--arg", 'bios=["BIO"]']
         subprocess.run(command, env=environment, capture_output=True, check=False)
     return prompts[0]
