@@ -5,6 +5,7 @@ Usage: reenact.py ADDRESS QUEUE ID STEPS.json
 
 import asyncio
 import json
+import os
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -103,3 +104,5 @@ async def reenact(address: str, queue: str, workflow: str, steps: list[Json]) ->
 if __name__ == "__main__":
     address, queue, workflow, steps = sys.argv[1:]
     asyncio.run(reenact(address, queue, workflow, json.loads(Path(steps).read_text())))
+    # The SDK's native threads can still call into Python while it shuts down, which crashes it.
+    os._exit(0)

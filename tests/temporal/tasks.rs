@@ -63,7 +63,8 @@ fn what_cannot_hold_on_temporal_is_refused_with_the_reason() {
 fn a_run_that_the_first_release_began_goes_on_in_spite_of_a_newer_check_error() {
     let source = r#"agent A [openai/m]
         pipeline Main(title: String?): |> A.prompt("{% x %}", model: "x") |! yield("go?") |> System.Value("{{title}}")"#;
-    let cluster = Cluster::new(source, &Server::replies(&["ok"]));
+    let provider = Server::replies(&["ok"]);
+    let cluster = Cluster::new(source, &provider);
     let model =
         serde_json::json!({ "id": "openai/m", "provider": "openai", "name": "m", "kind": "api", "priced": false });
     let start = serde_json::json!({
