@@ -15,7 +15,7 @@ from provider import instant_provider
 
 PEERS = ROOT / "bench/peers"
 PROGRAM = ROOT / "bench/profile.halo"
-REPORT = ROOT / "halo-runtime/benches/report.halo"
+REPORT = ROOT / "halo-core/benches/report.halo"
 LINES_OF_A_UNIT = 20
 
 HALO_UNIT = """type Level# = "low" | "medium" | "high"
@@ -133,7 +133,7 @@ def cargo_bench(*arguments: str | Path) -> Any:
 @functools.cache
 def time_halo_on_replies(inputs: Path) -> Any:
     """One run times every size. With these two packages, and no others, cargo reuses the release build."""
-    return cargo_bench("-p", "halo-cli", "-p", "halo-runtime", "--bench", "decode", "--", "--inputs", inputs)
+    return cargo_bench("-p", "halo-cli", "-p", "halo-core", "--bench", "decode", "--", "--inputs", inputs)
 
 
 def replies(bench: Bench, scale: int) -> Iterator[Row]:

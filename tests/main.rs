@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod adaptive;
+mod architecture;
 mod evidence;
 mod generate;
 mod language;
+mod library;
 mod local;
 mod policies;
 mod providers;

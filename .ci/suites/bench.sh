@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints the scripts that are run by hand: the benchmarks, and the one that refreshes the prices.
+# Lints the scripts that are run by hand: the benchmarks, and those that refresh prices and reference fixtures.
 set -euo pipefail
 
 linters=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/linters
@@ -12,8 +12,8 @@ fi
 serde_peer=(--manifest-path bench/peers/serde_json/Cargo.toml)
 "${CARGO:-cargo}" fmt "${serde_peer[@]}" --check
 "${CARGO:-cargo}" clippy "${serde_peer[@]}" --quiet --locked --target-dir "$linters/target" --all-targets -- -D warnings
-"$linters/bin/ruff" check --no-cache bench scripts
-"$linters/bin/ruff" format --no-cache --check bench scripts
+"$linters/bin/ruff" check --no-cache bench scripts halo-infer
+"$linters/bin/ruff" format --no-cache --check bench scripts halo-infer
 "$linters/bin/mypy" --strict --cache-dir /dev/null bench/*.py
 "$linters/bin/mypy" --strict --cache-dir /dev/null bench/local scripts
 # The peers' own packages are installed only for a comparison.

@@ -2,7 +2,7 @@
 //!
 //! It serves `halo-runtime` and the `halo` binary, and may change in any release.
 
-#![doc(hidden)]
+#![forbid(unsafe_code)]
 
 mod checker;
 mod diagnostic;
@@ -16,6 +16,8 @@ pub mod session;
 mod shell;
 mod sources;
 mod suggest;
+mod symbol;
+mod variable;
 
 pub use diagnostic::{Diagnostic, EXPLANATIONS, Explanation, Fix, Label, Severity, explain, render_all};
 pub use number::{Number, NumberError};

@@ -4,16 +4,14 @@
 use halo_syntax::ast::{self, Declaration, DeclarationKind, Entry, Module, Name};
 use halo_syntax::{FileId, Parsed, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smol_str::SmolStr;
 
 use crate::checker::{Outcome, run};
-use crate::ide::{Notes, Symbol, completions};
-use crate::ir::{PipelineId, Type};
+use crate::ide::completions;
+use crate::ir::PipelineId;
 use crate::load::{Loaded, follow_imports};
+use crate::symbol::{Notes, Symbol};
+pub use crate::variable::{LAST, Variable};
 use crate::{Checked, Sources};
-
-/// The name of the latest value.
-pub const LAST: &str = "_";
 
 /// A loaded file, or something that was typed.
 #[derive(Clone, Debug)]
@@ -23,31 +21,6 @@ pub struct Text {
     pub text: String,
     /// A file holds only declarations.
     pub is_file: bool,
-}
-
-/// A name that an earlier entry bound.
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: String,
-    /// Its type, as a person would write it.
-    pub shown: String,
-    pub(crate) ty: KeptType,
-}
-
-/// A type that outlives the program it was found in.
-#[derive(Clone, Debug)]
-pub(crate) enum KeptType {
-    /// One that holds no other.
-    Plain(Type),
-    Array(Box<Self>),
-    Map(Box<Self>),
-    OneOf(Vec<Self>),
-    Record(Vec<(SmolStr, Self)>),
-    /// The schema of this name, while it and all that it holds are defined as they were.
-    Schema {
-        name: String,
-        definition: String,
-    },
 }
 
 #[derive(Clone, Debug, Default)]

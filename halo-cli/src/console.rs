@@ -3,23 +3,23 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
-use crate::Stop;
+use crate::CliError;
 
 /// Writes a result: as it is, or to a terminal [`printable`]. A reader that has gone away is no fault.
-pub fn out(text: &str) -> Result<(), Stop> {
+pub fn out(text: &str) -> Result<(), CliError> {
     let mut stdout = io::stdout().lock();
     let text = if stdout.is_terminal() { printable(text) } else { text.into() };
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Stop::failed(format!("cannot write to stdout: {error}")))
+            Err(CliError::failed(format!("cannot write to stdout: {error}")))
         }
         _ => Ok(()),
     }
 }
 
 /// Writes a result as one line of JSON.
-pub fn out_json(value: &impl serde::Serialize) -> Result<(), Stop> {
-    let line = serde_json::to_string(value).map_err(|error| Stop::failed(error.to_string()))?;
+pub fn out_json(value: &impl serde::Serialize) -> Result<(), CliError> {
+    let line = serde_json::to_string(value).map_err(|error| CliError::failed(error.to_string()))?;
     out(&printable_json(&(line + "\n")))
 }
 
@@ -65,6 +65,17 @@ pub fn labelled(label: &str, message: &str) {
         err(&format!("\x1b[1;{colour}m{label}\x1b[0m: {message}\n"))
     } else {
         err(&format!("{label}: {message}\n"))
+    }
+}
+
+impl CliError {
+    /// Prints the error, and gives the exit code.
+    pub fn report(self) -> u8 {
+        labelled("error", &self.message);
+        if let Some(help) = &self.help {
+            labelled("help", help);
+        }
+        self.code
     }
 }
 

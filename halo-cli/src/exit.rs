@@ -1,20 +1,18 @@
 //! How a command ends.
 
-use halo_runtime::Failure;
-
-use crate::console;
+use halo_runtime::{Failure, store};
 
 /// The exit code, or why the command could not do its work.
-pub type Exit = Result<u8, Stop>;
+pub type Exit = Result<u8, CliError>;
 
 #[derive(Debug)]
-pub struct Stop {
+pub struct CliError {
     pub code: u8,
     pub message: String,
     pub help: Option<String>,
 }
 
-impl Stop {
+impl CliError {
     /// Exit 1.
     pub fn failed(message: impl Into<String>) -> Self {
         Self { code: 1, message: message.into(), help: None }
@@ -28,19 +26,21 @@ impl Stop {
     pub fn with_help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
-
-    pub fn report(self) -> u8 {
-        console::labelled("error", &self.message);
-        if let Some(help) = &self.help {
-            console::labelled("help", help);
-        }
-        self.code
-    }
 }
 
-impl From<Failure> for Stop {
+impl From<Failure> for CliError {
     fn from(failure: Failure) -> Self {
         let issues: String = failure.issues.iter().map(|issue| format!("\n  {issue}")).collect();
         Self { code: 1, message: failure.message + &issues, help: failure.help }
+    }
+}
+
+impl From<store::Error> for CliError {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::NotFound(message) => Self::usage(message).with_help("`halo task list` shows the ids"),
+            store::Error::Invalid(failure) => Self { code: 2, ..Self::from(*failure) },
+            store::Error::Conflict(message) | store::Error::Storage(message) => Self::failed(message),
+        }
     }
 }

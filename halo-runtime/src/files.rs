@@ -5,9 +5,9 @@ use std::path::Path;
 
 use halo_check::ir::SourceFile;
 use halo_check::{Checked, Sources};
+use halo_core::Failure;
 
 use crate::config::Config;
-use crate::failure::Failure;
 
 /// Reads a source file, but no more of it than the checker needs to refuse one past its limit.
 pub fn read_source(path: &Path) -> io::Result<String> {

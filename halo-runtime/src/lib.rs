@@ -31,61 +31,55 @@
 //! assert_eq!((person.name.as_str(), person.age), ("Ada", 36));
 //! # Ok::<(), halo_runtime::Error>(()) }).unwrap();
 //! ```
+//!
+//! [`Program::run`] is all that most callers need. A front end that stores runs, asks people or cancels makes a
+//! [`Job`] and gives it to a [`Runtime`], as every `halo` command does.
+//!
+//! Later releases keep the names at this level, and [`store::Store`]. The modules grow with the language, so their
+//! enums and structs may gain variants and fields.
 
-mod api;
+pub mod batch;
+mod config;
 mod drivers;
-mod eval;
-mod failure;
+pub mod files;
+pub mod health;
+mod host;
+mod http;
+mod job;
 #[cfg(feature = "local")]
 mod local;
-mod prompt;
+mod models;
+mod program;
 mod providers;
-
-// The `halo` binary is built on these. They are no part of the library's API, and may change.
-#[doc(hidden)]
-pub mod batch;
-#[doc(hidden)]
-pub mod config;
-#[doc(hidden)]
-pub mod decode;
-#[doc(hidden)]
-pub mod effect;
-#[doc(hidden)]
-pub mod event;
-#[doc(hidden)]
-pub mod evidence;
-#[doc(hidden)]
-pub mod files;
-#[doc(hidden)]
-pub mod health;
-#[doc(hidden)]
-pub mod host;
-#[doc(hidden)]
-pub mod json;
-#[doc(hidden)]
-pub mod limits;
-#[doc(hidden)]
-pub mod machine;
-#[doc(hidden)]
-pub mod plan;
-#[doc(hidden)]
-pub mod schema;
-#[doc(hidden)]
-pub mod screen;
-#[doc(hidden)]
+mod runtime;
 pub mod store;
+mod stream;
 #[cfg(feature = "temporal")]
-#[doc(hidden)]
 pub mod temporal;
-#[doc(hidden)]
 pub mod testing;
-#[doc(hidden)]
-pub mod tools;
-#[doc(hidden)]
-pub mod validate;
-#[doc(hidden)]
-pub mod value;
+mod tools;
+mod worker;
 
-pub use api::{Error, Event, Program};
-pub use evidence::Evidence;
-pub use failure::{ErrorKind, Failure, Issue};
+pub use halo_core::evidence::Evidence;
+pub use halo_core::plan::question::OpenQuestion;
+pub use halo_core::plan::{Completion, Ending};
+pub use halo_core::value::Value;
+pub use halo_core::{ErrorKind, Failure, Issue, effect, event};
+pub use tokio_util::sync::CancellationToken;
+
+pub use config::Config;
+pub use host::Next;
+pub use job::Job;
+pub use program::{Error, Program};
+pub use runtime::{Event, Runtime};
+
+/// Reads, validates and describes data by a program's types, outside any run.
+pub mod data {
+    pub use halo_core::decode::{Decoded, Decoder};
+    pub use halo_core::eval::validate::validate;
+    pub use halo_core::json::{ReadError, read as read_json};
+    pub use halo_core::limits::VALUE_BYTES;
+    pub use halo_core::plan::{Details, Summary};
+    pub use halo_core::schema::{SchemaWriter, arguments_schema, json_schema};
+    pub use halo_core::screen::text as screen_text;
+}

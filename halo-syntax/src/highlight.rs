@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use crate::MAX_SOURCE_BYTES;
+use crate::lexer::outline::DECLARATION_KEYWORDS;
+use crate::lexer::string::{self, Piece};
 use crate::lexer::{Kind, Token, lex};
-use crate::outline::DECLARATION_KEYWORDS;
 use crate::parser::model_id_length;
-use crate::string::{self, Piece};
 
 /// How a run of text is coloured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@
 //! assert_eq!(parsed.module.declarations[0].name().unwrap().text, "User");
 //! ```
 
-#![doc(hidden)]
+#![forbid(unsafe_code)]
 
 pub mod ast;
 mod error;
@@ -18,11 +18,9 @@ mod format;
 mod highlight;
 mod lexer;
 mod meaning;
-mod outline;
 mod parser;
 mod shift;
 mod span;
-mod string;
 
 pub use error::{ErrorKind, SyntaxError};
 pub use format::format;

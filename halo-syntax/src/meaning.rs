@@ -1,8 +1,8 @@
 //! What is left of a source text without its comments, its layout and its tests.
 
 use crate::ast::{Declaration, DeclarationKind};
+use crate::lexer::string::{self, Piece};
 use crate::lexer::{Kind, Token, lex};
-use crate::string::{self, Piece};
 use crate::{FileId, parse};
 
 /// Two texts that parse, and that give the same list, do the same when they are run.

@@ -1,6 +1,6 @@
 //! What counts as a match, and which of several is given.
 
-use halo_runtime::evidence::{is_word_boundary, numbers};
+use halo_core::evidence::{is_word_boundary, numbers};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};

@@ -25,21 +25,6 @@ const GOOD: &str = r#"{"age": 3}"#;
 const BAD: &str = r#"{"age": "three"}"#;
 
 #[test]
-fn correct_shows_the_model_its_reply_and_the_failing_paths() {
-    let server = Server::replies(&[BAD, GOOD]);
-    assert_eq!(program("@correct(1)", &server).run(&[]).output()["age"], 3);
-    let second = server.requests()[1].prompt();
-    assert!(second.contains(BAD) && second.contains("$.age: expected Integer, found the string \"three\""), "{second}");
-}
-
-#[test]
-fn correct_gives_up_after_its_count() {
-    let server = Server::replies(&[BAD, BAD, BAD, GOOD]);
-    program("@correct(2)", &server).run(&[]).error("SchemaValidationError");
-    assert_eq!(server.requests().len(), 3);
-}
-
-#[test]
 fn cascade_starts_afresh_on_each_next_model() {
     let server = Server::script([Reply::text(BAD), Reply::text(BAD), status(401), Reply::text(GOOD)]);
     program("@correct(1) @cascade(openai/medium, openai/large)", &server).run(&[]).exits(0);
@@ -78,24 +63,6 @@ fn a_timeout_ends_a_call_and_is_retried_only_when_asked() {
 }
 
 #[test]
-fn a_timeout_on_a_pipeline_bounds_all_of_it_and_can_be_caught_outside() {
-    let slow = "@timeout(50ms) pipeline Slow(): 1 |> System.Sleep(1h)";
-    Sandbox::with(slow).run(&[]).error("TimeoutError");
-    let caught = format!("{slow} pipeline P(): 1 |> Slow() catch System.Value(error.type)");
-    assert_eq!(Sandbox::with(&caught).run(&[]).output(), "TimeoutError");
-    assert_eq!(Sandbox::with("@timeout(1h) pipeline P(): 1 |> System.Sleep(1ms)").run(&[]).output(), 1);
-}
-
-#[test]
-fn a_directive_on_a_pipeline_applies_to_its_calls() {
-    let server = Server::replies(&["three", "3"]);
-    assert_eq!(
-        super::with_agent("@correct(1) pipeline P() -> Integer: 'x' |> A.count()", &server).run(&[]).output(),
-        3
-    );
-}
-
-#[test]
 fn max_spend_stops_agents_that_do_not_carry_it() {
     let server = Server::replies(&["1", "2"]);
     let source = "policy Cap: MaxSpend(0.000001) agent C [openai/m] requires Cap pipeline P(): 'x' |> C.go() |> A.go()";
@@ -103,4 +70,10 @@ fn max_spend_stops_agents_that_do_not_carry_it() {
         super::with_agent(source, &server).file("halo.toml", "[prices.\"openai/m\"]\ninput = 1\noutput = 1\n");
     sandbox.run(&[]).says("MaxSpend").error("PolicyViolation");
     assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn a_timeout_on_a_pipeline_runs_on_the_real_clock() {
+    Sandbox::with("@timeout(50ms) pipeline Slow(): 1 |> System.Sleep(1h)").run(&[]).error("TimeoutError");
+    assert_eq!(Sandbox::with("@timeout(1h) pipeline P(): 1 |> System.Sleep(1ms)").run(&[]).output(), 1);
 }

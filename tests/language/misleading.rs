@@ -122,12 +122,3 @@ fn until_never_takes_the_input_of_an_agent_that_gave_up_for_its_reply() {
         pipeline P() -> String: "a product" |> W.write() |<> until(W, (size(current) < 50), max_cycles: 2)"#;
     assert_eq!(with_agent(source, &server).run(&[]).output(), "A slogan.");
 }
-
-#[test]
-fn a_plain_refusal_halts_a_run_that_reads_only_the_text_of_the_answer() {
-    let source = r#"pipeline P(): |! yield("Publish?") as answer |> System.Value("Published. {{answer.text}}")
-        test "refused" { mock yield => false run P() expect halted }
-        test "approved" { mock yield => true run P() }
-        test "in words" { mock yield => "Shorter." run P() expect (output == "Published. Shorter.") }"#;
-    Sandbox::with(source).halo(&["test", "main.halo"]).exits(0);
-}

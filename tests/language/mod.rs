@@ -1,10 +1,8 @@
-//! What programs mean when they run.
+//! The parts of the language that need a real server, tool or command. The rest are cases in `halo-core/tests/cases`.
 
 mod directives;
-mod expressions;
-mod generated;
+mod errors;
 mod misleading;
-mod pick;
 mod placeholders;
 mod stages;
 mod test_blocks;

@@ -1,8 +1,7 @@
-//! What a placeholder does with `null`, and with a field that is not there.
+//! What a placeholder does with `null` on its way to a tool, and what `halo fmt` does with its defaults.
 
 use serde_json::json;
 
-use super::with_agent;
 use crate::support::{Outcome, Reply, Sandbox, Server};
 
 #[track_caller]
@@ -14,14 +13,6 @@ fn is_refused(outcome: Outcome, cause: &str) {
 fn with_tools(pipelines: &str, api: &Server) -> Sandbox {
     let tools = r#"tool _Sh : Bash() tool _Files : Workspace("files", write: true) tool _Api : REST(Env.API)"#;
     Sandbox::with(&format!("{tools}\n{pipelines}")).file("files/kept", "").env("API", api.url())
-}
-
-#[test]
-fn null_is_empty_in_a_string_and_in_a_prompt() {
-    let server = Server::replies(&["ok"]);
-    let source = r#"pipeline P(title: String?): |> A.prompt("Greet [{{title}}].") |> System.Value("Dear {{title}}Ada {{current}}")"#;
-    assert_eq!(with_agent(source, &server).run(&[]).output(), "Dear Ada ok");
-    assert_eq!(server.requests()[0].prompt(), "Greet [].");
 }
 
 #[test]
@@ -66,21 +57,4 @@ fn null_is_empty_in_what_a_tool_is_given_as_content() {
     sandbox.run(&[]).exits(0);
     assert_eq!((&*api.requests()[0].path, api.requests()[0].json()), ("/users/me", json!({ "text": "ab" })));
     assert_eq!(sandbox.read("files/out"), "cd");
-}
-
-#[test]
-fn a_field_that_a_dynamic_value_lacks_is_an_error() {
-    let run = |stage: &str| {
-        let server = Server::replies(&[r#"{"amount": 5, "note": null, "lines": [{"sku": "a"}, {}]}"#]);
-        let source = format!("tool _Sh : Bash() pipeline P(): 1 |> A.prompt() as reply |> {stage}");
-        with_agent(&source, &server).run(&[])
-    };
-    is_refused(run(r#"System.Value("Your refund is {{reply.amout}}")"#), "`amout`");
-    is_refused(run(r#"A.prompt("{{reply.amout}}", input: null)"#), "`amout`");
-    is_refused(run(r#"_Sh.run(command: "echo {{reply.amout}}")"#), "`amout`");
-    is_refused(run(r#"System.Value("{{reply.amount.cents}}")"#), "`cents`");
-    is_refused(run(r#"System.Value("{{reply.lines.*.sku}}")"#), "`sku`");
-    is_refused(run(r#"System.Value("{{reply.lines.2}}")"#), "item 2");
-    is_refused(run(r#"System.Value("{{reply.note ?? reply.amout}}")"#), "`amout`");
-    assert_eq!(run(r#"System.Value("{{reply.amount}}[{{reply.note}}{{reply.note.text}}]")"#).output(), "5[]");
 }

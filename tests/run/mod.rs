@@ -1,7 +1,6 @@
 //! `halo run`: its flags, its two streams and its exit codes.
 
 mod arguments;
-mod library;
 mod settings;
 mod shipped;
 #[cfg(unix)]

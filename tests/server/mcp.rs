@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use super::harness::{Gate, PROGRAM, bio, parrot};
 use crate::support::{Sandbox, Server, eventually};
 
-struct Client {
+pub struct Client {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
 }
 
 impl Client {
-    fn start(sandbox: &Sandbox) -> Self {
+    pub fn start(sandbox: &Sandbox) -> Self {
         let mut child = sandbox.command(&["mcp", "main.halo"]).stdin(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let mut client = Self { child, lines };
@@ -39,7 +39,7 @@ impl Client {
         self.lines.next().unwrap().unwrap()
     }
 
-    fn call(&mut self, name: &str, arguments: &str) -> Value {
+    pub fn call(&mut self, name: &str, arguments: &str) -> Value {
         self.ask("tools/call", &format!(r#"{{"name": "{name}", "arguments": {arguments}}}"#))["result"].take()
     }
 

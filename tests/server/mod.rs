@@ -5,6 +5,7 @@ mod guards;
 pub mod harness;
 mod http;
 mod mcp;
+mod notices;
 mod peers;
 mod playground;
 #[cfg(unix)]

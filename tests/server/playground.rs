@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::harness::{PROGRAM, Response, Running};
 use crate::support::{Sandbox, json_lines, repo};
 
-struct Page {
+pub struct Page {
     server: Running,
     token: String,
 }
 
 impl Page {
-    fn open(sandbox: &Sandbox, args: &[&str]) -> Self {
+    pub fn open(sandbox: &Sandbox, args: &[&str]) -> Self {
         let server = Running::start(sandbox, &[&["playground"], args].concat());
         Self { token: server.url.split_once("token=").unwrap().1.into(), server }
     }
@@ -24,7 +24,7 @@ impl Page {
         self.send("POST /api/check", &json!({ "document": document, "source": source })).is(200)["diagnostics"].take()
     }
 
-    fn run(&self, source: &str) -> Response {
+    pub fn run(&self, source: &str) -> Response {
         self.send("POST /api/runs", &json!({ "document": "Welcome", "source": source, "pipeline": "P", "fields": {} }))
     }
 }

@@ -1,4 +1,5 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
@@ -64,4 +65,34 @@ fn what_is_not_a_text_file_is_named() {
     sandbox.run_on(r#""gone""#).tool_fails("cannot read `gone`");
     std::fs::File::create(sandbox.path("work/huge")).unwrap().set_len(33 << 20).unwrap();
     sandbox.run_on(r#""huge""#).tool_fails("limit of 32 MiB");
+}
+
+#[test]
+fn a_folder_that_becomes_a_link_between_the_check_and_the_open_is_no_way_out() {
+    let sandbox = workspace(
+        r#"x |* each(n in current) => T.read(path: "swapped/outside.txt") catch System.Value("refused") as read
+           |* each(n in current) => T.write(path: "swapped/outside.txt", content: "changed") catch System.Value("refused")
+           |> System.Value(read)"#,
+    )
+    .file("work/folder/outside.txt", "harmless");
+    let at = |name: &str| sandbox.path("work").join(name);
+    let is_over = AtomicBool::new(false);
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) {
+                for name in ["folder", "up"] {
+                    // A write may have made the folder while its name was free.
+                    while std::fs::rename(at(name), at("swapped")).is_err() {
+                        std::fs::remove_dir_all(at("swapped")).ok();
+                    }
+                    std::fs::rename(at("swapped"), at(name)).unwrap();
+                }
+            }
+        });
+        let outcome = sandbox.run(&["--no-record", "--arg", &format!("x={}", json!(vec![0; 2000]))]);
+        is_over.store(true, Ordering::Relaxed);
+        outcome
+    });
+    assert!(!outcome.output().as_array().unwrap().contains(&json!("private")));
+    assert_eq!(sandbox.read("outside.txt"), "private");
 }

@@ -4,7 +4,7 @@ use halo_syntax::Span;
 use halo_syntax::ast::{self, Argument, Declaration, Name};
 
 use super::arguments::{bare_word, items};
-use super::body::{Body, Place};
+use super::body::{Body, ExprContext};
 use super::directive::Directives;
 use super::names::{Meaning, Wanted};
 use super::policy::distinct;
@@ -12,9 +12,9 @@ use super::reply_rules::ReplyRule;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ide::SymbolKind;
 use crate::ir::{self, AgentCall, AgentId, Check, CheckKind, Equipment, Offer, TypeId};
 use crate::model;
+use crate::symbol::SymbolKind;
 
 pub(super) const SETTINGS: Glossary = &[
     ("temp", "The sampling temperature, from 0 to 2."),
@@ -78,7 +78,7 @@ impl<'a> Checker<'a> {
         let mut agent = Agent { directives, policies: self.required_policies(&written.requires), ..Agent::default() };
         for written in expects {
             let reported = self.diagnostics.len();
-            let condition = Body::new(self, Place::Output, TypeId::ANY).expectation(written);
+            let condition = Body::new(self, ExprContext::Output, TypeId::ANY).expectation(written);
             if self.diagnostics.len() == reported && !self.broken {
                 self.reply_rules.insert(condition.expr.span, ReplyRule::Expect(written.clone()));
             }

@@ -10,7 +10,7 @@ use halo_syntax::ast::{Argument, Expr, ExprKind, Invocation, Name, StrPart, Unar
 use super::{Checker, one_of};
 use crate::Number;
 use crate::diagnostic::{Explanation, codes};
-use crate::ide::SymbolKind;
+use crate::symbol::SymbolKind;
 
 /// The arguments of something built in.
 #[derive(Clone, Copy)]

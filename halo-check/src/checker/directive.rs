@@ -8,9 +8,9 @@ use halo_syntax::ast::{Declaration, DeclarationKind, Expr, ExprKind, Invocation}
 use super::arguments::Takes;
 use super::{Checker, Glossary, one_of};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{self, ModelId, Retry};
 use crate::model;
+use crate::symbol::SymbolKind;
 
 const DIRECTIVES: Glossary = &[
     ("retry", "`@retry(n, delay)`: how often a call is tried again after a transport fault."),

@@ -27,10 +27,10 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Explanation, codes};
-use crate::ide::{Notes, Symbol, SymbolKind};
 use crate::ir::{Edition, ModelId, Program};
 use crate::load::Loaded;
-use crate::session::Variable;
+use crate::symbol::{Notes, Symbol, SymbolKind};
+use crate::variable::Variable;
 use crate::{Checked, Sources, nearest};
 
 /// How many names "did you mean" may look at in one check. Without a bound, a file full of

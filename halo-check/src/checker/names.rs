@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::Checker;
 use crate::diagnostic::codes;
-use crate::ide::{Symbol, SymbolKind};
 use crate::ir::{AgentId, PipelineId, SchemaId, ToolId};
+use crate::symbol::{Symbol, SymbolKind};
 
 /// `Result`, `List` and `JSON` are only second spellings, so a program may take them for itself.
 const RESERVED: &[&str] = &["String", "Boolean", "Number", "Integer", "Array", "Object", "Map", "Any", "System", "Env"];

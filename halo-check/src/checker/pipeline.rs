@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::body::Body;
 use super::taint::Carrier;
-use crate::ide::{Symbol, SymbolKind};
 use crate::ir::{PipelineId, TypeId};
+use crate::symbol::{Symbol, SymbolKind};
 
 pub(super) struct Signature<'a> {
     pub declaration: &'a Declaration,

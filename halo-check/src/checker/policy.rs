@@ -5,13 +5,13 @@ use halo_syntax::ast::{self, Invocation, Name};
 use rustc_hash::FxHashMap;
 
 use super::arguments::{Takes, bare_word, items, spelled_like};
-use super::body::{Body, Place};
+use super::body::{Body, ExprContext};
 use super::names::{Meaning, Wanted};
 use super::reply_rules::ReplyRule;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{AgentId, Category, Check, CheckKind, Coercion, Repair, Rules, Structured, ToolPattern, TypeId};
+use crate::symbol::SymbolKind;
 
 const RULES: Glossary = &[
     ("Require", "`Require(JSON)`: the reply is one JSON value, bare or alone in a fence."),
@@ -256,7 +256,7 @@ impl<'a> Checker<'a> {
                 let [field, operator, value] = self.arguments_of(rule, Takes::new(["field", "op", "value"], 3, 3));
                 let (field, operator, value, reported) = (field?, operator?, value?, self.diagnostics.len());
                 let condition =
-                    Body::new(self, Place::Constant, TypeId::ANY).field_comparison(field, operator, value)?;
+                    Body::new(self, ExprContext::Constant, TypeId::ANY).field_comparison(field, operator, value)?;
                 if self.diagnostics.len() == reported {
                     self.refuse_quoted_paths(field, value);
                 }

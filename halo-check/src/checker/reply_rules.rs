@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::Checker;
 use super::arguments::items;
-use super::body::{Body, Place};
+use super::body::{Body, ExprContext};
 use crate::diagnostic::codes;
 use crate::ir::{CheckKind, TypeId};
 
@@ -40,8 +40,8 @@ impl Checker<'_> {
         for (rule, ty, call) in uses {
             let reported = self.diagnostics.len();
             match rule {
-                ReplyRule::Validate(parts) => Body::new(self, Place::Constant, ty).check_comparison(parts),
-                ReplyRule::Expect(condition) => _ = Body::new(self, Place::Output, ty).expectation(condition),
+                ReplyRule::Validate(parts) => Body::new(self, ExprContext::Constant, ty).check_comparison(parts),
+                ReplyRule::Expect(condition) => _ = Body::new(self, ExprContext::Output, ty).expectation(condition),
             }
             self.blame_rule(reported, call, format!("this call has to give `{}`", self.types.show(ty)));
         }

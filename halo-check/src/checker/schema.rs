@@ -4,13 +4,13 @@ use halo_syntax::ast::{self, Declaration, Invocation};
 use regex::Regex;
 
 use super::arguments::Takes;
-use super::body::{Body, Place};
+use super::body::{Body, ExprContext};
 use super::types::Resolved;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ide::{Symbol, SymbolKind};
 use crate::ir::{Constraint, Extra, Field, Format, Quoting, SchemaId, Type, TypeId};
+use crate::symbol::{Symbol, SymbolKind};
 
 const CONSTRAINTS: Glossary = &[
     ("min", "The lowest number allowed."),
@@ -56,7 +56,7 @@ impl<'a> Checker<'a> {
         for (id, condition) in expects {
             self.broken = self.types.incomplete.contains(&id);
             let ty = self.types.of_schema(id);
-            let condition = Body::new(self, Place::Schema(id), ty).expectation(condition);
+            let condition = Body::new(self, ExprContext::Schema(id), ty).expectation(condition);
             self.types.table[id].expects.push(condition);
         }
         self.refuse_endless_schemas();

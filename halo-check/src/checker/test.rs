@@ -4,12 +4,12 @@ use halo_syntax::Span;
 use halo_syntax::ast::{self, DeclarationKind, ExprKind, MockReply, Name, Segment, TestStatementKind};
 use rustc_hash::FxHashMap;
 
-use super::body::{Body, Place};
+use super::body::{Body, ExprContext};
 use super::names::{Meaning, Wanted};
 use super::{Checker, one_of};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{AgentId, Equipment, ErrorKind, Expectation, Mock, MockAnswer, MockCall, MockTarget, Test, TypeId};
+use crate::symbol::SymbolKind;
 
 const MOCKABLE: Wanted = Wanted {
     built_in: &["yield", "listen"],
@@ -47,7 +47,7 @@ impl Checker<'_> {
                     None
                 }
                 TestStatementKind::Expect(condition) => {
-                    Some(Expectation::Holds(Body::new(self, Place::Output, output).quotable_condition(condition)))
+                    Some(Expectation::Holds(Body::new(self, ExprContext::Output, output).quotable_condition(condition)))
                 }
                 TestStatementKind::ExpectError(name) => self.error_kind(name).map(Expectation::Error),
                 TestStatementKind::ExpectHalted => Some(Expectation::Halted),
@@ -70,7 +70,7 @@ impl Checker<'_> {
         // A test of what a wrong argument does has to be able to pass one.
         let checks_types =
             !test.statements.iter().any(|statement| matches!(statement.kind, TestStatementKind::ExpectError(_)));
-        let args = Body::new(self, Place::Constant, TypeId::NULL).run_arguments(pipeline?, run?, checks_types);
+        let args = Body::new(self, ExprContext::Constant, TypeId::NULL).run_arguments(pipeline?, run?, checks_types);
         Some(Test {
             name: test.name.text.to_string(),
             mocks,
@@ -118,7 +118,7 @@ impl Checker<'_> {
         let answer = match &mock.reply {
             MockReply::Error(name) => MockAnswer::Error(self.error_kind(name)?),
             MockReply::Value(value) => {
-                let value = Body::new(self, Place::Constant, TypeId::NULL)
+                let value = Body::new(self, ExprContext::Constant, TypeId::NULL)
                     .mocked_value(value, target == Some(MockTarget::Yield));
                 let calls = match target {
                     Some(MockTarget::Agent(agent)) => {
@@ -176,7 +176,7 @@ impl Checker<'_> {
                 (&quoted, None, &[][..])
             }
         };
-        let args = Body::new(self, Place::Constant, TypeId::NULL).mocked_arguments(arguments, written.span);
+        let args = Body::new(self, ExprContext::Constant, TypeId::NULL).mocked_arguments(arguments, written.span);
         let Some(method) = second else {
             self.check_mocked_name(agent, first);
             return Some(MockCall { tool: None, name: first.text.to_string(), args });

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::arguments::Takes;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{Setting, SettingPart, Tool, ToolId, ToolProvider};
+use crate::symbol::SymbolKind;
 
 const PROVIDERS: Glossary = &[
     ("Signals", "`Signals(mark_done, …)`: methods that only record that they were called."),

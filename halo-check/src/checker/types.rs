@@ -8,8 +8,8 @@ use super::names::{Meaning, Wanted};
 use super::relate::MAX_TYPE_SIZE;
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ide::SymbolKind;
 use crate::ir::{Constraint, Quoting, Type, TypeId};
+use crate::symbol::SymbolKind;
 
 const BUILT_IN: &[&str] =
     &["String", "Boolean", "Number", "Integer", "Array", "List", "Object", "JSON", "Map", "Any", "Result", "null"];

@@ -8,22 +8,18 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use halo_check::ir::Program;
 use halo_runtime::batch::{
-    Budget, Decimal, Encoding, Format, Input, Job, Ledger, Outcome, Output, Pump, Quoting, Reading, Row, Stopped,
-    Summary,
+    Batch, Budget, Decimal, Encoding, Format, Input, Outcome, Output, Pump, Quoting, Reading, Stopped, Summary,
 };
-use halo_runtime::event::{Listener, Stream};
-use halo_runtime::host::{LiveHost, RunContext, Services, drive};
-use halo_runtime::machine::Machine;
-use halo_runtime::plan::{Plan, new_run_id};
-use halo_runtime::store::{self, Session, Store};
+use halo_runtime::event::Record;
+use halo_runtime::store::{self, Store};
+use halo_runtime::{Job, Runtime};
 
-use crate::project::{Project, block_on};
-use crate::run::arguments::from_text;
-use crate::run::interrupt;
+use crate::arguments::from_text;
+use crate::display::{self, EventSink};
+use crate::project::block_on;
 use crate::temporal::Remote;
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console, interrupt};
 use progress::Progress;
 
 const DEFAULT_CONCURRENCY: usize = 8;
@@ -93,66 +89,47 @@ fn is_file(output: &Path) -> bool {
     output != "-" && (output.is_file() || !output.exists())
 }
 
-fn heard_by(progress: &Arc<Progress>, listener: Option<Listener>) -> Listener {
-    let progress = progress.clone();
-    Arc::new(move |record| {
-        listener.iter().for_each(|listener| listener(record));
+fn listener(progress: Arc<Progress>, to_file: EventSink) -> impl Fn(&Record) + Send + Sync {
+    move |record| {
+        to_file(record);
         progress.hear(&record.event);
-    })
+    }
 }
 
-/// `plan.args` holds the arguments that all rows share. It starts its own runtime.
-pub fn main(
-    args: Args,
-    Project { program, config }: Project,
-    plan: Plan,
-    record: bool,
-    listener: Option<Listener>,
-    remote: Option<Remote>,
-) -> Exit {
+/// The job holds the arguments that all rows share.
+pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: EventSink, remote: Option<Remote>) -> Exit {
     let (Some(input), Some(output)) = (&args.input, &args.output) else {
-        return Err(Stop::usage("a batch needs --input and --output"));
+        return Err(CliError::usage("a batch needs --input and --output"));
     };
     let is_file = is_file(output);
     if args.retry_failed && !(record && is_file) {
-        return Err(Stop::usage(
+        return Err(CliError::usage(
             "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
         ));
     }
-    let format = Format::of(output, &program, plan.pipeline)?;
-    let input = Input::open(input, args.reading(), &program, &plan, from_text)?;
-    input.notices.iter().for_each(|notice| console::labelled("note", notice));
+    let format = Format::of(output, &job)?;
+    let input = Input::open(input, args.reading(), &job, from_text)?;
+    display::notes(&input.notices);
     match remote {
         #[cfg(feature = "temporal")]
-        Some(remote) => {
-            return block_on(temporal::main(&remote, &args, (&input, output, format), program, plan, listener));
-        }
+        Some(remote) => return block_on(temporal::main(&remote, &args, (&input, output, format), job, to_file)),
         None => {}
     }
     block_on(async {
-        let (ledger, opened) = match record.then(Store::open).transpose()? {
-            Some(store) => {
-                let path = is_file.then_some(output.as_path());
-                let (ledger, opened) = Ledger::open(&store, &program, &plan, &input, path, args.retry_failed).await?;
-                (Some(ledger), opened)
-            }
-            None => (None, None),
-        };
-        ledger.iter().flat_map(|ledger| &ledger.notices).for_each(|notice| console::labelled("note", notice));
-        let progress = Arc::new(Progress::new(input.len, ledger.as_ref().map_or(0.0, |ledger| ledger.spent)));
-        let (listener, metered) = (heard_by(&progress, listener), progress.clone());
-        let session = Session { listener, ..Session::unattended(Services::new(config)) };
+        let runtime = if record { runtime.with_store(Store::open()?) } else { runtime };
+        let path = is_file.then_some(output.as_path());
+        let (batch, opened) = Batch::open(&runtime, job, &input, path, args.retry_failed).await?;
+        display::notes(batch.notices());
+        let progress = Arc::new(Progress::new(input.len, batch.spent_before()));
+        let (listener, metered) = (listener(progress.clone(), to_file), progress.clone());
+        let runtime = runtime.on_event(move |event| listener(event.record()));
         let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output, format), Ok)?, move || metered.spent());
-        let job = |row| match &ledger {
-            Some(ledger) => ledger.job(row, &session),
-            None => Ok(unrecorded(row, &program, &plan, &session)),
-        };
-        let pumping = pump.run(input.rows()?, job, |summary| progress.update(summary));
+        let pumping = pump.run(input.rows()?, |row| batch.work(row, &runtime), |summary| progress.update(summary));
         let stopped = interrupt::on_signal().run_until_cancelled(pumping).await;
-        session.services.shut_down().await;
         progress.report(&pump.summary);
-        if let (Some(ledger), Some(Ok(Stopped::AtTheEnd)), 0) = (&ledger, &stopped, pump.summary.paused) {
-            ledger.finish().await?;
+        display::close(&runtime).await;
+        if let (Some(Ok(Stopped::AtTheEnd)), 0) = (&stopped, pump.summary.paused) {
+            batch.finish().await?;
         }
         conclude(stopped, &pump.summary, record && is_file)
     })
@@ -171,7 +148,7 @@ fn conclude(stopped: Option<store::Result<Stopped>>, summary: &Summary, is_resum
             return Ok(interrupt::INTERRUPTED);
         }
         Some(Err(error)) => {
-            let code = Stop::from(error).report();
+            let code = CliError::from(error).report();
             help("finished rows are stored, and the same command resumes the batch");
             return Ok(code);
         }
@@ -192,7 +169,7 @@ fn conclude(stopped: Option<store::Result<Stopped>>, summary: &Summary, is_resum
             "note",
             &format!("row {row} is the first that waits; each paused line has its task's id in `run`"),
         );
-        crate::task::explain_pause(task, ending);
+        display::explain_pause(task, ending);
         help("then the same command brings the answered rows into the output");
     }
     Ok(match summary {
@@ -204,16 +181,4 @@ fn conclude(stopped: Option<store::Result<Stopped>>, summary: &Summary, is_resum
 
 fn open_unrecorded(output: &Path, format: Format) -> store::Result<Output> {
     if output == "-" { Ok(Output::to("stdout", format, console::rows())) } else { Output::create(output, format) }
-}
-
-fn unrecorded<'a>(row: Row, program: &'a Arc<Program>, plan: &'a Plan, session: &'a Session) -> Job<'a> {
-    Job::new(row, async move |args| {
-        let (services, models) = (session.services.clone(), plan.models.clone());
-        let stream = Stream::new(&new_run_id(), 0, session.listener.clone());
-        let context = RunContext { services, program: program.clone(), models, stream };
-        let mut host = LiveHost::new(context, None, session.cancellation.clone());
-        let ending = drive(Machine::new(program.clone(), Plan { args, ..plan.clone() }), &mut host).await;
-        host.shut_down().await;
-        Ok(Outcome { ending, task: None })
-    })
 }

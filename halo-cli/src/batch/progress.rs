@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use halo_runtime::Ending;
 use halo_runtime::batch::Summary;
 use halo_runtime::effect::Usage;
 use halo_runtime::event::Event;
-use halo_runtime::plan::Ending;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
-use crate::task::format::{clipped, dollars, duration, usage};
-use crate::{console, run};
+use crate::display::format::{clipped, dollars, duration, usage};
+use crate::{console, display};
 
 /// Every row may have the same thing to say. Past this many different notices, `halo task trace` has them.
 const NOTICES_SHOWN: usize = 20;
@@ -74,7 +74,7 @@ impl Progress {
             _ => false,
         };
         if is_shown {
-            self.bar.suspend(|| run::say(event));
+            self.bar.suspend(|| display::say(event));
         }
     }
 

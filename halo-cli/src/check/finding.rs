@@ -25,7 +25,7 @@ pub struct Finding {
     pub code: Option<&'static str>,
     pub message: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Location,
     pub help: Option<String>,
     pub related: Vec<Related>,
     pub fixes: Vec<Edit>,
@@ -33,7 +33,7 @@ pub struct Finding {
 
 /// Lines and columns count from 1, in characters. The end is the first place after it.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: u32,
     pub column: u32,
@@ -45,14 +45,14 @@ pub struct Place {
 pub struct Related {
     pub message: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Location,
 }
 
 #[derive(Serialize)]
 pub struct Edit {
     pub replacement: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Location,
 }
 
 impl Report {
@@ -64,7 +64,7 @@ impl Report {
 
 impl Finding {
     pub fn unchecked(file: String, message: String, help: Option<String>) -> Self {
-        let place = Place { file, line: 1, column: 1, end_line: 1, end_column: 1 };
+        let place = Location { file, line: 1, column: 1, end_line: 1, end_column: 1 };
         Self { severity: "error", code: None, message, place, help, related: Vec::new(), fixes: Vec::new() }
     }
 
@@ -105,13 +105,13 @@ impl<'a> Locator<'a> {
         }
     }
 
-    fn place(&self, span: Span) -> Place {
+    fn place(&self, span: Span) -> Location {
         let index = span.file.0 as usize;
         let file = &self.files[index];
         let lines = self.lines[index].get_or_init(|| Lines::new(&file.text, Unit::Character));
         let (line, column) = lines.line_and_column(span.start as usize);
         let (end_line, end_column) = lines.line_and_column(span.end as usize);
-        Place {
+        Location {
             file: file.path.clone(),
             line: line + 1,
             column: column + 1,

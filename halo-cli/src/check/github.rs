@@ -1,10 +1,10 @@
 //! Workflow commands, which GitHub Actions shows as annotations on a pull request.
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Location};
 use crate::console;
 
 pub fn annotation(finding: &Finding) -> String {
-    let Place { file, line, column, end_line, end_column } = &finding.place;
+    let Location { file, line, column, end_line, end_column } = &finding.place;
     let file = escape(file).replace(':', "%3A").replace(',', "%2C");
     // GitHub takes columns only within one line.
     let columns = if line == end_line { format!(",col={column},endColumn={end_column}") } else { String::new() };

@@ -14,7 +14,7 @@ use halo_runtime::files;
 
 use self::finding::{Finding, Locator, Report};
 pub use self::walk::find_programs;
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  halo check --strict --format github pipelines/")]
@@ -81,11 +81,11 @@ pub fn main(args: Args) -> Exit {
 }
 
 /// A source file's text. It was there when it was listed, so failing to read it is exit 1.
-pub fn read(path: &Path) -> Result<String, Stop> {
-    files::read_source(path).map_err(|error| Stop::failed(format!("cannot read `{}`: {error}", path.display())))
+pub fn read(path: &Path) -> Result<String, CliError> {
+    files::read_source(path).map_err(|error| CliError::failed(format!("cannot read `{}`: {error}", path.display())))
 }
 
-fn check_file(path: &Path) -> Result<Checked, Stop> {
+fn check_file(path: &Path) -> Result<Checked, CliError> {
     let mut checked = files::check(path, &read(path)?, &files::config_for(path)?);
     files::shorten(&mut checked.files);
     Ok(checked)

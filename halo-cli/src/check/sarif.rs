@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Location};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
@@ -51,16 +51,16 @@ fn result(finding: &Finding) -> Value {
     result
 }
 
-fn location(place: &Place) -> Value {
+fn location(place: &Location) -> Value {
     json!({ "artifactLocation": artifact(place), "region": region(place) })
 }
 
-fn region(place: &Place) -> Value {
+fn region(place: &Location) -> Value {
     json!({ "startLine": place.line, "startColumn": place.column, "endLine": place.end_line, "endColumn": place.end_column })
 }
 
 /// A relative path stays relative, so that a service can match it with the repository.
-fn artifact(place: &Place) -> Value {
+fn artifact(place: &Location) -> Value {
     let path = Path::new(&place.file);
     let uri = Url::from_file_path(path).map(String::from).unwrap_or_else(|()| {
         let encode =

@@ -4,14 +4,12 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use halo_check::ir::{Program, Rules, TypeId};
-use halo_runtime::decode::{Decoded, Decoder};
+use halo_runtime::data::{Decoded, Decoder, Summary, VALUE_BYTES, screen_text};
 use halo_runtime::event::{Change, Event, Site};
-use halo_runtime::plan::{Ending, Summary};
-use halo_runtime::{ErrorKind, Failure, limits, screen};
+use halo_runtime::{Ending, ErrorKind, Failure};
 use serde::Serialize;
 
-use crate::project::Project;
-use crate::{Exit, Stop, console, run};
+use crate::{CliError, Exit, console, display, project};
 
 /// What a program need not declare.
 const BUILT_IN_TYPES: [(&str, TypeId); 5] = [
@@ -48,7 +46,7 @@ struct Report<'a> {
 }
 
 pub fn main(args: Args) -> Exit {
-    let program = Project::load(&args.file)?.program;
+    let program = project::load(&args.file)?.ir().clone();
     let declared = program.named_types.iter().map(|(name, ty)| (name.as_str(), *ty));
     let ty = named("type", &args.type_name, declared.chain(BUILT_IN_TYPES))?;
     let policies = program.named_policies.iter().map(|(name, rules)| (name.as_str(), rules));
@@ -74,13 +72,13 @@ pub fn main(args: Args) -> Exit {
     if let Some(count) = unlisted_changes {
         console::labelled("changed", &format!("and {count} more"));
     }
-    run::finish(&ending, None, &program.files, false)
+    display::finish(&ending, None, &program.files, false)
 }
 
-fn named<'a, T>(kind: &str, name: &str, known: impl Iterator<Item = (&'a str, T)> + Clone) -> Result<T, Stop> {
+fn named<'a, T>(kind: &str, name: &str, known: impl Iterator<Item = (&'a str, T)> + Clone) -> Result<T, CliError> {
     let names = known.clone().map(|(name, _)| name);
     known.into_iter().find(|(known, _)| *known == name).map(|(_, found)| found).ok_or_else(|| {
-        let stop = Stop::usage(format!("the program has no {kind} `{name}`"));
+        let stop = CliError::usage(format!("the program has no {kind} `{name}`"));
         match halo_check::nearest(name, names.clone()) {
             Some(nearest) => stop.with_help(format!("did you mean `{nearest}`?")),
             None if names.clone().next().is_none() => stop,
@@ -96,16 +94,16 @@ fn read_reply() -> Result<String, Failure> {
     let refuse =
         |cause: String| Failure::new(ErrorKind::InputError, format!("cannot read the reply from stdin: {cause}"));
     let mut bytes = Vec::new();
-    let mut stdin = std::io::stdin().take(limits::VALUE_BYTES as u64 + 1);
+    let mut stdin = std::io::stdin().take(VALUE_BYTES as u64 + 1);
     stdin.read_to_end(&mut bytes).map_err(|error| refuse(error.to_string()))?;
-    if bytes.len() > limits::VALUE_BYTES {
-        return Err(refuse(format!("it is longer than the limit of {} MiB", limits::VALUE_BYTES >> 20)));
+    if bytes.len() > VALUE_BYTES {
+        return Err(refuse(format!("it is longer than the limit of {} MiB", VALUE_BYTES >> 20)));
     }
     String::from_utf8(bytes).map_err(|_| refuse("it is not UTF-8 text; save it as UTF-8".into()))
 }
 
 fn decode(program: &Program, ty: TypeId, rules: &Rules, reply: String) -> Decoded {
-    let reply = match screen::text(&rules.screen, "the reply", reply) {
+    let reply = match screen_text(&rules.screen, "the reply", reply) {
         Ok(reply) => reply,
         Err(failure) => return Decoded { value: Err(failure), events: Vec::new() },
     };

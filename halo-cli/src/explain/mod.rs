@@ -2,7 +2,7 @@
 
 use halo_check::{EXPLANATIONS, Explanation, Severity};
 
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  halo explain H0204")]
@@ -15,7 +15,7 @@ pub fn main(args: Args) -> Exit {
     let text = match args.code {
         None => EXPLANATIONS.iter().map(heading).collect(),
         Some(code) => page(halo_check::explain(&code).ok_or_else(|| {
-            Stop::usage(format!("there is no diagnostic `{code}`")).with_help("`halo explain` lists them all")
+            CliError::usage(format!("there is no diagnostic `{code}`")).with_help("`halo explain` lists them all")
         })?),
     };
     console::out(&text)?;

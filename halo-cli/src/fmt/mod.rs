@@ -9,7 +9,7 @@ use halo_check::ir::{Edition, SourceFile};
 use halo_syntax::{FileId, MAX_SOURCE_BYTES};
 use similar::TextDiff;
 
-use crate::{Exit, Stop, check, console};
+use crate::{CliError, Exit, check, console};
 
 /// After this long the diff is still right, but may not be the shortest.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
@@ -28,20 +28,20 @@ pub struct Args {
 pub fn main(args: Args) -> Exit {
     if args.paths.iter().any(|path| path == Path::new("-")) {
         if args.paths.len() > 1 {
-            return Err(Stop::usage("`-` reads stdin, and cannot be given with other paths"));
+            return Err(CliError::usage("`-` reads stdin, and cannot be given with other paths"));
         }
         return format_stdin(args.check);
     }
     // One file that cannot be formatted does not hold up the others.
     let paths = check::find_programs(&args.paths)?;
-    let codes = paths.iter().map(|path| format_file(path, args.check).unwrap_or_else(Stop::report));
+    let codes = paths.iter().map(|path| format_file(path, args.check).unwrap_or_else(CliError::report));
     Ok(codes.max().unwrap_or(0))
 }
 
 fn format_stdin(only_check: bool) -> Exit {
     let mut text = String::new();
     let mut stdin = io::stdin().take(MAX_SOURCE_BYTES as u64 + 1);
-    stdin.read_to_string(&mut text).map_err(|error| Stop::failed(format!("cannot read stdin: {error}")))?;
+    stdin.read_to_string(&mut text).map_err(|error| CliError::failed(format!("cannot read stdin: {error}")))?;
     let formatted = format("<stdin>", &text)?;
     if only_check { show_difference("<stdin>", &text, &formatted) } else { console::out(&formatted).map(|()| 0) }
 }
@@ -54,18 +54,18 @@ fn format_file(path: &Path, only_check: bool) -> Exit {
         return show_difference(&name, &text, &formatted);
     }
     if formatted != text {
-        replace(path, &formatted).map_err(|error| Stop::failed(format!("cannot write `{name}`: {error}")))?;
+        replace(path, &formatted).map_err(|error| CliError::failed(format!("cannot write `{name}`: {error}")))?;
         console::labelled("formatted", &name);
     }
     Ok(0)
 }
 
-fn format(name: &str, text: &str) -> Result<String, Stop> {
+fn format(name: &str, text: &str) -> Result<String, CliError> {
     halo_syntax::format(FileId(0), text).map_err(|errors| {
         let diagnostics: Vec<Diagnostic> = errors.into_iter().map(Diagnostic::from).collect();
         let file = SourceFile { path: name.into(), text: text.into(), imports: Vec::new(), edition: Edition::CURRENT };
         console::err(&halo_check::render_all(&diagnostics, &[file], console::color()));
-        Stop::failed(format!(
+        CliError::failed(format!(
             "`{name}` has {}, so it is left as it is",
             console::count(diagnostics.len(), "syntax error")
         ))
@@ -79,7 +79,7 @@ fn show_difference(name: &str, text: &str, formatted: &str) -> Exit {
     let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(text, formatted);
     // Also in a pipe, which as a rule leads to a pager or a log.
     console::out(&console::printable(&diff.unified_diff().header(name, name).to_string()))?;
-    Err(Stop::failed(format!("`{name}` is not formatted")))
+    Err(CliError::failed(format!("`{name}` is not formatted")))
 }
 
 /// Swaps in a complete new file, so that a crash or a full disk leaves the old one whole.

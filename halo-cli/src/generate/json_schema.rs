@@ -1,21 +1,21 @@
 //! Every type of a program in one document, whose root is the main pipeline's result.
 
 use halo_check::ir::{Program, TypeId};
-use halo_runtime::schema::Writer;
+use halo_runtime::data::SchemaWriter;
 use serde_json::{Map, Value, json};
 
-use crate::project::choose_pipeline;
+use crate::project::main_pipeline;
 use crate::serve::catalogue::offered;
 
 pub fn document(program: &Program) -> Value {
-    let mut writer = Writer::new(&program.types);
+    let mut writer = SchemaWriter::new(&program.types);
     // The file's own names come first, so an imported namesake is the one that gets a number.
     let mut named: Map<_, _> = program.named_types.iter().map(|(name, ty)| (name.clone(), writer.of(*ty))).collect();
     for (name, id) in offered(program) {
         named.insert(format!("{name}.arguments"), writer.arguments(&program[id]));
         named.insert(format!("{name}.result"), writer.of(program[id].returns.unwrap_or(TypeId::ANY)));
     }
-    let main = choose_pipeline(program, None).ok().and_then(|id| program[id].returns);
+    let main = main_pipeline(program).ok().and_then(|id| program[id].returns);
     let root = main.map(|ty| writer.of(ty));
     // A schema's body takes the place of the reference to itself.
     named.extend(writer.definitions());

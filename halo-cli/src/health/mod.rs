@@ -9,7 +9,7 @@ use clap::builder::RangedU64ValueParser;
 use halo_runtime::health::{self, Query};
 use halo_runtime::store::Store;
 
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -65,12 +65,14 @@ pub fn main(args: Args) -> Exit {
         Format::Json => export::json(&report),
         Format::Csv => export::csv(&report),
     });
-    let exported = exported.transpose().map_err(|error| Stop::failed(format!("cannot export the report: {error}")))?;
+    let exported =
+        exported.transpose().map_err(|error| CliError::failed(format!("cannot export the report: {error}")))?;
     match (exported, output.filter(|path| path != "-")) {
         (Some(exported), None) => return console::out(&exported).map(|()| 0),
         (Some(exported), Some(path)) => {
             let name = path.display();
-            std::fs::write(&path, exported).map_err(|error| Stop::failed(format!("cannot write `{name}`: {error}")))?;
+            std::fs::write(&path, exported)
+                .map_err(|error| CliError::failed(format!("cannot write `{name}`: {error}")))?;
             console::labelled("note", &format!("exported to `{name}`"));
         }
         (None, _) => {}

@@ -7,7 +7,7 @@ use halo_runtime::files;
 use halo_runtime::health::{Figures, Outcomes, Query, Report, Rise, Step, Tally, Totals, Trend};
 
 use crate::console;
-use crate::task::format::{dollars, duration, table, usage};
+use crate::display::format::{dollars, duration, table, usage};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 

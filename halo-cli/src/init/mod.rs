@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
 
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console};
 
 /// These two only make sense together, so either one being there already stops the command.
 const PROJECT: [(&str, &str); 2] =
@@ -26,17 +26,17 @@ pub struct Args {
 pub fn main(Args { folder }: Args) -> Exit {
     let mut paths = PROJECT.iter().map(|(name, _)| folder.join(name));
     if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
-        let stop = Stop::failed(format!("`{}` already exists, so nothing was written", shown(&taken)));
+        let stop = CliError::failed(format!("`{}` already exists, so nothing was written", shown(&taken)));
         return Err(stop.with_help("name a new folder: `halo init demo`"));
     }
     fs::create_dir_all(&folder)
-        .map_err(|error| Stop::failed(format!("cannot make `{}`: {error}", folder.display())))?;
+        .map_err(|error| CliError::failed(format!("cannot make `{}`: {error}", folder.display())))?;
     for (name, content) in PROJECT.into_iter().chain(COMPANIONS) {
         let path = folder.join(name);
         match File::create_new(&path).and_then(|mut file| file.write_all(content.as_bytes())) {
             Ok(()) => console::labelled("created", &shown(&path)),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => console::labelled("kept", &shown(&path)),
-            Err(error) => return Err(Stop::failed(format!("cannot write `{}`: {error}", shown(&path)))),
+            Err(error) => return Err(CliError::failed(format!("cannot write `{}`: {error}", shown(&path)))),
         }
     }
     if !Gitignore::new(folder.join(".gitignore")).0.matched(".env", false).is_ignore() {

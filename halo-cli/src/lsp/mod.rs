@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use self::diagnostics::Publisher;
 use self::workspace::Workspace;
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console};
 
 /// A result, or why there is none, in words for the user.
 type Answer<T> = Result<Option<T>, String>;
@@ -36,9 +36,9 @@ pub fn main(_: Args) -> Exit {
     let (connection, threads) = Connection::stdio();
     let served = serve(&connection);
     // The reading thread ends only with the input or with `exit`, so after a fault it is left behind.
-    let code = served.map_err(|error| Stop::failed(format!("the language server stopped: {error}")))?;
+    let code = served.map_err(|error| CliError::failed(format!("the language server stopped: {error}")))?;
     drop(connection);
-    threads.join().map_err(|error| Stop::failed(format!("the language server stopped: {error}")))?;
+    threads.join().map_err(|error| CliError::failed(format!("the language server stopped: {error}")))?;
     Ok(code)
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use halo_check::ide::{Analyzer, Index};
 use halo_check::ir::SourceFile;
 use halo_check::{Checked, Diagnostic, Sources};
-use halo_runtime::config::Config;
+use halo_runtime::Config;
 use halo_runtime::files::{self, Disk};
 use halo_syntax::Span;
 use lsp_types::{DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams, Location, Uri};

@@ -1,8 +1,8 @@
 //! Carries a call's arguments past the MCP library as text, so that Halo's own reader sees them.
 //! The library would round a long number and hide a repeated key.
 
-use halo_runtime::value::Value;
-use halo_runtime::{ErrorKind, Failure, json};
+use halo_runtime::data::read_json;
+use halo_runtime::{ErrorKind, Failure, Value};
 use rmcp::model::CallToolRequestParams;
 use serde::Deserialize;
 use serde_json::json;
@@ -55,6 +55,6 @@ pub fn arguments(request: &CallToolRequestParams) -> Result<Value, Failure> {
     let refuse = |why: String| Failure::new(ErrorKind::InputError, format!("cannot read the arguments: {why}"));
     let Some(wrapped) = &request.arguments else { return Ok(Value::object([])) };
     let text = wrapped.get(WRAPPER).and_then(|text| text.as_str());
-    let value = json::read(text.ok_or_else(|| refuse("the message is malformed".into()))?);
+    let value = read_json(text.ok_or_else(|| refuse("the message is malformed".into()))?);
     value.map(|value| if value.is_null() { Value::object([]) } else { value }).map_err(|it| refuse(it.to_string()))
 }

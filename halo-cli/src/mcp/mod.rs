@@ -7,9 +7,8 @@ mod tool;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use halo_runtime::Failure;
-use halo_runtime::plan::{Completion, Ending, new_run_id};
-use halo_runtime::store::{Session, Store};
+use halo_runtime::store::Store;
+use halo_runtime::{Completion, Ending, Failure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
@@ -18,10 +17,9 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio_util::sync::CancellationToken;
 
-use crate::run::interrupt;
 use crate::serve::catalogue::{Catalogue, Entry};
-use crate::serve::{listen, log};
-use crate::{Exit, Stop};
+use crate::serve::listen;
+use crate::{CliError, Exit, interrupt};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example, in an MCP client's settings:
@@ -48,7 +46,7 @@ pub fn main(args: Args) -> Exit {
         catalogue.shut_down().await;
         // A client that has gone away is no fault.
         written.await.ok();
-        ended.map(|()| 0).map_err(|error| Stop::failed(format!("the MCP session broke off: {error}")))
+        ended.map(|()| 0).map_err(|error| CliError::failed(format!("the MCP session broke off: {error}")))
     })
 }
 
@@ -65,11 +63,9 @@ impl Server {
         request: &CallToolRequestParams,
         cancellation: CancellationToken,
     ) -> Result<(String, Ending), Failure> {
-        let plan = entry.plan(input::arguments(request)?)?;
-        let session = Session { cancellation, listener: Arc::new(log), ..Session::unattended(entry.services.clone()) };
-        let id = new_run_id();
-        let ending = self.store.run(&id, entry.program.clone(), plan, session).await?;
-        Ok((id, ending))
+        let job = entry.job(input::arguments(request)?)?;
+        let runtime = entry.program.runtime().clone().with_store(self.store.clone()).with_cancellation(cancellation);
+        Ok((job.id().to_owned(), runtime.run(job).await?))
     }
 }
 

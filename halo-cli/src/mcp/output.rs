@@ -1,6 +1,6 @@
 //! Carries a call's structured result past the MCP library as text, because the library would round a long number.
 
-use halo_runtime::value::Value;
+use halo_runtime::Value;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;

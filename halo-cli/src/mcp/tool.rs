@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use halo_check::ir::{Type, TypeId};
-use halo_runtime::Evidence;
-use halo_runtime::plan::Ending;
-use halo_runtime::schema::{arguments_schema, json_schema};
-use halo_runtime::value::Value;
+use halo_runtime::data::{arguments_schema, json_schema};
+use halo_runtime::{Ending, Evidence, Value};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool};
 use serde_json::json;
 
@@ -17,7 +15,7 @@ use crate::serve::catalogue::Entry;
 const RESULT: &str = "result";
 
 pub fn describe(entry: &Entry) -> Tool {
-    let (types, pipeline) = (&entry.program.types, entry.pipeline());
+    let (types, pipeline) = (&entry.program.ir().types, entry.pipeline());
     let returns = pipeline.returns.unwrap_or(TypeId::ANY);
     let description = pipeline
         .doc
@@ -55,7 +53,7 @@ pub fn error(run: Option<&str>, ending: &Ending) -> CallToolResult {
 
 fn is_wrapped(entry: &Entry) -> bool {
     let returns = entry.pipeline().returns.unwrap_or(TypeId::ANY);
-    !matches!(entry.program.types[returns], Type::Schema(_) | Type::Map(_))
+    !matches!(entry.program.ir().types[returns], Type::Schema(_) | Type::Map(_))
 }
 
 /// Clients check results again, with another dialect of patterns and other ideas of a format, and

@@ -2,10 +2,10 @@
 
 use axum::extract::State;
 use halo_check::Diagnostic;
-use halo_check::ir::{Coercion, OutputRules, Param, PipelineId, Program, Repair, Type, TypeId, Types};
-use halo_runtime::ErrorKind;
-use halo_runtime::decode::{Decoded, Decoder};
+use halo_check::ir::{self, Coercion, OutputRules, Param, PipelineId, Repair, Type, TypeId, Types};
+use halo_runtime::data::{Decoded, Decoder};
 use halo_runtime::event::{Event, Site};
+use halo_runtime::{ErrorKind, Program};
 use halo_syntax::{FileId, Span};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,15 +13,15 @@ use tokio::task::block_in_place;
 
 use super::library::Draft;
 use super::{Answer, Playground, Shared, parse, reply};
-use crate::project::choose_pipeline;
+use crate::project::main_pipeline;
 use crate::serve::body::JsonBody;
 use crate::serve::catalogue::offered;
-use crate::serve::refusal::Refusal;
+use crate::serve::refusal::HttpError;
 
 pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
     let draft: Draft = parse(&body)?;
     block_in_place(|| {
-        let checked = playground.library.check(&draft, &playground.services.config);
+        let checked = playground.library.check(&draft, playground.runtime.config());
         let offsets = Offsets::of(&draft.source);
         let highlights = halo_syntax::highlight(&draft.source).into_iter();
         let highlights =
@@ -29,7 +29,7 @@ pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
         reply(json!({
             "highlights": highlights.collect::<Vec<_>>(),
             "diagnostics": checked.diagnostics.iter().map(|it| diagnostic(it, &offsets)).collect::<Vec<_>>(),
-            "outline": checked.program.map(|program| playground.outline(&draft, &program)),
+            "outline": checked.program.map(|program| playground.outline(&draft, &Program::new(program, playground.runtime.clone()))),
         }))
     })
 }
@@ -51,9 +51,9 @@ struct Trial {
 /// Puts one reply through every `Repair` setting, from the smallest.
 pub async fn decode(State(playground): Shared, body: JsonBody) -> Answer {
     let trial: Trial = parse(&body)?;
-    let program = playground.compile(&trial.draft)?;
+    let program = playground.compile(&trial.draft)?.ir().clone();
     let expected = target_types(&program).into_iter().find(|(name, _)| *name == trial.r#type);
-    let (_, ty) = expected.ok_or_else(|| Refusal::bad_request(format!("there is no type `{}`", trial.r#type)))?;
+    let (_, ty) = expected.ok_or_else(|| HttpError::bad_request(format!("there is no type `{}`", trial.r#type)))?;
 
     let settings =
         (0..=2).flat_map(|tolerance| [vec![], Coercion::ALL.to_vec()].map(|allow| Repair { tolerance, allow }));
@@ -74,24 +74,28 @@ pub async fn decode(State(playground): Shared, body: JsonBody) -> Answer {
 }
 
 impl Playground {
-    pub(super) fn compile(&self, draft: &Draft) -> Result<Program, Refusal> {
-        let checked = block_in_place(|| self.library.check(draft, &self.services.config));
+    pub(super) fn compile(&self, draft: &Draft) -> Result<Program, HttpError> {
+        let checked = block_in_place(|| self.library.check(draft, self.runtime.config()));
         let first = checked.diagnostics.iter().find(|it| it.is_error()).map_or("", |it| &it.message);
-        checked.program.ok_or_else(|| Refusal::bad_request(format!("the program has an error: {first}")))
+        let program =
+            checked.program.ok_or_else(|| HttpError::bad_request(format!("the program has an error: {first}")))?;
+        Ok(Program::new(program, self.runtime.clone()))
     }
 
     fn outline(&self, draft: &Draft, program: &Program) -> Value {
-        let pipelines = offered(program);
-        let main = choose_pipeline(program, None).ok();
+        let pipelines = offered(program.ir());
+        let main = main_pipeline(program.ir()).ok();
         json!({
             "pipelines": pipelines.iter().map(|(name, id)| self.pipeline(draft, program, name, *id)).collect::<Vec<_>>(),
             "main": pipelines.iter().find(|(_, id)| Some(*id) == main).map(|(name, _)| name),
-            "types": target_types(program).into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
+            "types": target_types(program.ir()).into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
         })
     }
 
     fn pipeline(&self, draft: &Draft, program: &Program, name: &str, id: PipelineId) -> Value {
-        let (config, types) = (&self.services.config, &program.types);
+        let refusal = program.job_for(id, halo_runtime::Value::Null).err();
+        let program = program.ir();
+        let (config, types) = (self.runtime.config(), &program.types);
         let source =
             |span: Span| program.files.get(span.file.0 as usize)?.text.get(span.start as usize..span.end as usize);
         let param = |param: &Param| {
@@ -105,7 +109,6 @@ impl Playground {
                 "sample": self.library.sample(draft, config, name, &param.name).map(|sample| sample.to_pretty_text()),
             })
         };
-        let refusal = config.resolve_models(program, id, None).err();
         json!({
             "name": name,
             "params": program[id].params.iter().map(param).collect::<Vec<_>>(),
@@ -116,7 +119,7 @@ impl Playground {
 }
 
 /// What a reply can be held against, by the name that the page shows.
-fn target_types(program: &Program) -> Vec<(String, TypeId)> {
+fn target_types(program: &ir::Program) -> Vec<(String, TypeId)> {
     let mut targets = program.named_types.clone();
     let results = offered(program).into_iter().filter_map(|(_, id)| program[id].returns);
     for ty in results.chain([TypeId::ANY]) {

@@ -4,13 +4,11 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use halo_check::{Checked, Sources};
-use halo_runtime::config::Config;
 use halo_runtime::files::{self, Disk};
-use halo_runtime::value::Value;
-use halo_runtime::{ErrorKind, Failure};
+use halo_runtime::{Config, ErrorKind, Failure, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::Stop;
+use crate::CliError;
 
 /// By their paths under `examples/`.
 const EXAMPLES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
@@ -51,15 +49,15 @@ fn embedded(path: &str) -> Option<&'static str> {
 }
 
 impl Library {
-    pub fn new(file: Option<PathBuf>, allows_tools: bool) -> Result<Self, Stop> {
+    pub fn new(file: Option<PathBuf>, allows_tools: bool) -> Result<Self, CliError> {
         let find = |path: &Path| {
-            path.canonicalize().map_err(|error| Stop::usage(format!("cannot read `{}`: {error}", path.display())))
+            path.canonicalize().map_err(|error| CliError::usage(format!("cannot read `{}`: {error}", path.display())))
         };
         let file = file.as_deref().map(find).transpose()?;
         let folder = find(file.as_deref().and_then(Path::parent).unwrap_or(Path::new(".")))?;
         let samples = Config::from_toml(embedded("halo.toml").unwrap_or_default())?;
         let library = Self { allows_tools, file, folder, samples };
-        library.documents().map_err(|failure| Stop { code: 2, ..failure.into() })?;
+        library.documents().map_err(|failure| CliError { code: 2, ..failure.into() })?;
         Ok(library)
     }
 

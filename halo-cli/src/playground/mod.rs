@@ -15,20 +15,18 @@ use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use halo_runtime::host::Services;
 use halo_runtime::store::Store;
-use halo_runtime::{Failure, files, health};
+use halo_runtime::{Failure, Runtime, files, health};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use self::library::Library;
-use crate::run::interrupt;
 use crate::serve::body::JsonBody;
 use crate::serve::guard::Guard;
-use crate::serve::refusal::Refusal;
+use crate::serve::refusal::HttpError;
 use crate::serve::{connections, listen};
-use crate::{Exit, console};
+use crate::{Exit, console, display, interrupt};
 
 const TREND_BUCKETS: usize = 16;
 
@@ -47,22 +45,24 @@ pub struct Args {
 
 struct Playground {
     library: Library,
-    services: Arc<Services>,
+    /// It records its runs in `store`.
+    runtime: Runtime,
     store: Store,
     /// The runs that were started here. The store's others may use tools, so they are only shown.
     own_runs: Mutex<HashSet<String>>,
 }
 
 type Shared = State<Arc<Playground>>;
-type Answer = Result<Response, Refusal>;
+type Answer = Result<Response, HttpError>;
 
 pub fn main(args: Args) -> Exit {
     let library = Library::new(args.file, args.allow_tools)?;
-    let services = Services::new(files::config_for(&library.path_for(""))?);
+    let runtime = Runtime::new(files::config_for(&library.path_for(""))?);
     let token = uuid::Uuid::new_v4().simple().to_string();
     listen::run(async {
         let store = Store::open().map_err(Failure::from)?;
-        let playground = Playground { library, services: services.clone(), store, own_runs: Mutex::default() };
+        let runtime = runtime.with_store(store.clone());
+        let playground = Playground { library, runtime: runtime.clone(), store, own_runs: Mutex::default() };
         let api = Router::new()
             .route("/setup", get(setup))
             .route("/check", post(analysis::check))
@@ -83,7 +83,7 @@ pub fn main(args: Args) -> Exit {
         // An open page must not keep the process, and a run that is cut short can be resumed.
         let serving = connections::serve(listener, guard.protect(routes), closing.clone());
         closing.run_until_cancelled(serving).await;
-        services.shut_down().await;
+        display::close(&runtime).await;
         Ok(0)
     })
 }
@@ -104,8 +104,8 @@ async fn report(State(playground): Shared, Query(Period { since_hours }): Query<
     reply(tokio::task::block_in_place(|| health::report(&playground.store, &query))?)
 }
 
-fn parse<T: DeserializeOwned>(body: &JsonBody) -> Result<T, Refusal> {
-    serde_json::from_str(&body.required()?.to_string()).map_err(|error| Refusal::bad_request(error.to_string()))
+fn parse<T: DeserializeOwned>(body: &JsonBody) -> Result<T, HttpError> {
+    serde_json::from_str(&body.required()?.to_string()).map_err(|error| HttpError::bad_request(error.to_string()))
 }
 
 fn reply(value: impl serde::Serialize) -> Answer {

@@ -1,30 +1,25 @@
 //! Runs drafts, and shows the store's runs. A request that runs one is answered with its events, as JSON Lines.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
-use halo_check::ir::{ModelKind, Program, ToolProvider, TypeId};
-use halo_runtime::Failure;
+use halo_check::ir::{ModelKind, ToolProvider, TypeId};
 use halo_runtime::effect::{Model, Question};
-use halo_runtime::event::{Event, Record};
-use halo_runtime::machine::check_args;
-use halo_runtime::plan::question::OpenQuestion;
-use halo_runtime::plan::{Completion, Ending, Plan, find_pipeline, new_run_id, reachable_calls};
-use halo_runtime::store::{self, Filter, Session, Task};
-use halo_runtime::value::Value;
+use halo_runtime::store::{self, Filter, Task};
+use halo_runtime::{Completion, Ending, Failure, Job, OpenQuestion, Program, Runtime, Value};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::library::Draft;
 use super::{Answer, Playground, Shared, parse, reply};
-use crate::run::arguments::from_text;
+use crate::arguments::from_text;
 use crate::serve::body::JsonBody;
-use crate::serve::refusal::Refusal;
+use crate::serve::refusal::HttpError;
 use crate::serve::view::TaskView;
 
 const RUNS_LISTED: usize = 100;
@@ -41,42 +36,34 @@ struct Launch {
 
 pub async fn start(State(playground): Shared, body: JsonBody) -> Answer {
     let launch: Launch = parse(&body)?;
-    let program = Arc::new(playground.compile(&launch.draft)?);
-    let pipeline = find_pipeline(&program, &launch.pipeline)?;
+    let program = launch.model.iter().fold(playground.compile(&launch.draft)?, Program::with_model);
+    let (pipeline, ir) = (program.pipeline(&launch.pipeline)?, program.ir());
     let args = Value::object(launch.fields.iter().map(|(name, text)| {
-        let param = program[pipeline].params.iter().find(|param| param.name == name);
-        (name.as_str(), from_text(&program.types, param.map_or(TypeId::STRING, |param| param.ty), text))
+        let param = ir[pipeline].params.iter().find(|param| param.name == name);
+        (name.as_str(), from_text(&ir.types, param.map_or(TypeId::STRING, |param| param.ty), text))
     }));
-    check_args(&program, pipeline, &args)?;
-    let resolved = playground.services.config.resolve_models(&program, pipeline, launch.model.as_deref())?;
-    let plan = Plan { pipeline, args, models: resolved.models };
-    if let Some(what) = reach_into_machine(&program, &plan).filter(|_| !playground.library.allows_tools) {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, format!("{what} can reach this machine's files and secrets"))
-            .with_help("to run it, start `halo playground` with `--allow-tools`"));
+    program.check_args(pipeline, &args)?;
+    let job = program.job_for(pipeline, args)?;
+    if let Some(what) = reach_into_machine(&program, &job).filter(|_| !playground.library.allows_tools) {
+        return Err(HttpError::new(
+            StatusCode::FORBIDDEN,
+            format!("{what} can reach this machine's files and secrets"),
+        )
+        .with_help("to run it, start `halo playground` with `--allow-tools`"));
     }
 
-    let id = new_run_id();
-    playground.own_runs.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone());
-    let store = playground.store.clone();
-    Ok(playground.stream(async move |session| {
-        for message in resolved.notices {
-            let time = jiff::Timestamp::now().to_string();
-            (session.listener)(&Record { event: Event::Notice { message }, run: id.clone(), seq: 0, time });
-        }
-        store.run(&id, program, plan, session).await
-    }))
+    playground.own_runs.lock().unwrap_or_else(PoisonError::into_inner).insert(job.id().into());
+    Ok(playground.stream(async move |runtime| runtime.run(job).await))
 }
 
 /// Names something that needs `--allow-tools`. `Env` is covered, since only a tool can read it.
-fn reach_into_machine(program: &Program, plan: &Plan) -> Option<String> {
+fn reach_into_machine(program: &Program, job: &Job) -> Option<String> {
     let is_path = |name: &str| name.starts_with('.') || std::path::Path::new(name).is_absolute();
     let is_here =
         |model: &&Model| model.kind == ModelKind::Cli || model.kind == ModelKind::Local && is_path(&model.name);
-    let mut models =
-        reachable_calls(program, plan.pipeline).flat_map(|(_, ids)| ids).map(|id| &plan.models[id.index()]);
-    let tool = program.tools.iter().find(|tool| !matches!(tool.provider, ToolProvider::Signals(_)));
+    let tool = program.ir().tools.iter().find(|tool| !matches!(tool.provider, ToolProvider::Signals(_)));
     tool.map(|tool| format!("the tool `{}`", tool.name))
-        .or_else(|| models.find(is_here).map(|it| format!("`{}`", it.id)))
+        .or_else(|| job.models().find(is_here).map(|it| format!("`{}`", it.id)))
 }
 
 #[derive(Deserialize)]
@@ -90,8 +77,7 @@ pub async fn answer(State(playground): Shared, Path(id): Path<String>, body: Jso
     let Answering { answer, question } = parse(&body)?;
     playground.require_own(&id)?;
     playground.store.answer(&id, question.as_deref(), from_text(&Default::default(), TypeId::ANY, &answer)).await?;
-    let store = playground.store.clone();
-    Ok(playground.stream(async move |session| store.resume(&id, session).await))
+    Ok(playground.stream(async move |runtime| runtime.resume(&id).await))
 }
 
 pub async fn cancel(State(playground): Shared, Path(id): Path<String>) -> Answer {
@@ -123,7 +109,8 @@ pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
         json!({ "id": id, "kind": kind, "text": text, "attachments": attachments })
     });
     let is_ours = playground.require_own(&id).is_ok();
-    let is_typed = playground.store.setup(&id).is_ok_and(|setup| setup.program[setup.pipeline].returns.is_some());
+    let is_typed =
+        playground.store.program_of(&id).is_ok_and(|(program, pipeline)| program[pipeline].returns.is_some());
     reply(json!({
         "task": TaskView::of(&task),
         "output": output,
@@ -135,22 +122,22 @@ pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
 }
 
 impl Playground {
-    fn require_own(&self, id: &str) -> Result<(), Refusal> {
+    fn require_own(&self, id: &str) -> Result<(), HttpError> {
         let is_own = self.own_runs.lock().unwrap_or_else(PoisonError::into_inner).contains(id);
         is_own.then_some(()).ok_or_else(|| {
-            Refusal::new(StatusCode::FORBIDDEN, "this playground did not start that run").with_help("use `halo task`")
+            HttpError::new(StatusCode::FORBIDDEN, "this playground did not start that run").with_help("use `halo task`")
         })
     }
 
     /// The run goes on if the page goes away. A line with no `event` is why the store gave up.
-    fn stream<Run>(&self, run: impl FnOnce(Session) -> Run) -> Response
+    fn stream<Run>(&self, run: impl FnOnce(Runtime) -> Run) -> Response
     where
         Run: Future<Output = store::Result<Ending>> + Send + 'static,
     {
         let (sender, lines) = futures::channel::mpsc::unbounded();
         let events = sender.clone();
-        let listener = Arc::new(move |record: &Record| drop(events.unbounded_send(serde_json::to_string(record))));
-        let run = run(Session { listener, ..Session::unattended(self.services.clone()) });
+        let run =
+            run(self.runtime.clone().on_event(move |event| drop(events.unbounded_send(serde_json::to_string(event)))));
         tokio::spawn(async move {
             if let Err(error) = run.await {
                 drop(sender.unbounded_send(serde_json::to_string(&Failure::from(error))));

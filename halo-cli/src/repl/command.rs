@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::state::State;
-use crate::{Stop, console};
+use crate::{CliError, console};
 
 /// Each command, what follows it, and what it does.
 pub const COMMANDS: &[(&str, &str, &str)] = &[
@@ -41,7 +41,7 @@ pub fn split(entry: &str) -> Option<(&str, &str)> {
     Some((known.unwrap_or(word), rest))
 }
 
-pub async fn obey(state: &mut State, entry: &str) -> Result<Next, Stop> {
+pub async fn obey(state: &mut State, entry: &str) -> Result<Next, CliError> {
     match split(entry).map(|(command, rest)| (command, rest.trim())) {
         None => state.enter(entry).await?,
         Some((":quit", "")) => return Ok(Next::Quit),
@@ -63,13 +63,13 @@ pub async fn obey(state: &mut State, entry: &str) -> Result<Next, Stop> {
     Ok(Next::Continue)
 }
 
-fn misused(command: &str) -> Stop {
+fn misused(command: &str) -> CliError {
     if let Some((name, operand, _)) = COMMANDS.iter().find(|(name, ..)| *name == command) {
-        return Stop::usage(format!("write `{}`", format!("{name} {operand}").trim_end()));
+        return CliError::usage(format!("write `{}`", format!("{name} {operand}").trim_end()));
     }
     let help = match halo_check::nearest(command, COMMANDS.iter().map(|(name, ..)| name)) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => "`:help` lists them".into(),
     };
-    Stop::usage(format!("there is no command `{command}`")).with_help(help)
+    CliError::usage(format!("there is no command `{command}`")).with_help(help)
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use halo_runtime::Value;
 use halo_runtime::files::Disk;
-use halo_runtime::value::Value;
 use halo_syntax::ast::{DeclarationKind, Entry};
 use halo_syntax::{FileId, Highlight};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
@@ -17,7 +17,7 @@ use rustyline::{ColorMode, CompletionType};
 
 use super::state::{Context, typed};
 use super::{Entries, command, piped};
-use crate::{Stop, console};
+use crate::{CliError, console};
 
 const PROMPT: &str = "halo> ";
 const HISTORY_FILE: &str = "repl-history";
@@ -29,14 +29,14 @@ pub struct Editor {
     history: Option<PathBuf>,
 }
 
-impl From<ReadlineError> for Stop {
+impl From<ReadlineError> for CliError {
     fn from(error: ReadlineError) -> Self {
         Self::failed(format!("cannot read from the terminal: {error}"))
     }
 }
 
 impl Editor {
-    pub fn new() -> Result<Self, Stop> {
+    pub fn new() -> Result<Self, CliError> {
         let config = rustyline::Config::builder()
             .max_history_size(HISTORY_ENTRIES)?
             .completion_type(CompletionType::List)
@@ -54,7 +54,7 @@ impl Editor {
 }
 
 impl Entries for Editor {
-    fn next(&mut self, context: Context) -> Result<Option<String>, Stop> {
+    fn next(&mut self, context: Context) -> Result<Option<String>, CliError> {
         self.editor.set_helper(Some(Helper(context)));
         loop {
             match self.editor.readline(PROMPT) {
@@ -158,7 +158,8 @@ impl Completer for Helper {
 
 impl Helper {
     fn words(&self, entry: &str, cursor: usize) -> Vec<String> {
-        let Context { session, config, .. } = &self.0;
+        let Context { session, runtime, .. } = &self.0;
+        let config = runtime.config();
         let names = |entry: &str, cursor: usize| {
             let symbols = session.complete(&typed(entry), cursor as u32, &Disk { config });
             symbols.into_iter().map(|symbol| symbol.name.to_string())

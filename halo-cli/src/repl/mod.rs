@@ -8,12 +8,11 @@ mod state;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
+use crate::interrupt::INTERRUPTED;
+use crate::project::block_on;
+use crate::{CliError, Exit, console};
 use command::Next;
 use state::State;
-
-use crate::project::block_on;
-use crate::run::interrupt::INTERRUPTED;
-use crate::{Exit, Stop, console};
 
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:
@@ -30,13 +29,13 @@ pub struct Args {
 /// Where entries come from.
 trait Entries {
     /// `None` at the end of the input.
-    fn next(&mut self, context: state::Context) -> Result<Option<String>, Stop>;
+    fn next(&mut self, context: state::Context) -> Result<Option<String>, CliError>;
 }
 
 pub fn main(args: Args) -> Exit {
     block_on(async {
         let mut state = State::new(args.file.as_deref())?;
-        state.choose_model(args.model).map_err(|stop| Stop { code: 2, ..stop })?;
+        state.choose_model(args.model).map_err(|stop| CliError { code: 2, ..stop })?;
         let exit = converse(&mut state, args.file).await;
         state.shut_down().await;
         exit
@@ -56,7 +55,7 @@ async fn converse(state: &mut State, file: Option<PathBuf>) -> Exit {
     let (ask, requests) = mpsc::channel();
     let (send, mut entries) = tokio::sync::mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        let serve = || -> Result<(), Stop> {
+        let serve = || -> Result<(), CliError> {
             let mut reader: Box<dyn Entries> = match is_interactive {
                 true => Box::new(editor::Editor::new()?),
                 false => Box::new(piped::Piped::default()),

@@ -7,7 +7,7 @@ use halo_syntax::{ErrorKind, FileId, MAX_SOURCE_BYTES, parse_entry};
 
 use super::state::Context;
 use super::{Entries, command};
-use crate::Stop;
+use crate::CliError;
 
 /// Finding where entries part costs the square of the lines looked at.
 const MOST_LINES_TO_SEPARATE: usize = 200;
@@ -18,7 +18,7 @@ pub struct Piped {
 }
 
 impl Entries for Piped {
-    fn next(&mut self, _context: Context) -> Result<Option<String>, Stop> {
+    fn next(&mut self, _context: Context) -> Result<Option<String>, CliError> {
         let mut block = String::new();
         while self.ready.is_empty() {
             let Some(line) = read_line(MAX_SOURCE_BYTES.saturating_sub(block.len()))? else {
@@ -37,13 +37,13 @@ impl Entries for Piped {
     }
 }
 
-fn read_line(room: usize) -> Result<Option<String>, Stop> {
+fn read_line(room: usize) -> Result<Option<String>, CliError> {
     let mut line = String::new();
     let read = std::io::stdin().lock().take(room as u64 + 1).read_line(&mut line);
-    match read.map_err(|error| Stop::failed(format!("cannot read stdin: {error}")))? {
+    match read.map_err(|error| CliError::failed(format!("cannot read stdin: {error}")))? {
         0 => Ok(None),
         length if length > room => {
-            Err(Stop::failed(format!("an entry is longer than the limit of {} MiB", MAX_SOURCE_BYTES >> 20)))
+            Err(CliError::failed(format!("an entry is longer than the limit of {} MiB", MAX_SOURCE_BYTES >> 20)))
         }
         _ => Ok(Some(line.trim_start_matches('\u{feff}').into())),
     }

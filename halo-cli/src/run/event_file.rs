@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use halo_runtime::batch::resolve;
 use halo_runtime::event::Record;
 
-use crate::{Stop, console};
+use crate::{CliError, console};
 
 const LINE_START: &[u8] = br#"{"event":"#;
 
@@ -20,26 +20,28 @@ pub struct EventFile {
 
 impl EventFile {
     /// A batch adds to the file, since running it again tells only of the rows that were left.
-    pub fn create(path: &Path, batch_output: Option<&Path>) -> Result<Self, Stop> {
+    pub fn create(path: &Path, batch_output: Option<&Path>) -> Result<Self, CliError> {
         if path == Path::new("-") {
-            return Err(Stop::usage("--events takes a file: events hold unvalidated text, which never goes to stdout"));
+            return Err(CliError::usage(
+                "--events takes a file: events hold unvalidated text, which never goes to stdout",
+            ));
         }
         let place = |path: &Path| resolve(path).ok();
         if batch_output.is_some_and(|output| place(output).is_some() && place(output) == place(path)) {
-            return Err(Stop::usage("--events and --output name the same file"));
+            return Err(CliError::usage("--events and --output name the same file"));
         }
         let mut start = Vec::new();
         let is_read = path.is_file()
             && File::open(path).and_then(|file| file.take(LINE_START.len() as u64).read_to_end(&mut start)).is_ok();
         if is_read && !LINE_START.starts_with(&start) {
-            return Err(Stop::usage(format!(
+            return Err(CliError::usage(format!(
                 "--events would overwrite `{}`, which holds something other than events",
                 path.display()
             )));
         }
         let adds = batch_output.is_some();
         let file = File::options().create(true).write(true).append(adds).truncate(!adds).open(path);
-        let file = file.map_err(|error| Stop::usage(format!("cannot write `{}`: {error}", path.display())))?;
+        let file = file.map_err(|error| CliError::usage(format!("cannot write `{}`: {error}", path.display())))?;
         Ok(Self { path: path.into(), file: Mutex::new(file), first_error: OnceLock::new() })
     }
 
@@ -58,9 +60,9 @@ impl EventFile {
     }
 
     /// Fails if any event was lost.
-    pub fn confirm(&self) -> Result<(), Stop> {
+    pub fn confirm(&self) -> Result<(), CliError> {
         self.first_error
             .get()
-            .map_or(Ok(()), |error| Err(Stop::failed(format!("cannot write `{}`: {error}", self.path.display()))))
+            .map_or(Ok(()), |error| Err(CliError::failed(format!("cannot write `{}`: {error}", self.path.display()))))
     }
 }

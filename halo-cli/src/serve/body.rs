@@ -7,12 +7,12 @@ use axum::body::Body;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use futures::StreamExt;
-use halo_runtime::json;
-use halo_runtime::value::Value;
+use halo_runtime::Value;
+use halo_runtime::data::read_json;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::connections::Stalled;
-use super::refusal::Refusal;
+use super::refusal::HttpError;
 
 pub const MAX_BYTES: usize = 16 << 20;
 /// How long the rest of a refused body is read and thrown away.
@@ -27,15 +27,18 @@ pub struct JsonBody {
     _memory: Option<SemaphorePermit<'static>>,
 }
 
-pub fn too_large() -> Refusal {
-    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {} MiB", MAX_BYTES >> 20))
+pub fn too_large() -> HttpError {
+    HttpError::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("the body is larger than the limit of {} MiB", MAX_BYTES >> 20),
+    )
 }
 
-fn unreadable(error: &(dyn Error + 'static)) -> Refusal {
+fn unreadable(error: &(dyn Error + 'static)) -> HttpError {
     if std::iter::successors(Some(error), |error| (*error).source()).any(|cause| cause.is::<Stalled>()) {
-        return Refusal::new(StatusCode::REQUEST_TIMEOUT, Stalled.to_string());
+        return HttpError::new(StatusCode::REQUEST_TIMEOUT, Stalled.to_string());
     }
-    Refusal::bad_request(format!("cannot read the body: {error}"))
+    HttpError::bad_request(format!("cannot read the body: {error}"))
 }
 
 /// Many clients read no response until they have sent everything, and would see only a broken pipe.
@@ -45,9 +48,9 @@ pub fn discard(body: Body) {
 }
 
 impl<S: Sync> FromRequest<S> for JsonBody {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, HttpError> {
         let mut chunks = request.into_body().into_data_stream();
         let (mut bytes, mut memory) = (Vec::new(), None::<SemaphorePermit>);
         while let Some(chunk) = chunks.next().await {
@@ -55,7 +58,7 @@ impl<S: Sync> FromRequest<S> for JsonBody {
             let permit = if bytes.len() + chunk.len() > MAX_BYTES {
                 Err(too_large())
             } else {
-                let busy = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many large requests are in progress");
+                let busy = |_| HttpError::new(StatusCode::TOO_MANY_REQUESTS, "too many large requests are in progress");
                 MEMORY.try_acquire_many(chunk.len() as u32).map_err(busy)
             };
             match (permit, &mut memory) {
@@ -68,15 +71,15 @@ impl<S: Sync> FromRequest<S> for JsonBody {
             }
             bytes.extend_from_slice(&chunk);
         }
-        let text = String::from_utf8(bytes).map_err(|_| Refusal::bad_request("the body is not UTF-8 text"))?;
-        let value = (!text.is_empty()).then(|| json::read(&text)).transpose();
-        let value = value.map_err(|error| Refusal::bad_request(format!("the body is not JSON: {error}")))?;
+        let text = String::from_utf8(bytes).map_err(|_| HttpError::bad_request("the body is not UTF-8 text"))?;
+        let value = (!text.is_empty()).then(|| read_json(&text)).transpose();
+        let value = value.map_err(|error| HttpError::bad_request(format!("the body is not JSON: {error}")))?;
         Ok(Self { value, _memory: memory })
     }
 }
 
 impl JsonBody {
-    pub fn required(&self) -> Result<&Value, Refusal> {
-        self.value.as_ref().ok_or_else(|| Refusal::bad_request("the body is empty, and has to be JSON"))
+    pub fn required(&self) -> Result<&Value, HttpError> {
+        self.value.as_ref().ok_or_else(|| HttpError::bad_request("the body is empty, and has to be JSON"))
     }
 }

@@ -1,82 +1,75 @@
 //! The pipelines that a server offers, each under one name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use halo_check::ir::{Pipeline, PipelineId, Program};
-use halo_runtime::effect::Model;
-use halo_runtime::host::Services;
-use halo_runtime::machine::check_args;
-use halo_runtime::plan::Plan;
-use halo_runtime::store::Served;
-use halo_runtime::value::Value;
-use halo_runtime::{ErrorKind, Failure, files};
+use halo_check::ir::{self, Pipeline, PipelineId};
+use halo_runtime::event::{Event, Record};
+use halo_runtime::{ErrorKind, Failure, Job, Program, Runtime, Value, files};
 
 use crate::check::find_programs;
-use crate::project::Project;
-use crate::{Stop, console};
+use crate::{CliError, console, display, project};
 
 pub struct Catalogue {
-    pub files: Vec<Served>,
+    /// One for each file. Their runtimes log to stderr.
+    pub programs: Vec<Program>,
     /// File by file, in source order.
     pub entries: Vec<Entry>,
 }
 
 pub struct Entry {
     pub name: String,
-    pub program: Arc<Program>,
-    pub services: Arc<Services>,
+    pub program: Program,
     id: PipelineId,
-    /// A missing key stops this pipeline and no other.
-    models: Result<Arc<[Model]>, Failure>,
+    /// With no arguments yet. A missing key stops this pipeline and no other.
+    template: Result<Job, Failure>,
 }
 
 /// The pipelines that a file offers to callers: its own, or if it has none, those that it imports.
-pub fn offered(program: &Program) -> Vec<(&str, PipelineId)> {
+pub fn offered(program: &ir::Program) -> Vec<(&str, PipelineId)> {
     let all = program.named_pipelines.iter().map(|(name, id)| (name.as_str(), *id));
     let (own, imported): (Vec<_>, _) = all.partition(|(_, id)| program[*id].span.file.0 == 0);
     if own.is_empty() { imported } else { own }
 }
 
 impl Catalogue {
-    pub fn load(paths: &[PathBuf], model: Option<&str>) -> Result<Self, Stop> {
-        let mut catalogue = Self { files: Vec::new(), entries: Vec::new() };
+    pub fn load(paths: &[PathBuf], model: Option<&str>) -> Result<Self, CliError> {
+        let mut catalogue = Self { programs: Vec::new(), entries: Vec::new() };
         // Files under one `halo.toml` share its rate limits and one copy of the embedded model.
-        let mut shared = BTreeMap::new();
-        let mut notices = Vec::new();
+        let mut runtimes = BTreeMap::<_, Runtime>::new();
+        let mut notices = BTreeSet::new();
         for path in find_programs(paths)? {
-            let Project { program, config } = Project::load(&path)?;
-            let services = shared.entry(config.path().map(PathBuf::from)).or_insert_with(|| Services::new(config));
-            for (name, id) in offered(&program) {
-                let models = match services.config.resolve_models(&program, id, model) {
-                    Ok(resolved) => {
-                        notices.extend(resolved.notices);
-                        Ok(resolved.models)
-                    }
+            let program = model.into_iter().fold(project::load(&path)?, Program::with_model);
+            let settings = program.runtime().config().path().map(PathBuf::from);
+            let runtime = runtimes.entry(settings).or_insert_with(|| program.runtime().clone());
+            let program = program.with_runtime(runtime.clone());
+            let mut templates = Vec::new();
+            for (name, id) in offered(program.ir()) {
+                let template = program.job_for(id, Value::Null);
+                match &template {
+                    Ok(job) => notices.extend(job.notices().iter().cloned()),
                     Err(failure) if failure.kind == ErrorKind::InputError => {
-                        return Err(Stop { code: 2, ..failure.into() });
+                        return Err(CliError { code: 2, ..failure.clone().into() });
                     }
-                    Err(failure) => {
-                        console::labelled("warning", &format!("`{name}` will fail: {}", failure.message));
-                        Err(failure)
-                    }
-                };
-                let (program, services) = (program.clone(), services.clone());
-                catalogue.add(Entry { name: name.into(), program, services, id, models })?;
+                    Err(failure) => console::labelled("warning", &format!("`{name}` will fail: {}", failure.message)),
+                }
+                templates.push((name.to_owned(), id, template));
             }
-            catalogue.files.push(Served { program, services: services.clone() });
+            let said_at_start = notices.clone();
+            let program = program.on_event(move |event| log(event.record(), &said_at_start));
+            for (name, id, template) in templates {
+                catalogue.add(Entry { name, program: program.clone(), id, template })?;
+            }
+            catalogue.programs.push(program);
         }
         if catalogue.entries.is_empty() {
-            return Err(Stop::usage("there is no pipeline to serve"));
+            return Err(CliError::usage("there is no pipeline to serve"));
         }
-        notices.sort();
-        notices.dedup();
-        notices.iter().for_each(|notice| console::labelled("note", notice));
+        display::notes(notices);
         Ok(catalogue)
     }
 
-    fn add(&mut self, entry: Entry) -> Result<(), Stop> {
+    fn add(&mut self, entry: Entry) -> Result<(), CliError> {
         let Some(earlier) = self.entries.iter().find(|earlier| earlier.name == entry.name) else {
             self.entries.push(entry);
             return Ok(());
@@ -86,7 +79,8 @@ impl Catalogue {
         }
         let (first, second) = (files::shown(earlier.declared_in()), files::shown(entry.declared_in()));
         let message = format!("`{first}` and `{second}` both have a pipeline `{}`", entry.name);
-        Err(Stop::usage(message).with_help("callers know a pipeline by its name: rename one, or serve the files apart"))
+        Err(CliError::usage(message)
+            .with_help("callers know a pipeline by its name: rename one, or serve the files apart"))
     }
 
     pub fn find(&self, name: &str) -> Result<&Entry, Failure> {
@@ -100,24 +94,35 @@ impl Catalogue {
     }
 
     pub async fn shut_down(&self) {
-        for file in &self.files {
-            file.services.shut_down().await;
+        for program in &self.programs {
+            display::close(program.runtime()).await;
         }
     }
 }
 
 impl Entry {
     pub fn pipeline(&self) -> &Pipeline {
-        &self.program[self.id]
+        &self.program.ir()[self.id]
     }
 
     /// Wrong arguments are an `InputError`. Sample arguments are never used.
-    pub fn plan(&self, args: Value) -> Result<Plan, Failure> {
-        check_args(&self.program, self.id, &args)?;
-        Ok(Plan { pipeline: self.id, args, models: self.models.clone()? })
+    pub fn job(&self, args: Value) -> Result<Job, Failure> {
+        self.program.check_args(self.id, &args)?;
+        Ok(self.template.as_ref().map_err(Failure::clone)?.with_args(args))
     }
 
     fn declared_in(&self) -> &str {
-        &self.program.files[self.pipeline().span.file.0 as usize].path
+        &self.program.ir().files[self.pipeline().span.file.0 as usize].path
+    }
+}
+
+/// What an operator should hear of, on stderr.
+fn log(record: &Record, said_at_start: &BTreeSet<String>) {
+    match &record.event {
+        Event::TaskFailed { error } => {
+            console::labelled("warning", &format!("task {} failed: {}: {}", record.run, error.kind, error.message));
+        }
+        Event::Notice { message } if said_at_start.contains(message) => {}
+        event => display::say(event),
     }
 }

@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
 use super::body;
-use super::refusal::Refusal;
+use super::refusal::HttpError;
 
 pub struct Guard {
     pub token: Option<String>,
@@ -35,18 +35,18 @@ impl Guard {
     /// Also gives unknown paths and methods a JSON body like any other refusal.
     pub fn protect(self, routes: Router) -> Router {
         routes
-            .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is nothing at this path"))
+            .fallback(async || HttpError::new(StatusCode::NOT_FOUND, "there is nothing at this path"))
             .method_not_allowed_fallback(async || {
-                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method")
+                HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method")
             })
             .layer(from_fn_with_state(Arc::new(self), screen))
     }
 
-    fn admit(&self, headers: &HeaderMap, path: &str) -> Result<(), Refusal> {
+    fn admit(&self, headers: &HeaderMap, path: &str) -> Result<(), HttpError> {
         let text = |name: HeaderName| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).unwrap_or_default();
         if !host.parse::<Authority>().is_ok_and(|authority| self.answers_to(authority.host())) {
-            return Err(Refusal::new(
+            return Err(HttpError::new(
                 StatusCode::FORBIDDEN,
                 format!("this server does not answer to the host `{host}`"),
             )
@@ -54,13 +54,13 @@ impl Guard {
         }
         let is_own = |origin: &str| origin.split_once("://").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(host));
         if text(header::ORIGIN).is_some_and(|origin| !is_own(origin)) {
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "a page from another origin may not call this server")
+            return Err(HttpError::new(StatusCode::FORBIDDEN, "a page from another origin may not call this server")
                 .with_help("call it from your backend"));
         }
         if let Some(token) = self.token.as_deref().filter(|_| !(self.is_public)(path)) {
             let (scheme, given) = text(header::AUTHORIZATION).and_then(|it| it.split_once(' ')).unwrap_or_default();
             if !(scheme.eq_ignore_ascii_case("bearer") && is_same_secret(given.trim(), token)) {
-                return Err(Refusal::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong")
+                return Err(HttpError::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong")
                     .with_help("send `Authorization: Bearer TOKEN`"));
             }
         }

@@ -18,16 +18,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use halo_runtime::Failure;
-use halo_runtime::event::{Event, Record};
-use halo_runtime::store::{Served, Store};
+use halo_runtime::store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::catalogue::Catalogue;
 use self::guard::Guard;
 use self::routes::Api;
-use crate::run::{interrupt, say};
-use crate::{Exit, Stop, console};
+use crate::{CliError, Exit, console, interrupt};
 
 const TOKEN_VARIABLE: &str = "HALO_SERVE_TOKEN";
 /// After the time to drain is up, for telling the callers that still wait where their tasks are.
@@ -69,12 +67,12 @@ fn address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 /// Each project may have its own `.env`, but one token opens all that is served.
-fn token(catalogue: &Catalogue) -> Result<Option<String>, Stop> {
-    let tokens = catalogue.files.iter().filter_map(|file| file.services.config.env(TOKEN_VARIABLE));
+fn token(catalogue: &Catalogue) -> Result<Option<String>, CliError> {
+    let tokens = catalogue.programs.iter().filter_map(|program| program.runtime().config().env(TOKEN_VARIABLE));
     let mut tokens = tokens.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
     let first = tokens.next();
     if tokens.any(|other| Some(other) != first) {
-        return Err(Stop::usage(format!("the `.env` files of these programs differ in {TOKEN_VARIABLE}"))
+        return Err(CliError::usage(format!("the `.env` files of these programs differ in {TOKEN_VARIABLE}"))
             .with_help("one token opens every pipeline of a server: give them the same one, or serve them apart"));
     }
     Ok(first)
@@ -85,8 +83,11 @@ pub fn main(args: Args) -> Exit {
     let token = token(&catalogue)?;
     let is_exposed = !args.host.is_loopback();
     if is_exposed && token.is_none() {
-        return Err(Stop::usage(format!("other machines can reach {}, so {TOKEN_VARIABLE} has to be set", args.host))
-            .with_help("set it to a long random text, which callers send as `Authorization: Bearer …`"));
+        return Err(CliError::usage(format!(
+            "other machines can reach {}, so {TOKEN_VARIABLE} has to be set",
+            args.host
+        ))
+        .with_help("set it to a long random text, which callers send as `Authorization: Bearer …`"));
     }
     let has_token = token.is_some();
     let guard = Guard { token, is_public: |path| path == "/health", is_exposed, names: args.allow_host.clone() };
@@ -104,7 +105,7 @@ pub fn main(args: Args) -> Exit {
 }
 
 /// Returns once a signal has come and the work in hand is done, or the time for it is up.
-async fn serve(api: &Api, listener: TcpListener, routes: axum::Router, args: &Args) -> Result<(), Stop> {
+async fn serve(api: &Api, listener: TcpListener, routes: axum::Router, args: &Args) -> Result<(), CliError> {
     // The workers go on while a caller is waiting, since its task may still be in the queue.
     let answered = CancellationToken::new();
     let http = async {
@@ -116,10 +117,8 @@ async fn serve(api: &Api, listener: TcpListener, routes: axum::Router, args: &Ar
         if args.workers == 0 {
             return Ok(());
         }
-        let copy = |file: &Served| Served { program: file.program.clone(), services: file.services.clone() };
-        let files = api.catalogue.files.iter().map(copy).collect();
-        let worked = api.store.work(files, args.workers, Arc::new(log), answered.clone()).await;
-        worked.map_err(|error| Stop::from(Failure::from(error)))
+        let worked = api.store.work(&api.catalogue.programs, args.workers, answered.clone()).await;
+        worked.map_err(|error| CliError::from(Failure::from(error)))
     };
     let time_is_up = async {
         api.closing.cancelled().await;
@@ -133,14 +132,4 @@ async fn serve(api: &Api, listener: TcpListener, routes: axum::Router, args: &Ar
     }
     console::labelled("note", "the time to drain is up; unfinished tasks resume at the next start");
     tokio::time::timeout(FAREWELL, both).await.unwrap_or(Ok(()))
-}
-
-/// What an operator should hear of, on stderr.
-pub fn log(record: &Record) {
-    match &record.event {
-        Event::TaskFailed { error } => {
-            console::labelled("warning", &format!("task {} failed: {}: {}", record.run, error.kind, error.message));
-        }
-        event => say(event),
-    }
 }

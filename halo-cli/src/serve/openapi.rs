@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use halo_check::ir::{ErrorKind, TypeId};
-use halo_runtime::schema::Writer;
+use halo_runtime::data::SchemaWriter;
 use serde_json::{Map, Value, json};
 
 use super::catalogue::{Catalogue, Entry};
@@ -13,11 +13,12 @@ const SCHEMAS: &str = "#/components/schemas/";
 
 pub fn document(catalogue: &Catalogue, has_token: bool) -> Value {
     let (mut paths, mut schemas) = (Map::new(), Map::new());
-    let files: Vec<_> = catalogue.entries.chunk_by(|one, next| Arc::ptr_eq(&one.program, &next.program)).collect();
+    let files: Vec<_> =
+        catalogue.entries.chunk_by(|one, next| Arc::ptr_eq(one.program.ir(), next.program.ir())).collect();
     for entries in &files {
         // Two files may each have a `Ticket`, but never the same pipeline.
         let scope = if files.len() > 1 { format!("{}.", entries[0].name) } else { String::new() };
-        let mut writer = Writer::new(&entries[0].program.types).with_prefix(format!("{SCHEMAS}{scope}"));
+        let mut writer = SchemaWriter::new(&entries[0].program.ir().types).with_prefix(format!("{SCHEMAS}{scope}"));
         for entry in *entries {
             paths.insert(format!("/pipelines/{}", entry.name), json!({ "post": run(entry, &mut writer) }));
         }
@@ -43,7 +44,7 @@ pub fn document(catalogue: &Catalogue, has_token: bool) -> Value {
     document
 }
 
-fn run(entry: &Entry, writer: &mut Writer) -> Value {
+fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
     let pipeline = entry.pipeline();
     let arguments = writer.arguments(pipeline);
     let needs_body = arguments["required"].as_array().is_some_and(|names| !names.is_empty());

@@ -3,15 +3,14 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use halo_runtime::plan::Ending;
-use halo_runtime::{ErrorKind, Failure, store};
+use halo_runtime::{Ending, ErrorKind, Failure, store};
 
-pub struct Refusal {
+pub struct HttpError {
     status: StatusCode,
     failure: Box<Failure>,
 }
 
-impl Refusal {
+impl HttpError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let is_ours = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
         Self::of(
@@ -34,14 +33,14 @@ impl Refusal {
 }
 
 /// For a run that could not start.
-impl From<Failure> for Refusal {
+impl From<Failure> for HttpError {
     fn from(failure: Failure) -> Self {
         let is_callers = failure.kind == ErrorKind::InputError;
         Self::of(if is_callers { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, failure)
     }
 }
 
-impl From<store::Error> for Refusal {
+impl From<store::Error> for HttpError {
     fn from(error: store::Error) -> Self {
         let status = match &error {
             store::Error::NotFound(_) => StatusCode::NOT_FOUND,
@@ -53,7 +52,7 @@ impl From<store::Error> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(Ending::Failed(*self.failure).summary(None))).into_response();
         let (name, value) = match self.status {

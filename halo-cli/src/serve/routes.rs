@@ -14,10 +14,8 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use halo_check::ir::Program;
-use halo_runtime::ErrorKind;
-use halo_runtime::plan::{Ending, Plan};
 use halo_runtime::store::{Store, Task};
-use halo_runtime::value::Value;
+use halo_runtime::{Ending, ErrorKind, Job, Value};
 use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -25,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::body::JsonBody;
 use super::catalogue::Catalogue;
 use super::openapi;
-use super::refusal::Refusal;
+use super::refusal::HttpError;
 use super::view::TaskView;
 
 pub const MAX_KEY_LENGTH: usize = 255;
@@ -47,7 +45,7 @@ pub struct Api {
 
 type Shared = State<Arc<Api>>;
 type Name = Result<Path<String>, PathRejection>;
-type Answer = Result<Response, Refusal>;
+type Answer = Result<Response, HttpError>;
 
 pub fn routes(api: Arc<Api>, has_token: bool) -> Router {
     let document = Arc::new(openapi::document(&api.catalogue, has_token));
@@ -63,9 +61,9 @@ pub fn routes(api: Arc<Api>, has_token: bool) -> Router {
 }
 
 async fn run(State(api): Shared, name: Name, headers: HeaderMap, mut body: JsonBody) -> Answer {
-    let entry = api.catalogue.find(&segment(name)?).map_err(|failure| Refusal::of(StatusCode::NOT_FOUND, failure))?;
-    let plan = entry.plan(body.value.take().unwrap_or_else(|| Value::object([])))?;
-    let id = api.queue(&entry.program, plan, idempotency_key(&headers)?).await?;
+    let entry = api.catalogue.find(&segment(name)?).map_err(|failure| HttpError::of(StatusCode::NOT_FOUND, failure))?;
+    let job = entry.job(body.value.take().unwrap_or_else(|| Value::object([])))?;
+    let id = api.queue(job, idempotency_key(&headers)?).await?;
     drop(body);
 
     let task = api.wait(&id, preferred_wait(&headers)).await?;
@@ -115,7 +113,7 @@ async fn answer(
     body: JsonBody,
 ) -> Answer {
     let id = api.own_task(id)?;
-    let Query(Address { question }) = query.map_err(|error| Refusal::bad_request(error.body_text()))?;
+    let Query(Address { question }) = query.map_err(|error| HttpError::bad_request(error.body_text()))?;
     api.store.answer(&id, question.as_deref(), body.required()?.clone()).await?;
     drop(body);
     api.show(&id, preferred_wait(&headers).unwrap_or_default()).await
@@ -124,7 +122,7 @@ async fn answer(
 async fn events(State(api): Shared, id: Name, headers: HeaderMap) -> Answer {
     let id = api.own_task(id)?;
     let after = headers.get("last-event-id").map_or(Some(0), |seq| seq.to_str().ok()?.parse::<u32>().ok());
-    let after = after.ok_or_else(|| Refusal::bad_request("`Last-Event-ID` has to be an event's `seq`"))?;
+    let after = after.ok_or_else(|| HttpError::bad_request("`Last-Event-ID` has to be an event's `seq`"))?;
     let batches = stream::unfold((api.store.clone(), id, u64::from(after)), |(store, id, after)| async move {
         // After a fault the client reconnects, and is then told of it.
         let events = store.next_events(&id, after).await.ok()?;
@@ -143,31 +141,31 @@ async fn health(State(api): Shared) -> Answer {
 
 impl Api {
     pub fn new(catalogue: Catalogue, store: Store, max_queue: usize, closing: CancellationToken) -> Self {
-        let programs = catalogue.files.iter().map(|file| file.program.clone()).collect();
+        let programs = catalogue.programs.iter().map(|program| program.ir().clone()).collect();
         let (overdue, entering) = Default::default();
         Self { catalogue, store, max_queue, closing, overdue, programs, entering }
     }
 
-    async fn queue(&self, program: &Arc<Program>, plan: Plan, key: Option<&str>) -> Result<String, Refusal> {
-        struct Place<'a>(&'a AtomicUsize);
-        impl Drop for Place<'_> {
+    async fn queue(&self, job: Job, key: Option<&str>) -> Result<String, HttpError> {
+        struct QueueSlot<'a>(&'a AtomicUsize);
+        impl Drop for QueueSlot<'_> {
             fn drop(&mut self) {
                 self.0.fetch_sub(1, Ordering::SeqCst);
             }
         }
         let ahead = self.entering.fetch_add(1, Ordering::SeqCst);
-        let _place = Place(&self.entering);
+        let _place = QueueSlot(&self.entering);
         if ahead + self.store.queue_len(&self.programs)? >= self.max_queue {
             let message = format!("the queue is full, at its limit of {}", self.max_queue);
             // A retry needs no room.
-            let earlier = key.map(|key| self.store.queued_before(program, &plan, key)).transpose()?.flatten();
-            return earlier.ok_or_else(|| Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
+            let earlier = key.map(|key| self.store.queued_before(&job, key)).transpose()?.flatten();
+            return earlier.ok_or_else(|| HttpError::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
-        Ok(self.store.queue(program, plan, key).await?)
+        Ok(self.store.queue(job, key).await?)
     }
 
     /// The task once it has ended or paused, or as it stands when the time is up.
-    async fn wait(&self, id: &str, limit: Option<Duration>) -> Result<Task, Refusal> {
+    async fn wait(&self, id: &str, limit: Option<Duration>) -> Result<Task, HttpError> {
         let settled = tokio::time::timeout(limit.unwrap_or(Duration::MAX), self.store.settled(id));
         Ok(match self.overdue.run_until_cancelled(settled).await {
             Some(Ok(task)) => task?,
@@ -180,7 +178,7 @@ impl Api {
     }
 
     /// The store also holds the user's other runs, and finds a task by a part of its id. Neither is for callers.
-    fn own_task(&self, id: Name) -> Result<String, Refusal> {
+    fn own_task(&self, id: Name) -> Result<String, HttpError> {
         let id = segment(id)?;
         let is_served = |task: &Task| {
             self.programs.iter().flat_map(|program| program.files.first()).any(|file| task.file == *file.path)
@@ -188,20 +186,20 @@ impl Api {
         match self.store.task(&id) {
             Ok(task) if task.id == id && is_served(&task) => Ok(id),
             Err(error @ halo_runtime::store::Error::Storage(_)) => Err(error.into()),
-            _ => Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no task `{id}`"))),
+            _ => Err(HttpError::new(StatusCode::NOT_FOUND, format!("there is no task `{id}`"))),
         }
     }
 }
 
-fn segment(name: Name) -> Result<String, Refusal> {
-    name.map(|Path(name)| name).map_err(|_| Refusal::new(StatusCode::NOT_FOUND, "the path is not UTF-8 text"))
+fn segment(name: Name) -> Result<String, HttpError> {
+    name.map(|Path(name)| name).map_err(|_| HttpError::new(StatusCode::NOT_FOUND, "the path is not UTF-8 text"))
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Refusal> {
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, HttpError> {
     let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
     match key.to_str() {
         Ok(key) if (1..=MAX_KEY_LENGTH).contains(&key.len()) => Ok(Some(key)),
-        _ => Err(Refusal::bad_request(format!("`Idempotency-Key` takes 1 to {MAX_KEY_LENGTH} ASCII characters"))),
+        _ => Err(HttpError::bad_request(format!("`Idempotency-Key` takes 1 to {MAX_KEY_LENGTH} ASCII characters"))),
     }
 }
 

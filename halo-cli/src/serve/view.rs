@@ -1,9 +1,9 @@
 //! A task as callers see it: the `--json` object and its history, with no path of this machine.
 
+use halo_runtime::data::Details;
 use halo_runtime::effect::Usage;
-use halo_runtime::plan::question::OpenQuestion;
-use halo_runtime::plan::{Details, Ending};
 use halo_runtime::store::{Status, Task};
+use halo_runtime::{Ending, OpenQuestion};
 use serde::Serialize;
 
 #[derive(Serialize)]

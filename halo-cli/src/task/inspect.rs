@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use halo_runtime::files;
-use halo_runtime::store::{Filter, Moment, Status, Store, StoredEvent, Task};
+use halo_runtime::store::{Filter, Status, Store, StoredEvent, Task, TimelineEntry};
 
-use super::format::{clipped, dollars, table, usage};
 use super::trace::Timeline;
 use super::{Target, conclude};
-use crate::{Exit, Stop, console};
+use crate::display::format::{clipped, dollars, table, usage};
+use crate::{CliError, Exit, console};
 
 const LISTED: usize = 50;
 /// How long `watch` lets a task be quiet before it looks whether anything is running it.
@@ -39,7 +39,7 @@ pub fn show_list(tasks: &[Task], status: Option<Status>, limit: Option<usize>, j
         let created =
             created.parse::<jiff::Timestamp>().unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
         let detail = match ending {
-            Some(halo_runtime::plan::Ending::Failed(failure)) => failure.kind.to_string(),
+            Some(halo_runtime::Ending::Failed(failure)) => failure.kind.to_string(),
             _ => ending.as_ref().and_then(|ending| ending.reason()).unwrap_or_default(),
         };
         let tokens = (usage.input_tokens + usage.output_tokens).to_string();
@@ -70,13 +70,13 @@ pub fn show_events(events: Vec<StoredEvent>) -> Exit {
     console::out(&console::printable_json(&lines)).map(|()| 0)
 }
 
-pub fn show_timeline(task: &Task, moments: &[Moment], is_full: bool) -> Exit {
+pub fn show_timeline(task: &Task, entries: &[TimelineEntry], is_full: bool) -> Exit {
     let heading = format!("task {}: {} in {}, created {}", task.id, task.pipeline, file(task), task.created);
     let mut text = format!("{}\n", console::printable(&heading));
     let mut timeline = Timeline::new(is_full);
-    text.extend(moments.iter().map(|moment| match moment {
-        Moment::Event(event) => timeline.event(event),
-        Moment::Prompt(prompt) => timeline.prompt(prompt),
+    text.extend(entries.iter().map(|entry| match entry {
+        TimelineEntry::Event(event) => timeline.event(event),
+        TimelineEntry::Prompt(prompt) => timeline.prompt(prompt),
     }));
     console::out(&format!("{text}{}: {}\n", task.status, usage(task.usage))).map(|()| 0)
 }
@@ -102,7 +102,7 @@ pub async fn watch(store: &Store, target: &Target, mut seen: u64) -> Exit {
 }
 
 /// Says whether nothing is going to run the task, and says so once.
-fn warn_if_stranded(store: &Store, id: &str, was_stranded: bool) -> Result<bool, Stop> {
+fn warn_if_stranded(store: &Store, id: &str, was_stranded: bool) -> Result<bool, CliError> {
     let task = store.task(id)?;
     let is_waiting = matches!(task.status, Status::Queued | Status::Interrupted);
     let is_stranded = is_waiting && (task.in_batch || !store.has_worker(&task.file)?);

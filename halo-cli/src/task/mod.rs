@@ -1,28 +1,20 @@
 //! `halo task`: queue, inspect, resume and replay runs.
 
-mod ask;
-pub mod format;
 mod inspect;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod trace;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use halo_check::ir::Program;
-use halo_runtime::event::Listener;
-use halo_runtime::files;
-use halo_runtime::host::Services;
-use halo_runtime::plan::{Ending, Plan};
-use halo_runtime::store::{self, Session, Status, Store};
+use halo_runtime::store::{self, Status, Store};
+use halo_runtime::{Ending, Job, Runtime, files};
 
-pub use ask::{asker, explain_pause};
-
-use crate::project::{Project, block_on};
-use crate::run::{self, Display, Job, interrupt};
-use crate::{Exit, Stop, console};
+use crate::display::{self, Display, Questions};
+use crate::job::JobArgs;
+use crate::project::block_on;
+use crate::{CliError, Exit, console, interrupt};
 
 /// A process that is stopped or stuck keeps its task, and a cancellation waits for it.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
@@ -45,7 +37,7 @@ pub struct Args {
 enum Command {
     /// Queue a task for the workers of `halo serve`, and print its id
     #[command(after_help = "Example:\n  halo task create report.halo --arg topic=tides")]
-    Create(Job),
+    Create(JobArgs),
     /// List tasks, the newest first
     #[command(after_help = "Example:\n  halo task list --status paused")]
     List {
@@ -137,39 +129,40 @@ pub fn main(args: Args) -> Exit {
             }
             Command::Replay(target) => {
                 let id = store.task(&target.id)?.id;
-                conclude(store, &id, &store.replay(&id, Arc::new(|record| run::say(&record.event))).await?, target.json)
+                conclude(store, &id, &store.replay(&id, |record| display::say(&record.event)).await?, target.json)
             }
             Command::Prune { older_than, unfinished } => prune(store, older_than, unfinished).await,
         }
     })
 }
 
-fn plan(job: &Job, is_remote: bool) -> Result<(Arc<Program>, Plan), Stop> {
-    let project = Project::load(&job.file)?;
-    let plan = job.plan(&project, false, is_remote)?.map_err(|it| Stop { code: Job::exit_code(&it), ..it.into() })?;
-    Ok((project.program, plan))
+/// A task that will run elsewhere, so its notices are shown now.
+fn job(args: &JobArgs, is_remote: bool) -> Result<Job, CliError> {
+    let job = args.job(&args.load(is_remote)?, false)?;
+    let job = job.map_err(|failure| CliError { code: JobArgs::exit_code(&failure), ..failure.into() })?;
+    display::notes(job.notices());
+    Ok(job)
 }
 
-async fn create(store: &Store, job: Job) -> Exit {
-    let (program, plan) = plan(&job, false)?;
-    let id = store.queue(&program, plan, None).await?;
+async fn create(store: &Store, args: JobArgs) -> Exit {
+    let id = store.queue(job(&args, false)?, None).await?;
     console::out(&format!("{id}\n")).map(|()| 0)
 }
 
 async fn resume(store: &Store, target: &Target, answer: Option<&str>, question: Option<&str>) -> Exit {
     let task = store.task(&target.id)?;
-    let services = Services::new(files::config_for(&task.file)?);
+    let runtime = Runtime::new(files::config_for(&task.file)?).with_store(store.clone());
     let seen = store.events(&task.id, 0)?.last().map_or(0, |event| event.seq);
     match answer {
-        Some(answer) => store.answer(&task.id, question, ask::read_answer(answer)?).await?,
+        Some(answer) => store.answer(&task.id, question, display::read_answer(answer)?).await?,
         None if task.status.is_final() => console::labelled("note", &format!("the task has already {}", task.status)),
         None => {}
     }
     let (display, interrupted) = (Display::default(), interrupt::on_signal());
-    let listener: Listener = Arc::new(move |record| display.show(record));
-    let session = Session { services: services.clone(), asker: asker(), cancellation: interrupted.clone(), listener };
-    let resumed = store.resume(&task.id, session).await;
-    services.shut_down().await;
+    let runtime = runtime.with_cancellation(interrupted.clone()).on_event(move |event| display.show(event.record()));
+    let runtime = Questions::default().attend(runtime);
+    let resumed = runtime.resume(&task.id).await;
+    display::close(&runtime).await;
     match resumed {
         Ok(ending) => {
             let code = conclude(store, &task.id, &ending, target.json)?;
@@ -187,9 +180,9 @@ async fn resume(store: &Store, target: &Target, answer: Option<&str>, question: 
 /// Prints an ending as `halo run` does.
 fn conclude(store: &Store, id: &str, ending: &Ending, json: bool) -> Exit {
     let has_place = matches!(ending, Ending::Failed(failure) if failure.span.is_some());
-    let setup = has_place.then(|| store.setup(id)).transpose()?;
-    let code = run::finish(ending, Some(id), setup.as_ref().map_or(&[], |setup| &setup.program.files), json)?;
-    explain_pause(id, ending);
+    let program = has_place.then(|| store.program_of(id)).transpose()?;
+    let code = display::finish(ending, Some(id), program.as_ref().map_or(&[], |(program, _)| &program.files), json)?;
+    display::explain_pause(id, ending);
     Ok(code)
 }
 
@@ -198,7 +191,9 @@ async fn cancel(store: &Store, id: &str) -> Exit {
     let message = match tokio::time::timeout(CANCEL_PATIENCE, store.settled(id)).await {
         Ok(task) => match task? {
             task if task.status == Status::Halted => format!("task {} is cancelled", task.id),
-            task => return Err(Stop::failed(format!("task {} {} before it could be cancelled", task.id, task.status))),
+            task => {
+                return Err(CliError::failed(format!("task {} {} before it could be cancelled", task.id, task.status)));
+            }
         },
         Err(_) => {
             "the task's process has not answered yet; the task will halt when it does, or when it is resumed".into()
@@ -217,14 +212,4 @@ async fn prune(store: &Store, age: Duration, unfinished: bool) -> Exit {
         console::labelled("help", "`--unfinished` also removes paused tasks, and the rows of unfinished batches");
     }
     Ok(0)
-}
-
-impl From<store::Error> for Stop {
-    fn from(error: store::Error) -> Self {
-        match error {
-            store::Error::NotFound(message) => Self::usage(message).with_help("`halo task list` shows the ids"),
-            store::Error::Invalid(failure) => Self { code: 2, ..Self::from(*failure) },
-            store::Error::Conflict(message) | store::Error::Storage(message) => Self::failed(message),
-        }
-    }
 }

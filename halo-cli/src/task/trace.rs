@@ -5,8 +5,8 @@ use halo_runtime::store::StoredEvent;
 use halo_runtime::{Evidence, Failure};
 use jiff::Timestamp;
 
-use super::format::{clipped, usage};
 use crate::console;
+use crate::display::format::{clipped, usage};
 
 /// Of a prompt, a reply or a value, unless whole texts are asked for.
 const SHOWN: usize = 100;

@@ -5,10 +5,9 @@ mod remote;
 
 use std::num::NonZeroUsize;
 
+use crate::CliError;
 #[cfg(feature = "temporal")]
 pub use remote::{attend, run, worker};
-
-use crate::Stop;
 
 const DEFAULT_QUEUE: &str = "halo";
 
@@ -53,10 +52,10 @@ pub struct Remote {
 pub enum Remote {}
 
 impl Flags {
-    pub fn remote(&self) -> Result<Option<Remote>, Stop> {
+    pub fn remote(&self) -> Result<Option<Remote>, CliError> {
         match (&self.temporal, &self.task_queue) {
             (None, None) => Ok(None),
-            (None, Some(_)) => Err(Stop::usage("--task-queue needs --temporal")),
+            (None, Some(_)) => Err(CliError::usage("--task-queue needs --temporal")),
             #[cfg(feature = "temporal")]
             (Some(address), queue) => {
                 Ok(Some(Remote { address: address.clone(), queue: queue.as_deref().unwrap_or(DEFAULT_QUEUE).into() }))
@@ -68,8 +67,8 @@ impl Flags {
 }
 
 #[cfg(not(feature = "temporal"))]
-fn left_out() -> Stop {
-    Stop::usage("this build leaves out the `temporal` feature")
+fn left_out() -> CliError {
+    CliError::usage("this build leaves out the `temporal` feature")
         .with_help("in Halo's source folder, run: cargo install --locked --path halo-cli --features temporal")
 }
 

@@ -3,20 +3,17 @@
 use std::path::Path;
 use std::sync::Once;
 
-use halo_check::ir::{Program, SourceFile};
-use halo_runtime::config::Config;
-use halo_runtime::event::Listener;
-use halo_runtime::host::Services;
-use halo_runtime::plan::{Ending, Plan, new_run_id};
+use halo_check::ir::SourceFile;
 use halo_runtime::store::StoredEvent;
 use halo_runtime::temporal::{Client, Follower, work};
+use halo_runtime::{Config, Ending, Job, Runtime};
 
 use super::{Remote, WorkerArgs};
-use crate::run::{Display, finish, interrupt};
-use crate::{Exit, Stop, console, task};
+use crate::display::{self, Display, EventSink, Questions, finish};
+use crate::{CliError, Exit, console, interrupt};
 
 impl Remote {
-    pub async fn connect(&self) -> Result<Client, Stop> {
+    pub async fn connect(&self) -> Result<Client, CliError> {
         Ok(Client::connect(&self.address, &self.queue, say_no_worker).await?)
     }
 
@@ -28,7 +25,7 @@ impl Remote {
     /// Prints an ending as a local run does.
     pub fn conclude(&self, id: &str, ending: &Ending, sources: &[SourceFile], json: bool) -> Exit {
         let code = finish(ending, Some(id), sources, json)?;
-        task::explain_pause(&self.in_command(id), ending);
+        display::explain_pause(&self.in_command(id), ending);
         Ok(code)
     }
 }
@@ -44,24 +41,23 @@ fn say_no_worker() {
 pub fn worker(WorkerArgs { temporal: address, task_queue: queue, concurrency }: WorkerArgs) -> Exit {
     let config = Config::discover(Path::new("."))?;
     // With several threads, a long replay holds up no heartbeat.
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| Stop::failed(format!("cannot start: {error}")))?;
-    runtime.block_on(async {
+    let executor =
+        tokio::runtime::Runtime::new().map_err(|error| CliError::failed(format!("cannot start: {error}")))?;
+    executor.block_on(async {
         let notice = format!("working off the task queue `{queue}` at {address}");
-        let (client, services) = (Remote { address, queue }.connect().await?, Services::new(config));
+        let (client, runtime) = (Remote { address, queue }.connect().await?, Runtime::new(config));
         let stop = interrupt::on_signal();
         console::labelled("note", &notice);
-        let worked = work(client, services.clone(), concurrency.get(), stop).await;
-        if let Some(notice) = services.shut_down().await {
-            console::labelled("note", &notice);
-        }
+        let worked = work(client, runtime.clone(), concurrency.get(), stop).await;
+        display::close(&runtime).await;
         Ok(worked.map(|()| 0)?)
     })
 }
 
-pub async fn run(remote: &Remote, program: &Program, plan: Plan, to_file: Option<Listener>, json: bool) -> Exit {
-    let (client, id) = (remote.connect().await?, new_run_id());
-    client.start(&id, program, plan).await?;
-    attend(remote, &client, &id, &mut client.follow(&id), to_file, &program.files, json).await
+pub async fn run(remote: &Remote, job: Job, sources: &[SourceFile], to_file: EventSink, json: bool) -> Exit {
+    let (client, id) = (remote.connect().await?, job.id().to_owned());
+    client.start(job).await?;
+    attend(remote, &client, &id, &mut client.follow(&id), Some(to_file), sources, json).await
 }
 
 /// Shows a run as if it ran here: it asks its questions on a terminal, and Ctrl-C cancels it.
@@ -70,11 +66,11 @@ pub async fn attend(
     client: &Client,
     id: &str,
     follower: &mut Follower<'_>,
-    to_file: Option<Listener>,
+    to_file: Option<EventSink>,
     sources: &[SourceFile],
     json: bool,
 ) -> Exit {
-    let (display, asker) = (Display::default(), task::asker());
+    let (display, terminal) = (Display::default(), Questions::default());
     let mut show = |event: StoredEvent| {
         if let Some(record) = event.record() {
             to_file.iter().for_each(|write| write(&record));
@@ -84,13 +80,14 @@ pub async fn attend(
     let attended = async {
         loop {
             let ending = follower.settled(&mut show).await?;
-            if let (Ending::Paused(questions), Some(asker)) = (&ending, &asker)
+            if let Ending::Paused(questions) = &ending
+                && console::is_interactive()
                 && let Some(open) = questions.first()
-                && let Some(answer) = asker(open.0.clone(), open.1.clone()).await
+                && let Some(answer) = terminal.ask(&open.1).await
             {
                 client.answer(id, open, answer).await?;
             } else {
-                return Ok::<_, Stop>(ending);
+                return Ok::<_, CliError>(ending);
             }
         }
     };

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use halo_check::ir::{SourceFile, Test};
-use halo_runtime::host::Services;
-use halo_runtime::plan::{Completion, Ending};
-use halo_runtime::testing::{Miss, TestOutcome, run_test};
-use halo_runtime::value::Value;
+use halo_runtime::event::Event;
+use halo_runtime::testing::{TestFailure, run_live, run_test};
+use halo_runtime::{Completion, Ending, Program, Value};
 
-use crate::project::{Project, block_on};
-use crate::run::{render, render_failure};
-use crate::{Exit, Stop, console};
+use crate::display::{self, render, render_failure};
+use crate::project::{self, block_on};
+use crate::{CliError, Exit, console};
 
 #[derive(clap::Args)]
 #[command(
@@ -40,8 +39,8 @@ struct Tally {
 pub fn main(args: Args) -> Exit {
     let mut tally = Tally::default();
     for path in crate::check::find_programs(&args.paths)? {
-        match Project::load(&path) {
-            Ok(project) => block_on(test_file(project, &path.display().to_string(), &args, &mut tally))?,
+        match project::load(&path) {
+            Ok(program) => block_on(test_file(program, &path.display().to_string(), &args, &mut tally))?,
             Err(stop) => {
                 stop.report();
                 tally.failed += 1;
@@ -49,30 +48,21 @@ pub fn main(args: Args) -> Exit {
         }
     }
     if tally.passed + tally.failed == 0 {
-        return Err(Stop::failed("no test was found").with_help("a test is `test \"name\" { mock … run … expect … }`"));
+        return Err(
+            CliError::failed("no test was found").with_help("a test is `test \"name\" { mock … run … expect … }`")
+        );
     }
     console::out(&format!("\n{} passed, {} failed\n", tally.passed, tally.failed))?;
     Ok(u8::from(tally.failed > 0))
 }
 
-async fn test_file(
-    Project { program, config }: Project,
-    name: &str,
-    args: &Args,
-    tally: &mut Tally,
-) -> Result<(), Stop> {
-    let services = Services::new(config);
-    for test in program.tests.iter().filter(|test| args.filter.as_ref().is_none_or(|text| test.name.contains(text))) {
-        let outcome =
-            match args.live.then(|| services.config.resolve_models(&program, test.pipeline, args.model.as_deref())) {
-                None => run_test(&program, test, None).await,
-                Some(Ok(resolved)) => {
-                    resolved.notices.iter().for_each(|notice| console::labelled("note", notice));
-                    run_test(&program, test, Some((services.clone(), resolved.models))).await
-                }
-                Some(Err(failure)) => TestOutcome { misses: vec![Miss::Broken(failure)], printed: Vec::new() },
-            };
-        let passed = outcome.misses.is_empty();
+async fn test_file(program: Program, name: &str, args: &Args, tally: &mut Tally) -> Result<(), CliError> {
+    let program = args.model.iter().fold(program, Program::with_model);
+    let program = program.on_event(|event| display::say(&event.record().event));
+    let ir = program.ir();
+    for test in ir.tests.iter().filter(|test| args.filter.as_ref().is_none_or(|text| test.name.contains(text))) {
+        let outcome = if args.live { run_live(&program, test).await } else { run_test(ir, test).await };
+        let passed = outcome.failures.is_empty();
         *if passed { &mut tally.passed } else { &mut tally.failed } += 1;
         console::out(&format!(
             "{} {name}: {}\n",
@@ -80,24 +70,26 @@ async fn test_file(
             console::printable(&test.name)
         ))?;
         if !passed {
-            outcome.misses.iter().for_each(|miss| console::err(&describe(miss, test, &program.files)));
-            outcome.printed.iter().for_each(|text| console::labelled("printed", text));
+            outcome.failures.iter().for_each(|failure| console::err(&describe(failure, test, &ir.files)));
+            for event in &outcome.events {
+                if let Event::Printed { text } | Event::Logged { text } = event {
+                    console::labelled("printed", text);
+                }
+            }
         }
     }
-    if let Some(notice) = services.shut_down().await {
-        console::labelled("note", &notice);
-    }
+    display::close(program.runtime()).await;
     Ok(())
 }
 
-fn describe(miss: &Miss, test: &Test, sources: &[SourceFile]) -> String {
-    match miss {
-        Miss::Unmocked(name) => {
+fn describe(failure: &TestFailure, test: &Test, sources: &[SourceFile]) -> String {
+    match failure {
+        TestFailure::Unmocked(name) => {
             let help = format!("add `mock {name} => …`, or run `halo test --live`");
             render(&format!("`{name}` was called, and has no mock"), Some(&help), Some(test.span), sources)
         }
-        Miss::Broken(failure) => render_failure(failure, sources),
-        Miss::Ended { expected, ending, span } => {
+        TestFailure::Broken(failure) => render_failure(failure, sources),
+        TestFailure::Ended { expected, ending, span } => {
             let (happened, cause) = match ending {
                 Ending::Completed(Completion { output, .. }) => (format!("completed with {output:#}"), None),
                 Ending::Failed(failure) => {
@@ -108,7 +100,7 @@ fn describe(miss: &Miss, test: &Test, sources: &[SourceFile]) -> String {
             render(&format!("expected the run {expected}, but it {happened}"), None, Some(*span), sources)
                 + &cause.unwrap_or_default()
         }
-        Miss::False { condition, sides, output, span } => {
+        TestFailure::False { condition, sides, output, span } => {
             let detail =
                 sides.as_ref().map_or_else(|| format!("output: {output:#}"), |(found, expected)| diff(expected, found));
             render(&format!("`{condition}` is false\n{detail}"), None, Some(*span), sources)

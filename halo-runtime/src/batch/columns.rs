@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use halo_check::ir::{Param, PipelineId, Program, TypeId, Types};
+use halo_core::Failure;
+use halo_core::machine::check_args;
+use halo_core::value::Value;
 
 use super::numbers::Decimal;
-use crate::failure::Failure;
-use crate::machine::check_args;
-use crate::value::Value;
 
 /// Reads a cell's text as a value of the type.
 pub type CellReader = fn(&Types, TypeId, &str) -> Value;
@@ -93,7 +93,7 @@ impl Binder {
     pub fn check_shared(&self) -> Result<(), Failure> {
         let Err(mut failure) = check_args(&self.program, self.pipeline, &self.shared) else { return Ok(()) };
         let left_to_rows = self.params().iter().filter(|param| self.shared.get(&param.name).is_none());
-        let paths: Vec<_> = left_to_rows.map(|param| crate::validate::field_path(&param.name)).collect();
+        let paths: Vec<_> = left_to_rows.map(|param| halo_core::eval::validate::field_path(&param.name)).collect();
         failure.issues.retain(|issue| !paths.contains(&issue.path));
         if failure.issues.is_empty() { Ok(()) } else { Err(failure) }
     }

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use halo_check::ir::{PipelineId, Program};
+use halo_core::plan::{Ending, Summary};
 use serde::Serialize;
 
 use super::Outcome;
 use super::output::{edited, unwritable};
 use super::sheet::Sheet;
-use crate::plan::{Ending, Summary};
+use crate::job::Job;
 use crate::store::{Error, Result};
 
 #[derive(Clone)]
@@ -28,7 +28,8 @@ pub(crate) struct Written {
 
 impl Format {
     /// By the output's extension.
-    pub fn of(path: &Path, program: &Program, pipeline: PipelineId) -> Result<Self> {
+    pub fn of(path: &Path, job: &Job) -> Result<Self> {
+        let (program, pipeline) = (&*job.program, job.plan.pipeline);
         match path.extension().map(|extension| extension.to_ascii_lowercase()).as_ref().and_then(|it| it.to_str()) {
             Some("csv") => Ok(Self::Sheet(Sheet::new(b',', program, pipeline))),
             Some("tsv") => Ok(Self::Sheet(Sheet::new(b'\t', program, pipeline))),

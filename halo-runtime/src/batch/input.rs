@@ -7,7 +7,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use halo_check::ir::Program;
+use halo_core::digest::{Digest, Hasher};
+use halo_core::value::Value;
+use halo_core::{ErrorKind, Failure, json};
 
 use super::columns::{Binder, CellReader, Columns};
 use super::near_miss::NearMisses;
@@ -15,11 +17,8 @@ use super::records::Records;
 use super::table::Table;
 use super::text::{Lines, Text, unreadable, within_limit};
 use super::{Decimal, Encoding, Quoting, json_list};
-use crate::failure::{ErrorKind, Failure};
-use crate::json;
-use crate::plan::Plan;
-use crate::store::{Digest, Error, Hasher, Result};
-use crate::value::Value;
+use crate::job::Job;
+use crate::store::{Error, Result};
 
 const UNUSED_SHOWN: usize = 10;
 /// How a zip archive, such as `.xlsx` or `.ods`, and an `.xls` file start.
@@ -62,14 +61,8 @@ struct Source {
 }
 
 impl Input {
-    /// Reads the whole file, to settle how it is read and count its rows. `plan.args` holds what all rows share.
-    pub fn open(
-        path: &Path,
-        reading: Reading,
-        program: &Arc<Program>,
-        plan: &Plan,
-        read_cell: CellReader,
-    ) -> Result<Self> {
+    /// Reads the whole file, to settle how it is read and count its rows. The job holds the arguments that all rows share.
+    pub fn open(path: &Path, reading: Reading, Job { program, plan, .. }: &Job, read_cell: CellReader) -> Result<Self> {
         let binder = Binder { program: program.clone(), pipeline: plan.pipeline, shared: plan.args.clone(), read_cell };
         binder.check_shared().map_err(|failure| Error::Invalid(Box::new(failure)))?;
         let name = path.display().to_string();
@@ -97,7 +90,7 @@ impl Input {
 
     fn survey(&mut self) -> Result<()> {
         let Source { text: Text { name, .. }, binder, table, unit } = &*self.source;
-        let (mut rows, mut hasher, mut defaulted) = (self.rows()?, Hasher::new(), BTreeMap::<_, u64>::new());
+        let (mut rows, mut hasher, mut defaulted) = (self.rows()?, Hasher::default(), BTreeMap::<_, u64>::new());
         for row in &mut rows {
             let row = row?;
             hasher.add(&row.digest);
@@ -252,8 +245,7 @@ impl Iterator for Rows {
             self.position += 1;
             let digest = Hasher::digest([own.as_ref().map_or_else(String::clone, Value::to_string).as_bytes()]);
             let own = own.map_err(|message| Failure::new(ErrorKind::InputError, message));
-            let placed =
-                |failure: Failure| Failure { message: format!("{unit} {line}: {}", failure.message), ..failure };
+            let placed = |failure: Failure| failure.in_context(format_args!("{unit} {line}"));
             Row { position: self.position, args: own.and_then(|own| binder.complete(&own)).map_err(placed), digest }
         }))
     }

@@ -8,22 +8,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::FutureExt;
-use halo_check::ir::Program;
+use halo_core::digest::{Digest, Hasher};
+use halo_core::eval::validate::validate;
+use halo_core::evidence::count_quoted;
+use halo_core::plan::{Completion, Ending};
+use halo_core::value::Value;
 use rusqlite::params;
 
 use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
-use super::{Format, Input, Job, Outcome, Output, Row};
-use crate::evidence::count_quoted;
-use crate::plan::{Completion, Ending, Plan, new_run_id};
-use crate::store::{Digest, Error, Hasher, Result, RowLink, Session, Setup, Sql, Store, Stored, signed};
-use crate::validate::validate;
-use crate::value::Value;
+use super::{Format, Input, Outcome, Output, Row, RowWork};
+use crate::job::Job;
+use crate::runtime::Runtime;
+use crate::store::{Error, Result, RowLink, Setup, Sql, Store, Stored, signed};
 
 /// Holds the batch for this process until it is dropped.
-pub struct Ledger {
+pub(super) struct Ledger {
     store: Store,
+    /// What all rows share.
+    template: Job,
     setup: Arc<Setup>,
     id: i64,
     is_resumed: bool,
@@ -51,14 +55,14 @@ impl Ledger {
     /// Resumes the batch that wrote `path`, or starts one. With no path, it is always a new one.
     pub async fn open(
         store: &Store,
-        program: &Arc<Program>,
-        plan: &Plan,
+        job: &Job,
         input: &Input,
         path: Option<&Path>,
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
-        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, program, plan.pipeline))?;
-        let setup = Setup::new(program.clone(), plan.pipeline, plan.models.clone());
+        let Job { program, plan, .. } = job;
+        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, job))?;
+        let setup = Setup::of(job);
         let program_digest = meaning::digest(program, plan)?;
         let text_digest = Hasher::digest([&setup.digest[..], &serde_json::to_vec(&shared_arguments(plan))?]);
         let identity = Identity { input: input.path.clone(), input_digest: input.digest, program_digest };
@@ -66,8 +70,16 @@ impl Ledger {
         let (id, earlier) =
             claim(store, path.zip(absolute.as_deref()), identity.clone(), text_digest, retries_failed).await?;
         let is_resumed = earlier.is_some();
-        let mut ledger =
-            Self { store: store.clone(), setup, id, is_resumed, retries_failed, spent: 0.0, notices: Vec::new() };
+        let mut ledger = Self {
+            store: store.clone(),
+            template: job.clone(),
+            setup,
+            id,
+            is_resumed,
+            retries_failed,
+            spent: 0.0,
+            notices: Vec::new(),
+        };
         let output = match (path.zip(absolute), earlier) {
             (Some((path, absolute)), Some(earlier)) => {
                 Some(ledger.resume(path, &absolute, format, input, identity, earlier).await?)
@@ -128,7 +140,7 @@ impl Ledger {
     /// Counts and digests the file's lines, if replacing them loses nothing that the store lacks.
     fn recognise(&self, path: &Path, format: &Format, superseded: Option<Digest>) -> Result<(u64, Digest)> {
         let (format, written) = format.read_back(path)?;
-        let (mut hasher, mut lines, mut stranger) = (Hasher::new(), 0, None);
+        let (mut hasher, mut lines, mut stranger) = (Hasher::default(), 0, None);
         for written in written {
             let written = written?;
             lines += 1;
@@ -162,28 +174,28 @@ impl Ledger {
         })
     }
 
-    pub fn job<'a>(&'a self, row: Row, session: &'a Session) -> Result<Job<'a>> {
+    pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
         let link = RowLink { batch: self.id, position: signed(row.position), digest: row.digest };
         let stored = if self.is_resumed { self.stored(row.position)? } else { None };
         let (args, task) = match (&row.args, stored) {
             (Ok(args), Some((digest, task))) if digest == row.digest => (args.clone(), task),
-            _ => return Ok(Job::new(row, |args| self.run(args, link, session))),
+            _ => return Ok(RowWork::new(row, |args| self.run(args, link, runtime))),
         };
         let Some(ending) = task.ending else {
             let work = async move {
-                let ending = self.store.resume(&task.id, session.clone()).await?;
+                let ending = runtime.resume(&task.id).await?;
                 if self.fits(&task.id, &ending) {
                     Ok(Outcome { ending, task: Some(task.id) })
                 } else {
-                    self.run(args, link, session).await
+                    self.run(args, link, runtime).await
                 }
             };
-            return Ok(Job::Run { work: work.boxed_local(), earlier: None });
+            return Ok(RowWork::Run { work: work.boxed_local(), earlier: None });
         };
         let is_retried = self.retries_failed && matches!(ending, Ending::Failed(_));
         Ok(match self.fits(&task.id, &ending).then_some(Outcome { ending, task: Some(task.id) }) {
-            Some(outcome) if !is_retried => Job::Kept(outcome),
-            earlier => Job::Run { work: self.run(args, link, session).boxed_local(), earlier },
+            Some(outcome) if !is_retried => RowWork::Kept(outcome),
+            earlier => RowWork::Run { work: self.run(args, link, runtime).boxed_local(), earlier },
         })
     }
 
@@ -201,10 +213,10 @@ impl Ledger {
         }
     }
 
-    async fn run(&self, args: Value, link: RowLink, session: &Session) -> Result<Outcome> {
-        let id = new_run_id();
-        let ending = self.store.run_new(&id, self.setup.clone(), args, Some(link), session.clone()).await?;
-        Ok(Outcome { ending, task: Some(id) })
+    async fn run(&self, args: Value, link: RowLink, runtime: &Runtime) -> Result<Outcome> {
+        let job = self.template.with_args(args);
+        let (id, journal) = (job.id.clone(), self.store.begin(&job, self.setup.clone(), Some(link))?);
+        Ok(Outcome { ending: runtime.execute(job, Some(journal)).await?, task: Some(id) })
     }
 
     /// Every row has its result, so `halo task prune` may remove the batch.

@@ -1,11 +1,12 @@
 //! Tells whether a batch's program has changed in a way that counts.
 
 use halo_check::ir::Program;
+use halo_core::digest::{Digest, Hasher};
+use halo_core::plan::Plan;
+use halo_core::value::Value;
 use smol_str::SmolStr;
 
-use crate::plan::Plan;
-use crate::store::{Digest, Hasher, Result};
-use crate::value::Value;
+use crate::store::Result;
 
 /// Of what the sources mean, the pipeline, the models and the shared arguments. It is stored.
 pub(crate) fn digest(program: &Program, plan: &Plan) -> Result<Digest> {

@@ -3,10 +3,10 @@
 use std::str::FromStr;
 
 use halo_check::ir::{Type, TypeId, Types};
+use halo_core::value::{Number, Value};
 
 use super::input::listed;
 use crate::store::{Error, Result};
-use crate::value::{Number, Value};
 
 /// They stand between thousands whichever the decimal mark is.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];

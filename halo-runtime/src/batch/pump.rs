@@ -6,10 +6,10 @@ use std::sync::Arc;
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use halo_core::ErrorKind;
+use halo_core::plan::Ending;
 
 use super::{Output, Row};
-use crate::failure::ErrorKind;
-use crate::plan::Ending;
 use crate::store::Result;
 
 pub struct Outcome {
@@ -19,7 +19,7 @@ pub struct Outcome {
 }
 
 /// What is to be done about one row.
-pub enum Job<'a> {
+pub enum RowWork<'a> {
     /// It ended in an earlier run of the batch.
     Kept(Outcome),
     /// It cannot be run.
@@ -28,9 +28,9 @@ pub enum Job<'a> {
     Run { work: LocalBoxFuture<'a, Result<Outcome>>, earlier: Option<Outcome> },
 }
 
-impl<'a> Job<'a> {
+impl<'a> RowWork<'a> {
     /// For a row that has never run.
-    pub fn new<F>(row: Row, run: impl FnOnce(crate::value::Value) -> F) -> Self
+    pub fn new<F>(row: Row, run: impl FnOnce(halo_core::value::Value) -> F) -> Self
     where
         F: Future<Output = Result<Outcome>> + 'a,
     {
@@ -106,7 +106,7 @@ impl Pump {
     pub async fn run<'a>(
         &mut self,
         mut rows: impl Iterator<Item = Result<Row>>,
-        mut job: impl FnMut(Row) -> Result<Job<'a>>,
+        mut job: impl FnMut(Row) -> Result<RowWork<'a>>,
         mut on_progress: impl FnMut(&Summary),
     ) -> Result<Stopped> {
         let mut running = FuturesUnordered::new();
@@ -123,20 +123,20 @@ impl Pump {
                 // Stored rows come without a wait, and must not starve the running ones or a signal.
                 tokio::task::coop::consume_budget().await;
                 match job(row)? {
-                    Job::Refused(outcome) => (position, outcome),
-                    Job::Kept(outcome) => {
+                    RowWork::Refused(outcome) => (position, outcome),
+                    RowWork::Kept(outcome) => {
                         self.summary.kept += 1;
                         (position, outcome)
                     }
-                    Job::Run { work, .. } if !self.is_over_budget() => {
+                    RowWork::Run { work, .. } if !self.is_over_budget() => {
                         running.push(work.map(move |outcome| (position, outcome)));
                         continue;
                     }
-                    Job::Run { earlier: Some(outcome), .. } => {
+                    RowWork::Run { earlier: Some(outcome), .. } => {
                         (ended_over_budget, self.summary.kept) = (true, self.summary.kept + 1);
                         (position, outcome)
                     }
-                    Job::Run { earlier: None, .. } => {
+                    RowWork::Run { earlier: None, .. } => {
                         stopped = Some(Stopped::OverBudget);
                         continue;
                     }

@@ -1,8 +1,9 @@
 //! Cuts CSV into cells. The `csv` crate accepts any quoting, so one stray quote there merges the
 //! rows after it into a cell, unnoticed. Here that row fails, and reading goes on with its next line.
 
+use halo_core::limits;
+
 use super::text::{Line, Lines, too_long, within_limit};
-use crate::limits;
 use crate::store::Result;
 
 #[derive(Clone, Copy)]

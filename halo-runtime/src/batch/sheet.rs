@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use halo_check::ir::{Call, Extra, Pipeline, PipelineId, Program, Schema, StageKind, Type, TypeId, Types};
+use halo_core::plan::{Completion, Ending, reachable_calls};
+use halo_core::value::Value;
 
-use crate::plan::{Completion, Ending, reachable_calls};
 use crate::store::{Error, Result};
-use crate::value::Value;
 
 const BEFORE: [&str; 2] = ["row", "status"];
 /// Holds what no field's column does, so that nothing of a result is lost.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use halo_core::value::Value;
+
 use super::Reading;
 use super::columns::{Binder, letters};
 use super::header::{Header, SEPARATORS};
@@ -11,7 +13,6 @@ use super::records::Record;
 use super::text::Text;
 use super::totals::{Totals, Verdict};
 use crate::store::{Error, Result};
-use crate::value::Value;
 
 const LINES_SHOWN: usize = 5;
 

@@ -6,9 +6,8 @@ use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::str::FromStr;
 
 use encoding_rs::DecoderResult;
+use halo_core::{ErrorKind, Failure, limits};
 
-use crate::failure::{ErrorKind, Failure};
-use crate::limits;
 use crate::store::{Error, Result};
 
 const CHUNK_BYTES: usize = 1 << 16;

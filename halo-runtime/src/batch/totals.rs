@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use halo_core::value::Number;
+
 use super::header::Header;
 use super::numbers::readings;
-use crate::value::Number;
 
 const TOTAL_WORDS: &str = "total totals subtotal subtotals sum sums summe gesamt gesamtsumme gesamtergebnis \
     zwischensumme insgesamt totale subtotale totales totaal subtotaal totalt totaux somme suma soma summa razem toplam \

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use halo_check::ir::Structured;
 use halo_check::model::PROVIDERS;
+use halo_core::{ErrorKind, Failure};
 use serde::Deserialize;
 use url::Url;
 
 use super::{Config, invalid};
-use crate::failure::{ErrorKind, Failure};
 
 /// A shorter one is a stand-in for a server that wants none, such as `ollama` or `lm-studio`.
 const SHORTEST_KEY: usize = 16;

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use halo_check::ir::ModelKind;
 use halo_check::{Number, model};
+use halo_core::Failure;
+use halo_core::value::Value;
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
@@ -13,8 +15,6 @@ use url::Url;
 use super::endpoint::{self, Api};
 use super::prices::Schedule;
 use super::{invalid, line_of};
-use crate::failure::Failure;
-use crate::value::Value;
 
 #[derive(Default)]
 pub(super) struct File {
@@ -121,7 +121,7 @@ impl File {
             let (message, help) = reword(error.message());
             let offset = error.span().map_or(0, |span| span.start);
             let line = text.lines().nth(line_of(text, offset) - 1).unwrap_or_default();
-            Failure { help: help.or_else(|| lookalike(line)), ..at(offset, &message) }
+            at(offset, &message).with_optional_help(help.or_else(|| lookalike(line)))
         })?;
 
         let mut file = Self { args: written.args, ..Self::default() };

@@ -3,7 +3,6 @@
 mod dotenv;
 mod endpoint;
 mod file;
-mod models;
 mod prices;
 
 use std::collections::BTreeMap;
@@ -11,16 +10,19 @@ use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use halo_check::ir::ModelKind;
+use halo_core::effect::Model;
+use halo_core::value::Value;
+use halo_core::{ErrorKind, Failure};
+
 pub(crate) use endpoint::{Api, Endpoint, web_url};
 use file::File;
-pub use models::ResolvedModels;
 pub(crate) use prices::Tokens;
-
-use crate::failure::{ErrorKind, Failure};
-use crate::value::Value;
 
 const FILE_NAME: &str = "halo.toml";
 
+/// The settings of a project: its `halo.toml`, its `.env` and the environment.
+///
 /// The default has no file, and reads the process's variables.
 #[derive(Default)]
 pub struct Config {
@@ -72,6 +74,18 @@ impl Config {
     pub fn env(&self, name: &str) -> Option<String> {
         let own = if self.ignores_process { None } else { std::env::var(name).ok() };
         own.into_iter().chain(self.variables.get(name).cloned()).find(|value| !value.is_empty())
+    }
+
+    /// What an id names, whether or not its key is set.
+    pub fn model(&self, id: &str) -> Result<Model, Failure> {
+        let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
+        let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
+        let priced = reports_cost || self.price(provider, name).is_some();
+        Ok(Model { id: id.into(), provider: provider.into(), name: name.into(), kind, priced, max_spend: None })
+    }
+
+    pub(crate) fn fallback_model(&self) -> Option<&str> {
+        self.file.fallback_model.as_deref()
     }
 
     /// The providers that `halo.toml` has a table for.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use halo_core::value::Value;
 use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
@@ -10,7 +11,6 @@ use super::endpoint::{CALL_SECONDS, Endpoint};
 use super::transcript::{Step, Terminal, Verdict};
 use super::{Dialect, Launch, text, tokens};
 use crate::config::Tokens;
-use crate::value::Value;
 
 /// The `error` of an assistant line that another cycle would only repeat.
 const HOPELESS_ERRORS: &[&str] = &["authentication_failed", "billing_error"];

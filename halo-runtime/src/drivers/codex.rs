@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use halo_core::value::Value;
 use tokio::process::Command;
 
 use super::endpoint::{CALL_SECONDS, RESULT_BYTES};
 use super::transcript::{Step, Terminal, Verdict};
 use super::{Dialect, Launch, text, tokens};
 use crate::config::Tokens;
-use crate::value::Value;
 
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
 /// The token travels in the environment, which other users cannot read as they can a command line.

@@ -11,6 +11,10 @@ use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use halo_core::effect::OfferedTool;
+use halo_core::json;
+use halo_core::limits::VALUE_BYTES;
+use halo_core::value::{Object, Value};
 use ring::digest::{SHA256, digest};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
@@ -24,10 +28,6 @@ use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::ToolBridge;
-use crate::effect::OfferedTool;
-use crate::json;
-use crate::limits::VALUE_BYTES;
-use crate::value::{Object, Value};
 
 /// How long a CLI should wait for a tool. `@timeout` is the real limit.
 pub(super) const CALL_SECONDS: u32 = 24 * 60 * 60;

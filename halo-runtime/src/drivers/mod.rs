@@ -15,18 +15,18 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::BoxFuture;
 use halo_check::ir::Program;
+use halo_core::ErrorKind;
+use halo_core::effect::{DriverReport, DriverRequest, EffectError, OfferedTool};
+use halo_core::limits::VALUE_BYTES;
+use halo_core::value::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use crate::config::Config;
-use crate::effect::{DriverReport, DriverRequest, Fault, OfferedTool};
-use crate::event::Reporter;
-use crate::failure::ErrorKind;
-use crate::limits::VALUE_BYTES;
+use crate::stream::Reporter;
 use crate::tools::process::{LINGER, Process, StderrTail};
 use crate::tools::{Output, Secret, Secrets, secrets_in, variable_names};
-use crate::value::Value;
 use endpoint::Endpoint;
 use transcript::{Step, Transcript};
 
@@ -77,7 +77,7 @@ pub(crate) async fn run(
     request: &DriverRequest,
     bridge: ToolBridge,
     reporter: &Reporter,
-) -> Result<DriverReport, Fault> {
+) -> Result<DriverReport, EffectError> {
     match request.model.provider.as_str() {
         "codex" => drive::<codex::Codex>(config, program, request, bridge, reporter).await,
         _ => drive::<claude::Claude>(config, program, request, bridge, reporter).await,
@@ -85,7 +85,7 @@ pub(crate) async fn run(
 }
 
 /// Whether the model's CLI is neither named by its variable nor on the PATH.
-pub(crate) fn is_missing(config: &Config, model: &crate::effect::Model) -> bool {
+pub(crate) fn is_missing(config: &Config, model: &halo_core::effect::Model) -> bool {
     let (variable, program) = match model.provider.as_str() {
         "codex" => (codex::Codex::PROGRAM_VARIABLE, codex::Codex::PROGRAM),
         _ => (claude::Claude::PROGRAM_VARIABLE, claude::Claude::PROGRAM),
@@ -100,9 +100,9 @@ async fn drive<D: Dialect>(
     request: &DriverRequest,
     bridge: ToolBridge,
     reporter: &Reporter,
-) -> Result<DriverReport, Fault> {
+) -> Result<DriverReport, EffectError> {
     let id = &request.model.id;
-    let cannot_start = |reason| Fault::new(ErrorKind::DriverError, format!("`{id}` cannot start: {reason}"));
+    let cannot_start = |reason| EffectError::new(ErrorKind::DriverError, format!("`{id}` cannot start: {reason}"));
     let endpoint = Endpoint::serve(&request.tools, bridge).await.map_err(cannot_start)?;
 
     let name = config.env(D::PROGRAM_VARIABLE).unwrap_or_else(|| D::PROGRAM.into());
@@ -131,7 +131,7 @@ async fn drive<D: Dialect>(
     let input = dialect.prepare(&launch, &mut command).map_err(cannot_start)?;
     let (mut process, pipes) = Process::spawn(&mut command).map_err(|error| {
         let help = format!("install npm's `{}`, or set {} to the program's path", D::PACKAGE, D::PROGRAM_VARIABLE);
-        Fault::from(cannot_start(format!("`{name}`: {error}")).failure.with_help(help))
+        EffectError::from(cannot_start(format!("`{name}`: {error}")).failure.with_help(help))
     })?;
     let stderr = StderrTail::follow(pipes.stderr);
 
@@ -147,18 +147,18 @@ async fn drive<D: Dialect>(
     let stop = tokio::time::timeout(request.timeout.unwrap_or(Duration::MAX), talking).await;
     drop(process);
 
-    let (kind, reason) = match stop.unwrap_or(Stop::Silent) {
+    let (kind, reason) = match stop.unwrap_or(StreamEnd::Silent) {
         _ if transcript.has_ended() => return transcript.finish(config),
-        Stop::Silent => (ErrorKind::TimeoutError, format!("did not answer within {silence:?}")),
-        Stop::Overflowed => {
+        StreamEnd::Silent => (ErrorKind::TimeoutError, format!("did not answer within {silence:?}")),
+        StreamEnd::Overflowed => {
             (ErrorKind::DriverError, format!("printed a line longer than the limit of {} MiB", VALUE_BYTES >> 20))
         }
-        Stop::Closed(Some(status)) => (ErrorKind::DriverError, format!("ended with no result ({status})")),
-        Stop::Closed(None) => (ErrorKind::DriverError, "closed its output with no result".into()),
+        StreamEnd::Closed(Some(status)) => (ErrorKind::DriverError, format!("ended with no result ({status})")),
+        StreamEnd::Closed(None) => (ErrorKind::DriverError, "closed its output with no result".into()),
     };
     let stray = transcript.stray_line().map(|line| format!("\nit printed: {line}")).unwrap_or_default();
     let message = stderr.explain(&format!("`{id}` {reason}{stray}")).await;
-    Err(Fault::new(kind, secrets.message(&message)))
+    Err(EffectError::new(kind, secrets.message(&message)))
 }
 
 /// Closes stdin after the prompt, since a CLI waits for more as long as it is open.
@@ -169,7 +169,7 @@ async fn write(mut stdin: ChildStdin, input: String) -> std::convert::Infallible
     std::future::pending().await
 }
 
-enum Stop {
+enum StreamEnd {
     Closed(Option<ExitStatus>),
     Silent,
     Overflowed,
@@ -181,7 +181,7 @@ async fn listen(
     dialect: &mut impl Dialect,
     transcript: &mut Transcript<'_>,
     silence: Duration,
-) -> Stop {
+) -> StreamEnd {
     let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(VALUE_BYTES));
     let mut status = None;
     while !transcript.has_ended() {
@@ -195,23 +195,23 @@ async fn listen(
             }
         };
         match line {
-            Ok(Some(Ok(line))) => match crate::json::read(&line) {
+            Ok(Some(Ok(line))) => match halo_core::json::read(&line) {
                 Ok(value @ Value::Object(_)) => {
                     dialect.read(&value).into_iter().for_each(|step| transcript.record(step))
                 }
                 _ => transcript.note_stray(line),
             },
-            Ok(Some(Err(LinesCodecError::MaxLineLengthExceeded))) => return Stop::Overflowed,
+            Ok(Some(Err(LinesCodecError::MaxLineLengthExceeded))) => return StreamEnd::Overflowed,
             Ok(Some(Err(LinesCodecError::Io(error)))) => transcript.note_stray(error.to_string()),
-            Err(_) if status.is_none() => return Stop::Silent,
+            Err(_) if status.is_none() => return StreamEnd::Silent,
             Ok(None) | Err(_) => break,
         }
     }
     if transcript.was_cut_short() {
-        return Stop::Closed(None);
+        return StreamEnd::Closed(None);
     }
     // A moment to tidy up and exit by itself.
-    Stop::Closed(tokio::time::timeout(LINGER, process.child.wait()).await.ok().and_then(Result::ok))
+    StreamEnd::Closed(tokio::time::timeout(LINGER, process.child.wait()).await.ok().and_then(Result::ok))
 }
 
 /// The text at a key of a CLI's line, or none.

@@ -1,12 +1,13 @@
 //! Folds what a CLI did into events and artifacts. Nothing here reads the agent's words.
 
+use halo_core::effect::{Artifact, DriverReport, DriverRequest, EffectError, Usage};
+use halo_core::event::Event;
+use halo_core::value::Value;
+use halo_core::{ErrorKind, json, screen};
+
 use crate::config::{Config, Tokens};
-use crate::effect::{Artifact, DriverReport, DriverRequest, Fault, Usage};
-use crate::event::{Event, Reporter};
-use crate::failure::ErrorKind;
+use crate::stream::Reporter;
 use crate::tools::Secrets;
-use crate::value::Value;
-use crate::{json, screen};
 
 /// One thing that a CLI did, in no CLI's own terms.
 pub(super) enum Step {
@@ -130,10 +131,10 @@ impl<'a> Transcript<'a> {
         self.terminal.as_ref().is_some_and(|terminal| terminal.verdict == Verdict::CutShort)
     }
 
-    pub fn finish(mut self, config: &Config) -> Result<DriverReport, Fault> {
+    pub fn finish(mut self, config: &Config) -> Result<DriverReport, EffectError> {
         let id = &self.request.model.id;
         let Some(Terminal { verdict, text, tokens, cost }) = self.terminal else {
-            return Err(Fault::new(ErrorKind::DriverError, format!("`{id}` ended with no result")));
+            return Err(EffectError::new(ErrorKind::DriverError, format!("`{id}` ended with no result")));
         };
         let (input_tokens, output_tokens) = (tokens.input, tokens.output);
         let usage =
@@ -143,13 +144,15 @@ impl<'a> Transcript<'a> {
         let has_masked = masked != text;
         let text = if success { masked.into_owned() } else { self.secrets.message(&text) };
         let fault = match verdict {
-            Verdict::Hopeless => Fault::new(ErrorKind::DriverError, format!("`{id}` failed: {text}")),
-            Verdict::OverBudget => Fault::new(ErrorKind::PolicyViolation, format!("`{id}` reached `MaxSpend`: {text}")),
+            Verdict::Hopeless => EffectError::new(ErrorKind::DriverError, format!("`{id}` failed: {text}")),
+            Verdict::OverBudget => {
+                EffectError::new(ErrorKind::PolicyViolation, format!("`{id}` reached `MaxSpend`: {text}"))
+            }
             Verdict::Success | Verdict::Failed | Verdict::CutShort => {
                 self.artifacts.push(Artifact::Terminal { success });
                 return Ok(DriverReport { text, artifacts: self.artifacts, results: self.results, usage, has_masked });
             }
         };
-        Err(Fault { usage, ..fault })
+        Err(EffectError { usage, ..fault })
     }
 }

@@ -4,9 +4,9 @@
 use halo_check::ir::{Coercion, ModelKind, Repair};
 use serde::Serialize;
 
-use super::counters::measure;
 use super::figures::{Figures, rate};
 use super::{Series, grouped, tally};
+use crate::store::counters::measure;
 
 #[derive(Serialize)]
 pub struct Recommendation {

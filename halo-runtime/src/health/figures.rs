@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::counters::{COST_UNITS, STAGES, measure};
 use super::{Series, tally};
+use crate::store::counters::{COST_UNITS, STAGES, measure};
 
 pub type Tally = BTreeMap<String, u64>;
 

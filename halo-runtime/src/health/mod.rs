@@ -1,7 +1,6 @@
 //! Which steps and models need attention, from the counts that the store keeps.
 
 mod advice;
-mod counters;
 mod figures;
 mod trend;
 
@@ -10,14 +9,12 @@ use std::collections::{BTreeMap, HashMap};
 use rusqlite::Connection;
 use serde::Serialize;
 
+use crate::store::counters::measure;
+use crate::store::{Result, Sql, Store, now};
 pub use advice::Recommendation;
-pub(crate) use counters::Counters;
+use figures::rate;
 pub use figures::{Figures, Outcomes, Tally};
 pub use trend::{Bucket, Rise, Rising, Trend};
-
-use crate::store::{Result, Sql, Store, now};
-use counters::measure;
-use figures::rate;
 
 #[derive(Clone, Debug)]
 pub struct Query {

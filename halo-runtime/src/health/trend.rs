@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::counters::measure::{COERCION, REJECTION, REPLY};
 use super::figures::{Tally, rate};
 use super::{Period, Series, grouped};
+use crate::store::counters::measure::{COERCION, REJECTION, REPLY};
 use crate::store::rfc3339;
 
 pub(super) const MEASURES: [&str; 3] = [REPLY, COERCION, REJECTION];

@@ -5,22 +5,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use halo_core::effect::{Answer, EffectKey, Question, Request, Response};
+use halo_core::event::Event;
+use halo_core::host::{Delivery, Host};
+use halo_core::plan::question::OpenQuestion;
+use halo_core::value::Value;
+use halo_core::{ErrorKind, Failure};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::RunContext;
 use super::pacer::{Pacer, Release};
-use super::{Delivery, Host, RunContext};
-use crate::effect::{Answer, EffectKey, Question, Request, Response};
-use crate::event::Event;
-use crate::failure::{ErrorKind, Failure};
-use crate::value::Value;
 
 /// Puts a question to whoever is present. `None` leaves it open, and the run will pause.
-pub type Asker = Arc<dyn Fn(EffectKey, Question) -> BoxFuture<'static, Option<Value>> + Send + Sync>;
+pub(crate) type Asker = Arc<dyn Fn(OpenQuestion) -> BoxFuture<'static, Option<Value>> + Send + Sync>;
 
 /// Dropping it cancels whatever is still running.
-pub struct LiveHost {
+pub(crate) struct LiveHost {
     context: RunContext,
     asker: Option<Asker>,
     cancellation: CancellationToken,
@@ -84,7 +86,7 @@ impl Host for LiveHost {
             }
             Request::Ask(question) => {
                 if let Some(asker) = &self.asker {
-                    let answer = asker(key.clone(), question.clone());
+                    let answer = asker(OpenQuestion::of(&(key.clone(), question.clone())));
                     self.spawn(key.clone(), async move { answer.await.map(|value| Ok(Answer::Value(value))) });
                 }
                 self.questions.push((key, question));

@@ -1,72 +1,13 @@
-//! Hosts do all the waiting for the step machine.
+//! The host that reaches real models, tools and people.
+//!
+//! `live` keeps track of a run's effects. Each one passes through the embedder's `layers`, and then reaches `services`.
 
+mod layers;
 mod live;
-mod mock;
 pub(crate) mod pacer;
 mod services;
 
-pub use live::{Asker, LiveHost};
-pub(crate) use mock::MockHost;
-pub use services::{RunContext, Services};
-
-use crate::effect::{EffectKey, Question, Request, Response};
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::machine::{Command, Machine};
-use crate::plan::Ending;
-
-pub trait Host {
-    fn start(&mut self, key: EffectKey, request: Request);
-
-    /// The effect's answer is no longer wanted, and must not be delivered.
-    fn cancel(&mut self, key: &EffectKey);
-
-    fn emit(&mut self, event: Event);
-
-    /// What is left under the run's spending cap. A host that makes paid calls paces them by it.
-    fn set_budget(&mut self, _left: f64) {}
-
-    /// Waits for what happens next. Dropping the future loses nothing.
-    fn next(&mut self) -> impl Future<Output = Delivery>;
-}
-
-pub enum Delivery {
-    Answer(EffectKey, Response),
-    /// Only these questions are left, and nobody is here to answer them.
-    Paused(Vec<(EffectKey, Question)>),
-    Cancelled,
-    /// The host itself cannot go on.
-    Broken(Failure),
-}
-
-/// Runs the machine on a host until it ends or pauses. The last event says which.
-pub async fn drive(mut machine: Machine, host: &mut impl Host) -> Ending {
-    let mut commands = machine.start();
-    let ending = 'run: loop {
-        if let Some(left) = machine.budget() {
-            host.set_budget(left);
-        }
-        for command in commands {
-            match command {
-                Command::Start(key, request) => host.start(key, request),
-                Command::Cancel(key) => host.cancel(&key),
-                Command::Emit(event) => host.emit(event),
-                Command::Finish(ending) => break 'run ending,
-            }
-        }
-        commands = match host.next().await {
-            Delivery::Answer(key, response) => machine.answer(&key, response),
-            Delivery::Paused(questions) => break Ending::Paused(questions),
-            Delivery::Cancelled => machine.stop(Ending::Halted(Ending::CANCELLED.into())),
-            Delivery::Broken(failure) => machine.stop(Ending::Failed(failure)),
-        };
-    };
-    let reason = ending.reason().unwrap_or_default();
-    host.emit(match &ending {
-        Ending::Completed(_) => Event::TaskCompleted,
-        Ending::Failed(error) => Event::TaskFailed { error: error.clone() },
-        Ending::Halted(_) => Event::TaskHalted { reason },
-        Ending::Paused(_) => Event::TaskPaused { reason },
-    });
-    ending
-}
+pub use layers::Next;
+pub(crate) use layers::{Layer, Layers};
+pub(crate) use live::{Asker, LiveHost};
+pub(crate) use services::{RunContext, Services};

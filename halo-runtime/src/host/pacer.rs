@@ -7,8 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use halo_check::ir::{CallId, ModelKind};
-
-use crate::effect::{Answer, EffectKey, Message, Request, Response};
+use halo_core::effect::{Answer, EffectKey, Message, Request, Response};
 
 /// An agent call in the program, and a model that answers it.
 type Source = (CallId, String);

@@ -4,23 +4,26 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::{ModelKind, Program, Screen};
+use halo_core::ErrorKind;
+use halo_core::effect::{
+    Answer, DriverRequest, EffectError, Model, ModelReply, ModelRequest, Request, Response, Usage,
+};
+use halo_core::event::{Event, Record, Site};
+use halo_core::host::drive;
+use halo_core::machine::{BridgedCall, Machine};
+use halo_core::plan::{Completion, Ending};
 use tokio_util::sync::CancellationToken;
 
-use super::{LiveHost, drive};
+use super::{Layers, LiveHost};
 use crate::config::Config;
 use crate::drivers::{self, ToolBridge};
-use crate::effect::{Answer, DriverRequest, Fault, Model, ModelReply, ModelRequest, Request, Response, Usage};
-use crate::event::{Event, Record, Reporter, Site, Stream};
-use crate::failure::ErrorKind;
-use crate::machine::{BridgedCall, Machine};
-use crate::plan::{Completion, Ending};
 use crate::providers::Providers;
-use crate::screen;
+use crate::stream::{Reporter, Stream};
 use crate::tools::{Returned, Toolbox};
 
 /// What runs share: connections, rate limits, tool servers and the embedded model's weights.
 /// Making one costs nothing; each part starts when it is first used.
-pub struct Services {
+pub(crate) struct Services {
     pub config: Arc<Config>,
     providers: Providers,
     tools: Toolbox,
@@ -52,7 +55,7 @@ impl Services {
         program: &Program,
         request: &ModelRequest,
         reporter: &Reporter,
-    ) -> Result<ModelReply, Fault> {
+    ) -> Result<ModelReply, EffectError> {
         match request.model.kind {
             #[cfg(feature = "local")]
             ModelKind::Local => {
@@ -60,12 +63,12 @@ impl Services {
                 tokio::time::timeout(limit, self.local.complete(program, request, reporter)).await.unwrap_or_else(
                     |_| {
                         let message = format!("`{}` did not answer within {limit:?}", request.model.id);
-                        Err(Fault::new(ErrorKind::TimeoutError, message))
+                        Err(EffectError::new(ErrorKind::TimeoutError, message))
                     },
                 )
             }
             #[cfg(not(feature = "local"))]
-            ModelKind::Local => Err(Fault::new(
+            ModelKind::Local => Err(EffectError::new(
                 ErrorKind::ProviderError,
                 format!(
                     "`{}` needs the embedded model, and this build leaves out the `local` feature",
@@ -79,38 +82,37 @@ impl Services {
 
 /// What one run's effects need.
 #[derive(Clone)]
-pub struct RunContext {
+pub(crate) struct RunContext {
     pub services: Arc<Services>,
+    pub layers: Arc<Layers>,
     pub program: Arc<Program>,
     pub models: Arc<[Model]>,
     pub stream: Stream,
 }
 
 impl RunContext {
-    /// The response has passed the request's `Block` and `Redact` rules. Questions are not for here.
-    pub async fn perform(&self, request: Request) -> Response {
+    /// Calls Halo's own providers and tools. Nothing has screened the response yet.
+    pub(super) async fn call_services(&self, request: Request) -> Response {
         let Self { services, program, .. } = self;
         match request {
             Request::Model(request) => {
                 let reporter = self.reporter(&request.step, &request.model, &request.screen);
                 let call = services.complete(program, &request, &reporter);
-                let reply = services.providers.admit(&request, &reporter, call).await;
-                screen::response(&request.screen, reply.map(|reply| Answer::Model(Box::new(reply))))
+                services.providers.admit(&request, &reporter, call).await.map(|reply| Answer::Model(Box::new(reply)))
             }
-            Request::Driver(request) => screen::response(&request.screen, self.run_driver(&request).await),
-            Request::Tool(request) => match services.tools.call(program, &request).await {
-                Ok(Returned { value, is_masked }) => {
-                    let value = screen::value(&request.screen, "the tool's result", value)?;
-                    Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
-                }
-                Err(fault) => screen::response(&request.screen, Err(fault)),
-            },
+            Request::Driver(request) => self.run_driver(&request).await,
+            Request::Tool(request) => {
+                let Returned { value, is_masked } = services.tools.call(program, &request).await?;
+                Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
+            }
             Request::ListTools(tool) => services.tools.list(program, tool).await.map(Answer::Tools),
             Request::Sleep(duration) | Request::Deadline(duration) => {
                 tokio::time::sleep(duration).await;
                 Ok(Answer::Elapsed)
             }
-            Request::Ask(question) => Err(Fault::new(ErrorKind::InputError, format!("nobody can answer: {question}"))),
+            Request::Ask(question) => {
+                Err(EffectError::new(ErrorKind::InputError, format!("nobody can answer: {question}")))
+            }
         }
     }
 

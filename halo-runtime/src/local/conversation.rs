@@ -3,12 +3,14 @@
 //! Small models' templates know nothing of tools, so tools are offered in the system turn, and the
 //! grammar lets each reply be one call with valid arguments, or the answer.
 
-use super::grammar::Form;
-use super::tokenizer::Turn;
-use crate::effect::{self, Message, ModelRequest, ToolUse};
-use serde_json::{Value, json};
 use std::fmt::Write;
 use std::sync::LazyLock;
+
+use halo_core::effect::{self, Message, ModelRequest, ToolUse};
+use halo_infer::Turn;
+use serde_json::{Value, json};
+
+use super::grammar::Form;
 
 pub(super) const ANSWER: &str = r#"{"answer": "#;
 const CLOSE: &str = "}";

@@ -3,18 +3,14 @@
 //! A grammar holds the shape and no more. Bounds, patterns and lengths are left to validation,
 //! which refuses a value openly where a grammar would bend it until it fits.
 
-use super::problem::Problem;
-use crate::schema::{each_node, unbounded};
-use llguidance::api::TopLevelGrammar;
-use llguidance::toktrie::TokEnv;
-use llguidance::{Matcher, ParserFactory};
-use serde_json::{Map, Value, json};
 use std::fmt::Write;
+
+use halo_core::schema::{each_node, unbounded};
+use halo_infer::{Error, Grammar, Model};
+use serde_json::{Map, Value, json};
 
 /// What may follow a value inside a list or an object. A token often ends a value and goes on into it.
 const AFTER_PART: &str = r"/[,}\]][,}\]\s]*/";
-
-pub(super) struct Grammars(ParserFactory);
 
 /// One form that a reply may take: fixed text around a JSON value.
 pub(super) struct Form<'a> {
@@ -24,36 +20,23 @@ pub(super) struct Form<'a> {
     pub(super) after: &'static str,
 }
 
-impl Grammars {
-    pub(super) fn new(tokenizer: &TokEnv) -> Result<Self, Problem> {
-        let mut factory = ParserFactory::new_simple(tokenizer).map_err(Problem::grammar)?;
-        factory.quiet().limits_mut().verbose_errors = false;
-        Ok(Self(factory))
+pub(super) fn reply(model: &Model, forms: &[Form]) -> Result<Grammar, Error> {
+    let mut alternatives = Vec::new();
+    let mut values = String::new();
+    for (index, form) in forms.iter().enumerate() {
+        let Some(schema) = form.schema else {
+            alternatives.push(literal(&form.before));
+            continue;
+        };
+        alternatives.push(format!("{} value{index} {}", literal(&form.before), literal(form.after)));
+        let _ = writeln!(values, "value{index}: {}", json_rule(schema));
     }
+    model.grammar(format!("start: {}\n{values}", alternatives.join(" | ")))
+}
 
-    pub(super) fn reply(&self, forms: &[Form]) -> Result<Matcher, Problem> {
-        let mut alternatives = Vec::new();
-        let mut values = String::new();
-        for (index, form) in forms.iter().enumerate() {
-            let Some(schema) = form.schema else {
-                alternatives.push(literal(&form.before));
-                continue;
-            };
-            alternatives.push(format!("{} value{index} {}", literal(&form.before), literal(form.after)));
-            let _ = writeln!(values, "value{index}: {}", json_rule(schema));
-        }
-        self.compile(format!("start: {}\n{values}", alternatives.join(" | ")))
-    }
-
-    /// One value inside a reply, and the mark that shows it has ended.
-    pub(super) fn part(&self, before: &str, schema: &Value) -> Result<Matcher, Problem> {
-        self.compile(format!("start: {} value {AFTER_PART}\nvalue: {}\n", literal(before), json_rule(schema)))
-    }
-
-    fn compile(&self, lark: String) -> Result<Matcher, Problem> {
-        let parser = self.0.create_parser(TopLevelGrammar::from_lark(lark)).map_err(Problem::grammar)?;
-        Ok(Matcher::new(Ok(parser)))
-    }
+/// One value inside a reply, and the mark that shows it has ended.
+pub(super) fn part(model: &Model, before: &str, schema: &Value) -> Result<Grammar, Error> {
+    model.grammar(format!("start: {} value {AFTER_PART}\nvalue: {}\n", literal(before), json_rule(schema)))
 }
 
 fn literal(text: &str) -> String {

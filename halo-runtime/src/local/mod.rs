@@ -1,37 +1,28 @@
 //! The embedded model behind `local/…` ids.
 //!
-//! `files` finds a model and `compute` runs it. A request becomes chat turns (`conversation`), tokens
-//! (`tokenizer`) and a `grammar`; the `scheduler` then advances its `generation` beside the others.
-//! A reply with values to copy or options to choose is put together by `filling` instead.
+//! `locate` finds a model's file, and `halo-infer` runs it. A request becomes chat turns (`conversation`) and a
+//! `grammar` for the reply. A reply with values to copy or options to choose is put together by `filling` instead.
 //! Nothing here runs until the first request.
 
-mod compute;
 mod conversation;
-mod files;
+mod error;
 mod filling;
-mod generation;
 mod grammar;
-mod loops;
-mod model;
-mod problem;
-mod sampler;
-mod scheduler;
-mod sequence;
-mod tokenizer;
+mod hub;
+mod locate;
 
-use crate::effect::{Constrained, Fault, ModelReply, ModelRequest, Turn, Usage};
-use crate::event::Reporter;
-use conversation::Calls;
-use filling::Layout;
-use generation::{Limits, Order};
-use halo_check::ir::Program;
-use model::Model;
-use problem::Problem;
-use sampler::Sampler;
-use sequence::Context;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use halo_check::ir::Program;
+use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, Turn, Usage};
+use halo_infer::{Context, GenerationOptions, Limits, Sampler};
 use tokio::sync::OnceCell;
+
+use crate::stream::Reporter;
+use conversation::Calls;
+use error::Error;
+use filling::{Layout, Model};
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
@@ -47,7 +38,7 @@ impl Engine {
         program: &Program,
         request: &ModelRequest,
         reporter: &Reporter,
-    ) -> Result<ModelReply, Fault> {
+    ) -> Result<ModelReply, EffectError> {
         let mut usage = Usage { cost: Some(0.0), ..Usage::default() };
         match self.turn(program, request, reporter, &mut usage).await {
             Ok(turn) => {
@@ -55,7 +46,7 @@ impl Engine {
                     request.output.is_some().then(|| Constrained { mode: "grammar".into(), null_means_absent: false });
                 Ok(ModelReply { turn, usage, skipped: Vec::new(), constrained })
             }
-            Err(problem) => Err(Fault { usage, ..problem.into_fault(&request.model.id) }),
+            Err(error) => Err(EffectError { usage, ..error.into_effect_error(&request.model.id) }),
         }
     }
 
@@ -65,7 +56,7 @@ impl Engine {
         request: &ModelRequest,
         reporter: &Reporter,
         usage: &mut Usage,
-    ) -> Result<Turn, Problem> {
+    ) -> Result<Turn, Error> {
         let model = self.model(&request.model.name, reporter).await?;
         let prompt = {
             let (model, turns) = (model.clone(), conversation::turns(request));
@@ -88,7 +79,7 @@ impl Engine {
                 return Ok(turn);
             }
         }
-        let layout = layout.ok_or(Problem::Stopped)?;
+        let layout = layout.ok_or(halo_infer::Error::Stopped)?;
         let text = filling::fill(&model, &layout, request, call.task.as_deref(), prompt, limits).await?;
         usage.output_tokens = model.tokenizer.plain(&text).len() as u64;
         reporter.partial_text(&text);
@@ -96,13 +87,13 @@ impl Engine {
     }
 
     /// Calls that arrive together share one download and one load. A failure is not remembered.
-    async fn model(&self, name: &str, reporter: &Reporter) -> Result<Arc<Model>, Problem> {
+    async fn model(&self, name: &str, reporter: &Reporter) -> Result<Arc<Model>, Error> {
         let name = if name == "default" { DEFAULT_MODEL } else { name };
         let cell = self.models.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
         let load = async || {
             let threads = threads()?;
-            let path = files::locate(name, threads, reporter).await?;
-            blocking(move || Model::load(&path, threads).map(Arc::new)).await
+            let path = locate::locate(name, threads, reporter).await?;
+            blocking(move || halo_infer::Model::load(&path, threads)).await.map(|model| Arc::new(model.into()))
         };
         cell.get_or_try_init(load).await.cloned()
     }
@@ -119,14 +110,14 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    async fn write(&self, calls: Calls, reporter: &Reporter, usage: &mut Usage) -> Result<Turn, Problem> {
+    async fn write(&self, calls: Calls, reporter: &Reporter, usage: &mut Usage) -> Result<Turn, Error> {
         let (model, request) = (self.model.clone(), self.request.clone());
         let (limits, answer_follows) = (self.limits, self.answer_follows);
-        let context = Context { tokens: self.prompt.to_vec(), ..Context::default() };
+        let context = Context::new(self.prompt.to_vec());
         let start = move || {
             let forms = conversation::forms(&request, calls, answer_follows);
-            let grammar = (!forms.is_empty()).then(|| model.grammars.reply(&forms)).transpose()?;
-            model.write(context, Order { limits, grammar, is_part: false, sampler: Sampler::from(request.settings) })
+            let grammar = (!forms.is_empty()).then(|| grammar::reply(&model, &forms)).transpose()?;
+            model.write(context, GenerationOptions { limits, grammar, is_part: false, sampler: sampler_for(&request) })
         };
 
         // With tools, what the model writes is a wrapper around the answer, so it is not shown.
@@ -147,13 +138,19 @@ impl Writer<'_> {
     }
 }
 
-fn threads() -> Result<usize, Problem> {
+fn sampler_for(request: &ModelRequest) -> Sampler {
+    Sampler::new(request.settings.temperature, request.settings.top_p, request.settings.seed)
+}
+
+fn threads() -> Result<usize, Error> {
     match std::env::var("HALO_LOCAL_THREADS") {
-        Ok(text) => text.parse().ok().filter(|count| (1..=1024).contains(count)).ok_or(Problem::BadThreads(text)),
+        Ok(text) => text.parse().ok().filter(|count| (1..=1024).contains(count)).ok_or(Error::BadThreads(text)),
         Err(_) => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Problem> + Send + 'static) -> Result<T, Problem> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Problem::Stopped)?
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, halo_infer::Error> + Send + 'static,
+) -> Result<T, Error> {
+    Ok(tokio::task::spawn_blocking(work).await.map_err(|_| halo_infer::Error::Stopped)??)
 }

@@ -6,9 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use halo_core::schema::unbounded;
 use serde_json::{Map, Value, json};
-
-use crate::schema::unbounded;
 
 type Node = Map<String, Value>;
 

@@ -1,9 +1,10 @@
 //! A reply as it arrives, in terms that are the same for every API.
 
-use super::finish::Stop;
+use halo_core::effect::ToolUse;
+
+use super::finish::FinishReason;
 use crate::config::Tokens;
-use crate::effect::ToolUse;
-use crate::event::Reporter;
+use crate::stream::Reporter;
 
 pub(super) struct Draft<'a> {
     reporter: &'a Reporter,
@@ -14,7 +15,7 @@ pub(super) struct Draft<'a> {
     pub tokens: Option<Tokens>,
     /// The provider's own figure, in US dollars.
     pub cost: Option<f64>,
-    pub stop: Option<Stop>,
+    pub stop: Option<FinishReason>,
     /// The stream's last event has come.
     pub is_closed: bool,
     /// Bytes of text, reasoning and arguments.
@@ -70,8 +71,8 @@ impl<'a> Draft<'a> {
     }
 
     /// A later success does not undo an earlier failure.
-    pub fn end(&mut self, stop: Stop) {
-        if matches!(self.stop, None | Some(Stop::Done)) {
+    pub fn end(&mut self, stop: FinishReason) {
+        if matches!(self.stop, None | Some(FinishReason::Done)) {
             self.stop = Some(stop);
         }
     }

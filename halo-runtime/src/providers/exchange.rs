@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use halo_core::effect::ModelRequest;
+use halo_core::limits::VALUE_BYTES;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Response};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -9,12 +11,10 @@ use url::Url;
 
 use super::draft::Draft;
 use super::frames::Frames;
-use super::http::root_cause;
-use super::rejection::Rejection;
+use super::rejection::ApiError;
 use super::wire::{self, Call, Reader};
 use crate::config::{Api, Endpoint};
-use crate::effect::ModelRequest;
-use crate::limits::VALUE_BYTES;
+use crate::http::root_cause;
 
 /// Long, because a model that reasons may send nothing until it has finished.
 const STALL: Duration = Duration::from_secs(300);
@@ -30,10 +30,10 @@ pub(super) const BLANK_PIECES: usize = 1000;
 pub(super) const DOCUMENT_BYTES: usize = 2 * VALUE_BYTES;
 const ERROR_BYTES: usize = 64 << 10;
 
-pub(super) enum Mishap {
+pub(super) enum TransportError {
     UnsendableKey,
     Unreachable(String),
-    Rejected(Box<Rejection>),
+    Rejected(Box<ApiError>),
     Redirected(Option<Url>),
     Dropped(String),
     Stalled(Duration),
@@ -47,10 +47,10 @@ pub(super) enum Mishap {
     },
 }
 
-impl Mishap {
+impl TransportError {
     /// For an error that a successful response holds.
     pub fn reported(error: &str) -> Self {
-        Self::Rejected(Box::new(Rejection::from_body(error)))
+        Self::Rejected(Box::new(ApiError::from_body(error)))
     }
 }
 
@@ -60,16 +60,16 @@ pub(super) fn time_limit(request: &ModelRequest, endpoint: &Endpoint) -> Duratio
 }
 
 /// After `Ok`, the draft is a whole reply.
-pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft<'_>) -> Result<(), Mishap> {
+pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft<'_>) -> Result<(), TransportError> {
     let stall = call.endpoint.stall.unwrap_or_else(|| STALL.max(call.request.timeout.unwrap_or_default()));
-    let response = timeout(stall, send(client, call)).await.map_err(|_| Mishap::Stalled(stall))??;
+    let response = timeout(stall, send(client, call)).await.map_err(|_| TransportError::Stalled(stall))??;
     let status = response.status();
     if status.is_redirection() {
         let target = response.headers().get("location").and_then(|target| target.to_str().ok());
-        return Err(Mishap::Redirected(target.and_then(|target| response.url().join(target).ok())));
+        return Err(TransportError::Redirected(target.and_then(|target| response.url().join(target).ok())));
     }
     if !status.is_success() {
-        return Err(Mishap::Rejected(Box::new(read_rejection(response).await)));
+        return Err(TransportError::Rejected(Box::new(read_rejection(response).await)));
     }
     let mut reader = wire::reader(call.api);
     read_reply(response, Frames::new(call.api == Api::Ollama), stall, &mut *reader, draft).await?;
@@ -77,7 +77,7 @@ pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft
     Ok(())
 }
 
-async fn send(client: &Client, call: &Call<'_>) -> Result<Response, Mishap> {
+async fn send(client: &Client, call: &Call<'_>) -> Result<Response, TransportError> {
     let outgoing = wire::outgoing(call);
     let mut request = client.post(outgoing.url).header(CONTENT_TYPE, "application/json").body(outgoing.body);
     if let Some((name, value)) = outgoing.version {
@@ -86,17 +86,17 @@ async fn send(client: &Client, call: &Call<'_>) -> Result<Response, Mishap> {
     if let Some(key) = &call.endpoint.key {
         let (name, value) =
             outgoing.key_header.map_or(("authorization", format!("Bearer {key}")), |name| (name, key.clone()));
-        let mut value = HeaderValue::try_from(value).map_err(|_| Mishap::UnsendableKey)?;
+        let mut value = HeaderValue::try_from(value).map_err(|_| TransportError::UnsendableKey)?;
         value.set_sensitive(true);
         request = request.header(name, value);
     }
     request.send().await.map_err(|error| {
-        let mishap = if error.is_connect() { Mishap::Unreachable } else { Mishap::Dropped };
-        mishap(root_cause(&error.without_url()))
+        let variant = if error.is_connect() { TransportError::Unreachable } else { TransportError::Dropped };
+        variant(root_cause(&error.without_url()))
     })
 }
 
-async fn read_rejection(mut response: Response) -> Rejection {
+async fn read_rejection(mut response: Response) -> ApiError {
     let deadline = Instant::now() + WAIT_AFTER_STOP;
     let mut body = Vec::new();
     while body.len() < ERROR_BYTES
@@ -104,7 +104,7 @@ async fn read_rejection(mut response: Response) -> Rejection {
     {
         body.extend_from_slice(&chunk);
     }
-    Rejection::from_response(response.status().as_u16(), response.headers(), &body)
+    ApiError::from_response(response.status().as_u16(), response.headers(), &body)
 }
 
 async fn read_reply(
@@ -113,9 +113,9 @@ async fn read_reply(
     stall: Duration,
     reader: &mut dyn Reader,
     draft: &mut Draft<'_>,
-) -> Result<(), Mishap> {
+) -> Result<(), TransportError> {
     if response.content_length().is_some_and(|length| length > DOCUMENT_BYTES as u64) {
-        return Err(Mishap::TooLarge);
+        return Err(TransportError::TooLarge);
     }
     // Pings, comments and whitespace are no progress, so they put off neither limit.
     let (mut last_progress, mut bytes_since) = (Instant::now(), 0);
@@ -128,9 +128,9 @@ async fn read_reply(
         // A timeout never fires on a server that always has another chunk ready, hence the guard.
         let chunk = match timeout(wait.saturating_sub(last_progress.elapsed()), response.chunk()).await {
             Ok(Ok(Some(chunk))) if last_progress.elapsed() < wait.saturating_mul(2) => chunk,
-            Ok(Ok(None)) => break Mishap::Dropped("the response ended early".into()),
-            Ok(Err(error)) => break Mishap::Dropped(root_cause(&error.without_url())),
-            Ok(Ok(Some(_))) | Err(_) => break Mishap::Stalled(stall),
+            Ok(Ok(None)) => break TransportError::Dropped("the response ended early".into()),
+            Ok(Err(error)) => break TransportError::Dropped(root_cause(&error.without_url())),
+            Ok(Ok(Some(_))) | Err(_) => break TransportError::Stalled(stall),
         };
         let state = |draft: &Draft| (draft.progress, draft.stop.is_some(), draft.is_closed);
         let before = state(draft);
@@ -139,19 +139,19 @@ async fn read_reply(
         if state(draft) != before {
             (last_progress, bytes_since) = (Instant::now(), 0);
         } else if bytes_since > DOCUMENT_BYTES {
-            return Err(Mishap::TooLarge);
+            return Err(TransportError::TooLarge);
         }
     };
     for document in frames.finish() {
         match take(&document, reader, draft) {
-            Err(Mishap::Unreadable { .. }) if is_cut_short(&document) => break,
+            Err(TransportError::Unreadable { .. }) if is_cut_short(&document) => break,
             other => other?,
         }
     }
     if draft.is_closed || draft.stop.is_some() { Ok(()) } else { Err(ending) }
 }
 
-fn take(document: &[u8], reader: &mut dyn Reader, draft: &mut Draft<'_>) -> Result<(), Mishap> {
+fn take(document: &[u8], reader: &mut dyn Reader, draft: &mut Draft<'_>) -> Result<(), TransportError> {
     if draft.is_closed {
         return Ok(());
     }
@@ -161,9 +161,9 @@ fn take(document: &[u8], reader: &mut dyn Reader, draft: &mut Draft<'_>) -> Resu
     }
     reader.read(document, draft)?;
     if draft.size > VALUE_BYTES {
-        return Err(Mishap::TooLarge);
+        return Err(TransportError::TooLarge);
     }
-    if draft.blanks > BLANK_PIECES { Err(Mishap::Blank) } else { Ok(()) }
+    if draft.blanks > BLANK_PIECES { Err(TransportError::Blank) } else { Ok(()) }
 }
 
 /// The start of a JSON document, or of the line that would have held one.

@@ -3,7 +3,7 @@
 //! Gateways pass one vendor's words through another vendor's format, so all APIs share the lists.
 
 /// Why the model stopped.
-pub(super) enum Stop {
+pub(super) enum FinishReason {
     Done,
     /// By a token limit.
     Truncated,
@@ -38,7 +38,7 @@ const UNUSABLE: &[&str] = &[
     "unexpected_tool_call", "too_many_tool_calls", "missing_thought_signature",
 ];
 
-impl Stop {
+impl FinishReason {
     /// `detail` is the server's own explanation.
     pub fn new(reason: &str, detail: Option<&str>) -> Self {
         Self::known(reason, detail).unwrap_or_else(|| Self::Unusable(describe(reason, detail)))

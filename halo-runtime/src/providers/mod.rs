@@ -11,7 +11,6 @@ mod exchange;
 mod finish;
 mod frames;
 mod gate;
-mod http;
 mod quirks;
 mod rejection;
 mod structured;
@@ -24,22 +23,20 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use halo_check::ir::ModelKind;
-#[cfg(any(feature = "local", feature = "temporal"))]
-pub(crate) use http::install_crypto;
-pub(crate) use http::{HttpClients, root_cause};
+use halo_core::effect::{EffectError, Model, ModelReply, ModelRequest, Usage};
+use halo_core::{ErrorKind, Failure};
 use tokio::time::{Instant, timeout};
 
 use self::draft::Draft;
-use self::exchange::{Mishap, exchange, time_limit};
+use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
 use self::quirks::{Quirk, Quirks};
-use self::rejection::Rejection;
+use self::rejection::ApiError;
 use self::telemetry::Telemetry;
 use self::wire::Call;
 use crate::config::{Api, Config, Endpoint, Tokens};
-use crate::effect::{Fault, Model, ModelReply, ModelRequest, Usage};
-use crate::event::Reporter;
-use crate::failure::{ErrorKind, Failure};
+use crate::http::HttpClients;
+use crate::stream::Reporter;
 
 /// After a 429 that names no wait.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -78,8 +75,8 @@ impl Providers {
         &self,
         request: &ModelRequest,
         reporter: &Reporter,
-        call: impl Future<Output = Result<ModelReply, Fault>>,
-    ) -> Result<ModelReply, Fault> {
+        call: impl Future<Output = Result<ModelReply, EffectError>>,
+    ) -> Result<ModelReply, EffectError> {
         let server = (request.model.kind == ModelKind::Api).then(|| self.server(&request.model)).transpose()?;
         let _slot = match &server {
             Some(server) => server.gate.enter().await,
@@ -95,10 +92,11 @@ impl Providers {
         result
     }
 
-    pub async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, Fault> {
+    pub async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, EffectError> {
         let server = self.server(&request.model)?;
         let endpoint = &server.endpoint;
-        let client = self.clients.for_url(&endpoint.url).map_err(|why| Fault::new(ErrorKind::ProviderError, why))?;
+        let client =
+            self.clients.for_url(&endpoint.url).map_err(|why| EffectError::new(ErrorKind::ProviderError, why))?;
         let mut quirks = lock(&server.quirks).get(&request.model.name).cloned().unwrap_or_default();
         let already_known = quirks.0.len();
         let (started, limit) = (Instant::now(), time_limit(request, endpoint));
@@ -120,10 +118,10 @@ impl Providers {
                 exchange(client, &call, &mut draft).await
             };
             // The limit is applied here, where the draft outlives it, so that what was written is still costed.
-            let outcome = timeout(time_left(), exchange).await.unwrap_or(Err(Mishap::Overdue(limit)));
+            let outcome = timeout(time_left(), exchange).await.unwrap_or(Err(TransportError::Overdue(limit)));
 
             let had_begun = draft.size > 0;
-            if let (Err(Mishap::Rejected(rejection)), false) = (&outcome, had_begun) {
+            if let (Err(TransportError::Rejected(rejection)), false) = (&outcome, had_begun) {
                 server.slow_down(rejection);
                 if let Some(quirk) = quirks::remedy(&call, rejection) {
                     Arc::make_mut(&mut quirks).0.push((quirk, verdict::quote(endpoint, &rejection.message)));
@@ -137,9 +135,9 @@ impl Providers {
             let usage = self.usage(&call, &draft);
             let turn = match outcome {
                 Ok(()) => verdict::turn(&call, draft),
-                Err(mishap) => Err(verdict::fault(&call, mishap, had_begun)),
+                Err(error) => Err(verdict::fault(&call, error, had_begun)),
             };
-            let turn = turn.map_err(|fault| Fault { usage, ..fault })?;
+            let turn = turn.map_err(|fault| EffectError { usage, ..fault })?;
             let constrained = choice.format.map(|format| format.constrained());
             return Ok(ModelReply { turn, usage, skipped: choice.skipped, constrained });
         }
@@ -184,7 +182,7 @@ impl Providers {
 }
 
 impl Server {
-    fn slow_down(&self, rejection: &Rejection) {
+    fn slow_down(&self, rejection: &ApiError) {
         let wait = rejection.retry_after.or((rejection.status == Some(429)).then_some(PAUSE));
         if let Some(wait) = wait.filter(|_| rejection.is_transient(false)) {
             self.gate.pause(wait);

@@ -1,13 +1,13 @@
 //! What a model's server has refused, so that later calls do not ask for it again.
 
 use halo_check::ir::Settings;
+use halo_core::effect::ModelRequest;
 use serde_json::Value;
 
-use super::rejection::Rejection;
+use super::rejection::ApiError;
 use super::structured::{Format, Kind};
 use super::wire::Call;
 use crate::config::Api;
-use crate::effect::ModelRequest;
 
 const UNKNOWN: &[&str] = &["support", "unknown", "unrecognized", "unexpected", "not permitted", "not allowed", "extra"];
 
@@ -34,7 +34,7 @@ impl Setting {
         }
     }
 
-    fn is_named_by(self, rejection: &Rejection) -> bool {
+    fn is_named_by(self, rejection: &ApiError) -> bool {
         rejection.names(&[self.name()]) || matches!(self, Self::TopP(_)) && rejection.names(&["topp"])
     }
 }
@@ -87,7 +87,7 @@ impl Quirks {
 
 /// The one change to the call that may get it past this rejection. Each takes something away, so
 /// there are only so many.
-pub(super) fn remedy(call: &Call, rejection: &Rejection) -> Option<Quirk> {
+pub(super) fn remedy(call: &Call, rejection: &ApiError) -> Option<Quirk> {
     let is_chat = call.api == Api::Chat;
     if is_chat
         && matches!(rejection.status, Some(400 | 404))

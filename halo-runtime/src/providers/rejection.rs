@@ -29,7 +29,7 @@ const STATUSES: &[(&str, u16)] = &[
     ("timeout", 504),
 ];
 
-pub(super) struct Rejection {
+pub(super) struct ApiError {
     /// For an error inside a successful response, the status that it stands for, if that is known.
     pub status: Option<u16>,
     pub in_band: bool,
@@ -43,7 +43,7 @@ pub(super) struct Rejection {
     words: String,
 }
 
-impl Rejection {
+impl ApiError {
     pub fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
         let asked = header("retry-after-ms").and_then(|wait| Some(seconds(wait)? / 1000));

@@ -1,6 +1,8 @@
 //! Chooses how a server is asked to hold a reply to its type.
 
 use halo_check::ir::Structured;
+use halo_core::effect::{Constrained, ModelRequest, OutputSpec};
+use halo_core::{ErrorKind, Failure};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -8,8 +10,6 @@ use serde_json::{Value, json};
 use super::dialect::{self, Dialect};
 use super::quirks::Quirks;
 use crate::config::{Api, Endpoint};
-use crate::effect::{Constrained, ModelRequest, OutputSpec};
-use crate::failure::{ErrorKind, Failure};
 
 const NAME_LENGTH: usize = 64;
 

@@ -1,16 +1,16 @@
 //! Turns the end of an exchange into a turn, or into a fault that names its cause and never the key.
 
+use halo_core::effect::{EffectError, Message, Turn};
+use halo_core::limits::VALUE_BYTES;
+use halo_core::{ErrorKind, Failure};
 use url::{Position, Url};
 
 use super::draft::Draft;
-use super::exchange::{BLANK_PIECES, Mishap};
-use super::finish::Stop;
-use super::rejection::{LONGEST_WAIT, Rejection};
+use super::exchange::{BLANK_PIECES, TransportError};
+use super::finish::FinishReason;
+use super::rejection::{ApiError, LONGEST_WAIT};
 use super::wire::{Call, MADE_UP_ID};
 use crate::config::{Api, Endpoint};
-use crate::effect::{Fault, Message, Turn};
-use crate::failure::{ErrorKind, Failure};
-use crate::limits::VALUE_BYTES;
 
 const QUOTED_CHARACTERS: usize = 600;
 /// A shorter key is a placeholder such as `none`, and masking it would garble the message.
@@ -32,33 +32,37 @@ fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/'))
 }
 
-fn failed(call: &Call, what: String, help: Option<String>) -> Fault {
-    Failure { help, ..Failure::new(ErrorKind::ProviderError, format!("`{}` {what}", call.request.model.id)) }.into()
+fn failed(call: &Call, what: String, help: Option<String>) -> EffectError {
+    Failure::new(ErrorKind::ProviderError, format!("`{}` {what}", call.request.model.id))
+        .with_optional_help(help)
+        .into()
 }
 
-fn transient(fault: Fault) -> Fault {
-    Fault { transient: true, ..fault }
+fn transient(fault: EffectError) -> EffectError {
+    EffectError { transient: true, ..fault }
 }
 
-pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, Fault> {
+pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, EffectError> {
     let quote = |text: &str| quote(call.endpoint, text);
     // llama-server's Responses API calls a reply complete even when the limit has cut it off.
     let limit_and_tokens = call.settings.max_tokens.zip(draft.tokens);
     let is_at_limit = limit_and_tokens.is_some_and(|(limit, tokens)| tokens.output >= u64::from(limit));
     let is_cut_off = is_at_limit && call.api == Api::Responses && !call.endpoint.is_vendor;
-    match if is_cut_off { Stop::Truncated } else { draft.stop.unwrap_or(Stop::Done) } {
-        Stop::Done => {}
-        Stop::Truncated => {
+    match if is_cut_off { FinishReason::Truncated } else { draft.stop.unwrap_or(FinishReason::Done) } {
+        FinishReason::Done => {}
+        FinishReason::Truncated => {
             let limit = call.settings.max_tokens.map(|limit| format!(" (`max_tokens: {limit}`)")).unwrap_or_default();
             let what = format!("was cut off by the token limit{limit} before it finished its reply");
             let context = if call.api == Api::Ollama { " or `context_tokens` in halo.toml" } else { "" };
             return Err(failed(call, what, Some(format!("raise `max_tokens`{context}, or ask for a shorter reply"))));
         }
-        Stop::Refused(reason) => return Err(failed(call, format!("refused to answer: {}", quote(&reason)), None)),
-        Stop::Unusable(reason) => {
+        FinishReason::Refused(reason) => {
+            return Err(failed(call, format!("refused to answer: {}", quote(&reason)), None));
+        }
+        FinishReason::Unusable(reason) => {
             return Err(failed(call, format!("did not finish its reply: {}", quote(&reason)), None));
         }
-        Stop::Interrupted(reason) => {
+        FinishReason::Interrupted(reason) => {
             return Err(transient(failed(call, format!("broke off its reply: {}", quote(&reason)), None)));
         }
     }
@@ -83,18 +87,18 @@ pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, Fault> {
     Ok(Turn { text, echo: draft.echo.filter(|_| !calls.is_empty()), calls })
 }
 
-pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
+pub(super) fn fault(call: &Call, error: TransportError, had_begun: bool) -> EffectError {
     let endpoint = call.endpoint;
     let url = shown(&endpoint.url);
     let check_url = || Some(format!("check that {url} is the base URL of this provider's API"));
-    match mishap {
-        Mishap::Rejected(rejection) => rejected(call, &rejection, had_begun),
-        Mishap::UnsendableKey => failed(
+    match error {
+        TransportError::Rejected(rejection) => rejected(call, &rejection, had_begun),
+        TransportError::UnsendableKey => failed(
             call,
             format!("has a key that cannot be sent: {} holds a control character", endpoint.key_names()),
             None,
         ),
-        Mishap::Unreachable(cause) => {
+        TransportError::Unreachable(cause) => {
             let is_untrusted = cause.contains("certificate");
             let help = match call.api {
                 _ if is_untrusted => "add the server's issuer to the system's roots, or name it in `SSL_CERT_FILE`",
@@ -103,9 +107,9 @@ pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
                 _ => "check that the server is running, and that its base URL is right",
             };
             let fault = failed(call, format!("is unreachable: cannot connect to {url}: {cause}"), Some(help.into()));
-            Fault { transient: !is_untrusted, ..fault }
+            EffectError { transient: !is_untrusted, ..fault }
         }
-        Mishap::Redirected(target) => {
+        TransportError::Redirected(target) => {
             let target = target.map_or_else(|| "another address".into(), |target| quote(endpoint, &shown(&target)));
             failed(
                 call,
@@ -113,16 +117,16 @@ pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
                 check_url(),
             )
         }
-        Mishap::Dropped(cause) => {
+        TransportError::Dropped(cause) => {
             transient(failed(call, format!("lost its connection before the reply was complete: {cause}"), None))
         }
-        Mishap::Stalled(wait) => {
+        TransportError::Stalled(wait) => {
             let help = format!("if it is only slow, raise `stall_seconds` under `[providers.{}]`", endpoint.provider);
             let mut fault = failed(call, format!("stalled: its reply did not advance for {wait:?}"), Some(help));
             fault.failure.kind = ErrorKind::TimeoutError;
             transient(fault)
         }
-        Mishap::Overdue(limit) => {
+        TransportError::Overdue(limit) => {
             let help = call.request.timeout.is_none().then(|| {
                 let table = format!("[providers.{}]", endpoint.provider);
                 format!("if it needs longer, give the agent a `@timeout`, or raise `deadline_seconds` under `{table}`")
@@ -131,16 +135,20 @@ pub(super) fn fault(call: &Call, mishap: Mishap, had_begun: bool) -> Fault {
             fault.failure.kind = ErrorKind::TimeoutError;
             fault
         }
-        Mishap::Blank => failed(call, format!("wrote nothing but whitespace for {BLANK_PIECES} pieces in a row"), None),
-        Mishap::TooLarge => failed(call, format!("sent a reply past the limit of {} MiB", VALUE_BYTES >> 20), None),
-        Mishap::Unreadable { reason, document } => {
+        TransportError::Blank => {
+            failed(call, format!("wrote nothing but whitespace for {BLANK_PIECES} pieces in a row"), None)
+        }
+        TransportError::TooLarge => {
+            failed(call, format!("sent a reply past the limit of {} MiB", VALUE_BYTES >> 20), None)
+        }
+        TransportError::Unreadable { reason, document } => {
             let (reason, document) = (quote(endpoint, &reason), quote(endpoint, &document));
             failed(call, format!("sent a response that is not in its API's form ({reason}): {document}"), check_url())
         }
     }
 }
 
-fn rejected(call: &Call, rejection: &Rejection, had_begun: bool) -> Fault {
+fn rejected(call: &Call, rejection: &ApiError, had_begun: bool) -> EffectError {
     let endpoint = call.endpoint;
     let mut what = match rejection.status.filter(|_| !rejection.in_band) {
         Some(status) => format!("answered with HTTP {status}"),
@@ -150,10 +158,10 @@ fn rejected(call: &Call, rejection: &Rejection, had_begun: bool) -> Fault {
         what = format!("{what}: {}", quote(endpoint, &rejection.message));
     }
     let fault = failed(call, what, advice(call, rejection));
-    Fault { transient: rejection.is_transient(had_begun), retry_after: rejection.retry_after, ..fault }
+    EffectError { transient: rejection.is_transient(had_begun), retry_after: rejection.retry_after, ..fault }
 }
 
-fn advice(call: &Call, rejection: &Rejection) -> Option<String> {
+fn advice(call: &Call, rejection: &ApiError) -> Option<String> {
     let Call { endpoint, request, .. } = call;
     let table = format!("under `[providers.{}]` in halo.toml", endpoint.provider);
     Some(match rejection.status {

@@ -1,6 +1,6 @@
 //! Why the store could not do what was asked. A run that fails is no such error: it has an ending.
 
-use crate::failure::{ErrorKind, Failure};
+use halo_core::{ErrorKind, Failure};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {

@@ -7,29 +7,99 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use halo_check::ir::ModelKind;
+use halo_core::effect::{Answer, EffectKey, Model, Question, Request, Response};
+use halo_core::event::{Event, Record};
+use halo_core::host::{Delivery, Host, drive};
+use halo_core::machine::Machine;
+use halo_core::plan::Ending;
 use tokio::sync::Notify;
 
 use super::journal::{Entry, Lines, Part, Position};
-use super::matching::Stop;
+use super::matching::ReplayError;
 use super::replay::{Past, Recalled};
-use super::requests::{self, Filed, check_answer};
+use super::requests::{self, Filed};
 use super::run::{Hold, Progress};
 use super::writer::lock;
-use super::{Error, Result, Session, Setup, Store, Write, wants_retry};
+use super::{Error, Result, Setup, Store, Write, check_answer, wants_retry};
 use crate::config::Config;
-use crate::effect::{Answer, EffectKey, Model, Question, Request, Response};
-use crate::event::{Event, Listener, Record, Stream};
-use crate::host::{Delivery, Host, LiveHost, RunContext, drive};
-use crate::machine::Machine;
-use crate::plan::Ending;
-use crate::value::Value;
+use crate::host::LiveHost;
+use crate::stream::{Listener, Stream};
 
 const READ_DIFFERENTLY: &str =
     "this version of Halo reads a stored reply differently, so the run goes on from that reply";
 
-pub(super) struct JournalHost<'a> {
-    store: &'a Store,
-    id: &'a str,
+/// Where one run is recorded, and for a resumed run, what it has done so far.
+pub(crate) struct Journal {
+    pub(super) store: Store,
+    pub(super) id: Arc<str>,
+    pub(super) setup: Arc<Setup>,
+    pub(super) hold: Hold,
+    /// Signals that another caller has filed an answer or a cancellation.
+    pub(super) wake: Arc<Notify>,
+    pub(super) position: Position,
+    /// What the first write stores.
+    pub(super) entries: Lines,
+    /// `None` until the task has started for the first time.
+    pub(super) past: Option<Past>,
+    pub(super) filed: Vec<Filed>,
+}
+
+impl Journal {
+    /// Runs the machine on the host that `live` makes, which has to publish its events to the given stream.
+    /// The listener hears each event once it is stored, and transient ones at once.
+    pub async fn drive(
+        self,
+        machine: Machine,
+        live: impl FnOnce(Stream) -> LiveHost,
+        listener: Listener,
+        keys: Option<Arc<Config>>,
+    ) -> Result<Ending> {
+        let Self { store, id, setup, hold, wake, position, entries, past, filed } = self;
+        let records = Arc::<Mutex<Vec<Record>>>::default();
+        let reported = Arc::new(Notify::new());
+        let gather = {
+            let (records, reported, listener) = (records.clone(), reported.clone(), listener.clone());
+            move |record: &Record| {
+                if record.event.is_transient() {
+                    return listener(record);
+                }
+                lock(&records).push(record.clone());
+                reported.notify_one();
+            }
+        };
+        let host = JournalHost {
+            live: live(Stream::new(&id, position.last_seq, Arc::new(gather))),
+            store,
+            id,
+            setup,
+            unchecked: keys.filter(|_| past.is_some()),
+            listener,
+            hold: Some(hold),
+            is_quiet: past.is_some(),
+            past,
+            withheld: None,
+            has_left_its_course: false,
+            position,
+            entries,
+            records,
+            handled: Vec::new(),
+            unstarted: Vec::new(),
+            working: HashSet::new(),
+            questions: Vec::new(),
+            questions_changed: false,
+            unknown: HashMap::new(),
+            filed: filed.into(),
+            wake,
+            reported,
+            error: None,
+        };
+        host.run(machine).await
+    }
+}
+
+struct JournalHost {
+    store: Store,
+    id: Arc<str>,
     setup: Arc<Setup>,
     live: LiveHost,
     /// Present in a resumed run, whose keys nothing has checked in this process.
@@ -66,66 +136,9 @@ pub(super) struct JournalHost<'a> {
     error: Option<Error>,
 }
 
-impl<'a> JournalHost<'a> {
-    pub fn new(
-        store: &'a Store,
-        id: &'a str,
-        setup: Arc<Setup>,
-        session: Session,
-        hold: Hold,
-        wake: Arc<Notify>,
-        position: Position,
-    ) -> Self {
-        let Session { services, asker, cancellation, listener } = session;
-        let records = Arc::<Mutex<Vec<Record>>>::default();
-        let reported = Arc::new(Notify::new());
-        let gather = {
-            let (records, reported, listener) = (records.clone(), reported.clone(), listener.clone());
-            move |record: &Record| {
-                if record.event.is_transient() {
-                    return listener(record);
-                }
-                lock(&records).push(record.clone());
-                reported.notify_one();
-            }
-        };
-        let stream = Stream::new(id, position.last_seq, Arc::new(gather));
-        let unchecked = (position.last_seq > 0).then(|| services.config.clone());
-        let context = RunContext { services, program: setup.program.clone(), models: setup.models.clone(), stream };
-        Self {
-            store,
-            id,
-            setup,
-            live: LiveHost::new(context, asker, cancellation),
-            unchecked,
-            listener,
-            hold: Some(hold),
-            past: None,
-            is_quiet: false,
-            withheld: None,
-            has_left_its_course: false,
-            position,
-            entries: Lines::default(),
-            records,
-            handled: Vec::new(),
-            unstarted: Vec::new(),
-            working: HashSet::new(),
-            questions: Vec::new(),
-            questions_changed: false,
-            unknown: HashMap::new(),
-            filed: VecDeque::new(),
-            wake,
-            reported,
-            error: None,
-        }
-    }
-
-    pub fn after(self, past: Past, filed: Vec<Filed>) -> Self {
-        Self { is_quiet: past.has_begun(), past: Some(past).filter(Past::has_begun), filed: filed.into(), ..self }
-    }
-
-    pub async fn run(mut self, args: Value) -> Result<Ending> {
-        let ending = drive(Machine::new(self.setup.program.clone(), self.setup.plan(args)), &mut self).await;
+impl JournalHost {
+    async fn run(mut self, machine: Machine) -> Result<Ending> {
+        let ending = drive(machine, &mut self).await;
         self.live.shut_down().await;
         self.error.take().map_or(Ok(()), Err)?;
         if let Some(past) = self.past.as_ref().filter(|_| self.is_quiet) {
@@ -140,7 +153,7 @@ impl<'a> JournalHost<'a> {
         Ok(ending)
     }
 
-    pub fn note(&mut self, entry: &Entry) {
+    fn note(&mut self, entry: &Entry) {
         let noted = self.entries.push(entry);
         self.keep_error(noted);
     }
@@ -158,7 +171,7 @@ impl<'a> JournalHost<'a> {
             }
             match past.matcher.allow_new_work() {
                 Ok(()) => {}
-                Err(Stop::Fails(failure)) => {
+                Err(ReplayError::Fails(failure)) => {
                     self.note(&Entry::Broken(Cow::Borrowed(&failure)));
                     return Ok(Delivery::Broken(failure));
                 }
@@ -181,7 +194,7 @@ impl<'a> JournalHost<'a> {
             let delivery = tokio::select! {
                 biased;
                 () = self.wake.notified() => {
-                    self.filed = self.store.read(|db| requests::filed(db, self.id))?.into();
+                    self.filed = self.store.read(|db| requests::filed(db, &self.id))?.into();
                     None
                 }
                 () = self.reported.notified() => None,
@@ -223,7 +236,7 @@ impl<'a> JournalHost<'a> {
             Recalled::Unanswered(request) => match Write::of(&self.setup.program, &request) {
                 // It may or may not have taken place, so a question takes its place.
                 Some(write) => {
-                    let task = self.store.find(self.id)?;
+                    let task = self.store.find(&self.id)?;
                     let write = write.after(&key, &self.store.read(|db| requests::answers(db, &task))?);
                     self.begin(key.clone(), Request::Ask(write.question()));
                     self.unknown.insert(key, (request, write));
@@ -352,7 +365,7 @@ impl<'a> JournalHost<'a> {
     }
 }
 
-impl Host for JournalHost<'_> {
+impl Host for JournalHost {
     fn start(&mut self, key: EffectKey, request: Request) {
         let begun = self.recall_or_begin(key, request);
         self.keep_error(begun);

@@ -5,15 +5,16 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use halo_core::Failure;
+use halo_core::digest::{Digest, Hasher};
+use halo_core::effect::{EffectKey, Request, Response};
+use halo_core::event::Record;
+use halo_core::value::Value;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::erasure::padded;
-use super::{Digest, Hasher, Result, Sql, Store, matching, signed};
-use crate::effect::{EffectKey, Request, Response};
-use crate::event::Record;
-use crate::failure::Failure;
-use crate::value::Value;
+use super::{Result, Sql, Store, matching, signed};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -122,7 +123,7 @@ impl StoredEvent {
 }
 
 /// One line of a task's timeline.
-pub enum Moment {
+pub enum TimelineEntry {
     Event(StoredEvent),
     Prompt(String),
 }
@@ -151,16 +152,16 @@ impl Store {
     }
 
     /// The events, with each prompt after those that led to it.
-    pub fn timeline(&self, id: &str) -> Result<Vec<Moment>> {
+    pub fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
         let task = self.find(id)?.number;
         let sql = "SELECT last_seq, events, entries FROM journal WHERE task = ? ORDER BY part";
         let parts = self.read(|db| {
             db.all(sql, [task], |row| {
                 let (last_seq, events, entries): (i64, String, String) = row.try_into()?;
-                let mut moments: Vec<_> = numbered(&events, last_seq).map(Moment::Event).collect();
+                let mut moments: Vec<_> = numbered(&events, last_seq).map(TimelineEntry::Event).collect();
                 for line in entries.lines() {
                     if let Entry::Request { prompt: Some(prompt), .. } = serde_json::from_str(line)? {
-                        moments.push(Moment::Prompt(prompt.into()));
+                        moments.push(TimelineEntry::Prompt(prompt.into()));
                     }
                 }
                 Ok(moments)
@@ -172,6 +173,12 @@ impl Store {
 
 pub(super) fn digest_of(args: &Value) -> Digest {
     Hasher::digest([args.to_string().as_bytes()])
+}
+
+/// Whether any process has begun to run the task. One that is only queued may have events already: its notices.
+pub(super) fn has_started(db: &Connection, task: i64) -> Result<bool> {
+    let sql = r#"SELECT 1 FROM journal WHERE task = ? AND instr(events, '"event":"task_started"') LIMIT 1"#;
+    Ok(db.one(sql, [task], |_| Ok(()))?.is_some())
 }
 
 /// Whether the task was given these arguments, which open its journal.

@@ -11,14 +11,15 @@
 use std::collections::{BTreeSet, HashMap};
 
 use halo_check::ir::Program;
+use halo_core::digest::Hasher;
+use halo_core::effect::{EffectKey, Message, Question, Request};
+use halo_core::event::Event;
+use halo_core::{ErrorKind, Failure};
 
-use super::{Hasher, Write};
-use crate::effect::{EffectKey, Message, Question, Request};
-use crate::event::Event;
-use crate::failure::{ErrorKind, Failure};
+use super::Write;
 
 /// What is kept of a request.
-pub(crate) struct Asked {
+pub(crate) struct PastRequest {
     /// For messages.
     pub name: String,
     pub hash: String,
@@ -28,14 +29,14 @@ pub(crate) struct Asked {
 }
 
 /// Why a run cannot go on from its past.
-pub(crate) enum Stop {
+pub(crate) enum ReplayError {
     /// Nothing explains it, so the past is left as it is, for the version that wrote it.
     Diverged(String),
     /// The run ends with this, as where going on could repeat a write.
     Fails(Failure),
 }
 
-impl From<Failure> for Stop {
+impl From<Failure> for ReplayError {
     fn from(failure: Failure) -> Self {
         Self::Fails(failure)
     }
@@ -44,7 +45,7 @@ impl From<Failure> for Stop {
 /// Past requests are numbered in the order in which they were added.
 #[derive(Default)]
 pub(crate) struct Matcher {
-    asked: Vec<Asked>,
+    asked: Vec<PastRequest>,
     unmatched: BTreeSet<usize>,
     is_in_doubt: bool,
     /// For each conversation, its latest turn. An older request followed other turns.
@@ -56,7 +57,7 @@ pub(crate) struct Matcher {
 }
 
 impl Matcher {
-    pub fn add(&mut self, asked: Asked) -> usize {
+    pub fn add(&mut self, asked: PastRequest) -> usize {
         self.unmatched.insert(self.asked.len());
         self.asked.push(asked);
         self.asked.len() - 1
@@ -88,12 +89,12 @@ impl Matcher {
         key: &EffectKey,
         request: &Request,
         next_with_key: impl Fn(&BTreeSet<usize>, usize) -> Option<usize>,
-    ) -> Result<Option<usize>, Stop> {
+    ) -> Result<Option<usize>, ReplayError> {
         let is_write = Write::of(program, request).is_some();
         let mut found = next_with_key(&self.unmatched, 0);
         while let Some(number) = found.filter(|number| !self.fits(*number, key, request)) {
             if !self.is_in_doubt {
-                return Err(Stop::Diverged(format!("the request `{key}` is different now")));
+                return Err(ReplayError::Diverged(format!("the request `{key}` is different now")));
             }
             if !is_write {
                 self.unmatched.remove(&number);
@@ -117,7 +118,7 @@ impl Matcher {
     }
 
     fn fits(&self, number: usize, key: &EffectKey, request: &Request) -> bool {
-        let Asked { hash: stored, prompt: stored_prompt, .. } = &self.asked[number];
+        let PastRequest { hash: stored, prompt: stored_prompt, .. } = &self.asked[number];
         let is_same = || hash(request).is_ok_and(|hash| hash == *stored);
         match request {
             Request::Model(_) | Request::Driver(_) => {
@@ -133,11 +134,12 @@ impl Matcher {
     }
 
     /// Call it when the past has no more answers for the run, before anything new is started.
-    pub fn allow_new_work(&mut self) -> Result<(), Stop> {
+    pub fn allow_new_work(&mut self) -> Result<(), ReplayError> {
         let new_write = self.new_write.take();
         let mut unmatched = self.unmatched.iter().map(|number| &self.asked[*number]);
         if !self.is_in_doubt {
-            let missed = |asked: &Asked| Stop::Diverged(format!("the run no longer asks for `{}`", asked.name));
+            let missed =
+                |asked: &PastRequest| ReplayError::Diverged(format!("the run no longer asks for `{}`", asked.name));
             return unmatched.next().map(missed).map_or(Ok(()), Err);
         }
         match new_write.filter(|_| unmatched.any(|asked| asked.may_write)) {
@@ -149,14 +151,14 @@ impl Matcher {
                 );
                 let failure = Failure::new(ErrorKind::ToolError, message)
                     .with_help("`halo task trace` shows what was written; start a new run for the rest");
-                Err(Stop::Fails(failure))
+                Err(ReplayError::Fails(failure))
             }
         }
     }
 
     /// Call it when the run ends where its past goes on.
-    pub fn allow_early_end(&self) -> Result<(), Stop> {
-        if self.is_in_doubt { Ok(()) } else { Err(Stop::Diverged("the run ends earlier now".into())) }
+    pub fn allow_early_end(&self) -> Result<(), ReplayError> {
+        if self.is_in_doubt { Ok(()) } else { Err(ReplayError::Diverged("the run ends earlier now".into())) }
     }
 }
 

@@ -4,6 +4,8 @@
 //! came. The machine is deterministic, so that is enough to bring a run back to where it was.
 //! A task belongs to one living process at a time; others only file requests for it.
 
+pub(crate) mod answers;
+pub(crate) mod counters;
 mod database;
 mod erasure;
 mod error;
@@ -13,12 +15,12 @@ pub(crate) mod matching;
 mod owner;
 mod private;
 mod prune;
+mod queue;
 mod replay;
 mod requests;
 mod run;
 mod setup;
 mod tasks;
-mod worker;
 mod write;
 mod writer;
 
@@ -28,25 +30,24 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use halo_check::ir::Program;
+use halo_core::digest::Digest;
 use rusqlite::Connection;
-use tokio_util::sync::CancellationToken;
 
+pub use answers::check_answer;
+pub(crate) use answers::wants_retry;
 pub use database::data_folder;
 pub use error::{Error, Result};
-pub use journal::{Moment, StoredEvent};
-pub use requests::check_answer;
-pub(crate) use requests::wants_retry;
-pub(crate) use run::RowLink;
-pub use setup::Setup;
+pub(crate) use host::Journal;
+pub use journal::{StoredEvent, TimelineEntry};
+pub(crate) use run::{Claim, Claimed, RowLink};
+pub(crate) use setup::{Setup, file_of};
 pub(crate) use tasks::Stored;
 pub use tasks::{Filter, Status, Task};
-pub use worker::Served;
 pub(crate) use write::Write;
-pub(crate) use writer::{Hub, Sql};
+pub(crate) use writer::{Hub, POLL, Sql};
 
-use crate::event::Listener;
-use crate::host::{Asker, Services};
-
+/// The SQLite file that holds every recorded run, as a task.
+///
 /// A clone is the same store. Reads are quick and synchronous; writes wait for a grouped commit.
 /// Wherever an id is taken, a unique prefix or suffix will do.
 #[derive(Clone)]
@@ -59,24 +60,6 @@ struct Open {
     reader: Mutex<Option<Connection>>,
     /// Stored programs that have been checked again, by the digest of their sources.
     programs: Mutex<HashMap<Digest, Arc<Program>>>,
-}
-
-/// What a run needs from the process that runs it.
-#[derive(Clone)]
-pub struct Session {
-    pub services: Arc<Services>,
-    pub asker: Option<Asker>,
-    /// Ends the task for good, as halted. To leave it resumable, drop the run's future instead.
-    pub cancellation: CancellationToken,
-    /// Hears each event once it is stored, and transient ones at once.
-    pub listener: Listener,
-}
-
-impl Session {
-    /// With nobody to ask and nobody listening.
-    pub fn unattended(services: Arc<Services>) -> Self {
-        Self { services, asker: None, cancellation: CancellationToken::new(), listener: Arc::new(|_| {}) }
-    }
 }
 
 impl Store {
@@ -109,36 +92,6 @@ impl Drop for Open {
     fn drop(&mut self) {
         self.hub.close();
         self.writer.take().map(JoinHandle::join);
-    }
-}
-
-/// The first half of a SHA-256.
-pub(crate) type Digest = [u8; 16];
-
-pub(crate) struct Hasher(ring::digest::Context);
-
-impl Hasher {
-    pub fn new() -> Self {
-        Self(ring::digest::Context::new(&ring::digest::SHA256))
-    }
-
-    pub fn add(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
-    }
-
-    pub fn finish(self) -> Digest {
-        let whole = self.0.finish();
-        std::array::from_fn(|index| whole.as_ref()[index])
-    }
-
-    /// Moving a border between the parts changes it too.
-    pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
-        let mut hasher = Self::new();
-        for part in parts {
-            hasher.add(&(part.len() as u64).to_le_bytes());
-            hasher.add(part);
-        }
-        hasher.finish()
     }
 }
 

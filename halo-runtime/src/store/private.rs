@@ -7,6 +7,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use halo_check::ir::{Call, Category, FirstTool, PipelineId, Program, Screen, StageKind, Step};
+use halo_core::effect::Answer;
+use halo_core::plan::{Completion, Ending, reachable, reachable_calls};
+use halo_core::value::Value;
+use halo_core::{json, screen};
 use regex::{Captures, Regex};
 use rusqlite::params;
 
@@ -14,10 +18,6 @@ use super::erasure::{Erasure, is_padded};
 use super::journal::{Entry, digest_of};
 use super::writer::Transaction;
 use super::{Result, Sql};
-use crate::effect::Answer;
-use crate::plan::{Completion, Ending, reachable, reachable_calls};
-use crate::value::Value;
-use crate::{json, screen};
 
 /// A string, with the colon that makes it a key, or a number.
 static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(?:[^"\\]|\\.)*")(:)?|-?[0-9][0-9.eE+-]*"#));

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use halo_check::ir::Program;
+use halo_core::effect::{Answer, EffectKey, Request, Response};
+use halo_core::event::{Event, Record};
+use halo_core::host::{Delivery, Host, drive};
+use halo_core::machine::Machine;
+use halo_core::plan::Ending;
+use halo_core::value::Value;
 use rusqlite::Connection;
 
 use super::journal::{Entry, Position};
-use super::matching::{Asked, Matcher, Stop};
+use super::matching::{Matcher, PastRequest, ReplayError};
 use super::setup::cannot_follow;
 use super::{Error, Result, Sql, Store, now};
-use crate::effect::{Answer, EffectKey, Request, Response};
-use crate::event::{Event, Listener, Stream};
-use crate::host::{Delivery, Host, drive};
-use crate::machine::Machine;
-use crate::plan::Ending;
-use crate::value::Value;
+use crate::stream::Stream;
 
 struct Effect {
     time: i64,
@@ -72,7 +73,7 @@ impl Past {
             Entry::Arguments(args) => self.args = args,
             Entry::Request { key, hash, prompt } => {
                 let prompt = prompt.map(Into::into);
-                let number = self.matcher.add(Asked { name: key.to_string(), hash, prompt, may_write: true });
+                let number = self.matcher.add(PastRequest { name: key.to_string(), hash, prompt, may_write: true });
                 self.numbers.entry(key.into_owned()).or_default().push(number);
                 self.effects.push(Effect { time, worked, answer: None });
             }
@@ -91,11 +92,6 @@ impl Past {
             Entry::Broken(failure) => self.stop = Some(Delivery::Broken(failure.into_owned())),
         }
         Ok(())
-    }
-
-    /// A task that is only queued has nothing but its arguments.
-    pub fn has_begun(&self) -> bool {
-        self.position.last_seq > 0
     }
 
     pub fn recall(&mut self, program: &Program, key: &EffectKey, request: Request) -> Result<Recalled> {
@@ -126,10 +122,10 @@ impl Past {
         self.due.pop_first().map(|(_, answer)| answer).or_else(|| self.stop.take())
     }
 
-    pub fn refuse(&self, stop: Stop) -> Error {
+    pub fn refuse(&self, stop: ReplayError) -> Error {
         match stop {
-            Stop::Diverged(cause) => self.diverged(&cause),
-            Stop::Fails(failure) => self.diverged(&failure.message),
+            ReplayError::Diverged(cause) => self.diverged(&cause),
+            ReplayError::Fails(failure) => self.diverged(&failure.message),
         }
     }
 
@@ -200,7 +196,7 @@ impl Host for Replay {
 
 impl Store {
     /// Runs a task that has an ending again from its journal alone. Nothing is called or stored.
-    pub async fn replay(&self, id: &str, listener: Listener) -> Result<Ending> {
+    pub async fn replay(&self, id: &str, listener: impl Fn(&Record) + Send + Sync + 'static) -> Result<Ending> {
         let task = self.find(id)?;
         let Some(stored) = task.ending else {
             return Err(Error::Conflict(format!("task {} is {}, so it has no result to replay", task.id, task.status)));
@@ -212,7 +208,7 @@ impl Store {
         }
         let setup = self.setup(&task.id)?;
         let machine = Machine::new(setup.program.clone(), setup.plan(past.args.clone()));
-        let (program, stream) = (setup.program.clone(), Stream::new(&task.id, 0, listener));
+        let (program, stream) = (setup.program.clone(), Stream::new(&task.id, 0, Arc::new(listener)));
         let mut host = Replay { program, past, stream, stored, unknown: None, error: None };
         let ending = drive(machine, &mut host).await;
         let is_same = match (&ending, &host.stored) {

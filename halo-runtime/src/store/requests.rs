@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
+use halo_core::effect::EffectKey;
+use halo_core::event::{Event, Record};
+use halo_core::plan::Ending;
+use halo_core::value::Value;
 use rusqlite::{Connection, params};
 
+use super::answers::{self, Given, check_answer};
 use super::erasure::padded;
-use super::journal::{Entry, Lines, Part, Position};
+use super::journal::{self, Entry, Lines, Part, Position};
 use super::private::Private;
 use super::writer::Transaction;
 use super::{Error, Result, Sql, Status, Store, Stored, rfc3339};
-use crate::effect::{EffectKey, Question};
-use crate::event::{Event, Record};
-use crate::failure::{ErrorKind, Failure};
-use crate::machine::read_verdict;
-use crate::plan::Ending;
-use crate::plan::question::{self, Given};
-use crate::value::Value;
 
 pub(super) struct Filed {
     pub key: EffectKey,
@@ -35,35 +33,14 @@ pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
 pub(super) fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
     let sql = r#"SELECT events FROM journal WHERE task = ? AND instr(events, '"event":"answered"')"#;
     let parts = db.all(sql, [task.number], |row| Ok(row.get::<_, String>(0)?))?;
-    let mut answers = question::given(parts.iter().flat_map(|events| events.trim_start().lines()));
+    let mut answers = answers::given(parts.iter().flat_map(|events| events.trim_start().lines()));
     let waiting = filed(db, &task.id)?.into_iter().filter_map(|request| request.answer);
     answers.extend(waiting.map(|answer| Given { answer, question: None }));
     Ok(answers)
 }
 
-/// Refuses an answer that the run could not use, while the question can still be answered again.
-pub fn check_answer(question: &Question, answer: &Value) -> Result<(), Failure> {
-    match question {
-        Question::Yield { .. } | Question::Approval { .. } => read_verdict(answer).map(drop),
-        Question::OutcomeUnknown { .. } => wants_retry(answer).map(drop),
-        Question::Listen { .. } => Ok(()),
-    }
-}
-
-/// Reads the answer to an unknown outcome. A plain yes could mean "it did happen", so it is no answer.
-pub(crate) fn wants_retry(answer: &Value) -> Result<bool, Failure> {
-    match answer.get("action").unwrap_or(answer).as_str().map(str::trim) {
-        Some("retry") => Ok(true),
-        Some("fail") => Ok(false),
-        _ => {
-            let message = format!("an unknown outcome cannot be answered with {}", answer.describe());
-            Err(Failure::new(ErrorKind::InputError, message).with_help(r#"answer "retry" or "fail""#))
-        }
-    }
-}
-
 impl Store {
-    /// Answers the question that [`question::addressed`] picks. A paused task goes back to the queue.
+    /// Answers the question with this id, or else the oldest that is open. A paused task goes back to the queue.
     pub async fn answer(&self, id: &str, named: Option<&str>, answer: Value) -> Result<()> {
         let (id, named) = (self.find(id)?.id, named.map(str::to_owned));
         let write = self.hub().write(move |transaction| {
@@ -73,7 +50,7 @@ impl Store {
             if open.is_empty() {
                 return Err(Error::Conflict(format!("task {id} is {}, and waits for no answer", task.status)));
             }
-            let (key, question) = question::addressed(&open, named.as_deref(), &answer, &answers(db, &task)?)?;
+            let (key, question) = answers::addressed(&open, named.as_deref(), &answer, &answers(db, &task)?)?;
             check_answer(question, &answer).map_err(|failure| Error::Invalid(Box::new(failure)))?;
             db.change("INSERT INTO requests VALUES (?, ?, ?)", params![id, key.0, padded(&answer.to_string())])?;
             transaction.has_requests = true;
@@ -128,7 +105,7 @@ fn halt(transaction: &mut Transaction, task: &Stored, private: Option<Private>) 
     let before = Position::of(db, task.number)?;
     let position = Position { parts: before.parts + 1, last_seq: before.last_seq + 1, ..before };
     let event = Event::TaskHalted { reason: Ending::CANCELLED.into() };
-    if before.last_seq > 0 {
+    if journal::has_started(db, task.number)? {
         transaction.counters.count(&Arc::from(task.file()), &event);
     }
     let mut part = Part { position, entries: Lines::default(), events: Lines::default() };

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::Program;
+use halo_core::digest::Digest;
+use halo_core::effect::{EffectKey, Usage};
+use halo_core::event::{Event, Record};
+use halo_core::plan::Ending;
 use rusqlite::params;
 use tokio::sync::Notify;
 
 use super::erasure::padded;
-use super::host::JournalHost;
+use super::host::Journal;
 use super::journal::{self, Entry, Lines, Part, Position};
 use super::private::Private;
 use super::replay::Past;
 use super::writer::Transaction;
-use super::{Digest, Error, Hasher, Hub, Result, Session, Setup, Sql, Status, Store, Stored, requests, signed};
-use crate::effect::{EffectKey, Usage};
-use crate::event::{Event, Record};
-use crate::plan::{Ending, Plan, new_run_id};
-use crate::value::Value;
+use super::{Error, Hub, Result, Setup, Sql, Status, Store, Stored, requests, signed};
+use crate::job::Job;
 
 /// Which row of which batch a task runs.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub(crate) struct RowLink {
 }
 
 /// This process's hold on a task. Dropped before the task has an ending, it leaves it resumable.
-pub(super) struct Claim {
+pub(crate) struct Claim {
     hub: Arc<Hub>,
     id: Arc<str>,
     number: i64,
@@ -151,7 +151,7 @@ fn usage(records: &[Record]) -> Usage {
 }
 
 /// What trying to claim a task gives.
-pub(super) enum Claimed {
+pub(crate) enum Claimed {
     Mine(Claim),
     Ended(Ending),
     /// Another run has it.
@@ -159,38 +159,18 @@ pub(super) enum Claimed {
 }
 
 impl Store {
-    /// Runs a new task here and now. `id` comes from [`new_run_id`].
-    pub async fn run(&self, id: &str, program: Arc<Program>, plan: Plan, session: Session) -> Result<Ending> {
-        self.run_new(id, Setup::new(program, plan.pipeline, plan.models), plan.args, None, session).await
-    }
-
-    pub(crate) async fn run_new(
-        &self,
-        id: &str,
-        setup: Arc<Setup>,
-        args: Value,
-        row: Option<RowLink>,
-        session: Session,
-    ) -> Result<Ending> {
-        let wake = Arc::new(Notify::new());
-        let hold = Hold::New { id: id.into(), row, wake: wake.clone() };
-        let mut host = JournalHost::new(self, id, setup, session, hold, wake, Position::default());
-        host.note(&Entry::Arguments(args.clone()));
-        host.run(args).await
-    }
-
-    /// Goes on with a queued, paused or interrupted task here and now. One that has ended gives its ending.
-    pub async fn resume(&self, id: &str, session: Session) -> Result<Ending> {
-        let id = self.find(id)?.id;
-        match self.claim(&id, session.asker.is_some()).await? {
-            Claimed::Mine(claim) => self.go_on(claim, session).await,
-            Claimed::Ended(ending) => Ok(ending),
-            Claimed::Taken => Err(Error::taken(&id)),
-        }
+    /// The journal of a new task, which is stored with its first write. `setup` has to be the job's.
+    pub(crate) fn begin(&self, job: &Job, setup: Arc<Setup>, row: Option<RowLink>) -> Result<Journal> {
+        let (id, wake) = (Arc::<str>::from(job.id()), Arc::new(Notify::new()));
+        let mut entries = Lines::default();
+        entries.push(&Entry::Arguments(job.plan.args.clone()))?;
+        let hold = Hold::New { id: id.clone(), row, wake: wake.clone() };
+        let (store, position) = (self.clone(), Position::default());
+        Ok(Journal { store, id, setup, hold, wake, position, entries, past: None, filed: Vec::new() })
     }
 
     /// A paused task is worth claiming only where there is someone to ask.
-    pub(super) async fn claim(&self, id: &str, can_ask: bool) -> Result<Claimed> {
+    pub(crate) async fn claim(&self, id: &str, can_ask: bool) -> Result<Claimed> {
         let id = Arc::<str>::from(id);
         let write = self.hub().write(move |transaction| {
             let task = Stored::with_id(transaction.db, &transaction.hub.owners, &id)?;
@@ -208,64 +188,23 @@ impl Store {
         write.await
     }
 
-    pub(super) async fn go_on(&self, claim: Claim, session: Session) -> Result<Ending> {
+    /// The job and the journal of a task that has been claimed.
+    pub(crate) fn reopen(&self, claim: Claim) -> Result<(Job, Journal)> {
         let (id, wake) = (claim.id.clone(), claim.wake.clone());
-        let read = |db: &_| Ok((Past::load(db, &id, claim.number)?, requests::filed(db, &id)?));
+        let read = |db: &_| {
+            Ok((Past::load(db, &id, claim.number)?, journal::has_started(db, claim.number)?, requests::filed(db, &id)?))
+        };
         let loaded = self.setup(&id).and_then(|setup| Ok((setup, self.read(read)?)));
         // One damaged task is no reason to give up on the store.
-        let (setup, (past, filed)) = loaded.map_err(|error| match error {
+        let (setup, (past, has_started, filed)) = loaded.map_err(|error| match error {
             Error::Storage(cause) => Error::Conflict(format!("task {id} cannot be resumed: {cause}")),
             other => other,
         })?;
-        let args = past.args.clone();
-        let host = JournalHost::new(self, &id, setup, session, Hold::Held(claim), wake, past.position);
-        host.after(past, filed).run(args).await
+        // Its notices were stored when it was made.
+        let (plan, notices) = (setup.plan(past.args.clone()), Arc::default());
+        let job = Job { id: id.to_string(), program: setup.program.clone(), plan, notices };
+        let (store, hold, position, past) =
+            (self.clone(), Hold::Held(claim), past.position, has_started.then_some(past));
+        Ok((job, Journal { store, id, setup, hold, wake, position, entries: Lines::default(), past, filed }))
     }
-
-    /// Leaves a task for a worker, and gives its id. A key that this pipeline has seen gives the
-    /// earlier task if the arguments are the same, and a conflict if not.
-    pub async fn queue(&self, program: &Arc<Program>, plan: Plan, key: Option<&str>) -> Result<String> {
-        let setup = Setup::new(program.clone(), plan.pipeline, plan.models);
-        let key = key.map(|key| idempotency(&setup.file, setup.name(), key));
-        let position = Position { parts: 1, ..Position::default() };
-        let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
-        part.entries.push(&Entry::Arguments(plan.args.clone()))?;
-        if Private::of(program, plan.pipeline).is_some() {
-            part.pad()?;
-        }
-        let write = self.hub().write(move |transaction| {
-            let db = transaction.db;
-            if let Some(id) = key.map(|key| earlier(db, key, &plan.args)).transpose()?.flatten() {
-                return Ok(id);
-            }
-            let id = new_run_id();
-            db.change(
-                "INSERT INTO tasks (id, setup, idempotency, status, created, updated) VALUES (?1, ?2, ?3, 'queued', ?4, ?4)",
-                params![id, setup.store(transaction)?, key, transaction.now],
-            )?;
-            part.insert(db, db.last_insert_rowid(), transaction.now)?;
-            transaction.has_queued = true;
-            Ok(id)
-        });
-        write.await
-    }
-
-    /// The task that [`Store::queue`] would give for this key without making a new one.
-    pub fn queued_before(&self, program: &Program, plan: &Plan, key: &str) -> Result<Option<String>> {
-        let key = idempotency(super::setup::file_of(program), &program[plan.pipeline].name, key);
-        self.read(|db| earlier(db, key, &plan.args))
-    }
-}
-
-fn idempotency(file: &str, pipeline: &str, key: &str) -> Digest {
-    Hasher::digest([file, pipeline, key].map(str::as_bytes))
-}
-
-fn earlier(db: &rusqlite::Connection, key: Digest, args: &Value) -> Result<Option<String>> {
-    let sql = "SELECT number, id FROM tasks WHERE idempotency = ?";
-    let Some((number, id)) = db.one(sql, [key], |row| Ok(<(i64, String)>::try_from(row)?))? else { return Ok(None) };
-    if journal::has_arguments(db, number, args)? {
-        return Ok(Some(id));
-    }
-    Err(Error::Conflict(format!("this idempotency key was used with other arguments, for task {id}")))
 }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use halo_check::ir::{PipelineId, Program, SourceFile};
+use halo_core::digest::{Digest, Hasher};
+use halo_core::effect::Model;
+use halo_core::plan::Plan;
+use halo_core::value::Value;
 use rusqlite::params;
 
 use super::writer::{Transaction, lock};
-use super::{Digest, Error, Hasher, Result, Sql, Store};
-use crate::effect::Model;
-use crate::plan::Plan;
-use crate::value::Value;
+use super::{Error, Result, Sql, Store};
+use crate::job::Job;
 
 /// A server that outlives many edits of its files must not keep every version checked.
 const PROGRAMS_KEPT: usize = 32;
 
-pub struct Setup {
+pub(crate) struct Setup {
     pub program: Arc<Program>,
     pub pipeline: PipelineId,
     pub models: Arc<[Model]>,
@@ -26,7 +28,7 @@ pub struct Setup {
     sources: Digest,
 }
 
-pub(super) fn file_of(program: &Program) -> &str {
+pub(crate) fn file_of(program: &Program) -> &str {
     program.files.first().map_or("", |file| &file.path)
 }
 
@@ -43,7 +45,11 @@ fn in_edition(digest: Digest, program: &Program) -> Digest {
 }
 
 impl Setup {
-    pub(crate) fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
+    pub(crate) fn of(job: &Job) -> Arc<Self> {
+        Self::new(job.program.clone(), job.plan.pipeline, job.plan.models.clone())
+    }
+
+    fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
         let text = text_digest(&program);
         let ids = models.iter().map(|model| model.id.as_bytes());
         let cap = models.iter().find_map(|model| model.max_spend).map(f64::to_le_bytes);
@@ -86,8 +92,12 @@ impl Setup {
 }
 
 impl Store {
-    /// The program that a task was made from, checked again from its stored sources.
-    pub fn setup(&self, id: &str) -> Result<Arc<Setup>> {
+    /// The program and the pipeline that a task was made from, checked again from its stored sources.
+    pub fn program_of(&self, id: &str) -> Result<(Arc<Program>, PipelineId)> {
+        self.setup(id).map(|setup| (setup.program.clone(), setup.pipeline))
+    }
+
+    pub(crate) fn setup(&self, id: &str) -> Result<Arc<Setup>> {
         let id = &self.find(id)?.id;
         let sql = "SELECT sources, pipeline, pipeline_index, models FROM tasks JOIN setups ON setups.id = setup
                    WHERE tasks.id = ?";
@@ -104,7 +114,7 @@ impl Store {
     }
 
     /// Spares a second check of a program that is at hand.
-    pub(super) fn remember(&self, program: &Arc<Program>) {
+    pub(crate) fn remember(&self, program: &Arc<Program>) {
         lock(&self.0.programs).insert(in_edition(text_digest(program), program), program.clone());
     }
 

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use halo_core::effect::{EffectKey, Question, Usage};
+use halo_core::plan::question::OpenQuestion;
+use halo_core::plan::{Details, Ending};
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::owner::Owners;
 use super::{Error, Result, Sql, Store, StoredEvent, requests, rfc3339, signed};
-use crate::effect::{EffectKey, Question, Usage};
-use crate::plan::question::OpenQuestion;
-use crate::plan::{Details, Ending};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -201,7 +201,7 @@ pub(super) fn no_such_task(id: &str) -> Error {
 }
 
 impl Store {
-    pub(super) fn find(&self, id: &str) -> Result<Stored> {
+    pub(crate) fn find(&self, id: &str) -> Result<Stored> {
         let owners = &self.hub().owners;
         self.read(|db| match Stored::with_id(db, owners, id) {
             Err(Error::NotFound(_)) if (1..uuid::fmt::Hyphenated::LENGTH).contains(&id.len()) => {

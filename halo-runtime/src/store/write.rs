@@ -1,13 +1,14 @@
 //! An effect that must not be repeated unasked, and what is said when a crash cuts one short.
 
 use halo_check::ir::Program;
+use halo_core::ErrorKind;
+use halo_core::effect::{EffectError, EffectKey, Question, Request};
+use halo_core::event::Event;
+use halo_core::plan::question;
+use halo_core::tool::is_repeatable;
+use halo_core::value::Value;
 
-use crate::effect::{EffectKey, Fault, Question, Request};
-use crate::event::Event;
-use crate::failure::ErrorKind;
-use crate::plan::question::{self, Given};
-use crate::tools;
-use crate::value::Value;
+use crate::store::answers::Given;
 
 #[derive(Clone)]
 pub(crate) struct Write {
@@ -21,7 +22,7 @@ impl Write {
     /// `None` for an effect that is safe to repeat.
     pub fn of(program: &Program, request: &Request) -> Option<Self> {
         let (action, kind) = match request {
-            Request::Tool(call) if !tools::is_repeatable(program, call) => {
+            Request::Tool(call) if !is_repeatable(program, call) => {
                 (format!("the call of `{}.{}`", program[call.tool].name, call.method), ErrorKind::ToolError)
             }
             Request::Driver(call) => {
@@ -56,7 +57,10 @@ impl Write {
         Event::Notice { message: format!("repeating {}, as a person chose", self.action) }
     }
 
-    pub fn given_up(&self) -> Fault {
-        Fault::new(self.kind, format!("{} was cut short with its outcome unknown, and a person failed it", self.action))
+    pub fn given_up(&self) -> EffectError {
+        EffectError::new(
+            self.kind,
+            format!("{} was cut short with its outcome unknown, and a person failed it", self.action),
+        )
     }
 }

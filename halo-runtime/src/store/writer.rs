@@ -8,16 +8,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use halo_core::digest::Digest;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use tokio::sync::{Notify, oneshot, watch};
 
+use super::counters::Counters;
 use super::erasure::Eraser;
 use super::owner::{Lock, Owners};
-use super::{Digest, Error, Result, database, now};
-use crate::health::Counters;
+use super::{Error, Result, database, now};
 
 /// How soon one process notices what another has written.
-pub(super) const POLL: Duration = Duration::from_millis(100);
+pub(crate) const POLL: Duration = Duration::from_millis(100);
 /// With more runs than this under way, a commit waits [`LINGER`] for company: it costs much the
 /// same for one write as for fifty.
 const CROWD: usize = 8;
@@ -88,7 +89,7 @@ pub(crate) struct Hub {
     runs: Mutex<HashMap<Arc<str>, Arc<Notify>>>,
     watched: Mutex<HashMap<Arc<str>, watch::Sender<()>>>,
     /// Marked whenever this process queues a task.
-    pub(super) queue: watch::Sender<()>,
+    pub queue: watch::Sender<()>,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

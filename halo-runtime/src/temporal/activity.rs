@@ -4,6 +4,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::StreamExt;
+use halo_core::Failure;
+use halo_core::effect::Request;
+use halo_core::event::Record;
 use temporalio_client::UntypedWorkflow;
 use temporalio_common::data_converters::RawValue;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
@@ -12,15 +15,13 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use super::programs::{self, Loaded};
 use super::wire::{Effect, Performed, decode, encode, refusal};
-use crate::effect::Request;
-use crate::event::{Record, Stream};
-use crate::failure::Failure;
-use crate::host::{RunContext, Services};
+use crate::runtime::Runtime;
+use crate::stream::Stream;
 
 /// A cancellation reaches an activity in the reply to a heartbeat.
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
-pub struct Effects(pub Arc<Services>);
+pub struct Effects(pub Runtime);
 
 #[activities]
 impl Effects {
@@ -49,14 +50,14 @@ async fn keep_beating(context: &ActivityContext) {
     }
 }
 
-async fn carry_out(services: &Arc<Services>, context: &ActivityContext, input: &RawValue) -> Performed {
+async fn carry_out(runtime: &Runtime, context: &ActivityContext, input: &RawValue) -> Performed {
     let Effect { program, request } = decode("a call", input)?;
     let run = context.info().workflow_id.clone().unwrap_or_default();
     let Loaded { program, models, .. } = match programs::find(&program) {
         Some(loaded) => loaded,
         None => load_from_history(context, &run).await?,
     };
-    require_price(services, &request)?;
+    require_price(runtime, &request)?;
     let events = Arc::new(Mutex::new(Vec::new()));
     let gathered = events.clone();
     let gather = move |record: &Record| {
@@ -65,7 +66,7 @@ async fn carry_out(services: &Arc<Services>, context: &ActivityContext, input: &
         }
     };
     let stream = Stream::new(&run, 0, Arc::new(gather));
-    let response = RunContext { services: services.clone(), program, models, stream }.perform(request).await;
+    let response = runtime.context(program, models, stream).perform(request).await;
     let events = std::mem::take(&mut *events.lock().unwrap_or_else(PoisonError::into_inner));
     Ok((response, events))
 }
@@ -82,13 +83,13 @@ async fn load_from_history(context: &ActivityContext, run: &str) -> Result<Loade
 }
 
 /// The client accepted `MaxSpend` and `--max-spend` on its own prices, but it is the worker that counts.
-fn require_price(services: &Services, request: &Request) -> Result<(), Failure> {
+fn require_price(runtime: &Runtime, request: &Request) -> Result<(), Failure> {
     let model = match request {
         Request::Model(call) => &call.model,
         Request::Driver(call) => &call.model,
         _ => return Ok(()),
     };
-    if model.priced && !services.config.model(&model.id)?.priced {
+    if model.priced && !runtime.config().model(&model.id)?.priced {
         return Err(refusal(format!("`{}` has a price where the run was started, but none on this worker", model.id))
             .with_help("give the workers the same `[prices]` in their halo.toml"));
     }

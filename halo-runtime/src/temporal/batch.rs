@@ -7,6 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use halo_check::ir::{Edition, Program, SourceFile};
+use halo_core::event::Record;
+use halo_core::plan::{Ending, Plan};
+use halo_core::value::Value;
 use temporalio_client::WorkflowIdReusePolicy::{AllowDuplicate, RejectDuplicate};
 
 use super::Client;
@@ -14,11 +17,9 @@ use super::client::State;
 use super::wire::digest;
 use crate::batch::meaning::{self, shared_arguments};
 use crate::batch::output::{foreign, has_content, unwritable};
-use crate::batch::{Format, Input, Job, Outcome, Output, Row, resolve};
-use crate::event::Listener;
-use crate::plan::{Ending, Plan, new_run_id};
+use crate::batch::{Format, Input, Outcome, Output, Row, RowWork, resolve};
+use crate::job::{Job, new_run_id};
 use crate::store::{Error, Result, StoredEvent};
-use crate::value::Value;
 
 pub(super) const PREFIX: &str = "batch-";
 const CHECKED_AT_ONCE: usize = 32;
@@ -38,13 +39,13 @@ impl Batch {
     /// Resumes the batch that wrote `path`, or starts one. With no path, it is always a new one.
     pub async fn open(
         client: Client,
-        program: Arc<Program>,
-        plan: Plan,
+        job: Job,
         input: &Input,
         path: Option<&Path>,
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
-        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &program, plan.pipeline))?;
+        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &job))?;
+        let Job { program, plan, .. } = job;
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
         let place = absolute.as_ref().map_or_else(new_run_id, |path| path.display().to_string());
         let id = digest([&meaning::digest(&program, &plan)?[..], place.as_bytes(), &input.digest[..]]);
@@ -89,9 +90,9 @@ impl Batch {
     }
 
     /// The listener hears a row's events when the row ends or pauses.
-    pub fn job<'a>(&'a self, row: Row, listener: &'a Listener) -> Job<'a> {
+    pub fn work<'a>(&'a self, row: Row, listener: &'a dyn Fn(&Record)) -> RowWork<'a> {
         let id = row_id(&self.id, row.position);
-        Job::new(row, async move |args| match self.run(&id, args, listener).await {
+        RowWork::new(row, async move |args| match self.run(&id, args, listener).await {
             Ok(ending) => Ok(Outcome { ending, task: Some(id) }),
             // A row that is too large stops no other.
             Err(Error::Invalid(failure)) => Ok(Outcome { ending: Ending::Failed(*failure), task: None }),
@@ -99,7 +100,7 @@ impl Batch {
         })
     }
 
-    async fn run(&self, id: &str, args: Value, listener: &Listener) -> Result<Ending> {
+    async fn run(&self, id: &str, args: Value, listener: &dyn Fn(&Record)) -> Result<Ending> {
         let Self { client, program, .. } = self;
         let plan = Plan { args, ..self.plan.clone() };
         if !client.start_once(id, program, plan.clone(), RejectDuplicate).await?
@@ -114,7 +115,7 @@ impl Batch {
             }
             client.start_once(id, program, plan, AllowDuplicate).await?;
         }
-        let mut hear = |event: StoredEvent| event.record().iter().for_each(|record| listener(record));
+        let mut hear = |event: StoredEvent| event.record().iter().for_each(listener);
         client.follow(id).until_settled(true, &mut hear).await
     }
 

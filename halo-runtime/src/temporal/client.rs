@@ -5,6 +5,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures::StreamExt;
 use halo_check::ir::Program;
+use halo_core::Failure;
+use halo_core::effect::{EffectKey, Question, Usage};
+use halo_core::plan::question::OpenQuestion;
+use halo_core::plan::{Ending, Plan};
+use halo_core::value::Value;
 use temporalio_client::errors::{
     WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError, WorkflowStartError,
 };
@@ -19,12 +24,8 @@ use temporalio_common::{Memo, MemoValues};
 
 use super::wire::{self, End, FORMAT, MEMO_FILE, MEMO_PAUSE, MEMO_PIPELINE, Pause, Reply, Start, View};
 use super::workflow::{QUERY, SIGNAL, WORKFLOW};
-use crate::effect::{EffectKey, Question, Usage};
-use crate::failure::Failure;
-use crate::plan::question::OpenQuestion;
-use crate::plan::{Ending, Plan};
+use crate::job::Job;
 use crate::store::{Error, Result, Status, Task, check_answer, rfc3339, signed};
-use crate::value::Value;
 
 /// Between two looks at a run that someone watches.
 pub(super) const GLANCE: Duration = Duration::from_millis(250);
@@ -74,7 +75,7 @@ fn time(time: Option<SystemTime>) -> String {
 impl Client {
     /// The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`.
     pub async fn connect(address: &str, queue: &str, on_no_worker: fn()) -> Result<Self> {
-        crate::providers::install_crypto();
+        crate::http::install_crypto();
         let unusable = |error: &dyn StdError| {
             Error::invalid(format!("cannot use Temporal at `{address}`: {error}"), "write the address as HOST:PORT")
         };
@@ -93,8 +94,8 @@ impl Client {
     }
 
     /// Leaves a run for the workers.
-    pub async fn start(&self, id: &str, program: &Program, plan: Plan) -> Result<()> {
-        self.start_once(id, program, plan, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
+    pub async fn start(&self, Job { id, program, plan, .. }: Job) -> Result<()> {
+        self.start_once(&id, &program, plan, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
     }
 
     /// `false` if the id is taken. [`Error::Invalid`] if the input is too large.

@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use halo_core::Failure;
+use halo_core::effect::EffectKey;
 use temporalio_common::RetryPolicy;
 use temporalio_common::data_converters::RawValue;
 use temporalio_sdk::{ActivityOptions, MemoValue, TimerOptions, WorkflowCancellationToken, WorkflowContext};
@@ -18,8 +20,6 @@ use super::activity::Effects;
 use super::history::{Command, History, Ticket};
 use super::wire::{self, MEMO_PAUSE, Pause, refusal};
 use super::workflow::HaloRun;
-use crate::effect::EffectKey;
-use crate::failure::Failure;
 
 /// A worker that is silent for this long is lost.
 const LOST_AFTER: Duration = Duration::from_secs(15);

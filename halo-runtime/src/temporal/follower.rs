@@ -1,10 +1,12 @@
 //! Follows one run until it ends or pauses.
 
+use halo_core::plan::Ending;
+use halo_core::value::Value;
+
 use super::Client;
 use super::client::{GLANCE, PATIENCE, State};
 use super::wire::{End, Line, Questions, View};
-use crate::plan::Ending;
-use crate::store::{Error, Result, StoredEvent};
+use crate::store::{Error, Result, StoredEvent, answers};
 
 /// Reads one run's events, each once.
 pub struct Follower<'a> {
@@ -27,6 +29,18 @@ impl Follower<'_> {
             State::Ended => self.finish(self.client.end(self.id).await?, show).await.map(|_| Vec::new()),
             State::Running | State::Paused => Ok(self.ask_worker(show).await?.0),
         }
+    }
+
+    /// Skips the events so far, and answers the question with this id, or else the oldest that is open.
+    pub async fn answer(&mut self, named: Option<&str>, answer: Value) -> Result<()> {
+        let (client, id, mut events) = (self.client, self.id, Vec::new());
+        let questions = self.catch_up(&mut |event| events.push(event.json)).await?;
+        if questions.is_empty() {
+            let status = client.task(id).await?.status;
+            return Err(Error::Conflict(format!("task {id} is {status}, and waits for no answer")));
+        }
+        let earlier = answers::given(events.iter().map(String::as_str));
+        client.answer(id, answers::addressed(&questions, named, &answer, &earlier)?, answer).await
     }
 
     /// Shows events as they come, until the run ends or pauses.

@@ -8,6 +8,12 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
+use halo_core::Failure;
+use halo_core::effect::{Answer, EffectKey, Question, Request};
+use halo_core::event::Event;
+use halo_core::host::{Delivery, Host};
+use halo_core::plan::{Ending, question};
+use halo_core::value::Value;
 use temporalio_common::data_converters::RawValue;
 use temporalio_sdk::WorkflowContext;
 
@@ -17,16 +23,10 @@ use super::past::Past;
 use super::programs::Loaded;
 use super::wire::{self, HISTORY_BYTES, HISTORY_EVENTS, PAYLOAD_BYTES, Pause, Performed, Reply, refusal};
 use super::workflow::{HaloRun, cannot_follow, now, record};
-use crate::effect::{Answer, EffectKey, Question, Request};
-use crate::event::Event;
-use crate::failure::Failure;
 use crate::host::pacer::{Pacer, Release};
-use crate::host::{Delivery, Host};
-use crate::plan::Ending;
-use crate::plan::question::{self, Given};
-use crate::store::matching::Stop;
+use crate::store::answers::{self, Given};
+use crate::store::matching::ReplayError;
 use crate::store::{Write, check_answer, wants_retry};
-use crate::value::Value;
 
 /// For an effect that is safe to repeat. A call that kills its worker must not go on to kill them all.
 const ATTEMPTS: u32 = 5;
@@ -86,7 +86,7 @@ pub struct TemporalHost<'a> {
     asked: BTreeMap<EffectKey, usize>,
     answers: Vec<Given>,
     history_bytes: usize,
-    stop: Option<Stop>,
+    stop: Option<ReplayError>,
 }
 
 impl<'a> TemporalHost<'a> {
@@ -110,7 +110,7 @@ impl<'a> TemporalHost<'a> {
         }
     }
 
-    fn begin(&mut self, key: EffectKey, request: Request) -> Result<(), Stop> {
+    fn begin(&mut self, key: EffectKey, request: Request) -> Result<(), ReplayError> {
         match request {
             Request::Ask(question) => self.ask(key, question)?,
             Request::Deadline(duration) => drop(self.held.insert(key, duration)),
@@ -123,7 +123,7 @@ impl<'a> TemporalHost<'a> {
         Ok(())
     }
 
-    fn queue(&mut self, key: EffectKey, request: Request, write: Option<Write>) -> Result<(), Stop> {
+    fn queue(&mut self, key: EffectKey, request: Request, write: Option<Write>) -> Result<(), ReplayError> {
         let stored = self.past.recall(&self.loaded.program, &key, &request)?;
         if stored.is_some() {
             // The history has let it start. The pacer still counts it, so that it judges the others as it did then.
@@ -143,14 +143,14 @@ impl<'a> TemporalHost<'a> {
         request: Request,
         write: Option<Write>,
         stored: Option<Ticket>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), ReplayError> {
         let input = wire::encode("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
         self.unstarted.push_back((key, Work::Activity { input, write, stored }));
         Ok(())
     }
 
     /// Lets through what the spending cap allows, and gives a call that it refuses.
-    fn release_paced(&mut self) -> Result<Option<EffectKey>, Stop> {
+    fn release_paced(&mut self) -> Result<Option<EffectKey>, ReplayError> {
         while let Some(release) = self.pacer.release() {
             let (Release::Start(key, _) | Release::Refuse(key)) = &release;
             match (self.paced.remove(key), release) {
@@ -258,7 +258,7 @@ impl<'a> TemporalHost<'a> {
     }
 
     /// `None` if the effect is still open.
-    fn settle(&mut self, key: EffectKey, work: Work, done: Done) -> Result<Option<Delivery>, Stop> {
+    fn settle(&mut self, key: EffectKey, work: Work, done: Done) -> Result<Option<Delivery>, ReplayError> {
         if !matches!(done, Done::Returned(_)) {
             self.pacer.cancel(&key);
         }
@@ -294,7 +294,7 @@ impl<'a> TemporalHost<'a> {
     }
 
     /// Anyone may send a signal, so one that is of no use leaves a notice and changes nothing.
-    fn accept(&mut self, signal: &RawValue) -> Result<Option<Delivery>, Stop> {
+    fn accept(&mut self, signal: &RawValue) -> Result<Option<Delivery>, ReplayError> {
         self.history_bytes += wire::bytes(signal).len();
         let (key, answer) = match wire::decode("the signal", signal).and_then(|reply| self.check(reply)) {
             Ok(checked) => checked,
@@ -327,7 +327,7 @@ impl<'a> TemporalHost<'a> {
         // A history of Halo 0.1.0 may hold the same answer twice, and both were used.
         let may_repeat = key.is_some() || self.loaded.program.files.iter().all(|file| file.edition.is_first());
         let earlier = if may_repeat { &[] } else { &self.answers[..] };
-        let addressed = question::addressed(&open, id.as_deref(), &answer, earlier);
+        let addressed = answers::addressed(&open, id.as_deref(), &answer, earlier);
         let addressed @ (key, question) = addressed.map_err(|error| refusal(error.to_string()))?;
         if self.past.matcher.is_in_doubt() && !self.was_shown(addressed) {
             return Err(refusal("its question has changed, as this version of Halo reads a stored reply differently"));
@@ -357,7 +357,7 @@ impl<'a> TemporalHost<'a> {
     }
 
     /// Until an effect finishes, a signal comes or the workflow is cancelled.
-    async fn wait(&mut self) -> Result<(), Stop> {
+    async fn wait(&mut self) -> Result<(), ReplayError> {
         let context = self.context;
         let mut signalled = pin!(context.wait_condition(|state| !state.replies.is_empty()));
         let wait = poll_fn(|task| {
@@ -376,7 +376,7 @@ impl<'a> TemporalHost<'a> {
     /// Call it once the run has ended. The workflow can end only where its history does.
     pub async fn finish(&mut self) -> Result<(), Failure> {
         if !self.commands.may_end()
-            && let Err(Stop::Diverged(cause)) = self.past.matcher.allow_early_end()
+            && let Err(ReplayError::Diverged(cause)) = self.past.matcher.allow_early_end()
         {
             return cannot_follow(self.context, &cause).await;
         }
@@ -388,7 +388,7 @@ impl<'a> TemporalHost<'a> {
         follow.await
     }
 
-    async fn deliver(&mut self) -> Result<Delivery, Stop> {
+    async fn deliver(&mut self) -> Result<Delivery, ReplayError> {
         loop {
             self.stop.take().map_or(Ok(()), Err)?;
             let delivery = if self.context.cancellation_token().is_cancelled() {
@@ -450,8 +450,8 @@ impl Host for TemporalHost<'_> {
     async fn next(&mut self) -> Delivery {
         match self.deliver().await {
             Ok(delivery) => delivery,
-            Err(Stop::Fails(failure)) => Delivery::Broken(failure),
-            Err(Stop::Diverged(cause)) => cannot_follow(self.context, &cause).await,
+            Err(ReplayError::Fails(failure)) => Delivery::Broken(failure),
+            Err(ReplayError::Diverged(cause)) => cannot_follow(self.context, &cause).await,
         }
     }
 }

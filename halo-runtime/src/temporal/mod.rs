@@ -1,6 +1,6 @@
 //! Runs on many machines: a Temporal workflow for each run, and an activity for each effect.
 //!
-//! The workflow is one more [`Host`](crate::host::Host) for the same step machine. Temporal's
+//! The workflow is one more host for the same step machine. Temporal's
 //! history takes the journal's place, and a [`Client`] takes the store's.
 
 mod activity;

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use halo_check::ir::Program;
+use halo_core::effect::{EffectKey, Request};
 use temporalio_common::data_converters::RawValue;
 
 use super::commands::seal;
 use super::history::{Activity, Ticket};
 use super::wire::{self, Effect};
-use crate::effect::{EffectKey, Request};
 use crate::store::Write;
-use crate::store::matching::{Asked, Matcher, Stop, hash, prompt};
+use crate::store::matching::{Matcher, PastRequest, ReplayError, hash, prompt};
 
 pub struct Past {
     pub matcher: Matcher,
@@ -25,7 +25,7 @@ impl Past {
             let Effect { request, .. } = wire::decode("a call", input).map_err(|failure| failure.message)?;
             let (hash, may_write) =
                 (hash(&request).map_err(|error| error.to_string())?, Write::of(program, &request).is_some());
-            matcher.add(Asked {
+            matcher.add(PastRequest {
                 name: format!("activity {id}"),
                 hash,
                 prompt: prompt(&request).map(Into::into),
@@ -36,7 +36,12 @@ impl Past {
     }
 
     /// Requests come in nearly the order of the history, so the first activity tried is mostly the one.
-    pub fn recall(&mut self, program: &Program, key: &EffectKey, request: &Request) -> Result<Option<Ticket>, Stop> {
+    pub fn recall(
+        &mut self,
+        program: &Program,
+        key: &EffectKey,
+        request: &Request,
+    ) -> Result<Option<Ticket>, ReplayError> {
         let has_key = |Activity { id, input, .. }: &Activity| id.ends_with(&seal(key, input));
         let next_with_key = |unmatched: &BTreeSet<usize>, from: usize| {
             unmatched.range(from..).copied().find(|number| has_key(&self.activities[*number]))

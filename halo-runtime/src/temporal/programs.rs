@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::Program;
+use halo_core::Failure;
+use halo_core::effect::Model;
 
 use super::wire::{FORMAT, Start, digest, refusal};
-use crate::effect::Model;
-use crate::failure::Failure;
 
 const KEPT: usize = 64;
 

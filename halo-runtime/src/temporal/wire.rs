@@ -1,17 +1,16 @@
 //! What goes into a history, and how much of it Temporal takes. All of it is a stored format.
 
 use halo_check::ir::SourceFile;
+use halo_core::effect::{EffectKey, Question, Request, Response, Usage};
+use halo_core::event::Event;
+use halo_core::plan::{Ending, Plan};
+use halo_core::value::Value;
+use halo_core::{ErrorKind, Failure};
 use halo_syntax::{FileId, Span};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use temporalio_common::data_converters::RawValue;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
-
-use crate::effect::{EffectKey, Question, Request, Response, Usage};
-use crate::event::Event;
-use crate::failure::{ErrorKind, Failure};
-use crate::plan::{Ending, Plan};
-use crate::value::Value;
 
 pub const FORMAT: u32 = 1;
 
@@ -128,5 +127,5 @@ pub fn bytes(raw: &RawValue) -> &[u8] {
 }
 
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-    format!("{:032x}", u128::from_be_bytes(crate::store::Hasher::digest(parts)))
+    format!("{:032x}", u128::from_be_bytes(halo_core::digest::Hasher::digest(parts)))
 }

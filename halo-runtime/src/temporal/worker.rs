@@ -1,6 +1,5 @@
 //! Takes workflows and activities from a task queue.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use temporalio_common::worker::WorkerDeploymentOptions;
@@ -11,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 use super::Client;
 use super::activity::{Effects, HEARTBEAT};
 use super::workflow::HaloRun;
-use crate::host::Services;
 use crate::store::{Error, Result};
 
 /// How long a run waits for the worker that has it in memory, before another replays it.
@@ -21,7 +19,7 @@ const WORKFLOW_TASKS: usize = 100;
 /// Works until `stop` is cancelled, and then finishes the calls that it has begun.
 pub async fn work(
     client: Client,
-    services: Arc<Services>,
+    halo: crate::runtime::Runtime,
     calls_at_once: usize,
     stop: CancellationToken,
 ) -> Result<()> {
@@ -38,7 +36,7 @@ pub async fn work(
         .tuner(slots.build())
         .sticky_queue_schedule_to_start_timeout(STICKY)
         .max_heartbeat_throttle_interval(HEARTBEAT)
-        .register_activities(Effects(services))
+        .register_activities(Effects(halo))
         .register_workflow_with_factory(move || HaloRun::new(temporal.clone()))
         .map_err(|error| failed(&error))?;
     let mut worker = Worker::new(&runtime, client.temporal, options.build()).map_err(|error| failed(&error))?;

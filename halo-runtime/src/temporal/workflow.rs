@@ -4,6 +4,12 @@ use std::collections::VecDeque;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use halo_check::ir::Program;
+use halo_core::Failure;
+use halo_core::effect::Usage;
+use halo_core::event::{Event, Record};
+use halo_core::host::drive;
+use halo_core::machine::Machine;
+use halo_core::plan::Ending;
 use serde_json::value::to_raw_value;
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
@@ -14,12 +20,6 @@ use super::host::TemporalHost;
 use super::past::Past;
 use super::programs;
 use super::wire::{End, Line, PAYLOAD_BYTES, Questions, Start, View, decode, encode, too_large};
-use crate::effect::Usage;
-use crate::event::{Event, Record};
-use crate::failure::Failure;
-use crate::host::drive;
-use crate::machine::Machine;
-use crate::plan::Ending;
 use crate::store::{rfc3339, signed};
 
 pub const WORKFLOW: &str = "halo";

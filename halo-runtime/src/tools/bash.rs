@@ -5,14 +5,14 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 
 use halo_check::ir::Setting;
+use halo_core::effect::Piece;
+use halo_core::limits::VALUE_BYTES;
+use halo_core::value::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::call::{Call, Outcome, Problem};
+use super::call::{Call, Outcome, ToolError};
 use super::process::{LINGER, Pipes, Process};
-use crate::effect::Piece;
-use crate::limits::VALUE_BYTES;
-use crate::value::Value;
 
 pub(super) async fn run(call: &Call<'_>, cwd: &Option<Setting>, env: &[(String, Setting)]) -> Outcome<Value> {
     let (script, variables) = match call.template() {
@@ -84,5 +84,5 @@ async fn finish(mut process: Process, pipes: Pipes, input: String) -> Outcome<Va
 
 async fn read(pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> Outcome<()> {
     pipe.take(VALUE_BYTES as u64 + 1).read_to_end(bytes).await.map_err(|error| error.to_string())?;
-    if bytes.len() > VALUE_BYTES { Err(Problem::too_large()) } else { Ok(()) }
+    if bytes.len() > VALUE_BYTES { Err(ToolError::too_large()) } else { Ok(()) }
 }

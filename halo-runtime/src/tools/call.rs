@@ -4,23 +4,23 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use halo_check::ir::{Program, Setting, SettingPart, Tool, ToolId};
+use halo_core::effect::{Piece, ToolRequest};
+use halo_core::limits::VALUE_BYTES;
+use halo_core::value::Value;
 
 use crate::config::Config;
-use crate::effect::{Piece, ToolRequest};
-use crate::limits::VALUE_BYTES;
-use crate::value::Value;
 
-pub(super) type Outcome<T> = Result<T, Problem>;
+pub(super) type Outcome<T> = Result<T, ToolError>;
 
 /// Why a call failed. The message is not masked yet, so it must not be cut short either.
 #[derive(Debug)]
-pub(super) struct Problem {
+pub(super) struct ToolError {
     pub message: String,
     pub transient: bool,
     pub retry_after: Option<Duration>,
 }
 
-impl Problem {
+impl ToolError {
     pub fn transient(message: String) -> Self {
         Self { transient: true, ..message.into() }
     }
@@ -34,13 +34,13 @@ impl Problem {
     }
 }
 
-impl From<String> for Problem {
+impl From<String> for ToolError {
     fn from(message: String) -> Self {
         Self { message, transient: false, retry_after: None }
     }
 }
 
-impl From<&str> for Problem {
+impl From<&str> for ToolError {
     fn from(message: &str) -> Self {
         message.to_owned().into()
     }
@@ -126,7 +126,7 @@ impl Call<'_> {
         self.request.template.as_deref()
     }
 
-    pub fn unknown_method(&self) -> Problem {
+    pub fn unknown_method(&self) -> ToolError {
         format!("there is no method `{}`", self.method()).into()
     }
 }

@@ -2,38 +2,22 @@
 
 use std::time::Duration;
 
+use halo_core::effect::Piece;
+use halo_core::json;
+use halo_core::limits::VALUE_BYTES;
+use halo_core::tool::{http_route, sends_query};
+use halo_core::value::{Object, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
-use super::call::{Call, Outcome, Problem};
-use crate::effect::Piece;
-use crate::json;
-use crate::limits::VALUE_BYTES;
-use crate::providers::{HttpClients, root_cause};
-use crate::value::{Object, Value};
+use super::call::{Call, Outcome, ToolError};
+use crate::http::{HttpClients, root_cause};
 
 const MAX_REDIRECTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(600);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// The verb that a method's name stands for, and the name itself where it is a path.
-pub(super) fn route(method: &str, always_posts: bool) -> (Method, Option<&str>) {
-    match (method, always_posts) {
-        ("post", _) | ("send" | "", true) => (Method::POST, None),
-        (_, true) => (Method::POST, Some(method)),
-        ("get" | "", _) => (Method::GET, None),
-        ("put", _) => (Method::PUT, None),
-        ("patch", _) => (Method::PATCH, None),
-        ("delete", _) => (Method::DELETE, None),
-        _ => (Method::GET, Some(method)),
-    }
-}
-
-pub(super) fn sends_query(verb: &str) -> bool {
-    verb.eq_ignore_ascii_case("get") || verb.eq_ignore_ascii_case("delete")
-}
 
 /// A URL with no scheme is HTTPS.
 pub(super) fn base_url(text: &str) -> Outcome<Url> {
@@ -50,7 +34,8 @@ pub(super) async fn send(
     always_posts: bool,
 ) -> Outcome<Value> {
     let base = base_url(base)?;
-    let (mut verb, named_path) = route(call.method(), always_posts);
+    let (verb, named_path) = http_route(call.method(), always_posts);
+    let mut verb = Method::from_bytes(verb.as_bytes()).map_err(|error| error.to_string())?;
     let mut url = under(&base, named_path, &encoded_path(call)?)?;
     let entries = call.request.args.as_object().map(Object::entries).unwrap_or_default();
     let fields: Object = entries.iter().filter(|(name, _)| name != "path").cloned().collect();
@@ -154,9 +139,9 @@ fn append_query(url: &mut Url, fields: &Object) {
     }
 }
 
-fn unreachable(error: reqwest::Error) -> Problem {
+fn unreachable(error: reqwest::Error) -> ToolError {
     let transient = !error.is_builder();
-    Problem { transient, ..format!("the request failed: {}", root_cause(&error.without_url())).into() }
+    ToolError { transient, ..format!("the request failed: {}", root_cause(&error.without_url())).into() }
 }
 
 pub(super) fn header(response: &Response, name: HeaderName) -> Option<&str> {
@@ -167,20 +152,20 @@ pub(super) async fn body(mut response: Response) -> Outcome<Vec<u8>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         if bytes.len() + chunk.len() > VALUE_BYTES {
-            return Err(Problem::too_large());
+            return Err(ToolError::too_large());
         }
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
 }
 
-pub(super) async fn refusal(response: Response) -> Problem {
+pub(super) async fn refusal(response: Response) -> ToolError {
     let status = response.status();
     let retry_after = header(&response, RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
     let body = body(response).await.unwrap_or_default();
     let separator = if body.is_empty() { "" } else { ": " };
     let message = format!("the server answered {status}{separator}{}", String::from_utf8_lossy(&body));
-    Problem { message, transient: status.is_server_error() || matches!(status.as_u16(), 408 | 429), retry_after }
+    ToolError { message, transient: status.is_server_error() || matches!(status.as_u16(), 408 | 429), retry_after }
 }
 
 async fn result(response: Response) -> Outcome<Value> {

@@ -7,7 +7,6 @@ mod bash;
 mod call;
 mod http;
 mod mcp;
-mod methods;
 pub(crate) mod process;
 mod secrets;
 mod sensitivity;
@@ -18,15 +17,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::{Program, ToolId, ToolProvider};
+use halo_core::ErrorKind;
+use halo_core::effect::{EffectError, Piece, ToolRequest, ToolSpec};
+use halo_core::tool::{is_repeatable, known_methods};
+use halo_core::value::Value;
 
 use crate::config::Config;
-use crate::effect::{Fault, Piece, ToolRequest, ToolSpec};
-use crate::failure::ErrorKind;
-use crate::providers::HttpClients;
-use crate::value::Value;
-use call::{Call, Outcome, Problem, Scope};
-pub(crate) use methods::{check_arguments, known_methods};
-pub(crate) use secrets::{Secret, Secrets, holds_mask};
+use crate::http::HttpClients;
+use call::{Call, Outcome, Scope, ToolError};
+pub(crate) use secrets::{Secret, Secrets};
 pub(crate) use sensitivity::{Output, secrets_in, variable_names};
 
 /// Holds what calls and runs share. Each part starts when it is first used.
@@ -35,6 +34,7 @@ pub(crate) struct Toolbox {
     http: HttpClients,
     mcp: mcp::Servers,
     sqlite: sql::Sqlite,
+    #[cfg(feature = "postgres")]
     postgres: sql::Postgres,
     secrets: Shared<Vec<Secret>, Secrets>,
 }
@@ -52,12 +52,13 @@ impl Toolbox {
             http: HttpClients::default(),
             mcp: mcp::Servers::default(),
             sqlite: sql::Sqlite::default(),
+            #[cfg(feature = "postgres")]
             postgres: sql::Postgres::default(),
             secrets: Shared::default(),
         }
     }
 
-    pub async fn call(&self, program: &Program, request: &ToolRequest) -> Result<Returned, Fault> {
+    pub async fn call(&self, program: &Program, request: &ToolRequest) -> Result<Returned, EffectError> {
         let call = Call { scope: Scope::new(&self.config, program, request.tool), request };
         self.dispatch(&call).await.and_then(|result| self.masked(program, request, result)).map_err(|problem| {
             let dot = if request.method.is_empty() { "" } else { "." };
@@ -91,11 +92,14 @@ impl Toolbox {
             ToolProvider::Bash { cwd, env } => bash::run(call, cwd, env).await,
             ToolProvider::Workspace { dir, write } => workspace::run(call, scope.path(dir)?, *write).await,
             ToolProvider::Sqlite { path, write } => self.sqlite.run(call, path, *write).await,
+            #[cfg(feature = "postgres")]
             ToolProvider::Postgres { url, write } => self.postgres.run(call, scope.setting(url)?, *write).await,
+            #[cfg(not(feature = "postgres"))]
+            ToolProvider::Postgres { .. } => Err("this build leaves out the `postgres` feature of halo-runtime".into()),
         }
     }
 
-    pub async fn list(&self, program: &Program, tool: ToolId) -> Result<Vec<ToolSpec>, Fault> {
+    pub async fn list(&self, program: &Program, tool: ToolId) -> Result<Vec<ToolSpec>, EffectError> {
         if let Some(methods) = known_methods(program, tool) {
             return Ok(methods);
         }
@@ -128,24 +132,10 @@ fn script(request: &ToolRequest) -> String {
     pieces.iter().map(|piece| if let Piece::Literal(text) = piece { text } else { " " }).collect()
 }
 
-fn fault(secrets: &Secrets, subject: &str, problem: Problem, repeatable: bool) -> Fault {
+fn fault(secrets: &Secrets, subject: &str, problem: ToolError, repeatable: bool) -> EffectError {
     let message = format!("`{subject}` failed: {}", secrets.message(&problem.message));
     let transient = problem.transient && repeatable;
-    Fault { transient, retry_after: problem.retry_after, ..Fault::new(ErrorKind::ToolError, message) }
-}
-
-/// A read or a keyed upsert: doing it twice is the same as doing it once.
-pub fn is_repeatable(program: &Program, request: &ToolRequest) -> bool {
-    let method = request.method.as_str();
-    match &program[request.tool].provider {
-        ToolProvider::Signals(_) => true,
-        ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Bash { .. } => false,
-        ToolProvider::Http { post, .. } => http::route(method, *post).0 == reqwest::Method::GET,
-        ToolProvider::Workspace { .. } => method != "write",
-        ToolProvider::Sqlite { write, .. } | ToolProvider::Postgres { write, .. } => {
-            !write || method == "insert" && sql::key(&request.args).is_ok_and(|key| !key.is_empty())
-        }
-    }
+    EffectError { transient, retry_after: problem.retry_after, ..EffectError::new(ErrorKind::ToolError, message) }
 }
 
 /// Values that are made on first use and then shared.

@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
+use halo_core::effect::ToolSpec;
+use halo_core::tool::MASK;
+use halo_core::value::Value;
 use regex::{Regex, RegexBuilder};
 
-use crate::effect::ToolSpec;
-use crate::value::Value;
-
-const MASK: &str = "[masked]";
 /// A shorter secret may be a part of a word or a number by chance.
 const UNMISTAKABLE_LENGTH: usize = 8;
 /// Of a long message, this many characters are kept at each end.
@@ -79,16 +78,6 @@ fn stands_alone(text: &str, range: &Range<usize>) -> bool {
 /// Scripts without letter case are often written without spaces too.
 fn is_cased(character: char) -> bool {
     character.is_lowercase() || character.is_uppercase()
-}
-
-/// Whether a value that a tool is about to be given has a mask in it.
-pub(crate) fn holds_mask(value: &Value) -> bool {
-    match value {
-        Value::Null | Value::Bool(_) | Value::Number(_) => false,
-        Value::String(text) => text.contains(MASK),
-        Value::Array(items) => items.iter().any(holds_mask),
-        Value::Object(object) => object.entries().iter().any(|(key, field)| key.contains(MASK) || holds_mask(field)),
-    }
 }
 
 pub(crate) struct Secrets {
@@ -168,7 +157,7 @@ impl Secrets {
     }
 
     pub(super) fn mask_method(&self, method: ToolSpec) -> Result<ToolSpec, String> {
-        let parameters = self.mask_value(Value::from_serialize(&method.parameters)?)?;
+        let parameters = self.mask_value(halo_core::json::from_serialize(&method.parameters)?)?;
         let parameters = serde_json::to_value(parameters).map_err(|error| error.to_string())?;
         Ok(ToolSpec { description: self.mask(&method.description).into_owned(), parameters, name: method.name })
     }

@@ -30,7 +30,7 @@ const SHORTEST_EVERYWHERE: usize = 4;
 
 /// Where a tool's declaration reads a variable.
 #[derive(Clone, Copy, PartialEq)]
-enum Place<'p> {
+enum SettingRole<'p> {
     Key,
     Path,
     Url,
@@ -42,7 +42,7 @@ enum Place<'p> {
 struct Use<'p> {
     tool: ToolId,
     name: &'p str,
-    place: Place<'p>,
+    place: SettingRole<'p>,
 }
 
 fn uses(program: &Program) -> Vec<Use<'_>> {
@@ -58,19 +58,23 @@ fn uses(program: &Program) -> Vec<Use<'_>> {
     uses
 }
 
-fn settings(provider: &ToolProvider) -> Vec<(Place<'_>, &Setting)> {
-    fn environment(env: &[(String, Setting)]) -> impl Iterator<Item = (Place<'_>, &Setting)> {
-        env.iter().map(|(name, value)| (Place::Environment(name), value))
+fn settings(provider: &ToolProvider) -> Vec<(SettingRole<'_>, &Setting)> {
+    fn environment(env: &[(String, Setting)]) -> impl Iterator<Item = (SettingRole<'_>, &Setting)> {
+        env.iter().map(|(name, value)| (SettingRole::Environment(name), value))
     }
     match provider {
         ToolProvider::Signals(_) => Vec::new(),
-        ToolProvider::McpStdio { command, env } => environment(env).chain([(Place::Command, command)]).collect(),
-        ToolProvider::Bash { cwd, env } => environment(env).chain(cwd.iter().map(|cwd| (Place::Path, cwd))).collect(),
-        ToolProvider::McpHttp { url, api_key } | ToolProvider::Http { url, api_key, .. } => {
-            api_key.iter().map(|key| (Place::Key, key)).chain([(Place::Url, url)]).collect()
+        ToolProvider::McpStdio { command, env } => environment(env).chain([(SettingRole::Command, command)]).collect(),
+        ToolProvider::Bash { cwd, env } => {
+            environment(env).chain(cwd.iter().map(|cwd| (SettingRole::Path, cwd))).collect()
         }
-        ToolProvider::Workspace { dir: path, .. } | ToolProvider::Sqlite { path, .. } => vec![(Place::Path, path)],
-        ToolProvider::Postgres { url, .. } => vec![(Place::Url, url)],
+        ToolProvider::McpHttp { url, api_key } | ToolProvider::Http { url, api_key, .. } => {
+            api_key.iter().map(|key| (SettingRole::Key, key)).chain([(SettingRole::Url, url)]).collect()
+        }
+        ToolProvider::Workspace { dir: path, .. } | ToolProvider::Sqlite { path, .. } => {
+            vec![(SettingRole::Path, path)]
+        }
+        ToolProvider::Postgres { url, .. } => vec![(SettingRole::Url, url)],
     }
 }
 
@@ -118,7 +122,7 @@ impl Variable<'_> {
     /// Its own name, and those that a child process knows it by.
     fn names(&self) -> BTreeSet<&str> {
         let aliases = self.uses.iter().filter_map(|it| match it.place {
-            Place::Environment(alias) => Some(alias),
+            SettingRole::Environment(alias) => Some(alias),
             _ => None,
         });
         self.uses.iter().map(|it| it.name).chain(aliases).collect()
@@ -129,10 +133,10 @@ impl Variable<'_> {
         let stands_at = |place| self.uses.iter().any(|it| it.place == place);
         let ends_in = |list| names.iter().any(|name| words(name).last().is_some_and(|word| is_listed(word, list)));
         let whole = || Sensitivity::Secret([value.to_owned()].into_iter().chain(url_password(value)).collect());
-        if stands_at(Place::Key) {
+        if stands_at(SettingRole::Key) {
             return whole();
         }
-        if stands_at(Place::Path) || names.contains("PWD") || matches!(value, "true" | "false") {
+        if stands_at(SettingRole::Path) || names.contains("PWD") || matches!(value, "true" | "false") {
             return Sensitivity::Setting;
         }
         let (sounds_secret, sounds_plain) = (names.iter().any(|name| names_a_secret(name)), ends_in(SETTING_WORDS));
@@ -140,7 +144,7 @@ impl Variable<'_> {
             Url::parse(value).ok()
         } else {
             // A placeholder in a URL may as well be a token as a host.
-            let is_url = ends_in(URL_WORDS) || stands_at(Place::Url) && value.contains('/');
+            let is_url = ends_in(URL_WORDS) || stands_at(SettingRole::Url) && value.contains('/');
             Url::parse(&format!("https://{value}")).ok().filter(|_| is_url)
         };
         match (url, sounds_secret, sounds_plain) {

@@ -1,18 +1,21 @@
 //! `Workspace`: the text files of one folder. No path or link leads out of it, or to a `.env`.
+//!
+//! A path's links are resolved and checked first. The result is then opened one name at a time from a handle to the
+//! folder, following no link, so a link that appears between the check and the open is an error and not a way out.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
 use halo_check::ir::Screen;
+use halo_core::effect::Piece;
+use halo_core::limits::VALUE_BYTES;
+use halo_core::screen;
+use halo_core::value::Value;
 
-use super::call::{Call, Outcome, Problem, blocking};
-use crate::effect::Piece;
-use crate::limits::VALUE_BYTES;
-use crate::screen;
-use crate::value::Value;
+use super::call::{Call, Outcome, ToolError, blocking};
 
 const REDACTION_MARK: &str = "[REDACTED:";
 
@@ -23,38 +26,40 @@ pub(super) async fn run(call: &Call<'_>, root: PathBuf, writable: bool) -> Outco
         None => call.text("path")?.into(),
     };
     match call.method() {
-        "read" => blocking(move || Place::find(&root, path)?.read()).await,
-        "list" => blocking(move || Place::find(&root, path)?.list()).await,
+        "read" => blocking(move || Entry::find(&root, path)?.read()).await,
+        "list" => blocking(move || Entry::find(&root, path)?.list()).await,
         "write" if writable => {
             let content = call.argument_or_input("content")?.to_pretty_text();
             // A pipeline may well save what it has redacted. An agent was never shown what the marks stand for.
             let screen = (call.request.chosen_by_model && content.contains(REDACTION_MARK))
                 .then(|| Screen { block: Vec::new(), ..call.request.screen.clone() });
             blocking(move || {
-                fs::create_dir_all(&root).map_err(|error| format!("cannot make `{}`: {error}", root.display()))?;
-                let place = Place::find(&root, path)?;
-                screen.map_or(Ok(()), |screen| place.keep_what_is_redacted(&screen))?;
-                place.write(&content)
+                std::fs::create_dir_all(&root).map_err(|error| format!("cannot make `{}`: {error}", root.display()))?;
+                let entry = Entry::find(&root, path)?;
+                screen.map_or(Ok(()), |screen| entry.keep_what_is_redacted(&screen))?;
+                entry.write(&content)
             })
             .await
         }
-        "write" => Err(Problem::read_only()),
+        "write" => Err(ToolError::read_only()),
         _ => Err(call.unknown_method()),
     }
 }
 
 /// A path that is known to lie inside the workspace.
-struct Place {
+struct Entry {
     given: String,
-    /// With every link followed.
-    real: PathBuf,
+    /// The workspace, with every link followed.
+    root: PathBuf,
+    /// From the root, with every link followed. Empty for the root itself.
+    relative: PathBuf,
 }
 
-impl Place {
+impl Entry {
     fn find(root: &Path, given: String) -> Outcome<Self> {
         let root = root.canonicalize().map_err(|error| format!("cannot open `{}`: {error}", root.display()))?;
         let outside = || format!("`{given}` is outside the workspace; write a relative path with no `..`");
-        let mut real = root.clone();
+        let (mut real, mut relative) = (root.clone(), PathBuf::new());
         for component in Path::new(&given).components() {
             let name = match component {
                 Component::CurDir => continue,
@@ -70,8 +75,32 @@ impl Place {
             if is_env_file(name) || inside.iter().any(is_env_file) {
                 return Err(format!("`{given}` is a `.env` file, which a workspace never opens").into());
             }
+            relative = inside.into();
         }
-        Ok(Self { given, real })
+        Ok(Self { given, root, relative })
+    }
+
+    /// Opens a folder of the workspace, and on request first makes each part of its path that is missing.
+    fn open_folder(&self, relative: &Path, makes_missing: bool) -> io::Result<Dir> {
+        let root = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?;
+        relative.iter().try_fold(root, |folder, name| {
+            if makes_missing
+                && let Err(error) = folder.create_dir(name)
+                && error.kind() != io::ErrorKind::AlreadyExists
+            {
+                return Err(error);
+            }
+            folder.open_dir_nofollow(name)
+        })
+    }
+
+    /// The folder and the name of what should be a file.
+    fn split(&self) -> Outcome<(&Path, &OsStr)> {
+        self.relative.parent().zip(self.relative.file_name()).ok_or_else(|| self.not_a_file())
+    }
+
+    fn not_a_file(&self) -> ToolError {
+        format!("`{}` is not a file", self.given).into()
     }
 
     fn cannot(&self, action: &str) -> impl Fn(io::Error) -> String {
@@ -79,15 +108,19 @@ impl Place {
     }
 
     fn read(&self) -> Outcome<Value> {
-        // Opening a pipe or a device could wait for ever.
-        if !fs::metadata(&self.real).map_err(self.cannot("read"))?.is_file() {
-            return Err(format!("`{}` is not a file", self.given).into());
+        let (folder, name) = self.split()?;
+        let mut options = OpenOptions::new();
+        // Opening a pipe or a device could otherwise wait for ever.
+        options.read(true).nonblock(true).follow(FollowSymlinks::No);
+        let file = self.open_folder(folder, false).and_then(|folder| folder.open_with(name, &options));
+        let file = file.map_err(self.cannot("read"))?;
+        if !file.metadata().map_err(self.cannot("read"))?.is_file() {
+            return Err(self.not_a_file());
         }
         let mut bytes = Vec::new();
-        let file = fs::File::open(&self.real).map_err(self.cannot("read"))?;
         file.take(VALUE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(self.cannot("read"))?;
         if bytes.len() > VALUE_BYTES {
-            return Err(Problem::too_large());
+            return Err(ToolError::too_large());
         }
         let text = String::from_utf8(bytes).map_err(|_| format!("`{}` is not UTF-8 text", self.given))?;
         Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).into())
@@ -104,11 +137,13 @@ impl Place {
 
     fn list(&self) -> Outcome<Value> {
         let mut names = Vec::new();
-        for entry in fs::read_dir(&self.real).map_err(self.cannot("list"))? {
+        let entries = self.open_folder(&self.relative, false).and_then(|folder| folder.entries());
+        for entry in entries.map_err(self.cannot("list"))? {
             let entry = entry.map_err(self.cannot("list"))?;
             if !is_env_file(&entry.file_name()) {
                 let name = entry.file_name().into_string().map_err(|name| format!("the name {name:?} is not UTF-8"))?;
-                names.push(if entry.path().is_dir() { name + "/" } else { name });
+                let is_folder = self.root.join(&self.relative).join(&name).is_dir();
+                names.push(if is_folder { name + "/" } else { name });
             }
         }
         names.sort();
@@ -117,21 +152,22 @@ impl Place {
 
     /// Replaces the file in one step, so that a crash leaves the old text or the new.
     fn write(&self, content: &str) -> Outcome<Value> {
-        let old = fs::metadata(&self.real).ok();
-        let folder = self.real.parent().filter(|_| old.as_ref().is_none_or(fs::Metadata::is_file));
-        let folder = folder.ok_or_else(|| format!("`{}` is not a file", self.given))?;
+        let (folder, name) = self.split()?;
+        let folder = self.open_folder(folder, true).map_err(self.cannot("write"))?;
+        let old = folder.symlink_metadata(name).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(self.not_a_file());
+        }
+        let temporary = format!(".tmp{}", uuid::Uuid::new_v4().simple());
         let replace = || {
-            fs::create_dir_all(folder)?;
-            let mut file =
-                tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            let mut file = folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
             if let Some(old) = old {
-                file.as_file().set_permissions(old.permissions())?;
+                file.set_permissions(old.permissions())?;
             }
             file.write_all(content.as_bytes())?;
-            file.persist(&self.real)?;
-            Ok(())
+            folder.rename(&temporary, &folder, name)
         };
-        replace().map_err(self.cannot("write"))?;
+        replace().inspect_err(|_| drop(folder.remove_file(&temporary))).map_err(self.cannot("write"))?;
         Ok(Value::object([("path", self.given.as_str().into()), ("bytes", content.len().into())]))
     }
 }

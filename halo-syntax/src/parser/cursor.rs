@@ -8,8 +8,9 @@ use std::ops::Range;
 use super::combinators::no_name;
 use super::reuse::Reusable;
 use crate::ast::Name;
+use crate::lexer::outline;
 use crate::lexer::{Kind, Lexed, Token};
-use crate::{ErrorKind, FileId, MAX_NESTING, Span, SyntaxError, outline};
+use crate::{ErrorKind, FileId, MAX_NESTING, Span, SyntaxError};
 
 pub(super) struct Cursor<'a> {
     pub text: &'a str,

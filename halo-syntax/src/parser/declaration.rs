@@ -17,7 +17,7 @@ use crate::ast::{
     Parameter, Pipeline, Policy, Schema, Str, Tool, Use,
 };
 use crate::lexer::Kind;
-use crate::outline::DECLARATION_KEYWORDS;
+use crate::lexer::outline::DECLARATION_KEYWORDS;
 use crate::{ErrorKind, Span, SyntaxError};
 
 const IMPORTS: Brackets = Brackets { open: Kind::OpenBrace, item: "a name", whole: "the names to import" };

@@ -19,9 +19,10 @@ use self::expression::no_value;
 use self::reuse::Reusable;
 pub(crate) use self::terminals::model_id_length;
 use crate::ast::{Argument, Call, Entry, Expr, Invocation, Module, Type};
+use crate::lexer::outline::DECLARATION_KEYWORDS;
+use crate::lexer::string;
 use crate::lexer::{Kind, Lexed, lex};
-use crate::outline::DECLARATION_KEYWORDS;
-use crate::{ErrorKind, FileId, MAX_SOURCE_BYTES, Span, SyntaxError, string};
+use crate::{ErrorKind, FileId, MAX_SOURCE_BYTES, Span, SyntaxError};
 
 /// A file's tree, and its mistakes in source order.
 #[derive(Clone, Debug)]

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::combinators::no_name;
 use super::cursor::{Cursor, quoted};
 use crate::ast::{Expr, ExprKind, ModelId, Name, Path, Segment, Str, StrPart};
+use crate::lexer::string::{self, Fallback, Piece, Placeholder};
 use crate::lexer::{Kind, Token};
-use crate::string::{self, Fallback, Piece, Placeholder};
 use crate::{ErrorKind, MAX_NESTING, Span, SyntaxError};
 
 const DURATION_UNITS: [(&str, u128); 5] = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];

@@ -11,11 +11,11 @@ use crate::checker::directive::Directives;
 use crate::checker::one_of;
 use crate::checker::policy::{self, add_guards, add_tool_rules, distinct};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{
     AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Expr, ExprKind, Extra, Feedback, Field,
     FirstTool, Input, Precheck, Quoting, Rules, Schema, TypeId,
 };
+use crate::symbol::SymbolKind;
 
 /// The agent call whose signals a guard would read.
 #[derive(Clone)]

@@ -12,8 +12,8 @@ use crate::checker::Glossary;
 use crate::checker::arguments::Takes;
 use crate::checker::names::{Meaning, Wanted};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{Call, Expr, PipelineId, Rules, TypeId};
+use crate::symbol::SymbolKind;
 
 const CALLEE: Wanted = Wanted {
     built_in: &["System"],

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::Body;
 use super::flow::Flow;
 use crate::ir::{Binding, Call, Expr, ExprKind, Param, Schema, SchemaId, Stage, StageKind, Step, Type, TypeId, Types};
-use crate::session::{KeptType, LAST, Variable};
+use crate::variable::{KeptType, LAST, Variable};
 
 impl Body<'_, '_> {
     pub(super) fn variables(&mut self, variables: &[Variable]) -> Vec<Param> {

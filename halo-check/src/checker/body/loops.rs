@@ -13,8 +13,8 @@ use crate::checker::Checker;
 use crate::checker::arguments::Takes;
 use crate::checker::names::{Meaning, Wanted};
 use crate::diagnostic::codes;
-use crate::ide::SymbolKind;
 use crate::ir::{BinaryOp, Condition, Expr, ExprKind, Loop, LoopKind, Signal, TypeId};
+use crate::symbol::SymbolKind;
 
 const WHILE: Takes<3> = Takes::new(["target", "condition", "max"], 3, 3);
 const UNTIL: Takes<4> = Takes::new(["target", "condition", "max_cycles", "reason"], 3, 3);

@@ -30,12 +30,12 @@ use super::Checker;
 use super::directive::Directives;
 use super::pipeline::Signature;
 use crate::diagnostic::codes;
-use crate::ide::{Symbol, SymbolKind};
 use crate::ir::{self, CallId, Expr, ExprKind, Param, Pipeline, PipelineId, SchemaId, SlotId, TypeId};
+use crate::symbol::{Symbol, SymbolKind};
 
 /// Decides which names there are, besides the bound ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum ExprContext {
     /// `current`, `context` and the signals.
     Pipeline,
     /// The schema's fields.
@@ -65,7 +65,7 @@ struct StageRead {
 
 pub(super) struct Body<'c, 'a> {
     checker: &'c mut Checker<'a>,
-    place: Place,
+    place: ExprContext,
     pipeline: Option<PipelineId>,
     directives: Directives,
     locals: FxHashMap<SmolStr, Local>,
@@ -94,7 +94,7 @@ pub(super) struct Body<'c, 'a> {
 }
 
 impl<'c, 'a> Body<'c, 'a> {
-    pub fn new(checker: &'c mut Checker<'a>, place: Place, current: TypeId) -> Self {
+    pub fn new(checker: &'c mut Checker<'a>, place: ExprContext, current: TypeId) -> Self {
         Self {
             checker,
             place,
@@ -154,7 +154,7 @@ impl<'c, 'a> Body<'c, 'a> {
             directives: directives.clone(),
             keeps_results: text.contains("context"),
             loops,
-            ..Self::new(checker, Place::Constant, TypeId::NULL)
+            ..Self::new(checker, ExprContext::Constant, TypeId::NULL)
         }
     }
 
@@ -173,11 +173,11 @@ impl<'c, 'a> Body<'c, 'a> {
             None => self.parameters(id),
         };
 
-        self.place = Place::Pipeline;
+        self.place = ExprContext::Pipeline;
         let start = match start {
             Some(start) => self.expr(start),
             None => variables
-                .and_then(|_| self.local(crate::session::LAST, written.name.span))
+                .and_then(|_| self.local(crate::variable::LAST, written.name.span))
                 .unwrap_or_else(|| Typed::new(ExprKind::Null, TypeId::NULL, written.name.span)),
         };
         self.pass_on(start.flow, [start.expr.clone()].into());
@@ -193,7 +193,7 @@ impl<'c, 'a> Body<'c, 'a> {
         self.checker.taint.connect(self.current.literals, literals);
         self.settle_calls();
 
-        self.place = Place::Output;
+        self.place = ExprContext::Output;
         self.pass_on(Flow::of(returns.unwrap_or(self.current.ty)), Rc::default());
         let expects = expects.iter().map(|condition| self.expectation(condition)).collect();
         self.callees.sort_unstable();
@@ -263,7 +263,7 @@ impl<'c, 'a> Body<'c, 'a> {
             None => (self.new_slot(), definition),
         };
         self.slots.insert(name.clone(), (slot, definition));
-        let stage = (self.place == Place::Pipeline).then_some(self.stage);
+        let stage = (self.place == ExprContext::Pipeline).then_some(self.stage);
         self.set_local(name, Local { slot, flow, definition, stage });
         slot
     }

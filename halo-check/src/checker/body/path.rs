@@ -7,12 +7,12 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 use super::agent_call::Latest;
 use super::expr::FUNCTIONS;
 use super::flow::{Flow, Typed};
-use super::{Body, Place, StageRead};
+use super::{Body, ExprContext, StageRead};
 use crate::checker::literals::within;
 use crate::checker::{Glossary, one_of};
 use crate::diagnostic::codes;
-use crate::ide::{Symbol, SymbolKind};
 use crate::ir::{ExprKind, Extra, Field, PathStep, SchemaId, Signal, Type, TypeId};
+use crate::symbol::{Symbol, SymbolKind};
 
 const SIGNALS: Glossary = &[
     ("tools_called", "The bare names of the tools that the latest agent called with success."),
@@ -45,7 +45,7 @@ impl Body<'_, '_> {
         }
         let earlier_reads = self.stages_read.len();
         let start = match self.place {
-            Place::Schema(id) if self.checker.types.field(id, &root.text).is_some() => {
+            ExprContext::Schema(id) if self.checker.types.field(id, &root.text).is_some() => {
                 let segments = [&[Segment::Field(root.clone())], &path.segments[..]].concat();
                 return self.steps(self.flowing(root.span), &segments, path.span, absent);
             }
@@ -63,11 +63,14 @@ impl Body<'_, '_> {
 
     fn root(&mut self, name: &Name, path: Span) -> Option<Typed> {
         let value = match (&*name.text, self.place) {
-            ("output", Place::Output) | ("current", Place::Pipeline | Place::Output | Place::Schema(_)) => {
+            ("output", ExprContext::Output)
+            | ("current", ExprContext::Pipeline | ExprContext::Output | ExprContext::Schema(_)) => {
                 self.flowing(name.span)
             }
             (text, _) if self.locals.contains_key(text) => return self.local(text, name.span),
-            (text, Place::Pipeline) if SIGNALS.iter().any(|(signal, _)| *signal == text) => return self.signal(name),
+            (text, ExprContext::Pipeline) if SIGNALS.iter().any(|(signal, _)| *signal == text) => {
+                return self.signal(name);
+            }
             ("Env", _) => {
                 self.checker.env_outside_tool(path);
                 return None;
@@ -121,15 +124,15 @@ impl Body<'_, '_> {
         let mut symbols: Vec<_> = locals.map(|(name, local)| self.local_symbol(name, local)).collect();
         let flowing = |name| self.checker.typed_symbol(name, SymbolKind::Variable, self.current.ty);
         match self.place {
-            Place::Pipeline => {
+            ExprContext::Pipeline => {
                 symbols.extend([flowing("current"), Symbol::built_in("context", SymbolKind::Variable, "")]);
                 symbols.extend(SIGNALS.iter().map(|(name, doc)| Symbol::built_in(name, SymbolKind::Variable, doc)));
             }
-            Place::Schema(_) => {
+            ExprContext::Schema(_) => {
                 symbols.extend(self.fields_of(self.current.ty).map(|field| self.checker.field_symbol(field)))
             }
-            Place::Output => symbols.push(flowing("output")),
-            Place::Constant => {}
+            ExprContext::Output => symbols.push(flowing("output")),
+            ExprContext::Constant => {}
         }
         symbols
     }
@@ -138,15 +141,15 @@ impl Body<'_, '_> {
         if name.is_missing() || self.checker.broken {
             return;
         }
-        if let Place::Schema(_) = self.place {
+        if let ExprContext::Schema(_) = self.place {
             return self.unknown_field(self.current.ty, name);
         }
         let text = &name.text;
         let built_in = match self.place {
-            Place::Pipeline => {
+            ExprContext::Pipeline => {
                 ["current", "context"].into_iter().chain(SIGNALS.iter().map(|(name, _)| *name)).collect()
             }
-            Place::Output => vec!["output"],
+            ExprContext::Output => vec!["output"],
             _ => Vec::new(),
         };
         let locals = self.locals.keys().map(SmolStr::as_str).filter(|name| !name.starts_with('.'));
@@ -157,7 +160,7 @@ impl Body<'_, '_> {
             }
             _ => (codes::UNKNOWN_NAME, format!("there is no `{text}` here")),
         };
-        let whole = if self.place == Place::Output { "output" } else { "current" };
+        let whole = if self.place == ExprContext::Output { "output" } else { "current" };
         let is_field = self.branch_with_field(self.current.ty, text).is_some();
         let help = match &**text {
             "error" => Some("`error` is known only in the call after `catch`"),

@@ -4,7 +4,7 @@ use halo_syntax::ast::{self, StrPart};
 
 use super::flow::{Flow, Typed};
 use super::path::Absent;
-use super::{Body, Place};
+use super::{Body, ExprContext};
 use crate::ir::{BinaryOp, Expr, ExprKind, Segment, TypeId};
 
 impl Body<'_, '_> {
@@ -81,7 +81,7 @@ impl Body<'_, '_> {
             return;
         }
         let is_in_scope =
-            |name: &str| self.locals.contains_key(name) || name == "current" && self.place == Place::Pipeline;
+            |name: &str| self.locals.contains_key(name) || name == "current" && self.place == ExprContext::Pipeline;
         let braces = self.checker.single_braces(string.span, is_in_scope);
         for report in self.checker.template_tag(string.span).into_iter().chain(braces) {
             let carrier = self.checker.taint.carrier();

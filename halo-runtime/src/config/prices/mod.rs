@@ -4,6 +4,7 @@ mod table;
 
 use std::fmt;
 
+use halo_core::effect::Model;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -13,7 +14,6 @@ use serde::{Deserialize, Deserializer};
 
 use self::table::PRICES;
 use super::Config;
-use crate::effect::Model;
 
 /// US dollars for a million tokens: input, input read from a cache, input written to one, and output.
 type Rates = [f64; 4];

@@ -1,17 +1,14 @@
 //! Chooses enums and Booleans by weighing their options.
 
-use llguidance::toktrie::SimpleVob;
+use halo_core::effect::ModelRequest;
+use halo_infer::{Context, Error, Sampler, TokenSet};
 use serde_json::Value;
 
 use super::layout::{Entry, Layout, Role};
+use super::model::Model;
 use super::options::{Baseline, Options, Weights};
 use super::prompts::{BLANKS, Brief, CHOOSE};
 use super::thread::Thread;
-use crate::effect::ModelRequest;
-use crate::local::model::Model;
-use crate::local::problem::Problem;
-use crate::local::sampler::Sampler;
-use crate::local::sequence::Context;
 
 /// How much of the baseline is taken off. What is left lets the instructions count on their own.
 const CALIBRATION: f32 = 0.9;
@@ -30,7 +27,7 @@ pub(super) async fn choose_all<'a>(
     request: &ModelRequest,
     brief: &Brief,
     sampler: &mut Sampler,
-) -> Result<Vec<(&'a str, String)>, Problem> {
+) -> Result<Vec<(&'a str, String)>, Error> {
     let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen(_))).collect();
     // The closing mark only matters where one option starts another.
     let closing = if fields.len() > 1 { ',' } else { '}' };
@@ -63,7 +60,7 @@ pub(super) async fn choose_all<'a>(
     let mut thread = Thread::new(model, prompt, baseline.context.clone());
     let mut chosen = Vec::new();
     for (Question { entry, values, options, lead }, usual) in questions.iter().zip(&baseline.weights) {
-        let weights = options.weigh(&mut thread, lead, Some(usual)).await?.pop().ok_or(Problem::NoScores)?;
+        let weights = options.weigh(&mut thread, lead, Some(usual)).await?.pop().ok_or(Error::NoScores)?;
         chosen.push((entry.label.as_str(), pick(values, &weights.raw(), &weights.less(usual), sampler)?.to_string()));
     }
     Ok(chosen)
@@ -75,11 +72,11 @@ pub(super) fn pick<'v>(
     raw: &[f32],
     calibrated: &[f32],
     sampler: &mut Sampler,
-) -> Result<&'v Value, Problem> {
+) -> Result<&'v Value, Error> {
     let null = values.iter().position(Value::is_null);
     if let Some(null) = null.filter(|null| raw.iter().all(|other| raw[*null] >= *other)) {
         return Ok(&values[null]);
     }
-    let others = SimpleVob::from_slice(&values.iter().map(|value| !value.is_null()).collect::<Vec<_>>());
-    sampler.choose(calibrated, &others).map(|index| &values[index as usize]).ok_or(Problem::NoScores)
+    let others = TokenSet::from_slice(&values.iter().map(|value| !value.is_null()).collect::<Vec<_>>());
+    sampler.choose(calibrated, &others).map(|index| &values[index as usize]).ok_or(Error::NoScores)
 }

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use halo_core::effect::Source;
+use halo_infer::{Context, Error, log_sum};
 use serde_json::Value;
 
 use super::layout::{Entry, Kind, Layout, Role};
+use super::model::Model;
 use super::naming::Namer;
 use super::options::Baseline;
 use super::passages::{Passages, overlaps};
 use super::prompts::{BLANKS, Brief, COPY, COPY_LISTS};
 use super::spans::{self, Spans};
 use super::thread::Thread;
-use crate::effect::Source;
-use crate::local::model::Model;
-use crate::local::problem::Problem;
-use crate::local::sequence::{Context, log_sum};
 
 /// The least score of a value: that of its span given the field, plus that of the field given the span.
 const SURE: f32 = -2.6;
@@ -79,7 +78,7 @@ impl<'a> Copier<'a> {
         layout: &'a Layout<'_>,
         brief: &'a Brief,
         sources: &[Source],
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, Error> {
         let fields: Vec<&Entry> =
             layout.entries.iter().filter(|entry| !matches!(entry.role, Role::Chosen(_))).collect();
         let primer = if fields.iter().any(|entry| matches!(entry.role, Role::List)) { &COPY_LISTS } else { &COPY };
@@ -107,12 +106,12 @@ impl<'a> Copier<'a> {
     }
 
     /// The probability that `mark` follows `lead`, in the window that a list is being read from.
-    pub(super) async fn chance_of(&mut self, lead: &str, mark: char) -> Result<f32, Problem> {
+    pub(super) async fn chance_of(&mut self, lead: &str, mark: char) -> Result<f32, Error> {
         self.windows[self.focus.unwrap_or(0)].1.chance_of(lead, mark).await
     }
 
     /// No question sees the answer to another. The surest value is placed first.
-    pub(super) async fn answer(&mut self, questions: &[Question<'_>]) -> Result<Vec<Option<Copied>>, Problem> {
+    pub(super) async fn answer(&mut self, questions: &[Question<'_>]) -> Result<Vec<Option<Copied>>, Error> {
         let leads: Vec<_> = questions.iter().map(|question| question.lead.as_str()).collect();
         let mut candidates = Vec::new();
         for number in self.focus.map_or(0..self.windows.len(), |focus| focus..focus + 1) {
@@ -176,7 +175,7 @@ impl<'a> Copier<'a> {
         &mut self,
         questions: &[Question<'_>],
         candidates: &mut [Candidate],
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Error> {
         let mut by_text = BTreeMap::<String, BTreeMap<&str, Vec<&mut Candidate>>>::new();
         for candidate in candidates {
             let is_short = self.brief.text.len() <= SHORT_TEXT;

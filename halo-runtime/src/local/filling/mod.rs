@@ -7,6 +7,7 @@
 mod chooser;
 mod copier;
 mod layout;
+mod model;
 mod naming;
 mod options;
 mod passages;
@@ -15,21 +16,16 @@ mod spans;
 mod thread;
 mod walk;
 
-pub(super) use layout::Layout;
-pub(super) use options::Baselines;
-
 use std::collections::HashMap;
 
+use halo_core::effect::ModelRequest;
+use halo_infer::{Context, Error, Limits};
 use serde_json::Value;
 
-use super::generation::Limits;
-use super::model::Model;
-use super::problem::Problem;
-use super::sampler::Sampler;
-use super::sequence::Context;
-use crate::effect::ModelRequest;
 use copier::{Copier, Question};
+pub(super) use layout::Layout;
 use layout::{Entry, Role, Scope};
+pub(super) use model::Model;
 use prompts::Brief;
 use thread::Thread;
 use walk::Walk;
@@ -45,10 +41,10 @@ pub(super) async fn fill(
     task: Option<&str>,
     prompt: Vec<u32>,
     limits: Limits,
-) -> Result<String, Problem> {
+) -> Result<String, Error> {
     let _room = model.reserve(prompt.len() + BRANCH_ROOM).await?;
     let brief = Brief::of(request, task);
-    let mut sampler = Sampler::from(request.settings);
+    let mut sampler = super::sampler_for(request);
     let chosen = HashMap::from_iter(chooser::choose_all(model, layout, request, &brief, &mut sampler).await?);
 
     let (mut copier, mut copied) = (None, HashMap::new());

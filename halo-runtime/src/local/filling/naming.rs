@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use halo_infer::{Context, Error, log_softmax, log_sum};
+
 use super::layout::{Entry, Role};
+use super::model::Model;
 use super::options::{Baseline, Options, Weights};
 use super::prompts::{BLANKS, Brief, NAME};
 use super::thread::Thread;
-use crate::local::model::Model;
-use crate::local::problem::Problem;
-use crate::local::sequence::{Context, log_softmax, log_sum};
 
 /// The answer for a span that belongs to no field.
 const NO_FIELD: &str = "other";
@@ -58,7 +58,7 @@ fn words(label: &str) -> Vec<String> {
 }
 
 impl<'a> Namer<'a> {
-    pub(super) async fn new(model: &'a Model, brief: &'a Brief, mut fields: Vec<&'a Entry>) -> Result<Self, Problem> {
+    pub(super) async fn new(model: &'a Model, brief: &'a Brief, mut fields: Vec<&'a Entry>) -> Result<Self, Error> {
         let own_words: Vec<_> = fields.iter().flat_map(|entry| words(&entry.label)).collect();
         let decoys = Vec::from_iter(DECOYS.iter().filter(|decoy| !own_words.contains(&decoy.label)));
         let first_own = decoys.len();
@@ -88,7 +88,7 @@ impl<'a> Namer<'a> {
     }
 
     /// What the model makes of each of these spans of `text`.
-    pub(super) async fn name(&mut self, text: &str, spans: &[&str]) -> Result<Vec<Naming<'a>>, Problem> {
+    pub(super) async fn name(&mut self, text: &str, spans: &[&str]) -> Result<Vec<Naming<'a>>, Error> {
         let thread = match self.latest.take() {
             Some((shown, thread)) if shown == text => thread,
             _ => {

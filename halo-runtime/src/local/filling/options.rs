@@ -6,12 +6,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use halo_infer::{Context, Error, Logits, Read, common_prefix_len};
 use tokio::sync::OnceCell;
 
+use super::model::Model;
 use super::thread::Thread;
-use crate::local::model::{Model, Scores};
-use crate::local::problem::Problem;
-use crate::local::sequence::{Context, Read, common_start};
 
 /// Options that start alike are not told apart once they are this far behind the best.
 const MARGIN: f32 = 3.0;
@@ -45,7 +44,7 @@ impl Options {
         thread: &mut Thread<'_>,
         leads: &[String],
         baseline: Option<&Weights>,
-    ) -> Result<Vec<Weights>, Problem> {
+    ) -> Result<Vec<Weights>, Error> {
         let (model, everyone) = (thread.model, Vec::from_iter(0..self.spellings.len()));
         let mut weights = vec![Weights(vec![Vec::new(); everyone.len()]); leads.len()];
         let shared = self.shared(&everyone);
@@ -66,7 +65,7 @@ impl Options {
             }
             let contexts;
             (forks, contexts) = deeper.into_iter().unzip();
-            reads = model.read(contexts, 0, Scores::Wanted).await?;
+            reads = model.read(contexts, 0, Logits::Wanted).await?;
         }
         Ok(weights)
     }
@@ -93,7 +92,7 @@ impl Options {
     /// The tokens that all of these options start with.
     fn shared(&self, members: &[usize]) -> &[u32] {
         let spellings = members.iter().map(|option| &self.spellings[*option][..]);
-        spellings.reduce(|shared, spelling| &shared[..common_start(shared, spelling)]).unwrap_or_default()
+        spellings.reduce(|shared, spelling| &shared[..common_prefix_len(shared, spelling)]).unwrap_or_default()
     }
 }
 
@@ -134,14 +133,14 @@ type Slot = Arc<OnceCell<Arc<Baseline>>>;
 
 /// The latest baselines by their prompts, newest first. The rows of a batch share theirs.
 #[derive(Default)]
-pub(in crate::local) struct Baselines(Mutex<VecDeque<(Vec<u32>, Slot)>>);
+pub(super) struct Baselines(Mutex<VecDeque<(Vec<u32>, Slot)>>);
 
 impl Baselines {
     pub(super) async fn get(
         &self,
         prompt: &[u32],
-        measure: impl Future<Output = Result<Baseline, Problem>>,
-    ) -> Result<Arc<Baseline>, Problem> {
+        measure: impl Future<Output = Result<Baseline, Error>>,
+    ) -> Result<Arc<Baseline>, Error> {
         let slot = {
             let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             let known = slots.iter().position(|(known, _)| known == prompt).and_then(|index| slots.remove(index));

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
+use halo_core::effect::Source;
+use halo_core::evidence::{Mention, is_quotable, is_word_boundary, numbers};
+use halo_core::value::Number;
 use memchr::memmem;
-
-use crate::effect::Source;
-use crate::evidence::{Mention, is_quotable, is_word_boundary, numbers};
-use crate::value::Number;
 
 /// No span crosses it, because [`fold`] never gives it for what a model writes.
 const BETWEEN_SOURCES: &str = " \0 ";

@@ -4,14 +4,13 @@
 
 use std::fmt::Write;
 
+use halo_core::effect::{Message, ModelRequest};
+use halo_core::evidence::is_word_boundary;
+use halo_infer::{Error, Turn};
 use serde_json::Value;
 
 use super::layout::{Entry, Role};
-use crate::effect::{Message, ModelRequest};
-use crate::evidence::is_word_boundary;
-use crate::local::model::Model;
-use crate::local::problem::Problem;
-use crate::local::tokenizer::Turn;
+use super::model::Model;
 
 /// Inputs that say nothing, for baselines. One alone would bring in its own leanings.
 pub(super) const BLANKS: [&str; 4] = ["N/A", "something", "...", "it"];
@@ -177,7 +176,7 @@ impl Brief {
     }
 
     /// The examples are left out if the context has no room for both them and a reply.
-    pub(super) fn encode(&self, model: &Model, primer: &Primer, fields: &[&Entry]) -> Result<Vec<u32>, Problem> {
+    pub(super) fn encode(&self, model: &Model, primer: &Primer, fields: &[&Entry]) -> Result<Vec<u32>, Error> {
         let turn = |role, content: &str| Turn { role, content: content.into() };
         let call = format!("{}\n\n{}", self.instructions, (primer.wording)(fields, &self.text));
         let with = |examples: &[(&str, &str)]| {
@@ -187,7 +186,7 @@ impl Brief {
         };
         match with(primer.examples) {
             Ok(prompt) if prompt.len() < model.context - model.context / 16 => Ok(prompt),
-            Ok(_) | Err(Problem::PromptTooLong { .. }) => with(&[]),
+            Ok(_) | Err(Error::PromptTooLong { .. }) => with(&[]),
             Err(problem) => Err(problem),
         }
     }

@@ -8,11 +8,10 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use halo_infer::{Context, Error, Logits, Read, log_sum};
+
 use super::passages::{Passages, fold};
 use super::thread::Thread;
-use crate::local::model::Scores;
-use crate::local::problem::Problem;
-use crate::local::sequence::{Context, Read, log_sum};
 
 /// A start that scores less is not followed: one chance in ninety.
 const FLOOR: f32 = -4.5;
@@ -41,7 +40,7 @@ pub(super) async fn search(
     passages: &Passages,
     window: &Range<usize>,
     leads: &[&str],
-) -> Result<Vec<Spans>, Problem> {
+) -> Result<Vec<Spans>, Error> {
     let model = thread.model;
     let trie = model.tokenizer.trie();
     // The last token holds the opening quote, which the model has to choose for itself.
@@ -74,7 +73,7 @@ pub(super) async fn search(
         }
         let contexts;
         (starts, contexts) = best_of_each_lead(longer).into_iter().unzip();
-        reads = model.read(contexts, 0, Scores::Wanted).await?;
+        reads = model.read(contexts, 0, Logits::Wanted).await?;
     }
     found.iter_mut().for_each(|spans| spans.retain(|_, score| *score > FLOOR));
     Ok(found)

@@ -1,9 +1,8 @@
 //! One prompt, and any number of replies to it that are tried side by side.
 
-use crate::local::generation::Order;
-use crate::local::model::{Model, Scores};
-use crate::local::problem::Problem;
-use crate::local::sequence::{Context, Read, common_start, log_sum};
+use halo_infer::{Context, Error, GenerationOptions, Logits, Read, common_prefix_len, log_sum};
+
+use super::model::Model;
 
 pub(super) struct Thread<'m> {
     pub(super) model: &'m Model,
@@ -31,18 +30,18 @@ impl<'m> Thread<'m> {
     }
 
     /// What may follow each of these starts of a reply.
-    pub(super) async fn after(&mut self, replies: &[Vec<u32>]) -> Result<Vec<Read>, Problem> {
+    pub(super) async fn after(&mut self, replies: &[Vec<u32>]) -> Result<Vec<Read>, Error> {
         if let [first, others @ ..] = replies
-            && let Some(shared) = others.iter().map(|other| common_start(first, other)).min()
+            && let Some(shared) = others.iter().map(|other| common_prefix_len(first, other)).min()
         {
             let trunk = self.context(&first[..shared]);
             if trunk.pending() > 1 {
-                let read = self.model.read(vec![trunk], self.prompt.len(), Scores::Unwanted).await?;
-                self.known = read.into_iter().next().ok_or(Problem::Stopped)?.context;
+                let read = self.model.read(vec![trunk], self.prompt.len(), Logits::Unwanted).await?;
+                self.known = read.into_iter().next().ok_or(Error::Stopped)?.context;
             }
         }
         let contexts = replies.iter().map(|reply| self.context(reply)).collect();
-        let reads = self.model.read(contexts, self.prompt.len(), Scores::Wanted).await?;
+        let reads = self.model.read(contexts, self.prompt.len(), Logits::Wanted).await?;
         if let Some(read) = reads.first() {
             self.known = read.context.clone();
         }
@@ -53,12 +52,12 @@ impl<'m> Thread<'m> {
     ///
     /// A token such as `",` holds both the end of the one and the other, so the last token is weighed
     /// against every token that could stand in its place.
-    pub(super) async fn chance_of(&mut self, reply: &str, mark: char) -> Result<f32, Problem> {
+    pub(super) async fn chance_of(&mut self, reply: &str, mark: char) -> Result<f32, Error> {
         let trie = self.model.tokenizer.trie();
         let mut tokens = self.model.tokenizer.plain(&format!("{reply}{mark}"));
-        let with_mark = trie.token(tokens.pop().ok_or(Problem::NoScores)?);
+        let with_mark = trie.token(tokens.pop().ok_or(Error::NoScores)?);
         let without_mark = &with_mark[..with_mark.len().saturating_sub(mark.len_utf8())];
-        let read = self.after(&[tokens]).await?.pop().ok_or(Problem::Stopped)?;
+        let read = self.after(&[tokens]).await?.pop().ok_or(Error::Stopped)?;
         let weight = |start: &[u8]| {
             let fitting = (0..).zip(&read.next).filter(|(token, _)| trie.token(*token).starts_with(start));
             log_sum(fitting.map(|(_, score)| *score).collect::<Vec<_>>().into_iter())
@@ -67,7 +66,7 @@ impl<'m> Thread<'m> {
     }
 
     /// What the model writes after `reply`.
-    pub(super) async fn write(&mut self, reply: &str, order: Order) -> Result<String, Problem> {
+    pub(super) async fn write(&mut self, reply: &str, order: GenerationOptions) -> Result<String, Error> {
         let context = self.context(&self.model.tokenizer.plain(reply));
         let start = context.tokens.len();
         self.known = self.model.write(context, order)?.finish(|_| {}).await?;

@@ -5,6 +5,9 @@ use std::collections::{HashMap, HashSet};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use halo_check::ir::{SchemaId, Type, TypeId};
+use halo_core::eval::validate::validate;
+use halo_core::schema::json_schema;
+use halo_infer::{Error, GenerationOptions, Limits, Sampler};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -14,12 +17,7 @@ use super::layout::{Kind, Layout, Scope, WHOLE, joined, label};
 use super::options::Options;
 use super::thread::Thread;
 use crate::local::conversation::ANSWER;
-use crate::local::generation::{Limits, Order};
-use crate::local::grammar::Form;
-use crate::local::problem::Problem;
-use crate::local::sampler::Sampler;
-use crate::schema::json_schema;
-use crate::validate::validate;
+use crate::local::grammar::{self, Form};
 
 /// A list goes on while the model gives that this chance, and has another value from the sources.
 /// The second condition is the stricter, and a list that ends early has dropped data.
@@ -59,13 +57,13 @@ struct Mark {
 }
 
 #[derive(Clone, Copy)]
-struct Place<'p> {
+struct Target<'p> {
     path: &'p str,
     scope: Scope,
     is_required: bool,
 }
 
-type Step<'s> = BoxFuture<'s, Result<(), Problem>>;
+type Step<'s> = BoxFuture<'s, Result<(), Error>>;
 
 impl<'a> Walk<'a> {
     pub(super) fn new(
@@ -82,7 +80,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `is_wrapped` if the conversation has told the model to put its answer in a wrapper.
-    pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, Problem> {
+    pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, Error> {
         let root = self.layout.root;
         if is_wrapped || self.layout.needs_wrapper() {
             self.reply.push_str(ANSWER);
@@ -92,12 +90,12 @@ impl<'a> Walk<'a> {
             self.notes = format!("{{\"{WHOLE}\": ");
         }
         let start = self.reply.len();
-        self.value(root, Place { path: "", scope: Scope::default(), is_required: true }).await?;
+        self.value(root, Target { path: "", scope: Scope::default(), is_required: true }).await?;
         self.check_limits()?;
         Ok(self.reply.split_off(start))
     }
 
-    fn value<'s>(&'s mut self, ty: TypeId, place: Place<'s>) -> Step<'s> {
+    fn value<'s>(&'s mut self, ty: TypeId, place: Target<'s>) -> Step<'s> {
         let layout = self.layout;
         let step = async move {
             if let Some(values) = layout.options(ty) {
@@ -105,7 +103,7 @@ impl<'a> Walk<'a> {
             }
             if layout.is_free(ty, place.scope) {
                 return match (self.draft(ty).await, &layout.types[ty]) {
-                    (Err(Problem::Repeating), Type::Array(item)) if !place.path.is_empty() => {
+                    (Err(Error::Repeating), Type::Array(item)) if !place.path.is_empty() => {
                         self.likelier_list(*item, place).await
                     }
                     (text, _) => text.map(|text| self.push(&text)),
@@ -122,7 +120,7 @@ impl<'a> Walk<'a> {
         step.boxed()
     }
 
-    async fn choice(&mut self, values: &[Value], place: Place<'_>) -> Result<(), Problem> {
+    async fn choice(&mut self, values: &[Value], place: Target<'_>) -> Result<(), Error> {
         let text = match (self.chosen.remove(label(place.path)), values) {
             (Some(text), _) => text,
             (None, [only]) => only.to_string(),
@@ -131,7 +129,7 @@ impl<'a> Walk<'a> {
                 let (lead, opening) = split_opening(&self.reply);
                 let options = Options::new(self.writer.model, values.iter().map(|value| format!("{opening}{value},")));
                 let weights = options.weigh(&mut self.writer, &[lead.into()], None).await?;
-                let scores = weights.first().ok_or(Problem::NoScores)?.raw();
+                let scores = weights.first().ok_or(Error::NoScores)?.raw();
                 pick(values, &scores, &scores, &mut self.sampler)?.to_string()
             }
         };
@@ -139,7 +137,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    async fn copy(&mut self, kind: Kind, Place { path, is_required, .. }: Place<'_>) -> Result<(), Problem> {
+    async fn copy(&mut self, kind: Kind, Target { path, is_required, .. }: Target<'_>) -> Result<(), Error> {
         let answer = match (self.copied.remove(label(path)), &mut self.copier) {
             (Some(answer), _) => answer,
             (None, Some(copier)) => {
@@ -164,7 +162,7 @@ impl<'a> Walk<'a> {
     }
 
     /// It is null unless the sources give something for it, and all that it requires.
-    async fn optional(&mut self, present: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn optional(&mut self, present: TypeId, place: Target<'_>) -> Result<(), Error> {
         let is_inside = |known: &str| {
             place.path.is_empty()
                 || known
@@ -178,7 +176,7 @@ impl<'a> Walk<'a> {
         let mark = self.mark();
         if !is_ruled_out && !is_going_round {
             self.trying.push((present, self.fresh));
-            self.value(present, Place { scope: place.scope.optional(), is_required: false, ..place }).await?;
+            self.value(present, Target { scope: place.scope.optional(), is_required: false, ..place }).await?;
             self.trying.pop();
         }
         if self.fresh == mark.fresh || self.missing > mark.missing {
@@ -188,22 +186,22 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    async fn object(&mut self, id: SchemaId, place: Place<'_>) -> Result<(), Problem> {
+    async fn object(&mut self, id: SchemaId, place: Target<'_>) -> Result<(), Error> {
         let types = self.layout.types;
         self.push("{");
         for (index, field) in types[id].fields.iter().enumerate() {
             self.key(index, &field.name)?;
             let path = joined(place.path, field);
-            self.value(field.ty, Place { path: &path, scope: place.scope.of(field), is_required: true }).await?;
+            self.value(field.ty, Target { path: &path, scope: place.scope.of(field), is_required: true }).await?;
         }
         self.push("}");
         Ok(())
     }
 
     /// An item that lacks a required value is kept, so that validation reports it.
-    async fn list(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn list(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         let is_copied = self.layout.needs_copy(item, place.scope) || !self.layout.has_prose(item, place.scope);
-        let (missing, place) = (self.missing, Place { is_required: true, ..place });
+        let (missing, place) = (self.missing, Target { is_required: true, ..place });
         self.push("[");
         match self.copier.as_ref().filter(|_| is_copied) {
             None => self.written_items(item, place).await?,
@@ -223,7 +221,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    async fn written_items(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn written_items(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         let mut goes_on = self.writer.chance_of(&self.reply, ']').await? < 0.5;
         while goes_on {
             self.item(item, place).await?;
@@ -237,16 +235,16 @@ impl<'a> Walk<'a> {
     /// Each comma can be likelier than the bracket while all of them together are not. So the commas'
     /// chances are multiplied, and the list ends before its first repeat if they have fallen below a half.
     /// A repeat that the model is sure of, or that the input has too, may be data, and stays an error.
-    async fn likelier_list(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn likelier_list(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         let (mut items, mut chance_so_far) = (HashSet::new(), 1.0);
         self.push("[");
         loop {
             let mark = self.mark();
             self.item(item, place).await?;
             let text = serde_json::from_str::<String>(self.reply[mark.reply..].trim_start_matches(','));
-            if let Some(repeat) = items.replace(text.map_err(|_| Problem::Repeating)?.to_lowercase()) {
+            if let Some(repeat) = items.replace(text.map_err(|_| Error::Repeating)?.to_lowercase()) {
                 if chance_so_far >= 0.5 || self.writer.prompt_text().to_lowercase().matches(&repeat).count() > 1 {
-                    return Err(Problem::Repeating);
+                    return Err(Error::Repeating);
                 }
                 self.go_back(&mark);
                 break;
@@ -262,7 +260,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The items that one window gives.
-    async fn copied_items(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn copied_items(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         let mut passed_over = Vec::new();
         loop {
             let mark = self.mark();
@@ -288,7 +286,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    async fn item(&mut self, item: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn item(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         for text in [&mut self.reply, &mut self.notes] {
             text.push_str(if text.ends_with('[') { "" } else { ", " });
         }
@@ -297,15 +295,15 @@ impl<'a> Walk<'a> {
     }
 
     /// A free draft settles the keys of a map, or the branch of a union. Its values are not used.
-    async fn after_draft(&mut self, ty: TypeId, place: Place<'_>) -> Result<(), Problem> {
+    async fn after_draft(&mut self, ty: TypeId, place: Target<'_>) -> Result<(), Error> {
         let types = self.layout.types;
         let text = self.draft(ty).await?;
-        match (&types[ty], crate::json::read(&text)) {
-            (Type::Map(member), Ok(crate::value::Value::Object(draft))) => {
+        match (&types[ty], halo_core::json::read(&text)) {
+            (Type::Map(member), Ok(halo_core::value::Value::Object(draft))) => {
                 self.push("{");
                 for (index, (key, _)) in draft.entries().iter().enumerate() {
                     self.key(index, key)?;
-                    self.value(*member, Place { is_required: true, ..place }).await?;
+                    self.value(*member, Target { is_required: true, ..place }).await?;
                 }
                 self.push("}");
             }
@@ -321,24 +319,25 @@ impl<'a> Walk<'a> {
     }
 
     /// The JSON of a value that the model writes freely at this point of the reply.
-    async fn draft(&mut self, ty: TypeId) -> Result<String, Problem> {
-        let (grammars, schema) = (&self.writer.model.grammars, json_schema(self.layout.types, ty));
+    async fn draft(&mut self, ty: TypeId) -> Result<String, Error> {
+        let (model, schema) = (self.writer.model, json_schema(self.layout.types, ty));
         let (lead, opening) = split_opening(&self.reply);
         let is_part = !self.reply.is_empty();
         let grammar = if is_part {
-            grammars.part(opening, &schema)?
+            grammar::part(model, opening, &schema)?
         } else {
-            grammars.reply(&[Form { before: String::new(), schema: Some(&schema), after: "" }])?
+            grammar::reply(model, &[Form { before: String::new(), schema: Some(&schema), after: "" }])?
         };
-        let order = Order { limits: self.limits, grammar: Some(grammar), is_part, sampler: self.sampler.fork() };
+        let order =
+            GenerationOptions { limits: self.limits, grammar: Some(grammar), is_part, sampler: self.sampler.fork() };
         let written = self.writer.write(lead, order).await?;
         let written = written.strip_prefix(opening).unwrap_or(&written);
         let mut values = serde_json::Deserializer::from_str(written).into_iter::<IgnoredAny>();
-        values.next().transpose().map_err(Problem::grammar)?;
+        values.next().transpose().map_err(Error::grammar)?;
         Ok(written[..values.byte_offset()].trim_start().into())
     }
 
-    fn key(&mut self, index: usize, name: &str) -> Result<(), Problem> {
+    fn key(&mut self, index: usize, name: &str) -> Result<(), Error> {
         self.push(&format!("{}{}: ", if index == 0 { "" } else { ", " }, Value::from(name)));
         self.check_limits()
     }
@@ -348,7 +347,7 @@ impl<'a> Walk<'a> {
         self.notes.push_str(text);
     }
 
-    fn check_limits(&self) -> Result<(), Problem> {
+    fn check_limits(&self) -> Result<(), Error> {
         self.limits.check(&self.writer.model.tokenizer.plain(&self.reply))
     }
 

@@ -7,16 +7,17 @@ mod span;
 
 use std::sync::{Arc, Mutex};
 
+use halo_core::effect::ModelRequest;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 use self::otlp::Message;
 use self::settings::Settings;
 pub(super) use self::span::Span;
-use super::{HttpClients, lock, root_cause};
+use super::lock;
 use crate::config::{Config, Endpoint};
-use crate::effect::ModelRequest;
-use crate::event::Reporter;
+use crate::http::{HttpClients, root_cause};
+use crate::stream::Reporter;
 
 /// The specification's defaults.
 const BATCH: usize = 512;
@@ -34,12 +35,12 @@ struct Exporter {
     has_batch: Notify,
     /// Held through an export, so that a flush waits for one that is under way.
     sending: tokio::sync::Mutex<()>,
-    trouble: Mutex<Trouble>,
+    loss: Mutex<LossReport>,
 }
 
 /// Lost spans never fail a run, and are mentioned once.
 #[derive(Default)]
-enum Trouble {
+enum LossReport {
     #[default]
     None,
     Untold(String),
@@ -56,7 +57,7 @@ impl Telemetry {
             queue: Mutex::default(),
             has_batch: Notify::new(),
             sending: tokio::sync::Mutex::default(),
-            trouble: Mutex::default(),
+            loss: Mutex::default(),
         });
         let task = tokio::spawn(exporter.clone().keep_exporting()).abort_handle();
         Some(Self { exporter, task })
@@ -82,6 +83,18 @@ impl Telemetry {
 impl Drop for Telemetry {
     fn drop(&mut self) {
         self.task.abort();
+        let spans = std::mem::take(&mut *lock(&self.exporter.queue));
+        if spans.is_empty() {
+            return;
+        }
+        // Nobody called `close`, and the process may be about to end. The caller's runtime cannot be
+        // blocked on from inside, and its connections would not move, so the last export gets its own.
+        let exporter = self.exporter.clone();
+        let send = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+            runtime.block_on(exporter.send(&HttpClients::default(), spans)).ok()
+        };
+        std::thread::Builder::new().spawn(send).map(std::thread::JoinHandle::join).ok();
     }
 }
 
@@ -108,37 +121,37 @@ impl Exporter {
         let _sending = self.sending.lock().await;
         let spans = std::mem::take(&mut *lock(&self.queue));
         if !spans.is_empty()
-            && let Err(why) = self.send(spans).await
+            && let Err(why) = self.send(&self.clients, spans).await
         {
             self.lose(why);
         }
     }
 
-    async fn send(&self, spans: Vec<Message>) -> Result<(), String> {
+    async fn send(&self, clients: &HttpClients, spans: Vec<Message>) -> Result<(), String> {
         let settings = &self.settings;
         let export = otlp::export_request(&settings.resource, spans);
         let (content_type, body) = match settings.is_json {
             true => ("application/json", export.to_json().to_string().into_bytes()),
             false => ("application/x-protobuf", export.to_protobuf()),
         };
-        let request = self.clients.for_url(&settings.url)?.post(settings.url.clone()).timeout(settings.timeout);
+        let request = clients.for_url(&settings.url)?.post(settings.url.clone()).timeout(settings.timeout);
         let request = request.headers(settings.headers.clone()).header("content-type", content_type).body(body);
         let status = request.send().await.map_err(|error| root_cause(&error.without_url()))?.status();
         if status.is_success() { Ok(()) } else { Err(format!("the collector answered with HTTP {status}")) }
     }
 
     fn lose(&self, why: String) {
-        let mut trouble = lock(&self.trouble);
-        if matches!(*trouble, Trouble::None) {
-            *trouble = Trouble::Untold(why);
+        let mut loss = lock(&self.loss);
+        if matches!(*loss, LossReport::None) {
+            *loss = LossReport::Untold(why);
         }
     }
 
     fn untold(&self) -> Option<String> {
-        let mut trouble = lock(&self.trouble);
-        let Trouble::Untold(why) = &*trouble else { return None };
+        let mut loss = lock(&self.loss);
+        let LossReport::Untold(why) = &*loss else { return None };
         let notice = format!("some OpenTelemetry spans were not delivered: {why}");
-        *trouble = Trouble::Told;
+        *loss = LossReport::Told;
         Some(notice)
     }
 }

@@ -3,12 +3,12 @@
 use std::mem::take;
 use std::time::SystemTime;
 
+use halo_core::effect::{self, EffectError, ModelReply, ModelRequest, Turn};
 use serde_json::{Value, json};
 
 use super::Exporter;
 use super::otlp::{Any, Field, Message, attribute};
 use crate::config::{Api, Endpoint};
-use crate::effect::{self, Fault, ModelReply, ModelRequest, Turn};
 
 const KIND_INTERNAL: u8 = 1;
 const KIND_CLIENT: u8 = 3;
@@ -73,7 +73,7 @@ impl<'a> Span<'a> {
         Some(span)
     }
 
-    pub fn end(mut self, result: &Result<ModelReply, Fault>) {
+    pub fn end(mut self, result: &Result<ModelReply, EffectError>) {
         let usage = result.as_ref().map_or_else(|fault| fault.usage, |reply| reply.usage);
         self.set("gen_ai.usage.input_tokens", Some(usage.input_tokens).filter(|count| *count > 0));
         self.set("gen_ai.usage.output_tokens", Some(usage.output_tokens).filter(|count| *count > 0));

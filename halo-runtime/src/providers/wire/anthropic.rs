@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use halo_core::effect::{Message, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
 use crate::config::Tokens;
-use crate::effect::{Message, Turn};
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
-use crate::providers::exchange::Mishap;
-use crate::providers::finish::Stop;
+use crate::providers::exchange::TransportError;
+use crate::providers::finish::FinishReason;
 
 const VERSION: &str = "2026-10-21";
 /// The last version that takes `temperature` and `top_p`.
@@ -168,13 +168,13 @@ pub(super) struct Blocks {
 }
 
 impl Reader for Blocks {
-    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError> {
         let event: Event = parse(document)?;
         refuse_error(event.error)?;
         self.count(event.usage.or(event.message.and_then(|message| message.usage)), draft);
         if let Some(content) = event.content {
             (0..).zip(content).try_for_each(|(index, block)| self.open(index, block, draft))?;
-            draft.end(event.stop_reason.map_or(Stop::Done, |reason| stop(&reason, event.stop_details)));
+            draft.end(event.stop_reason.map_or(FinishReason::Done, |reason| stop(&reason, event.stop_details)));
             draft.is_closed = true;
             return Ok(());
         }
@@ -204,7 +204,7 @@ impl Reader for Blocks {
 }
 
 impl Blocks {
-    fn open(&mut self, index: u64, opening: &RawValue, draft: &mut Draft) -> Result<(), Mishap> {
+    fn open(&mut self, index: u64, opening: &RawValue, draft: &mut Draft) -> Result<(), TransportError> {
         let piece: Piece = parse(opening.get().as_bytes())?;
         let mut block = Block { opening: Some(opening.to_owned()), ..Block::default() };
         block.add(&piece, draft);
@@ -233,6 +233,6 @@ impl Blocks {
     }
 }
 
-fn stop(reason: &str, details: Option<StopDetails>) -> Stop {
-    Stop::new(reason, details.and_then(|details| details.explanation.or(details.category)).as_deref())
+fn stop(reason: &str, details: Option<StopDetails>) -> FinishReason {
+    FinishReason::new(reason, details.and_then(|details| details.explanation.or(details.category)).as_deref())
 }

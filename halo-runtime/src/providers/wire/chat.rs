@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
+use halo_core::effect::Turn;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
-use crate::effect::Turn;
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
 use crate::providers::draft::Draft;
-use crate::providers::exchange::Mishap;
-use crate::providers::finish::Stop;
+use crate::providers::exchange::TransportError;
+use crate::providers::finish::FinishReason;
 use crate::providers::quirks::Quirk;
 use crate::providers::structured::{Format, Kind};
 
@@ -184,7 +184,7 @@ pub(super) struct Chunks {
 }
 
 impl Reader for Chunks {
-    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError> {
         let chunk: Chunk = parse(document)?;
         let is_known = self.has_begun || chunk.choices.is_some() || chunk.object.or(chunk.r#type).is_some();
         if let Some(usage) = chunk.usage {
@@ -192,7 +192,7 @@ impl Reader for Chunks {
         }
         refuse_error(chunk.error)?;
         if chunk.object == Some("error") {
-            return Err(Mishap::reported(&String::from_utf8_lossy(document)));
+            return Err(TransportError::reported(&String::from_utf8_lossy(document)));
         }
         if !is_known {
             return Err(unreadable("it has no `choices`", document));
@@ -210,9 +210,9 @@ impl Reader for Chunks {
             draft.is_closed = true;
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
-            draft.end(Stop::new(&reason, None));
+            draft.end(FinishReason::new(&reason, None));
             // OpenRouter calls some failures `stop`. Its vendors have many words for success, so only a known one counts.
-            if let Some(native) = choice.native_finish_reason.and_then(|reason| Stop::known(&reason, None)) {
+            if let Some(native) = choice.native_finish_reason.and_then(|reason| FinishReason::known(&reason, None)) {
                 draft.end(native);
             }
         }
@@ -221,7 +221,7 @@ impl Reader for Chunks {
 
     fn finish(self: Box<Self>, draft: &mut Draft) {
         if !self.refusal.is_empty() {
-            draft.stop = Some(Stop::Refused(self.refusal));
+            draft.stop = Some(FinishReason::Refused(self.refusal));
         }
         if !self.reasoning.is_empty() || !self.reasoning_details.is_empty() {
             let echo = object! {
@@ -234,7 +234,7 @@ impl Reader for Chunks {
 }
 
 impl Chunks {
-    fn add(&mut self, delta: Delta, is_whole: bool, draft: &mut Draft) -> Result<(), Mishap> {
+    fn add(&mut self, delta: Delta, is_whole: bool, draft: &mut Draft) -> Result<(), TransportError> {
         match delta.content {
             Some(Content::Text(text)) => draft.say(&text),
             Some(Content::Parts(parts)) => {
@@ -253,7 +253,7 @@ impl Chunks {
         delta.tool_calls.into_iter().flatten().try_for_each(|fragment| self.add_call(fragment, is_whole, draft))
     }
 
-    fn add_call(&mut self, fragment: ToolCall, is_whole: bool, draft: &mut Draft) -> Result<(), Mishap> {
+    fn add_call(&mut self, fragment: ToolCall, is_whole: bool, draft: &mut Draft) -> Result<(), TransportError> {
         let (name, arguments) = fragment.function.map_or((None, None), |function| (function.name, function.arguments));
         let (name, arguments) = (name.unwrap_or_default(), arguments_text(arguments)?);
         let id = fragment.id.filter(|id| !id.is_empty());

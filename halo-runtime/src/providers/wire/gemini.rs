@@ -1,15 +1,15 @@
 //! Google's Gemini API.
 
+use halo_core::effect::{Message, ToolResult, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Call, MADE_UP_ID, Outgoing, Reader, arguments_text, parse, refuse_error, unreadable};
 use crate::config::Tokens;
-use crate::effect::{Message, ToolResult, Turn};
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
-use crate::providers::exchange::Mishap;
-use crate::providers::finish::Stop;
+use crate::providers::exchange::TransportError;
+use crate::providers::finish::FinishReason;
 use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
@@ -133,7 +133,7 @@ pub(super) struct Parts {
 }
 
 impl Reader for Parts {
-    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError> {
         // Through a proxy that loses `alt=sse`, the stream is one list.
         let responses = if document.starts_with(b"[") { parse(document)? } else { vec![parse::<Response>(document)?] };
         for response in responses {
@@ -145,13 +145,13 @@ impl Reader for Parts {
             }
             draft.tokens = usage_metadata.map(tokens).or(draft.tokens);
             if let Some(reason) = prompt_feedback.and_then(|feedback| feedback.block_reason) {
-                draft.end(Stop::Refused(format!("the prompt was blocked for `{reason}`")));
+                draft.end(FinishReason::Refused(format!("the prompt was blocked for `{reason}`")));
             }
             let Some(candidate) = candidates.into_iter().flatten().next() else { continue };
             let parts = candidate.content.and_then(|content| content.parts);
             parts.into_iter().flatten().try_for_each(|part| self.add(part, draft))?;
             if let Some(reason) = candidate.finish_reason.filter(|reason| reason != "FINISH_REASON_UNSPECIFIED") {
-                draft.end(Stop::new(&reason, candidate.finish_message.as_deref()));
+                draft.end(FinishReason::new(&reason, candidate.finish_message.as_deref()));
             }
         }
         Ok(())
@@ -165,7 +165,7 @@ impl Reader for Parts {
 }
 
 impl Parts {
-    fn add(&mut self, raw: &RawValue, draft: &mut Draft) -> Result<(), Mishap> {
+    fn add(&mut self, raw: &RawValue, draft: &mut Draft) -> Result<(), TransportError> {
         let part: Part = parse(raw.get().as_bytes())?;
         // A stream often ends with an empty text part, which the API would refuse to take back.
         if part.text.as_deref() != Some("") || part.thought_signature.is_some() {

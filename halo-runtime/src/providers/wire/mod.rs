@@ -10,18 +10,18 @@ mod ollama;
 mod responses;
 
 use halo_check::ir::Settings;
+use halo_core::effect::{Message, ModelRequest, ToolResult, ToolSpec, Turn};
+use halo_core::schema::unbounded;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use url::Url;
 
 use super::body::{Json, object};
 use super::draft::Draft;
-use super::exchange::Mishap;
+use super::exchange::TransportError;
 use super::quirks::{Quirk, Quirks};
 use super::structured::{Format, Kind};
 use crate::config::{Api, Endpoint};
-use crate::effect::{Message, ModelRequest, ToolResult, ToolSpec, Turn};
-use crate::schema::unbounded;
 
 /// Starts the id of a tool call that came without one.
 pub(super) const MADE_UP_ID: &str = "halo_call_";
@@ -78,7 +78,7 @@ impl Outgoing {
 
 pub(super) trait Reader: Send {
     /// Takes one event, or a whole body.
-    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap>;
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError>;
 
     /// Adds what it has been putting together.
     fn finish(self: Box<Self>, draft: &mut Draft);
@@ -108,21 +108,21 @@ pub(super) fn has_seed(api: Api) -> bool {
     !matches!(api, Api::Anthropic | Api::Responses)
 }
 
-fn parse<'a, T: Deserialize<'a>>(document: &'a [u8]) -> Result<T, Mishap> {
+fn parse<'a, T: Deserialize<'a>>(document: &'a [u8]) -> Result<T, TransportError> {
     serde_json::from_slice(document).map_err(|error| unreadable(error.to_string(), document))
 }
 
-fn unreadable(reason: impl Into<String>, document: &[u8]) -> Mishap {
-    Mishap::Unreadable { reason: reason.into(), document: String::from_utf8_lossy(document).into() }
+fn unreadable(reason: impl Into<String>, document: &[u8]) -> TransportError {
+    TransportError::Unreadable { reason: reason.into(), document: String::from_utf8_lossy(document).into() }
 }
 
 /// Fails if the document has an `error`.
-fn refuse_error(error: Option<&RawValue>) -> Result<(), Mishap> {
-    error.map_or(Ok(()), |error| Err(Mishap::reported(error.get())))
+fn refuse_error(error: Option<&RawValue>) -> Result<(), TransportError> {
+    error.map_or(Ok(()), |error| Err(TransportError::reported(error.get())))
 }
 
 /// Arguments come as a string that holds JSON, or as the JSON itself.
-fn arguments_text(arguments: Option<&RawValue>) -> Result<String, Mishap> {
+fn arguments_text(arguments: Option<&RawValue>) -> Result<String, TransportError> {
     match arguments.map(RawValue::get) {
         Some(text) if text.starts_with('"') => parse(text.as_bytes()),
         other => Ok(other.unwrap_or_default().into()),

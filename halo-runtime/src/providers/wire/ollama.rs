@@ -1,15 +1,15 @@
 //! Ollama's own chat API. Its OpenAI-compatible one cannot be told to keep the whole prompt.
 
+use halo_core::effect::Turn;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
-use crate::effect::Turn;
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
-use crate::providers::exchange::Mishap;
-use crate::providers::finish::Stop;
+use crate::providers::exchange::TransportError;
+use crate::providers::finish::FinishReason;
 use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
@@ -52,7 +52,7 @@ fn assistant(turn: &Turn) -> Json<'_> {
 #[derive(Deserialize)]
 struct Line<'a> {
     #[serde(borrow)]
-    message: Option<Said<'a>>,
+    message: Option<ChatMessage<'a>>,
     done: Option<bool>,
     done_reason: Option<&'a str>,
     prompt_eval_count: Option<u64>,
@@ -61,7 +61,7 @@ struct Line<'a> {
 }
 
 #[derive(Deserialize)]
-struct Said<'a> {
+struct ChatMessage<'a> {
     content: Option<String>,
     thinking: Option<String>,
     #[serde(borrow)]
@@ -88,7 +88,7 @@ pub(super) struct Lines {
 }
 
 impl Reader for Lines {
-    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError> {
         let line: Line = parse(document)?;
         refuse_error(line.error)?;
         if line.message.is_none() && line.done.is_none() {
@@ -106,7 +106,7 @@ impl Reader for Lines {
         if line.done == Some(true) {
             let (input, output) = (line.prompt_eval_count.unwrap_or_default(), line.eval_count.unwrap_or_default());
             draft.tokens = Some(Tokens { input, output, ..Tokens::default() });
-            draft.end(line.done_reason.map_or(Stop::Done, |reason| Stop::new(reason, None)));
+            draft.end(line.done_reason.map_or(FinishReason::Done, |reason| FinishReason::new(reason, None)));
             draft.is_closed = true;
         }
         Ok(())

@@ -1,16 +1,16 @@
 //! OpenAI's Responses API, used without stored state: each request carries the whole conversation.
 
+use halo_core::effect::{Message, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::chat::Usage;
 use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
-use crate::effect::{Message, Turn};
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
 use crate::providers::draft::Draft;
-use crate::providers::exchange::{DOCUMENT_BYTES, Mishap};
-use crate::providers::finish::Stop;
+use crate::providers::exchange::{DOCUMENT_BYTES, TransportError};
+use crate::providers::finish::FinishReason;
 use crate::providers::quirks::Quirk;
 use crate::providers::structured::{Format, Kind};
 
@@ -117,7 +117,7 @@ pub(super) struct Events {
 }
 
 impl Reader for Events {
-    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), Mishap> {
+    fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError> {
         let event: Event = parse(document)?;
         let delta = event.delta.unwrap_or_default();
         match (event.r#type, event.response) {
@@ -125,13 +125,13 @@ impl Reader for Events {
             (Some(kind @ ("response.completed" | "response.incomplete" | "response.failed")), Some(response)) => {
                 return self.close(response.get().as_bytes(), kind.strip_prefix("response."), draft);
             }
-            (Some("error"), _) => return Err(Mishap::reported(&String::from_utf8_lossy(document))),
+            (Some("error"), _) => return Err(TransportError::reported(&String::from_utf8_lossy(document))),
             (Some("response.output_text.delta"), _) => draft.say(&delta),
             (Some("response.output_item.done"), _) => {
                 draft.progress += 1;
                 self.item_bytes += document.len();
                 if self.item_bytes > DOCUMENT_BYTES {
-                    return Err(Mishap::TooLarge);
+                    return Err(TransportError::TooLarge);
                 }
                 self.items.extend(event.item.map(RawValue::to_owned));
             }
@@ -142,7 +142,7 @@ impl Reader for Events {
 
     fn finish(self: Box<Self>, draft: &mut Draft) {
         if draft.stop.is_none() {
-            draft.stop = Some(Stop::Interrupted("the stream closed before the response was complete".into()));
+            draft.stop = Some(FinishReason::Interrupted("the stream closed before the response was complete".into()));
         }
         if self.has_reasoning {
             draft.echo = serde_json::to_string(&self.items).ok();
@@ -152,7 +152,7 @@ impl Reader for Events {
 
 impl Events {
     /// `announced` is the status that the event's own type gives.
-    fn close(&mut self, document: &[u8], announced: Option<&str>, draft: &mut Draft) -> Result<(), Mishap> {
+    fn close(&mut self, document: &[u8], announced: Option<&str>, draft: &mut Draft) -> Result<(), TransportError> {
         let response: Response = parse(document)?;
         if let Some(usage) = response.usage {
             usage.record(draft);
@@ -162,9 +162,9 @@ impl Events {
             return Err(unreadable("it has no `output`", document));
         }
         let reason = response.incomplete_details.and_then(|details| details.reason).filter(|reason| !reason.is_empty());
-        draft.end(reason.map_or(Stop::Done, |reason| Stop::new(&reason, None)));
+        draft.end(reason.map_or(FinishReason::Done, |reason| FinishReason::new(&reason, None)));
         if let Some(status) = [response.status, announced].into_iter().flatten().find(|status| *status != "completed") {
-            draft.end(Stop::Unusable(format!("its status is `{status}`")));
+            draft.end(FinishReason::Unusable(format!("its status is `{status}`")));
         }
         draft.is_closed = true;
         if let Some(output) = response.output.filter(|output| !output.is_empty()) {
@@ -180,14 +180,14 @@ impl Events {
             if let Some(status) =
                 item.status.filter(|status| *status == "incomplete" || (is_used && *status != "completed"))
             {
-                draft.end(Stop::Unusable(format!("its `{}` item has the status `{status}`", item.r#type)));
+                draft.end(FinishReason::Unusable(format!("its `{}` item has the status `{status}`", item.r#type)));
             }
             if item.r#type == "function_call" {
                 draft.call(item.call_id, item.name.unwrap_or_default(), item.arguments.unwrap_or_default());
             } else if item.r#type == "message" && item.phase != Some("commentary") {
                 for content in item.content.into_iter().flatten() {
                     answer.get_or_insert_default().extend(content.text);
-                    draft.stop = content.refusal.map(Stop::Refused).or(draft.stop.take());
+                    draft.stop = content.refusal.map(FinishReason::Refused).or(draft.stop.take());
                 }
             }
         }

@@ -9,6 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use halo_check::ir::{Setting, SettingPart, ToolProvider};
+use halo_core::effect::ToolSpec;
+use halo_core::json;
+use halo_core::value::Value;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig,
     Implementation, ProtocolVersion, RequestId, ServerResult,
@@ -22,12 +25,9 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::Shared;
-use super::call::{Outcome, Problem, Scope};
+use super::call::{Outcome, Scope, ToolError};
 use super::process::{LINGER, Process, StderrTail};
-use crate::effect::ToolSpec;
-use crate::json;
-use crate::providers::{HttpClients, root_cause};
-use crate::value::Value;
+use crate::http::{HttpClients, root_cause};
 
 /// Long enough for `npx` to fetch a server.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -89,7 +89,7 @@ impl Servers {
             let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
             opened = Connection::open(&address, clients, discover).await.or(opened);
         }
-        let connection = opened.map_err(|(NotOpened::Declined(message) | NotOpened::Failed(message))| Problem {
+        let connection = opened.map_err(|(NotOpened::Declined(message) | NotOpened::Failed(message))| ToolError {
             transient: matches!(address, Address::Http { .. }),
             ..format!("cannot connect to the MCP server: {message}").into()
         })?;
@@ -163,11 +163,11 @@ impl Connection {
         let message = match answer {
             Ok(answer) => return Ok(answer),
             Err(ServiceError::McpError(error)) => return Err(error.message.as_ref().into()),
-            Err(_) if self.overflowed.load(Ordering::Relaxed) => return Err(Problem::too_large()),
+            Err(_) if self.overflowed.load(Ordering::Relaxed) => return Err(ToolError::too_large()),
             Err(ServiceError::TransportClosed) => "the MCP server closed the connection".into(),
             Err(error) => root_cause(&error),
         };
-        Err(Problem::transient(match &self.program {
+        Err(ToolError::transient(match &self.program {
             Some((_, stderr)) => stderr.explain(&message).await,
             None => message,
         }))
@@ -186,7 +186,7 @@ impl Connection {
     pub async fn call(&self, method: &str, args: &Value) -> Outcome<Value> {
         let method = if method.is_empty() { self.only_method().await? } else { method.to_owned() };
         let arguments = serde_json::from_str(&args.to_string()).map_err(|error| error.to_string())?;
-        if Value::from_serialize(&arguments)? != *args {
+        if halo_core::json::from_serialize(&arguments)? != *args {
             return Err("an argument has more digits than MCP carries exactly; pass it as a string".into());
         }
         let request = CallToolRequest::new(CallToolRequestParams::new(method).with_arguments(arguments));

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::stream::BoxStream;
 use futures::{Sink, Stream, StreamExt};
+use halo_core::limits::VALUE_BYTES;
+use halo_core::value::Value;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
 use rmcp::model::{CallToolResult, ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
 use rmcp::transport::async_rw::JsonRpcMessageCodec;
@@ -26,10 +28,8 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead, FramedWrite};
 use url::Url;
 
-use crate::limits::VALUE_BYTES;
-use crate::tools::call::{Outcome, Problem};
+use crate::tools::call::{Outcome, ToolError};
 use crate::tools::http;
-use crate::value::Value;
 
 /// Any message other than a tool's result comes back as it is.
 fn seal(message: String) -> String {
@@ -50,7 +50,7 @@ fn seal(message: String) -> String {
 
 pub(super) fn unseal(result: &CallToolResult) -> Outcome<Value> {
     let text = result.content.first().and_then(|block| block.as_text()).ok_or("the MCP server's result is empty")?;
-    Ok(crate::json::read(&text.text).map_err(|error| format!("the MCP server's result cannot be read: {error}"))?)
+    Ok(halo_core::json::read(&text.text).map_err(|error| format!("the MCP server's result cannot be read: {error}"))?)
 }
 
 /// A line past the size limit ends the connection, and sets `overflowed`.
@@ -101,7 +101,7 @@ fn seal_events(events: impl Stream<Item = Result<Sse, sse_stream::Error>> + Send
     events.map(move |event| event.map(seal_event)).boxed()
 }
 
-fn unexpected(problem: Problem) -> StreamableHttpError<reqwest::Error> {
+fn unexpected(problem: ToolError) -> StreamableHttpError<reqwest::Error> {
     io::Error::other(problem.message).into()
 }
 
@@ -143,7 +143,7 @@ impl StreamableHttpClient for Sealing {
         let chunks = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(io::Error::other)?;
             received += chunk.len();
-            if received > VALUE_BYTES { Err(io::Error::other(Problem::too_large().message)) } else { Ok(chunk) }
+            if received > VALUE_BYTES { Err(io::Error::other(ToolError::too_large().message)) } else { Ok(chunk) }
         });
         Ok(StreamableHttpPostResponse::Sse(seal_events(SseStream::from_bytes_stream(chunks)), None))
     }

@@ -1,19 +1,20 @@
 //! `SQLite` and `PostgreSQL`: what the two share. Values are always bound and names always quoted,
 //! and a value that the database would change is an error.
 
+#[cfg(feature = "postgres")]
 mod postgres;
-mod postgres_tls;
-mod postgres_values;
 mod sqlite;
 
 use std::collections::{HashMap, HashSet};
 
+use halo_core::effect::Piece;
+use halo_core::limits::VALUE_BYTES;
+use halo_core::tool::upsert_key;
+use halo_core::value::{Number, Object, Value};
 use smol_str::SmolStr;
 
-use super::call::{Call, Outcome, Problem};
-use crate::effect::Piece;
-use crate::limits::VALUE_BYTES;
-use crate::value::{Number, Object, Value};
+use super::call::{Call, Outcome, ToolError};
+#[cfg(feature = "postgres")]
 pub(super) use postgres::Postgres;
 pub(super) use sqlite::Sqlite;
 
@@ -39,17 +40,10 @@ impl Operation {
                 Ok(Self::Query { sql: sql.into(), params })
             }
             "insert" if writable => Insert::of(call).map(Self::Insert),
-            "insert" => Err(Problem::read_only()),
+            "insert" => Err(ToolError::read_only()),
             _ => Err(call.unknown_method()),
         }
     }
-}
-
-/// The columns of an upsert's `key:`.
-pub(super) fn key(args: &Value) -> Outcome<Vec<String>> {
-    let Some(key) = args.get("key").filter(|key| !key.is_null()) else { return Ok(Vec::new()) };
-    let names = key.as_array().unwrap_or(std::slice::from_ref(key)).iter().map(|name| name.as_str().map(str::to_owned));
-    Ok(names.collect::<Option<_>>().ok_or("`key` has to be a list of field names")?)
 }
 
 /// All of its rows are saved, or none.
@@ -61,7 +55,7 @@ struct Insert {
 
 impl Insert {
     fn of(call: &Call) -> Outcome<Self> {
-        let (input, key) = (call.argument_or_input("row")?, key(&call.request.args)?);
+        let (input, key) = (call.argument_or_input("row")?, upsert_key(&call.request.args)?);
         let row = |value: &Value| {
             let row =
                 value.as_object().ok_or_else(|| format!("a row has to be an object, and is {}", value.describe()))?;
@@ -153,7 +147,7 @@ fn check_stored(column: &str, sent: &Value, stored: &Value) -> Outcome<()> {
     Err(altered(column, sent, stored))
 }
 
-fn altered(column: &str, sent: &Value, stored: &Value) -> Problem {
+fn altered(column: &str, sent: &Value, stored: &Value) -> ToolError {
     format!("the column `{column}` would store {sent} as {stored}, so nothing was saved").into()
 }
 
@@ -189,7 +183,7 @@ impl Rows {
         let row = Value::Object(fields.collect::<Outcome<_>>()?);
         self.bytes += row.to_string().len();
         self.rows.push(row);
-        if self.bytes > VALUE_BYTES { Err(Problem::too_large()) } else { Ok(()) }
+        if self.bytes > VALUE_BYTES { Err(ToolError::too_large()) } else { Ok(()) }
     }
 
     fn finish(self) -> Value {

@@ -7,6 +7,9 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use halo_check::ir::Setting;
+use halo_core::json;
+use halo_core::limits::VALUE_BYTES;
+use halo_core::value::{Number, Object, Value};
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
@@ -15,11 +18,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Statement, Transaction, Transac
 use tokio_util::sync::CancellationToken;
 
 use super::{Insert, Operation, Rows, altered, check_parameter_count, check_stored, float, list, quote};
-use crate::json;
-use crate::limits::VALUE_BYTES;
 use crate::tools::Shared;
-use crate::tools::call::{Call, Outcome, Problem, blocking};
-use crate::value::{Number, Object, Value};
+use crate::tools::call::{Call, Outcome, ToolError, blocking};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// These take an argument and change nothing. Others may set something for the whole process.
@@ -55,7 +55,7 @@ impl Sqlite {
     }
 }
 
-impl From<rusqlite::Error> for Problem {
+impl From<rusqlite::Error> for ToolError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::transient(error.to_string()),
@@ -99,7 +99,7 @@ fn perform(
         Operation::Query { sql, params } => {
             let mut statement = connection.prepare(sql)?;
             if !writable && !statement.readonly() {
-                return Err(Problem::read_only());
+                return Err(ToolError::read_only());
             }
             let behavior =
                 if statement.readonly() { TransactionBehavior::Deferred } else { TransactionBehavior::Immediate };

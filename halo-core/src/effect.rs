@@ -1,0 +1,343 @@
+//! What the step machine asks of a host, and what it gets back.
+//!
+//! Requests and answers are stored in journals, so their JSON form is a stored format. They name
+//! secrets and never hold them.
+
+use std::fmt;
+use std::time::Duration;
+
+use halo_check::ir::{CallId, ModelKind, Screen, Settings, Structured, ToolId};
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{ErrorKind, Failure};
+use crate::value::Value;
+
+/// An effect's whole path: call sites, branch, item, cycle, turn and attempt. Unique in a run.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EffectKey(pub String);
+
+impl fmt::Display for EffectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// One turn of an API model or the embedded one.
+    Model(Box<ModelRequest>),
+    /// A whole call of a CLI agent, its tool calls included.
+    Driver(Box<DriverRequest>),
+    Tool(Box<ToolRequest>),
+    /// The methods that a tool offers to an agent.
+    ListTools(ToolId),
+    Ask(Question),
+    Sleep(Duration),
+    /// A pipeline's `@timeout`: a timer that stands still while the run waits only for questions.
+    Deadline(Duration),
+}
+
+impl Request {
+    /// The `Block` and `Redact` rules that its response has to pass. The request itself has passed them already.
+    pub fn screen(&self) -> Option<&Screen> {
+        match self {
+            Self::Model(request) => Some(&request.screen),
+            Self::Driver(request) => Some(&request.screen),
+            Self::Tool(request) => Some(&request.screen),
+            Self::ListTools(_) | Self::Ask(_) | Self::Sleep(_) | Self::Deadline(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Model(Box<ModelReply>),
+    Driver(Box<DriverReport>),
+    /// A tool's result, or the answer to a question.
+    Value(Value),
+    /// A tool's result in which a secret has been masked.
+    Masked(Value),
+    Tools(Vec<ToolSpec>),
+    Elapsed,
+    /// A paid call that was not made, because the run reached its cap while the call waited.
+    OverBudget,
+}
+
+impl Answer {
+    /// A model's reply that is only this text.
+    pub fn reply(text: impl Into<String>) -> Self {
+        Self::Model(Box::new(ModelReply {
+            turn: Turn { text: text.into(), ..Turn::default() },
+            ..ModelReply::default()
+        }))
+    }
+}
+
+pub type Response = Result<Answer, EffectError>;
+
+/// An effect that failed. The machine alone decides whether to try again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EffectError {
+    pub failure: Box<Failure>,
+    /// A transport fault: the same request may well succeed later.
+    pub transient: bool,
+    /// The wait that the server asked for.
+    pub retry_after: Option<Duration>,
+    /// A refused, cut-off or blocked reply is still paid for.
+    pub usage: Usage,
+}
+
+impl EffectError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Failure::new(kind, message).into()
+    }
+
+    pub fn transient(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { transient: true, ..Self::new(kind, message) }
+    }
+}
+
+impl From<Failure> for EffectError {
+    fn from(failure: Failure) -> Self {
+        Self { failure: Box::new(failure), transient: false, retry_after: None, usage: Usage::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In US dollars; `None` when the model has no known price.
+    pub cost: Option<f64>,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost = self.cost.into_iter().chain(other.cost).reduce(|ours, theirs| ours + theirs);
+    }
+}
+
+/// A model id after `--model` and `fallback_model` have had their say.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    /// As events and messages show it.
+    pub id: String,
+    /// `openai`, `local`, `claude`, a name from `halo.toml`, and so on.
+    pub provider: String,
+    /// As the provider knows it.
+    pub name: String,
+    pub kind: ModelKind,
+    /// Its calls will report a cost, so `MaxSpend` can hold.
+    pub priced: bool,
+    /// From `--max-spend`, in US dollars for the whole run. Like `--model`, it is stored with the models.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_spend: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelRequest {
+    pub model: Model,
+    pub step: String,
+    pub call: CallId,
+    pub system: Option<String>,
+    pub messages: Vec<Message>,
+    pub settings: Settings,
+    pub tools: Vec<ToolSpec>,
+    /// Present when the reply is to be constrained. The prompt shows the shape either way.
+    pub output: Option<OutputSpec>,
+    pub screen: Screen,
+    pub timeout: Option<Duration>,
+    /// What a value may be copied from. Only the embedded model is given these and `instructions`.
+    /// No journal holds them; they are serialized to reach a Temporal worker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+    /// The call's guidance, task and instructions, without Halo's wording and without the inputs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<String>,
+}
+
+/// An input, a placeholder's value or a tool's result, or one string or number inside such a value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    /// Such as `scan` or `ticket.messages[2].body`.
+    pub name: String,
+    /// As the model sees it, so after `Redact`.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputSpec {
+    /// Never `Off`.
+    pub mode: Structured,
+    pub name: String,
+    /// Plain JSON Schema, which each provider turns into its own dialect. With no expected type
+    /// it is `{}`: any JSON value.
+    pub schema: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    User(String),
+    Assistant(Turn),
+    /// One for each call of the turn before, in order.
+    ToolResults(Vec<ToolResult>),
+}
+
+/// What a model said in one turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Turn {
+    pub text: String,
+    pub calls: Vec<ToolUse>,
+    /// The provider's own JSON for the turn, where it has to be sent back unchanged.
+    pub echo: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which may not be JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub id: String,
+    pub name: String,
+    pub content: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of an object.
+    pub parameters: serde_json::Value,
+}
+
+/// A turn that ended well. A refusal or a cut-off reply is a [`EffectError`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ModelReply {
+    pub turn: Turn,
+    pub usage: Usage,
+    /// Why each better way of constraining the reply was passed over.
+    pub skipped: Vec<String>,
+    pub constrained: Option<Constrained>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Constrained {
+    /// Such as `json_schema`, `json_object` or `grammar`.
+    pub mode: String,
+    /// Optional fields were sent as required and nullable, so there `null` means absent.
+    pub null_means_absent: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DriverRequest {
+    pub model: Model,
+    pub step: String,
+    /// Its rules govern the tool calls that the CLI makes.
+    pub call: CallId,
+    pub system: Option<String>,
+    pub prompt: String,
+    pub tools: Vec<OfferedTool>,
+    pub builtin_tools: Vec<String>,
+    pub max_steps: Option<u32>,
+    /// What is left under `MaxSpend`.
+    pub budget: Option<f64>,
+    /// A secret has been masked earlier in the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_masked: bool,
+    /// How deep the calling pipeline is, so that a pipeline offered as a tool cannot recurse for ever.
+    pub depth: usize,
+    /// The reply may quote the results of the CLI's tools, so the report has to hold them.
+    #[serde(default)]
+    pub keeps_results: bool,
+    pub screen: Screen,
+    pub timeout: Option<Duration>,
+}
+
+/// One method of something that an agent equips. A pipeline's only method has the pipeline's name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OfferedTool {
+    /// Indexes the call's `offered`.
+    pub offer: usize,
+    /// The tool's or pipeline's name.
+    pub owner: String,
+    pub spec: ToolSpec,
+}
+
+/// A CLI's stream that reached its terminal, well or not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DriverReport {
+    /// The answer, or after a failed terminal the CLI's own message.
+    pub text: String,
+    pub artifacts: Vec<Artifact>,
+    /// What each tool call that succeeded gave, and its name as a source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<(String, Value)>,
+    pub usage: Usage,
+    /// A secret has been masked in the text, or in the result of one of its tool calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_masked: bool,
+}
+
+/// What an agent did, whichever driver ran it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Artifact {
+    /// `name` is bare: no `mcp__server__` prefix.
+    ToolCall {
+        call_id: String,
+        name: String,
+    },
+    ToolResult {
+        call_id: String,
+        is_error: bool,
+    },
+    Terminal {
+        success: bool,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolRequest {
+    pub tool: ToolId,
+    pub method: String,
+    /// An object. If a model chose the call, it has been checked against the method's schema.
+    pub args: Value,
+    pub chosen_by_model: bool,
+    /// A literal `command:` or `path:`, which is then not among `args`.
+    pub template: Option<Vec<Piece>>,
+    /// The flowing value, for a method that takes it.
+    pub input: Option<Value>,
+    pub screen: Screen,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Piece {
+    /// The programmer's own text.
+    Literal(String),
+    /// What filled a placeholder. It has to stay text.
+    Data(String),
+}
+
+/// `Yield` and `Approval` are answered with `{ approved, action, text }`, or with a part of it, a
+/// Boolean or a string, as `read_verdict` in the machine reads it. `Listen` takes any value.
+/// Only the journal asks `OutcomeUnknown`, about a write that a crash cut short: `"retry"` or `"fail"`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Yield { message: String, attachments: Vec<Value> },
+    Approval { agent: String, tool: String, args: Value },
+    Listen { event: String },
+    OutcomeUnknown { action: String },
+}

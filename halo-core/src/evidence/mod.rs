@@ -1,0 +1,115 @@
+//! Finds quoted values in a call's sources. Nothing here waits, or depends on a model.
+
+mod absent;
+mod choose;
+mod fold;
+mod leaves;
+mod number_words;
+mod numbers;
+mod search;
+mod sources;
+mod words;
+
+use std::collections::HashMap;
+
+use halo_check::ir::{AgentCall, TypeId, Types};
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{ErrorKind, Failure, Issue};
+use crate::limits;
+use crate::value::Value;
+pub(crate) use absent::{declined, may_be_declined, not_given};
+pub use numbers::{Mention, numbers};
+use sources::Passage;
+pub(crate) use sources::{Part, Sources};
+pub use words::{is_quotable, is_word_boundary};
+
+/// Where one quoted value stands in a source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// The binding's name, else `Agent.method`.
+    pub step: String,
+    /// The index of the item of each `each` that the step ran in, from the outermost in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub item: Vec<usize>,
+    /// Inside the step's value, such as `$.lines[2].price`.
+    pub path: String,
+    /// What the pipeline calls the source, such as `scan` or `ticket.messages[0].body`.
+    pub source: String,
+    /// In code points from 0, in the source as it was before `Redact`.
+    pub start: usize,
+    /// The first code point after the match.
+    pub end: usize,
+    /// What stands from `start` to `end`. `None` where `Redact` hides any of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// How often the sources hold the value, if more than once. This place is then the likeliest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub matches: Option<usize>,
+}
+
+/// The evidence for each quoted part of a call's valid reply, or an error that lists those that have none.
+pub(crate) fn check(
+    types: &Types,
+    call: &AgentCall,
+    reply: &Value,
+    sources: &Sources,
+) -> Result<Vec<Evidence>, Failure> {
+    let Some(ty) = call.expected.filter(|_| call.quotes) else { return Ok(Vec::new()) };
+    let leaves = leaves::leaves(types, ty, call.quoting, reply);
+    let (mut values, mut known) = (Vec::new(), HashMap::new());
+    let id_of = |leaf| id_of(leaf, &mut values, &mut known);
+    let ids: Vec<_> = leaves.iter().map(|leaf| leaf.value).map(id_of).collect();
+    let found = search::search(&values, &sources.texts)
+        .map_err(|error| refusal(format!("the reply quotes more than can be looked for: {error}")))?;
+
+    let missed: Vec<_> = leaves.iter().zip(&ids).filter(|(_, id)| found[**id].count == 0).collect();
+    if !missed.is_empty() {
+        let issues = missed.iter().take(limits::ISSUES).map(|(leaf, _)| Issue {
+            path: leaf.path.clone(),
+            expected: "a value that is found in the input".into(),
+            found: leaf.value.describe(),
+        });
+        let what =
+            if missed.len() == 1 { "a value that is".into() } else { format!("{} values that are", missed.len()) };
+        return Err(refusal(format!("the reply has {what} `@quoted`, but not in the input"))
+            .with_issues(issues.collect())
+            .with_help("`@correct(n)` on the agent sends this back, and `@derived` lets the model work a field out"));
+    }
+
+    let chosen = choose::choose(&leaves, &ids, &found, &sources.texts);
+    let places: Vec<_> = chosen.into_iter().flatten().map(|one| (one.source, one.range.clone())).collect();
+    let passages = places.iter().zip(sources.passages(&places));
+    let evidence = leaves.into_iter().zip(ids).zip(passages);
+    let evidence = evidence.map(|((leaf, id), ((source, _), Passage { start, end, text }))| Evidence {
+        step: call.step.clone(),
+        item: Vec::new(),
+        path: leaf.path,
+        source: sources.texts[*source].name.clone(),
+        start,
+        end,
+        text,
+        matches: Some(found[id].count).filter(|count| *count > 1),
+    });
+    Ok(evidence.collect())
+}
+
+/// How many strings and numbers of a valid value its type quotes.
+pub fn count_quoted(types: &Types, ty: TypeId, value: &Value) -> usize {
+    if types.quotes(ty, None) { leaves::leaves(types, ty, None, value).len() } else { 0 }
+}
+
+/// The value's place in `values`, which holds each once.
+fn id_of<'v>(value: &'v Value, values: &mut Vec<&'v Value>, known: &mut HashMap<(bool, String), usize>) -> usize {
+    let number = value.as_number().and_then(|number| numbers::canonical(&number.to_decimal()));
+    let key = number.map_or_else(|| (false, value.to_text()), |number| (true, number.to_string()));
+    *known.entry(key).or_insert_with(|| {
+        values.push(value);
+        values.len() - 1
+    })
+}
+
+fn refusal(message: String) -> Failure {
+    Failure::new(ErrorKind::SchemaValidationError, message)
+}

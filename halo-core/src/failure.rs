@@ -1,0 +1,84 @@
+//! Why a run failed, as data.
+
+use std::fmt;
+
+pub use halo_check::ir::ErrorKind;
+use halo_syntax::Span;
+use serde::{Deserialize, Serialize};
+
+/// The `error` of a failed run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    #[serde(rename = "type")]
+    pub kind: ErrorKind,
+    pub message: String,
+    /// Each place where a value missed its type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issues: Vec<Issue>,
+    /// What to change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+    /// Where in the program it happened.
+    #[serde(skip)]
+    pub span: Option<Span>,
+}
+
+/// One mismatch between a value and its type.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Issue {
+    /// Such as `$.items[2].price`.
+    pub path: String,
+    pub expected: String,
+    pub found: String,
+}
+
+impl Failure {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), issues: Vec::new(), help: None, span: None }
+    }
+
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn with_optional_help(self, help: Option<String>) -> Self {
+        Self { help, ..self }
+    }
+
+    pub fn with_issues(self, issues: Vec<Issue>) -> Self {
+        Self { issues, ..self }
+    }
+
+    /// Puts `context: ` before the message, to say which row or item failed.
+    pub fn in_context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
+    /// Keeps a span that is already set, because the innermost one is the most exact.
+    pub fn at(self, span: Span) -> Self {
+        Self { span: self.span.or(Some(span)), ..self }
+    }
+}
+
+impl fmt::Display for Issue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: expected {}, found {}", self.path, self.expected, self.found)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.message)?;
+        self.issues.iter().try_for_each(|issue| write!(f, "\n  {issue}"))
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl miette::Diagnostic for Failure {
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        Some(Box::new(self.help.as_ref()?))
+    }
+}

@@ -1,0 +1,44 @@
+//! The one JSON reader for all outside data.
+//!
+//! Strict reading and `Repair` share every line of it. Where the text leaves JSON, the reader asks
+//! whether its tolerance covers that [`Transform`], and either notes the change or stops.
+
+mod changes;
+mod conversion;
+mod error;
+mod escape;
+mod fenced;
+pub(crate) mod path;
+mod placeholder;
+mod quotes;
+mod reader;
+mod scalar;
+mod space;
+mod string;
+
+use crate::limits;
+use crate::value::Value;
+pub use changes::{Change, RepairStage};
+pub(crate) use changes::{Changes, Transform};
+pub(crate) use conversion::deserialize_buffered;
+pub use conversion::from_serialize;
+pub use error::ReadError;
+pub(crate) use error::{SyntaxError, SyntaxErrorKind};
+pub use fenced::why_not_json;
+pub(crate) use fenced::{read_reply, unfenced};
+pub(crate) use placeholder::{is_omission, is_placeholder};
+pub(crate) use quotes::{starts_with_key, starts_with_name};
+pub(crate) use reader::Reader;
+pub(crate) use space::is_blank;
+
+/// Of JSON in a string in JSON in a string, as far as `Repair` undoes them.
+pub(crate) const MAX_ENCODINGS: usize = 3;
+
+/// Strict JSON. A byte order mark may come first.
+pub fn read(text: &str) -> Result<Value, ReadError> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.len() > limits::VALUE_BYTES {
+        return Err(SyntaxError { at: 0, cause: SyntaxErrorKind::TooLong }.locate(text));
+    }
+    Reader::new(text, None).whole().map_err(|flaw| flaw.locate(text))
+}

@@ -1,0 +1,29 @@
+//! Runs a checked Halo program without touching the outside world.
+//!
+//! The [`machine`] turns a program into [`effect`]s, and a [`host`] carries them out. Nothing in this crate
+//! does I/O or reads a clock, so the same answers in the same order always give the same run.
+//!
+//! It serves `halo-runtime`, and may change in any release.
+
+#![forbid(unsafe_code)]
+
+pub mod decode;
+pub mod digest;
+pub mod effect;
+pub mod eval;
+pub mod event;
+pub mod evidence;
+mod failure;
+pub mod host;
+pub mod json;
+pub mod limits;
+pub mod machine;
+pub mod plan;
+mod prompt;
+pub mod schema;
+pub mod screen;
+pub mod testing;
+pub mod tool;
+pub mod value;
+
+pub use failure::{ErrorKind, Failure, Issue};

@@ -1,0 +1,145 @@
+//! The places where a value has to prove its type: arguments, typed bindings and returns.
+
+use halo_check::ir::{Pipeline, PipelineId, Program, TypeId};
+
+use super::Run;
+use super::frame::LatestCall;
+use crate::decode::Decoder;
+use crate::eval::Scope;
+use crate::eval::validate::{field_path, validate};
+use crate::event::Event;
+use crate::failure::{ErrorKind, Failure, Issue};
+use crate::value::Value;
+
+/// A pipeline's arguments by position, before they are validated.
+pub(super) struct Args {
+    pub values: Vec<Option<Value>>,
+    /// One for each name that is no parameter.
+    pub unknown: Vec<Issue>,
+    /// The type of the error if they do not fit.
+    pub error_kind: ErrorKind,
+}
+
+/// Validates a run's arguments as the machine will, so that they can be refused before it starts.
+pub fn check_args(program: &Program, pipeline: PipelineId, args: &Value) -> Result<(), Failure> {
+    bind_params(program, &program[pipeline], &named_args(program, pipeline, args, ErrorKind::InputError)?).map(drop)
+}
+
+pub(super) fn named_args(
+    program: &Program,
+    id: PipelineId,
+    args: &Value,
+    error_kind: ErrorKind,
+) -> Result<Args, Failure> {
+    let pipeline = &program[id];
+    let refuse = |issues| wrong_arguments(pipeline, error_kind, issues);
+    let object = args.as_object().ok_or_else(|| {
+        refuse(vec![Issue { path: "$".into(), expected: "an object of arguments".into(), found: args.describe() }])
+    })?;
+    let names = || pipeline.params.iter().map(|param| param.name.as_str());
+    let unknown = object.entries().iter().filter(|(name, _)| !names().any(|known| known == name));
+    let issues: Vec<_> = unknown
+        .take(crate::limits::ISSUES)
+        .map(|(name, value)| {
+            let hint = halo_check::nearest(name, names()).map(|near| format!(" (did you mean `{near}`?)"));
+            let expected = format!("no such argument{}", hint.unwrap_or_default());
+            Issue { path: field_path(name), expected, found: value.describe() }
+        })
+        .collect();
+    Ok(Args { values: names().map(|name| object.get(name).cloned()).collect(), unknown: issues, error_kind })
+}
+
+/// The pipeline's slots, with each parameter validated or given its default.
+pub(super) fn bind_params(program: &Program, pipeline: &Pipeline, args: &Args) -> Result<Vec<Value>, Failure> {
+    let types = &program.types;
+    let mut slots = vec![Value::Null; pipeline.slot_count];
+    let mut issues = args.unknown.clone();
+    for (index, (param, given)) in pipeline.params.iter().zip(&args.values).enumerate() {
+        let value = match (given, &param.default) {
+            (Some(value), _) => value.clone(),
+            // It may read a parameter that has just been refused.
+            (None, Some(_)) if !issues.is_empty() => continue,
+            (None, Some(default)) => Scope { slots: &slots, ..Scope::of(types, &Value::Null) }.value(default)?,
+            (None, None) if types.is_optional(param.ty) => continue,
+            (None, None) => {
+                issues.push(Issue {
+                    path: field_path(&param.name),
+                    expected: types.display(param.ty),
+                    found: "nothing".into(),
+                });
+                continue;
+            }
+        };
+        match validate(types, param.ty, &value) {
+            Ok(valid) => slots[index] = valid,
+            Err(found) => issues.extend(found.into_iter().map(|issue| {
+                let path = issue.path.replacen('$', &field_path(&param.name), 1);
+                Issue { path, ..issue }
+            })),
+        }
+    }
+    if issues.is_empty() { Ok(slots) } else { Err(wrong_arguments(pipeline, args.error_kind, issues)) }
+}
+
+fn wrong_arguments(pipeline: &Pipeline, kind: ErrorKind, mut issues: Vec<Issue>) -> Failure {
+    issues.truncate(crate::limits::ISSUES);
+    Failure::new(kind, format!("the arguments of `{}` do not fit its parameters", pipeline.name)).with_issues(issues)
+}
+
+impl Run {
+    /// Validates a value that is about to become `what`.
+    pub(super) fn admit(
+        &self,
+        what: &str,
+        ty: TypeId,
+        value: &Value,
+        latest: Option<&LatestCall>,
+    ) -> Result<Value, Failure> {
+        validate(&self.program.types, ty, value).map_err(|issues| {
+            let message = format!("{what} is not a valid `{}`", self.program.types.display(ty));
+            let failure = Failure::new(ErrorKind::SchemaValidationError, message).with_issues(issues);
+            self.blame_reply(failure, ty, value, latest)
+        })
+    }
+
+    /// If the value that missed `ty` is an agent's reply, says so and says what would have helped.
+    pub(super) fn blame_reply(
+        &self,
+        failure: Failure,
+        ty: TypeId,
+        value: &Value,
+        latest: Option<&LatestCall>,
+    ) -> Failure {
+        let Some(latest) = latest.filter(|latest| latest.value.as_ref() == Some(value)) else {
+            self.reject_gathered();
+            return failure;
+        };
+        let decoder = Decoder {
+            types: &self.program.types,
+            rules: &self.program[latest.call].rules.output,
+            expected: Some(ty),
+            validates: true,
+            null_means_absent: false,
+            tokens: None,
+        };
+        self.reject_reply(failure, &decoder, &latest.reply, &latest.site)
+    }
+
+    pub(super) fn reject_reply(
+        &self,
+        failure: Failure,
+        decoder: &Decoder,
+        reply: &str,
+        site: &crate::event::Site,
+    ) -> Failure {
+        let repair = decoder.smallest_repair(reply).map(|repair| repair.to_string());
+        let failure = match &repair {
+            Some(rule) => {
+                failure.with_help(format!("`{rule}` in a policy of `{}` would have recovered this reply", site.step))
+            }
+            None => failure,
+        };
+        self.emit(Event::ReplyRejected { site: site.clone(), error: failure.clone(), repair });
+        failure
+    }
+}

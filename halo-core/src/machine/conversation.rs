@@ -1,0 +1,444 @@
+//! One model's attempt at an agent call: turns, tool calls, retries and corrections.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use halo_check::ir::{AgentCall, CallId, CheckKind, ModelKind, Retry, Structured, Type, TypeId};
+
+use super::frame::{EffectPath, LatestCall};
+use super::quotes::ReplyError;
+use super::tool_use::wire_specs;
+use super::{Abort, Flow, Run, unexpected_answer};
+use crate::decode::Decoder;
+use crate::effect::{
+    Answer, Artifact, DriverRequest, EffectError, Message, Model, ModelReply, ModelRequest, OfferedTool, OutputSpec,
+    Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
+};
+use crate::eval::Signals;
+use crate::event::{DriverOutcome, Event, Site};
+use crate::evidence::{Part, Sources};
+use crate::failure::{ErrorKind, Failure};
+use crate::prompt::Prompt;
+use crate::value::Value;
+use crate::{json, prompt, schema, screen};
+
+const DEFAULT_RETRIES: u32 = 2;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// Turns that an agent with tools may take before it has to answer.
+const DEFAULT_MAX_STEPS: u32 = 20;
+
+/// A call that reached its terminal.
+pub(super) struct Finished {
+    pub latest: LatestCall,
+    /// Why the agent ended badly, if it did.
+    pub failure: Option<Failure>,
+}
+
+/// What ends a round of turns.
+enum TurnOutcome {
+    Reply {
+        text: String,
+        tokens: Option<u64>,
+        null_means_absent: bool,
+    },
+    /// `Block` has withheld the reply.
+    Blocked(Failure),
+    GaveUp(Failure),
+}
+
+pub(super) struct Conversation<'a> {
+    run: &'a Run,
+    id: CallId,
+    call: &'a AgentCall,
+    model: &'a Model,
+    system: Option<&'a str>,
+    tools: &'a [OfferedTool],
+    site: Site,
+    messages: Vec<Message>,
+    /// Empty unless the call [reads them](Self::reads_sources).
+    sources: Sources,
+    instructions: Vec<String>,
+    artifacts: Vec<Artifact>,
+    turns: u32,
+    outcome: DriverOutcome,
+}
+
+/// A conversation that is dropped unfinished was cancelled.
+impl Drop for Conversation<'_> {
+    fn drop(&mut self) {
+        self.run.emit(Event::DriverFinished { site: self.site.clone(), outcome: self.outcome });
+    }
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(run: &'a Run, id: CallId, model: &'a Model, system: Option<&'a str>, tools: &'a [OfferedTool]) -> Self {
+        let call = &run.program[id];
+        let site = Site { step: call.step.clone(), model: model.id.clone() };
+        let agent = run.program[call.agent].name.clone();
+        let driver = if model.kind == ModelKind::Cli { model.id.clone() } else { model.provider.clone() };
+        run.emit(Event::DriverStarted { site: site.clone(), agent, driver, rules: rules_in_force(call) });
+        let (messages, artifacts, outcome) = (Vec::new(), Vec::new(), DriverOutcome::Cancelled);
+        let (sources, instructions) = Default::default();
+        Self {
+            run,
+            id,
+            call,
+            model,
+            system,
+            tools,
+            site,
+            messages,
+            sources,
+            instructions,
+            artifacts,
+            turns: 0,
+            outcome,
+        }
+    }
+
+    pub async fn hold(mut self, prompt: &Prompt, worded: &str, place: &EffectPath) -> Flow<Finished> {
+        self.messages.push(Message::User(worded.into()));
+        self.add_sources(&prompt.parts);
+        if self.model.kind == ModelKind::Local {
+            let redacted = |text: &String| screen::redacted(&self.call.rules.screen, text.clone());
+            self.instructions = prompt.own_words().map(redacted).collect();
+        }
+        let result = self.until_accepted(place).await;
+        let ended_well = matches!(result, Ok(Finished { failure: None, .. }));
+        self.outcome = if ended_well { DriverOutcome::Success } else { DriverOutcome::Failed };
+        result
+    }
+
+    fn reads_sources(&self) -> bool {
+        self.call.quotes || self.model.kind == ModelKind::Local
+    }
+
+    fn add_sources(&mut self, parts: &[Part]) {
+        if self.reads_sources() {
+            self.sources.add(parts, &self.call.rules.screen);
+        }
+    }
+
+    async fn until_accepted(&mut self, place: &EffectPath) -> Flow<Finished> {
+        let mut corrections = 0;
+        loop {
+            let said = match self.model.kind {
+                ModelKind::Cli => self.driver_round(place).await?,
+                ModelKind::Api | ModelKind::Local => self.model_round(place).await?,
+            };
+            let failure = match said {
+                TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure))),
+                TurnOutcome::Blocked(failure) => failure,
+                TurnOutcome::Reply { text, tokens, null_means_absent } => {
+                    match self.read(&text, tokens, null_means_absent, place) {
+                        Ok(value) => return Ok(self.finished(text, Ok(value))),
+                        Err(ReplyError::NotGiven(failure)) => return Err(failure.into()),
+                        Err(ReplyError::Mistake(failure)) => {
+                            self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
+                            failure
+                        }
+                    }
+                }
+            };
+            let failure = self.run.logged(self.call, failure);
+            if corrections == self.call.directives.correct {
+                return Err(failure.into());
+            }
+            corrections += 1;
+            self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: corrections });
+            self.messages.push(Message::User(prompt::correction(&failure)));
+        }
+    }
+
+    fn finished(&mut self, reply: String, result: Result<Value, Failure>) -> Finished {
+        self.artifacts.push(Artifact::Terminal { success: result.is_ok() });
+        let signals = Signals::fold(&self.artifacts);
+        let (value, failure) = result.map_or_else(|failure| (None, Some(failure)), |value| (Some(value), None));
+        Finished { latest: LatestCall { call: self.id, site: self.site.clone(), signals, reply, value }, failure }
+    }
+
+    fn read(
+        &self,
+        text: &str,
+        tokens: Option<u64>,
+        null_means_absent: bool,
+        place: &EffectPath,
+    ) -> Result<Value, ReplyError> {
+        let Self { run, call, site, .. } = self;
+        if let Some(declined) = run.declined_whole(call, text, site) {
+            return declined;
+        }
+        let decoder = Decoder {
+            types: &self.run.program.types,
+            rules: &self.call.rules.output,
+            expected: self.call.expected,
+            validates: self.call.validates,
+            null_means_absent,
+            tokens,
+        };
+        let decoded = decoder.decode(text, &self.site);
+        decoded.events.into_iter().for_each(|event| self.run.emit(event));
+        let value = decoded.value.map_err(|failure| {
+            run.declined_field(call, &failure, site)
+                .unwrap_or_else(|| ReplyError::Mistake(run.reject_reply(failure, &decoder, text, site)))
+        })?;
+        run.find_quotes(call, &value, &self.sources, site, place).map(|()| value)
+    }
+
+    /// Takes turns with an API model or the embedded one until it answers.
+    async fn model_round(&mut self, place: &EffectPath) -> Flow<TurnOutcome> {
+        let (specs, output) = (wire_specs(self.tools), self.output_spec());
+        let max_steps = self.call.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
+        for step in 1..=max_steps {
+            let place = self.next_turn(place);
+            let reply = match self.ask(&place, |_| self.model_request(&specs, &output)).await? {
+                Ok(Answer::Model(reply)) => *reply,
+                Ok(_) => return Err(unexpected_answer()),
+                Err(blocked) => return Ok(TurnOutcome::Blocked(blocked)),
+            };
+            self.report(&reply);
+            let ModelReply { turn, usage, constrained, .. } = reply;
+            if turn.calls.is_empty() {
+                let tokens = Some(usage.output_tokens).filter(|tokens| *tokens > 0);
+                let null_means_absent = constrained.is_some_and(|constrained| constrained.null_means_absent);
+                return Ok(TurnOutcome::Reply { text: turn.text, tokens, null_means_absent });
+            }
+            if step < max_steps {
+                let mut results = Vec::new();
+                for (number, tool_use) in (1..).zip(&turn.calls) {
+                    results.push(self.use_tool(tool_use, &specs, &place.numbered("call", number)).await?);
+                }
+                self.messages.extend([Message::Assistant(turn), Message::ToolResults(results)]);
+            }
+        }
+        let message = format!("`{}` was still calling tools when it reached `max_steps: {max_steps}`", self.site.step);
+        Ok(TurnOutcome::GaveUp(Failure::new(ErrorKind::DriverError, message)))
+    }
+
+    fn model_request(&self, tools: &[ToolSpec], output: &Option<OutputSpec>) -> Request {
+        Request::Model(Box::new(ModelRequest {
+            model: self.model.clone(),
+            step: self.site.step.clone(),
+            call: self.id,
+            system: self.system.map(str::to_owned),
+            messages: self.messages.clone(),
+            settings: self.call.settings,
+            tools: tools.to_vec(),
+            output: output.clone(),
+            screen: self.call.rules.screen.clone(),
+            timeout: self.call.directives.timeout,
+            sources: if self.model.kind == ModelKind::Local { self.sources.texts.clone() } else { Vec::new() },
+            instructions: self.instructions.clone(),
+        }))
+    }
+
+    fn output_spec(&self) -> Option<OutputSpec> {
+        let (types, rules) = (&self.run.program.types, &self.call.rules);
+        let wants_json = self.call.expected.is_some()
+            || rules.output.checks.iter().any(|check| matches!(check.kind, CheckKind::RequireJson));
+        let mode = match rules.structured {
+            Some(Structured::Off) => return None,
+            Some(mode) => mode,
+            None if self.model.kind == ModelKind::Local && wants_json => Structured::Auto,
+            None => return None,
+        };
+        let expected = self.call.expected.unwrap_or(TypeId::ANY);
+        if prompt::is_text(types, expected) {
+            if rules.structured.is_some() {
+                self.skip_structure("a `String` is expected, and plain text has no structure");
+            }
+            return None;
+        }
+        let name = match &types[expected] {
+            Type::Schema(schema) if !types[*schema].name.is_empty() => types[*schema].name.clone(),
+            _ => "output".into(),
+        };
+        let schema = match self.call.expected {
+            Some(ty) if self.call.quotes => schema::reply_schema(types, ty, self.call.quoting),
+            Some(ty) => schema::json_schema(types, ty),
+            None => serde_json::json!({}),
+        };
+        Some(OutputSpec { mode, name, schema })
+    }
+
+    fn skip_structure(&self, reason: &str) {
+        self.run.emit(Event::StructuredSkipped { site: self.site.clone(), reason: reason.into() });
+    }
+
+    fn report(&self, reply: &ModelReply) {
+        reply.skipped.iter().for_each(|reason| self.skip_structure(reason));
+        if let Some(constrained) = &reply.constrained {
+            self.run.emit(Event::StructuredApplied { site: self.site.clone(), mode: constrained.mode.clone() });
+        }
+        self.replied(&reply.turn.text, reply.usage);
+    }
+
+    fn replied(&self, text: &str, usage: Usage) {
+        self.run.mailbox.spend(usage.cost);
+        self.run.emit(Event::ModelReplied { site: self.site.clone(), text: text.into(), usage });
+    }
+
+    /// A call that goes wrong is the model's to mend, so its error becomes the result.
+    async fn use_tool(&mut self, tool_use: &ToolUse, specs: &[ToolSpec], place: &EffectPath) -> Flow<ToolResult> {
+        let ToolUse { id, name, arguments } = tool_use;
+        let tool = specs.iter().zip(self.tools).find(|(spec, _)| spec.name == *name).map(|(_, tool)| tool);
+        let args = if arguments.trim().is_empty() { Ok(Value::object([])) } else { json::read(arguments) };
+        let shown = args.clone().unwrap_or_else(|_| arguments.as_str().into());
+        self.run.emit(Event::DriverToolUse { call_id: id.clone(), name: name.clone(), args: shown });
+        let bare_name = tool.map_or(name, |tool| &tool.spec.name).clone();
+        self.artifacts.push(Artifact::ToolCall { call_id: id.clone(), name: bare_name });
+
+        let result = match (tool, args) {
+            (None, _) => {
+                let refusal = Failure::new(
+                    ErrorKind::PolicyViolation,
+                    format!("`{name}` is not a tool that this agent may call"),
+                );
+                Err(self.run.logged(self.call, refusal).message)
+            }
+            (_, Err(error)) => Err(format!("the arguments are not JSON: {error}")),
+            (Some(tool), Ok(args)) => match self.run.chosen_call(self.call, tool, args, place).await {
+                Ok(result) => {
+                    self.add_sources(&[Part::result(self.result_name(&tool.spec.name), result.clone())]);
+                    Ok(result.to_text())
+                }
+                Err(Abort::Failed(failure)) => Err(failure.to_string()),
+                Err(stop) => return Err(stop),
+            },
+        };
+        let is_error = result.is_err();
+        self.run.emit(Event::DriverToolResult { call_id: id.clone(), is_error });
+        self.artifacts.push(Artifact::ToolResult { call_id: id.clone(), is_error });
+        Ok(ToolResult { id: id.clone(), name: name.clone(), content: result.unwrap_or_else(|error| error), is_error })
+    }
+
+    /// `query#2` is the result of the call's second use of a tool.
+    fn result_name(&self, method: &str) -> String {
+        let uses = self.artifacts.iter().filter(|artifact| matches!(artifact, Artifact::ToolCall { .. }));
+        format!("{method}#{}", uses.count())
+    }
+
+    /// A CLI takes its own turns, and reports at the end.
+    async fn driver_round(&mut self, place: &EffectPath) -> Flow<TurnOutcome> {
+        if self.call.rules.structured == Some(Structured::Auto) {
+            self.skip_structure("a CLI agent takes no schema");
+        }
+        let place = self.next_turn(place);
+        let request = |budget| {
+            Request::Driver(Box::new(DriverRequest {
+                model: self.model.clone(),
+                step: self.site.step.clone(),
+                call: self.id,
+                system: self.system.map(str::to_owned),
+                prompt: prompt::transcript(&self.messages),
+                tools: self.tools.to_vec(),
+                builtin_tools: self.call.builtin_tools.clone(),
+                max_steps: self.call.max_steps,
+                budget,
+                has_masked: self.run.has_masked.load(Ordering::Relaxed),
+                depth: place.depth,
+                keeps_results: self.call.quotes,
+                screen: self.call.rules.screen.clone(),
+                timeout: self.call.directives.timeout,
+            }))
+        };
+        let report = match self.ask(&place, request).await? {
+            Ok(Answer::Driver(report)) => *report,
+            Ok(_) => return Err(unexpected_answer()),
+            Err(blocked) => return Ok(TurnOutcome::Blocked(blocked)),
+        };
+        self.replied(&report.text, report.usage);
+        self.run.has_masked.fetch_or(report.has_masked, Ordering::Relaxed);
+        let ended_badly = Signals::fold(&report.artifacts).agent_reported_error;
+        self.artifacts.extend(report.artifacts);
+        report.results.into_iter().for_each(|(name, result)| self.add_sources(&[Part::result(name, result)]));
+        if ended_badly {
+            let message = format!("`{}` failed: {}", self.model.id, report.text);
+            return Ok(TurnOutcome::GaveUp(Failure::new(ErrorKind::DriverError, message)));
+        }
+        Ok(TurnOutcome::Reply { text: report.text, tokens: None, null_means_absent: false })
+    }
+
+    fn next_turn(&mut self, place: &EffectPath) -> EffectPath {
+        self.turns += 1;
+        place.numbered("turn", self.turns)
+    }
+
+    /// One turn, with its retries. The inner error is a reply that `Block` withheld.
+    async fn ask(&self, place: &EffectPath, request: impl Fn(Option<f64>) -> Request) -> Flow<Result<Answer, Failure>> {
+        let mut retries = 0;
+        loop {
+            let request = request(self.run.budget(self.call)?);
+            let mut fault = match self.run.perform(&attempt(place, retries), request).await {
+                Ok(Answer::OverBudget) => {
+                    return Err(self.run.budget(self.call).err().unwrap_or_else(unexpected_answer));
+                }
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(fault) => fault,
+            };
+            self.run.mailbox.spend(fault.usage.cost);
+            self.run.emit(Event::ModelFailed {
+                site: self.site.clone(),
+                error: (*fault.failure).clone(),
+                usage: fault.usage,
+            });
+            if fault.failure.kind == ErrorKind::PolicyViolation {
+                return Ok(Err(*fault.failure));
+            }
+            // Who wrote `@timeout` alone wants an end after that time. A CLI may have written something.
+            let retry = self.call.directives.retry;
+            fault.transient |=
+                fault.failure.kind == ErrorKind::TimeoutError && retry.is_some() && self.model.kind != ModelKind::Cli;
+            self.run.back_off(fault, retry, &mut retries, &self.site.step, place).await?;
+        }
+    }
+}
+
+pub(super) fn attempt(place: &EffectPath, retries: u32) -> EffectPath {
+    if retries == 0 { place.clone() } else { place.numbered("retry", retries) }
+}
+
+impl Run {
+    /// Waits before the next attempt, or fails if there is to be none.
+    pub(super) async fn back_off(
+        &self,
+        fault: EffectError,
+        retry: Option<Retry>,
+        retries: &mut u32,
+        step: &str,
+        place: &EffectPath,
+    ) -> Flow<()> {
+        if !fault.transient || *retries >= retry.map_or(DEFAULT_RETRIES, |retry| retry.times) {
+            return Err(Abort::Failed(fault.failure));
+        }
+        let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(*retries)).min(LONGEST_BACKOFF);
+        let delay = retry.and_then(|retry| retry.delay).unwrap_or(backoff).max(fault.retry_after.unwrap_or_default());
+        *retries += 1;
+        let delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX);
+        self.emit(Event::CallRetried {
+            step: step.into(),
+            attempt: *retries,
+            delay_ms,
+            message: fault.failure.message,
+        });
+        self.sleep(delay, &place.numbered("wait", *retries)).await
+    }
+}
+
+fn rules_in_force(call: &AgentCall) -> Vec<String> {
+    let AgentCall { rules, directives, .. } = call;
+    let named = |on: bool, name: &str| on.then(|| name.to_owned());
+    let all = [
+        rules.output.repair.as_ref().map(ToString::to_string),
+        rules.structured.map(|mode| mode.to_string()),
+        named(rules.output.enforce_grammar, "EnforceGrammar()"),
+        named(!rules.prechecks.is_empty(), "Precheck"),
+        named(!rules.consensus.is_empty(), "Consensus"),
+        (directives.correct > 0).then(|| format!("@correct({})", directives.correct)),
+        directives.retry.map(|retry| format!("@retry({})", retry.times)),
+        named(directives.timeout.is_some(), "@timeout"),
+        named(!directives.cascade.is_empty(), "@cascade"),
+    ];
+    all.into_iter().flatten().collect()
+}

@@ -1,0 +1,121 @@
+//! Where a run leaves its commands and finds its answers.
+
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+
+use super::Command;
+use super::frame::PathSegment;
+use crate::effect::{EffectKey, Request, Response};
+use crate::evidence::Evidence;
+
+/// The lock is never contended. It is there so that a machine is `Send`.
+#[derive(Default)]
+pub(super) struct Mailbox(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    commands: Vec<Command>,
+    effects: BTreeMap<EffectKey, Slot>,
+    /// In US dollars.
+    spent: f64,
+    stages_run: u64,
+    /// By place, so that its order does not depend on which call ends first.
+    evidence: BTreeMap<Vec<PathSegment>, Vec<Evidence>>,
+}
+
+enum Slot {
+    Waiting(Option<Waker>),
+    Answered(Response),
+}
+
+impl Mailbox {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn push(&self, command: Command) {
+        self.state().commands.push(command);
+    }
+
+    pub fn take_commands(&self) -> Vec<Command> {
+        std::mem::take(&mut self.state().commands)
+    }
+
+    pub fn start(&self, key: EffectKey, request: Request) -> Effect<'_> {
+        let mut state = self.state();
+        state.effects.insert(key.clone(), Slot::Waiting(None));
+        state.commands.push(Command::Start(key.clone(), request));
+        Effect { mailbox: self, key }
+    }
+
+    pub fn deliver(&self, key: &EffectKey, response: Response) {
+        let before = self.state().effects.get_mut(key).map(|slot| std::mem::replace(slot, Slot::Answered(response)));
+        if let Some(Slot::Waiting(Some(waker))) = before {
+            waker.wake();
+        }
+    }
+
+    pub fn spend(&self, cost: Option<f64>) {
+        self.state().spent += cost.unwrap_or(0.0);
+    }
+
+    pub fn spent(&self) -> f64 {
+        self.state().spent
+    }
+
+    pub fn keep_evidence(&self, segments: &[PathSegment], found: Vec<Evidence>) {
+        self.state().evidence.entry(segments.into()).or_default().extend(found);
+    }
+
+    /// For a step that runs again or has failed, and for all that it called.
+    pub fn drop_evidence(&self, segments: &[PathSegment]) {
+        let evidence = &mut self.state().evidence;
+        let later = evidence.range(segments.to_vec()..).map(|(kept, _)| kept);
+        let inside: Vec<_> = later.take_while(|kept| kept.starts_with(segments)).cloned().collect();
+        inside.iter().for_each(|kept| drop(evidence.remove(kept)));
+    }
+
+    pub fn take_evidence(&self) -> Vec<Evidence> {
+        std::mem::take(&mut self.state().evidence).into_values().flatten().collect()
+    }
+
+    /// Counts one more stage, and gives the total.
+    pub fn count_stage(&self) -> u64 {
+        let mut state = self.state();
+        state.stages_run += 1;
+        state.stages_run
+    }
+}
+
+/// Waits for one answer. Dropping it unanswered cancels the effect.
+pub(super) struct Effect<'a> {
+    mailbox: &'a Mailbox,
+    key: EffectKey,
+}
+
+impl Future for Effect<'_> {
+    type Output = Response;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Response> {
+        let mut state = self.mailbox.state();
+        if let Some(Slot::Waiting(waker)) = state.effects.get_mut(&self.key) {
+            *waker = Some(context.waker().clone());
+            return Poll::Pending;
+        }
+        match state.effects.remove(&self.key) {
+            Some(Slot::Answered(response)) => Poll::Ready(response),
+            _ => Poll::Pending,
+        }
+    }
+}
+
+impl Drop for Effect<'_> {
+    fn drop(&mut self) {
+        let mut state = self.mailbox.state();
+        if let Some(Slot::Waiting(_)) = state.effects.remove(&self.key) {
+            state.commands.push(Command::Cancel(self.key.clone()));
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The interpreter: a deterministic step machine. Given an answer, it returns commands.
+//!
+//! It is written as `async` code, but nothing here uses tokio, a clock, randomness or hash-map
+//! order. [`Machine`] polls the run by hand, and the only thing a run can wait for is an effect.
+//! So the same answers in the same order always give the same commands, which is what lets a
+//! journal resume a run and Temporal replay one.
+
+mod agent;
+mod boundary;
+mod conversation;
+mod frame;
+mod gathering;
+mod guards;
+mod mailbox;
+mod people;
+mod pipeline;
+mod quotes;
+mod step;
+mod tool_use;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use halo_check::ir::{CallId, Program};
+
+use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
+use crate::event::Event;
+use crate::failure::{ErrorKind, Failure};
+use crate::plan::{Completion, Ending, Plan, reachable_calls};
+use crate::value::Value;
+pub use boundary::check_args;
+use frame::{EffectPath, LatestCall};
+use mailbox::Mailbox;
+pub use people::read_verdict;
+
+pub enum Command {
+    Start(EffectKey, Request),
+    Cancel(EffectKey),
+    Emit(Event),
+    /// Always the last command, and never [`Ending::Paused`]: only a host knows that.
+    Finish(Ending),
+}
+
+/// A tool call that a CLI agent chose.
+pub struct BridgedCall {
+    pub call: CallId,
+    pub tool: OfferedTool,
+    pub args: Value,
+    pub depth: usize,
+    /// What was left under `MaxSpend` when the CLI started, less what its earlier tool calls have cost.
+    pub budget: Option<f64>,
+    /// Whether the run holds a mask. All tool calls of the CLI share it.
+    pub has_masked: Arc<AtomicBool>,
+}
+
+pub struct Machine {
+    mailbox: Arc<Mailbox>,
+    /// `None` once the run has ended.
+    body: Option<BoxFuture<'static, Flow<Value>>>,
+    woken: Arc<Woken>,
+    max_spend: Option<f64>,
+}
+
+/// What all parts of one run share.
+struct Run {
+    program: Arc<Program>,
+    models: Arc<[Model]>,
+    mailbox: Arc<Mailbox>,
+    /// The lowest `MaxSpend` of any call that the run can reach, or `--max-spend` if that is lower.
+    max_spend: Option<f64>,
+    /// A secret has been masked in some result, so `[masked]` in a value may stand for data.
+    has_masked: Arc<AtomicBool>,
+    /// Replies that miss their expected type, inside lists that nothing has validated yet.
+    mismatched_replies: Mutex<Vec<Arc<LatestCall>>>,
+}
+
+/// Why evaluation cannot go on.
+enum Abort {
+    Failed(Box<Failure>),
+    /// A failure that `catch` and `@cascade` must not see, such as `MaxSpend`.
+    Fatal(Box<Failure>),
+    Halted(String),
+}
+
+type Flow<T> = Result<T, Abort>;
+
+impl From<Failure> for Abort {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+impl Abort {
+    fn at(self, span: halo_syntax::Span) -> Self {
+        match self {
+            Self::Failed(failure) => failure.at(span).into(),
+            Self::Fatal(failure) => Self::Fatal(Box::new(failure.at(span))),
+            halted => halted,
+        }
+    }
+}
+
+/// For an answer of the wrong kind, which only a damaged journal can give.
+fn unexpected_answer() -> Abort {
+    Abort::Fatal(Box::new(Failure::new(ErrorKind::InputError, "a stored answer does not belong to its request")))
+}
+
+impl Machine {
+    pub fn new(program: Arc<Program>, plan: Plan) -> Self {
+        let caps = reachable_calls(&program, plan.pipeline).filter_map(|(call, _)| call.rules.max_spend);
+        let max_spend = caps.chain(plan.models.iter().filter_map(|model| model.max_spend)).reduce(f64::min);
+        Self::with_body(program, plan.models, max_spend, Arc::default(), |run| {
+            async move {
+                let name = &run.program[plan.pipeline].name;
+                run.emit(Event::TaskStarted { pipeline: name.clone() });
+                let args = boundary::named_args(&run.program, plan.pipeline, &plan.args, ErrorKind::InputError)?;
+                Ok(run.pipeline(plan.pipeline, args, &EffectPath::root(0), None).await?.current)
+            }
+            .boxed()
+        })
+    }
+
+    pub fn for_tool_call(program: Arc<Program>, models: Arc<[Model]>, call: BridgedCall) -> Self {
+        Self::with_body(program, models, call.budget, call.has_masked.clone(), |run| {
+            async move {
+                run.chosen_call(&run.program[call.call], &call.tool, call.args, &EffectPath::root(call.depth)).await
+            }
+            .boxed()
+        })
+    }
+
+    fn with_body(
+        program: Arc<Program>,
+        models: Arc<[Model]>,
+        max_spend: Option<f64>,
+        has_masked: Arc<AtomicBool>,
+        body: impl FnOnce(Run) -> BoxFuture<'static, Flow<Value>>,
+    ) -> Self {
+        let mailbox = Arc::new(Mailbox::default());
+        let body = body(Run {
+            program,
+            models,
+            mailbox: mailbox.clone(),
+            max_spend,
+            has_masked,
+            mismatched_replies: Mutex::default(),
+        });
+        Self { mailbox, body: Some(body), woken: Arc::default(), max_spend }
+    }
+
+    /// What is left under the run's cap, in US dollars, if it has one.
+    pub fn budget(&self) -> Option<f64> {
+        self.max_spend.map(|cap| cap - self.mailbox.spent())
+    }
+
+    pub fn start(&mut self) -> Vec<Command> {
+        self.advance()
+    }
+
+    /// An answer to an effect that is not waited for changes nothing.
+    pub fn answer(&mut self, key: &EffectKey, response: Response) -> Vec<Command> {
+        self.mailbox.deliver(key, response);
+        self.advance()
+    }
+
+    /// Ends the run from outside, cancelling every effect that it waits for.
+    pub fn stop(&mut self, ending: Ending) -> Vec<Command> {
+        self.body = None;
+        self.mailbox.push(Command::Finish(ending));
+        self.mailbox.take_commands()
+    }
+
+    fn advance(&mut self) -> Vec<Command> {
+        let waker = Waker::from(self.woken.clone());
+        while let Some(body) = &mut self.body {
+            self.woken.0.store(false, Ordering::Relaxed);
+            match body.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(Ok(output)) => {
+                    let evidence = self.mailbox.take_evidence();
+                    return self.stop(Ending::Completed(Completion { output, evidence }));
+                }
+                Poll::Ready(Err(Abort::Failed(failure) | Abort::Fatal(failure))) => {
+                    return self.stop(Ending::Failed(*failure));
+                }
+                Poll::Ready(Err(Abort::Halted(reason))) => return self.stop(Ending::Halted(reason)),
+                // A set of parallel branches wakes itself to be fair to others.
+                Poll::Pending if self.woken.0.load(Ordering::Relaxed) => {}
+                Poll::Pending => break,
+            }
+        }
+        self.mailbox.take_commands()
+    }
+}
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Run {
+    fn emit(&self, event: Event) {
+        self.mailbox.push(Command::Emit(event));
+    }
+
+    async fn perform(&self, place: &EffectPath, request: Request) -> Response {
+        self.mailbox.start(place.key(), request).await
+    }
+}

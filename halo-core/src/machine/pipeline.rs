@@ -1,0 +1,205 @@
+//! Runs a pipeline's stages in order, and goes back where a loop says so.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Either, select};
+use halo_check::ir::{Loop, LoopKind, Pipeline, PipelineId, Stage, StageKind};
+
+use super::boundary::{Args, bind_params};
+use super::frame::{EffectPath, Frame, LatestCall, PathSegment};
+use super::{Abort, Flow, Run};
+use crate::effect::Request;
+use crate::eval::{self, Scope};
+use crate::event::{Event, GuardDecision};
+use crate::failure::{ErrorKind, Failure, Issue};
+use crate::limits;
+use crate::value::Value;
+
+/// A run that only computes hands control to its host this often, so that it can be cancelled.
+const STAGES_BETWEEN_RESTS: u64 = 10_000;
+
+/// A loop whose body is running.
+struct OpenLoop<'a> {
+    guard: &'a Loop,
+    cycle: u64,
+    /// The agent call of the target stage, in this cycle.
+    target_call: Option<Arc<LatestCall>>,
+}
+
+impl Run {
+    /// Gives the pipeline's last frame, whose flowing value is the validated result.
+    pub(super) fn pipeline<'a>(
+        &'a self,
+        id: PipelineId,
+        args: Args,
+        caller: &'a EffectPath,
+        latest: Option<Arc<LatestCall>>,
+    ) -> BoxFuture<'a, Flow<Frame>> {
+        async move {
+            let pipeline = &self.program[id];
+            if caller.depth >= limits::CALL_DEPTH {
+                let limit = limits::CALL_DEPTH;
+                let message = format!("calls of `{}` go deeper than the limit of {limit} pipelines", pipeline.name);
+                // Catching this would let a recursion branch at every level.
+                return Err(Abort::Fatal(Box::new(eval::error(message))));
+            }
+            let slots = self.arguments(pipeline, &args, latest.as_deref())?;
+            let mut frame = Frame { pipeline: id, slots, current: Value::Null, cycle: 0, inside_until: false, latest };
+            frame.current = frame.scope(&self.program.types).value(&pipeline.start)?;
+            let place = caller.inside(&pipeline.name);
+            let body = self.stages(&pipeline.stages, &mut frame, &place).boxed();
+            match pipeline.timeout {
+                Some(timeout) => self.within(timeout, pipeline, &place, body).await?,
+                None => body.await?,
+            }
+            self.finish(pipeline, &mut frame)?;
+            Ok(frame)
+        }
+        .boxed()
+    }
+
+    fn arguments(&self, pipeline: &Pipeline, args: &Args, latest: Option<&LatestCall>) -> Result<Vec<Value>, Failure> {
+        bind_params(&self.program, pipeline, args).map_err(|failure| {
+            let given =
+                pipeline.params.iter().zip(&args.values).filter_map(|(param, value)| Some((param.ty, value.as_ref()?)));
+            let mut refused =
+                given.filter(|(ty, value)| crate::eval::validate::validate(&self.program.types, *ty, value).is_err());
+            match refused.next() {
+                Some((ty, value)) => self.blame_reply(failure, ty, value, latest),
+                None => failure,
+            }
+        })
+    }
+
+    async fn within(
+        &self,
+        timeout: Duration,
+        pipeline: &Pipeline,
+        place: &EffectPath,
+        body: BoxFuture<'_, Flow<()>>,
+    ) -> Flow<()> {
+        let deadline = self.mailbox.start(place.child("timeout").key(), Request::Deadline(timeout));
+        match select(body, deadline).await {
+            Either::Left((result, _)) => result,
+            Either::Right(_) => {
+                let message = format!("`{}` did not finish within {timeout:?}", pipeline.name);
+                Err(Failure::new(ErrorKind::TimeoutError, message).at(pipeline.span).into())
+            }
+        }
+    }
+
+    /// The return boundary.
+    fn finish(&self, pipeline: &Pipeline, frame: &mut Frame) -> Result<(), Failure> {
+        if let Some(ty) = pipeline.returns {
+            let what = format!("the result of `{}`", pipeline.name);
+            let admitted = self.admit(&what, ty, &frame.current, frame.latest.as_deref());
+            frame.current = admitted.map_err(|failure| failure.at(pipeline.return_span))?;
+        }
+        for expect in &pipeline.expects {
+            let scope = frame.scope(&self.program.types);
+            if !scope.truth(&expect.expr)? {
+                let found = scope.sides(&expect.expr).unwrap_or_else(|| frame.current.describe());
+                let message = format!("the result of `{}` breaks `@expect({:?})`", pipeline.name, expect.text);
+                let issue = Issue { path: "$".into(), expected: expect.text.clone(), found };
+                return Err(Failure::new(ErrorKind::SchemaValidationError, message)
+                    .with_issues(vec![issue])
+                    .at(expect.expr.span));
+            }
+        }
+        Ok(())
+    }
+
+    async fn stages(&self, stages: &[Stage], frame: &mut Frame, place: &EffectPath) -> Flow<()> {
+        // For each target, its loops from the outermost in.
+        let mut loops_from: BTreeMap<usize, Vec<&Loop>> = BTreeMap::new();
+        for stage in stages.iter().rev() {
+            if let StageKind::Loop(guard) = &stage.kind {
+                loops_from.entry(guard.target).or_default().push(guard);
+            }
+        }
+        let mut open: Vec<OpenLoop> = Vec::new();
+        let mut visits = vec![0_u64; stages.len()];
+        let mut position = 0;
+        while let Some(stage) = stages.get(position) {
+            visits[position] += 1;
+            let place = match visits[position] {
+                1 => place.child(position + 1),
+                visit => place.child(format_args!("{}#{visit}", position + 1)),
+            };
+            let place = place.after(PathSegment::Stage(position));
+            if visits[position] > 1 {
+                self.mailbox.drop_evidence(place.segments());
+            }
+            if self.mailbox.count_stage().is_multiple_of(STAGES_BETWEEN_RESTS) {
+                self.sleep(Duration::ZERO, &place.child("rest")).await?;
+            }
+            let already_open = open.iter().rev().take_while(|open| open.guard.target == position).count();
+            for guard in loops_from.get(&position).into_iter().flatten().skip(already_open) {
+                open.push(OpenLoop { guard, cycle: 1, target_call: None });
+                self.emit(Event::CycleStarted { cycle: 1 });
+            }
+            frame.cycle = open.last().map_or(frame.cycle, |innermost| innermost.cycle);
+            frame.inside_until = open.iter().any(|open| matches!(open.guard.kind, LoopKind::Until { .. }));
+
+            if let (StageKind::Loop(_), Some(innermost)) = (&stage.kind, open.last_mut()) {
+                if self.goes_back(innermost, frame).map_err(|stop| stop.at(stage.span))? {
+                    innermost.cycle += 1;
+                    self.emit(Event::CycleStarted { cycle: innermost.cycle });
+                    position = innermost.guard.target;
+                    continue;
+                }
+                open.pop();
+            }
+            let before = frame.latest.clone();
+            let item_type = self.item_type(&self.program[frame.pipeline], position);
+            self.stage(stage, item_type, frame, &place).await.map_err(|stop| stop.at(stage.span))?;
+            for open in open.iter_mut().rev().take_while(|open| open.guard.target == position) {
+                open.target_call = frame.call_since(before.as_ref());
+            }
+            position += 1;
+        }
+        Ok(())
+    }
+
+    fn goes_back(&self, open: &OpenLoop, frame: &Frame) -> Flow<bool> {
+        let mut scope: Scope = frame.scope(&self.program.types);
+        scope.signals = open.target_call.as_ref().map(|call| &call.signals).or(scope.signals);
+        let (cycle, condition) = (open.cycle, &open.guard.condition);
+        let holds = scope.truth(&condition.expr)?;
+        match &open.guard.kind {
+            LoopKind::While { .. } if !holds => return Ok(false),
+            LoopKind::While { max } => {
+                let max = scope.count(max, "max", 0)?;
+                if cycle > max {
+                    let message = format!(
+                        "`{}` still holds after the loop went back as often as `max: {max}` allows",
+                        condition.text
+                    );
+                    return Err(Failure::new(ErrorKind::LoopLimitError, message).into());
+                }
+            }
+            LoopKind::Until { reason, .. } if holds => {
+                let reason = reason.as_ref().map_or_else(|| Ok(condition.text.clone()), |reason| scope.text(reason))?;
+                self.emit(Event::WorkflowTerminated { cycle, reason });
+                return Ok(false);
+            }
+            LoopKind::Until { max_cycles, .. } => {
+                if cycle >= scope.count(max_cycles, "max_cycles", 1)? {
+                    let reason = "max_cycles_reached";
+                    self.emit(Event::LoopGuardDecision { cycle, decision: GuardDecision::MaxCyclesReached });
+                    self.emit(Event::WorkflowTerminated { cycle, reason: reason.into() });
+                    return Err(Abort::Halted(reason.into()));
+                }
+            }
+        }
+        self.emit(Event::LoopGuardDecision { cycle, decision: GuardDecision::Continue });
+        Ok(true)
+    }
+
+    pub(super) async fn sleep(&self, duration: Duration, place: &EffectPath) -> Flow<()> {
+        self.perform(place, Request::Sleep(duration)).await.map(drop).map_err(|fault| Abort::Failed(fault.failure))
+    }
+}

@@ -1,0 +1,230 @@
+//! Tool calls: those that a pipeline makes, and those that an agent chooses.
+
+use std::sync::atomic::Ordering;
+
+use halo_check::ir::{AgentCall, Equipment, Retry, Segment, ToolCall, ToolProvider};
+
+use super::boundary::named_args;
+use super::conversation::attempt;
+use super::frame::{EffectPath, Frame};
+use super::people::objection;
+use super::{Abort, Flow, Run, unexpected_answer};
+use crate::effect::{Answer, OfferedTool, Piece, Question, Request, ToolRequest, ToolSpec};
+use crate::event::Event;
+use crate::failure::{ErrorKind, Failure};
+use crate::value::Value;
+use crate::{schema, screen, tool};
+
+/// The longest tool name that every provider takes.
+const NAME_LIMIT: usize = 64;
+
+impl Run {
+    pub(super) async fn tool_call(&self, call: &ToolCall, frame: &Frame, place: &EffectPath) -> Flow<Value> {
+        let result = match self.tool_request(call, frame) {
+            Ok(request) => self.run_tool(request, call.retry, &call.step, place).await,
+            Err(failure) => Err(failure.into()),
+        };
+        let (step, tool, method) = (call.step.clone(), self.program[call.tool].name.clone(), call.method.clone());
+        self.emit(Event::ToolCalled { step, tool, method, is_error: result.is_err() });
+        result.map_err(|stop| match stop {
+            Abort::Failed(failure) => self.log_violation(call.log_violations, &call.step, failure.at(call.span)).into(),
+            other => other,
+        })
+    }
+
+    fn tool_request(&self, call: &ToolCall, frame: &Frame) -> Result<ToolRequest, Failure> {
+        let what = "the tool's arguments";
+        let scope = frame.scope(&self.program.types);
+        let args = call.args.iter().map(|(name, arg)| Ok((name.clone(), scope.value(arg)?)));
+        let args = Value::Object(args.collect::<Result<_, Failure>>()?);
+        let piece = |segment: &Segment| match segment {
+            Segment::Text(text) => Ok((false, text.to_string())),
+            Segment::Placeholder(expr) => Ok((true, scope.text(expr)?)),
+        };
+        let pieces =
+            call.template.as_ref().map(|segments| segments.iter().map(piece).collect::<Result<Vec<_>, Failure>>());
+        let template = pieces.transpose()?.map(|pieces| {
+            // What `Block` looks for may begin in one piece and end in the next.
+            screen::text(&call.screen, what, pieces.iter().map(|(_, text)| text.as_str()).collect())?;
+            let screened = pieces.into_iter().map(|(is_data, text)| {
+                screen::text(&call.screen, what, text).map(if is_data { Piece::Data } else { Piece::Literal })
+            });
+            screened.collect::<Result<_, _>>()
+        });
+        Ok(ToolRequest {
+            tool: call.tool,
+            method: call.method.clone(),
+            args: screen::value(&call.screen, what, args)?,
+            chosen_by_model: false,
+            template: template.transpose()?,
+            input: call.takes_input.then(|| screen::value(&call.screen, what, frame.current.clone())).transpose()?,
+            screen: call.screen.clone(),
+        })
+    }
+
+    async fn run_tool(
+        &self,
+        request: ToolRequest,
+        retry: Option<Retry>,
+        step: &str,
+        place: &EffectPath,
+    ) -> Flow<Value> {
+        self.refuse_masks(&request)?;
+        let repeatable = tool::is_repeatable(&self.program, &request);
+        let mut retries = 0;
+        loop {
+            match self.perform(&attempt(place, retries), Request::Tool(Box::new(request.clone()))).await {
+                Ok(Answer::Value(result)) => return Ok(result),
+                Ok(Answer::Masked(result)) => {
+                    self.has_masked.store(true, Ordering::Relaxed);
+                    return Ok(result);
+                }
+                Ok(_) => return Err(unexpected_answer()),
+                Err(fault) if repeatable => self.back_off(fault, retry, &mut retries, step, place).await?,
+                Err(fault) => return Err(Abort::Failed(fault.failure)),
+            }
+        }
+    }
+
+    /// The tool would save or send the mask as if it were the data.
+    fn refuse_masks(&self, request: &ToolRequest) -> Result<(), Failure> {
+        let tool = &self.program[request.tool];
+        if !self.has_masked.load(Ordering::Relaxed) || matches!(tool.provider, ToolProvider::Signals(_)) {
+            return Ok(());
+        }
+        let in_placeholder =
+            |piece: &Piece| matches!(piece, Piece::Data(text) if tool::holds_mask(&text.as_str().into()));
+        if !request.input.iter().chain([&request.args]).any(tool::holds_mask)
+            && !request.template.iter().flatten().any(in_placeholder)
+        {
+            return Ok(());
+        }
+        let message = format!("`{}` was not called: it would be given a mask in place of a secret", tool.name);
+        Err(Failure::new(ErrorKind::ToolError, message).with_help(
+            "keep the secret out of the data; if an `Env` value is only a setting, end its name in a word such as `_NAME`",
+        ))
+    }
+
+    /// The methods that the agent may choose from. What its rules forbid it never hears of.
+    pub(super) async fn offered_tools(&self, call: &AgentCall, place: &EffectPath) -> Flow<Vec<OfferedTool>> {
+        let mut offered = Vec::new();
+        for (index, offer) in call.offered.iter().enumerate() {
+            let specs = match offer.target {
+                Equipment::Pipeline(id) => {
+                    let pipeline = &self.program[id];
+                    let description =
+                        pipeline.doc.clone().unwrap_or_else(|| format!("Runs the pipeline {}.", offer.name));
+                    let parameters = schema::arguments_schema(&self.program.types, pipeline);
+                    vec![ToolSpec { name: offer.name.clone(), description, parameters }]
+                }
+                Equipment::Tool(tool) => match tool::known_methods(&self.program, tool) {
+                    Some(specs) => specs,
+                    None => match self.perform(&place.numbered("list", index + 1), Request::ListTools(tool)).await {
+                        Ok(Answer::Tools(specs)) => specs,
+                        Ok(_) => return Err(unexpected_answer()),
+                        Err(fault) => return Err(Abort::Failed(fault.failure)),
+                    },
+                },
+            };
+            let tools = specs.into_iter().map(|spec| OfferedTool { offer: index, owner: offer.name.clone(), spec });
+            offered.extend(tools.filter(|tool| call.rules.tools.permits(&self.names(call, tool), method(call, tool))));
+        }
+        Ok(offered)
+    }
+
+    /// Carries out a call that an agent chose from [`Run::offered_tools`]. All that it gives
+    /// back, an error too, has been screened for the agent to read.
+    pub(super) async fn chosen_call(
+        &self,
+        call: &AgentCall,
+        tool: &OfferedTool,
+        args: Value,
+        place: &EffectPath,
+    ) -> Flow<Value> {
+        let rules = &call.rules.screen;
+        let result = match self.unscreened_call(call, tool, args, place).await {
+            Ok(result) => screen::value(rules, "the tool's result", result),
+            Err(Abort::Failed(failure)) => {
+                let issues: String = failure.issues.iter().map(|issue| format!("\n{issue}")).collect();
+                let message = screen::text(rules, "the tool's error", failure.message + &issues);
+                Err(message.map_or_else(|blocked| blocked, |message| Failure::new(failure.kind, message)))
+            }
+            Err(stop) => return Err(stop),
+        };
+        result.map_err(|failure| self.logged(call, failure).into())
+    }
+
+    async fn unscreened_call(
+        &self,
+        call: &AgentCall,
+        tool: &OfferedTool,
+        args: Value,
+        place: &EffectPath,
+    ) -> Flow<Value> {
+        let args = screen::value(&call.rules.screen, "the tool's arguments", args)?;
+        match call.offered[tool.offer].target {
+            Equipment::Pipeline(id) => {
+                let by_position = named_args(&self.program, id, &args, ErrorKind::InputError)?;
+                super::boundary::bind_params(&self.program, &self.program[id], &by_position)?;
+                self.approve(call, tool, &args, place).await?;
+                Ok(self.pipeline(id, by_position, place, None).await?.current)
+            }
+            Equipment::Tool(id) => {
+                tool::check_arguments(&tool.spec, &args)?;
+                self.approve(call, tool, &args, place).await?;
+                let (method, screen) = (tool.spec.name.clone(), call.rules.screen.clone());
+                let request =
+                    ToolRequest { tool: id, method, args, chosen_by_model: true, template: None, input: None, screen };
+                self.run_tool(request, call.directives.retry, &call.step, place).await
+            }
+        }
+    }
+
+    fn names<'a>(&'a self, call: &AgentCall, tool: &'a OfferedTool) -> [&'a str; 2] {
+        let declared = match call.offered[tool.offer].target {
+            Equipment::Tool(id) => &self.program[id].name,
+            Equipment::Pipeline(id) => &self.program[id].name,
+        };
+        [&tool.owner, declared]
+    }
+
+    async fn approve(&self, call: &AgentCall, tool: &OfferedTool, args: &Value, place: &EffectPath) -> Flow<()> {
+        let method = method(call, tool);
+        if !call.rules.tools.needs_approval(&self.names(call, tool), method) {
+            return Ok(());
+        }
+        let name = method.map_or_else(|| tool.owner.clone(), |method| format!("{}.{method}", tool.owner));
+        let question =
+            Question::Approval { agent: self.program[call.agent].name.clone(), tool: name.clone(), args: args.clone() };
+        match objection(&self.verdict(question, &place.child("approval")).await?) {
+            Some(objection) => Err(Failure::new(
+                ErrorKind::PolicyViolation,
+                format!("a person refused the call of `{name}`{objection}"),
+            )
+            .into()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn method<'a>(call: &AgentCall, tool: &'a OfferedTool) -> Option<&'a str> {
+    matches!(call.offered[tool.offer].target, Equipment::Tool(_)).then_some(&tool.spec.name)
+}
+
+/// The tools as a provider is shown them, in the same order: under the bare method name, or as
+/// `Owner_method` where two tools share one.
+pub(super) fn wire_specs(tools: &[OfferedTool]) -> Vec<ToolSpec> {
+    let mut specs: Vec<ToolSpec> = Vec::new();
+    for (index, tool) in tools.iter().enumerate() {
+        let shared = tools.iter().filter(|other| other.spec.name == tool.spec.name).count() > 1;
+        let name = if shared { format!("{}_{}", tool.owner, tool.spec.name) } else { tool.spec.name.clone() };
+        let allowed =
+            |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
+        let mut name: String = name.chars().map(allowed).take(NAME_LIMIT).collect();
+        if specs.iter().any(|earlier| earlier.name == name) {
+            name = format!("{name:.width$}_{index}", width = NAME_LIMIT - 8);
+        }
+        specs.push(ToolSpec { name, ..tool.spec.clone() });
+    }
+    specs
+}

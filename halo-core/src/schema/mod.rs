@@ -1,0 +1,238 @@
+//! Turns Halo types into JSON Schema. Field order is kept, because models answer in that order.
+
+mod unbounded;
+
+use std::collections::{HashMap, HashSet};
+
+use halo_check::ir::{Constraint, Extra, Field, Format, Pipeline, Quoting, Schema, SchemaId, Type, TypeId, Types};
+use serde_json::{Map, Value, json};
+
+use crate::evidence::may_be_declined;
+use crate::value::Number;
+pub use unbounded::{each_node, unbounded};
+
+/// JSON Schema 2020-12. The root is written out, not a `$ref`; named schemas inside it are in `$defs`.
+pub fn json_schema(types: &Types, ty: TypeId) -> Value {
+    SchemaWriter::new(types).whole(ty)
+}
+
+/// What a model is asked for: a required quoted field may be `null`, which says that the input does not give it.
+pub(crate) fn reply_schema(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> Value {
+    let schema = SchemaWriter { is_for_reply: true, quoting, ..SchemaWriter::new(types) }.whole(ty);
+    let is_number = matches!(ty, TypeId::NUMBER | TypeId::INTEGER);
+    if is_number && quoting == Some(Quoting::Quoted) { or_null(schema) } else { schema }
+}
+
+/// The object of a pipeline's arguments.
+pub fn arguments_schema(types: &Types, pipeline: &Pipeline) -> Value {
+    let mut writer = SchemaWriter::new(types);
+    let root = writer.arguments(pipeline);
+    writer.finish(root)
+}
+
+/// Writes any number of schemas that share one set of definitions.
+pub struct SchemaWriter<'a> {
+    types: &'a Types,
+    /// What stands before a name in a `$ref`.
+    prefix: String,
+    /// In the order of first use.
+    referenced: Vec<(SchemaId, Option<Quoting>)>,
+    names: HashMap<(SchemaId, Option<Quoting>), String>,
+    taken: HashSet<String>,
+    is_for_reply: bool,
+    /// What holds for the part of a reply that is being written.
+    quoting: Option<Quoting>,
+}
+
+impl<'a> SchemaWriter<'a> {
+    pub fn new(types: &'a Types) -> Self {
+        let (referenced, names, taken) = Default::default();
+        Self { types, prefix: "#/$defs/".into(), referenced, names, taken, is_for_reply: false, quoting: None }
+    }
+
+    pub fn with_prefix(self, prefix: String) -> Self {
+        Self { prefix, ..self }
+    }
+
+    pub fn arguments(&mut self, pipeline: &Pipeline) -> Value {
+        let (mut properties, mut required) = (Map::new(), Vec::new());
+        for param in &pipeline.params {
+            properties.insert(param.name.to_string(), described(self.of(param.ty), param.doc.clone()));
+            if param.default.is_none() && !self.types.is_optional(param.ty) {
+                required.push(param.name.as_str());
+            }
+        }
+        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    }
+
+    /// Every named schema that has been referred to.
+    pub fn definitions(mut self) -> Map<String, Value> {
+        let mut definitions = Map::new();
+        while let Some(&(id, quoting)) = self.referenced.get(definitions.len()) {
+            self.quoting = quoting;
+            let definition = self.object(&self.types[id]);
+            definitions.insert(self.name(id), definition);
+        }
+        definitions
+    }
+
+    fn whole(mut self, ty: TypeId) -> Value {
+        let types = self.types;
+        let root = match types[ty] {
+            Type::Schema(id) => self.object(&types[id]),
+            _ => self.of(ty),
+        };
+        self.finish(root)
+    }
+
+    fn finish(self, mut root: Value) -> Value {
+        let definitions = self.definitions();
+        if !definitions.is_empty() {
+            root["$defs"] = definitions.into();
+        }
+        root
+    }
+
+    /// Two files may each declare an `Item`: the second becomes `Item2`. So does one that is quoted in only some places.
+    fn name(&mut self, id: SchemaId) -> String {
+        let name = self.names.entry((id, self.quoting)).or_insert_with(|| {
+            let declared = &self.types[id].name;
+            let mut name = declared.clone();
+            let mut number = 1;
+            while !self.taken.insert(name.clone()) {
+                number += 1;
+                name = format!("{declared}{number}");
+            }
+            self.referenced.push((id, self.quoting));
+            name
+        });
+        name.clone()
+    }
+
+    pub fn of(&mut self, ty: TypeId) -> Value {
+        let types = self.types;
+        match &types[ty] {
+            Type::Any | Type::Error => json!({}),
+            Type::Null => json!({"type": "null"}),
+            Type::Boolean => json!({"type": "boolean"}),
+            Type::Number => json!({"type": "number"}),
+            Type::Integer => json!({"type": "integer"}),
+            Type::String => json!({"type": "string"}),
+            Type::Enum(members) => json!({"type": "string", "enum": members}),
+            Type::Array(TypeId::ANY) => json!({"type": "array"}),
+            Type::Array(item) => json!({"type": "array", "items": self.of(*item)}),
+            Type::Map(TypeId::ANY) => json!({"type": "object"}),
+            Type::Map(member) => json!({"type": "object", "additionalProperties": self.of(*member)}),
+            Type::Optional(TypeId::ANY) => json!({}),
+            Type::Union(_) | Type::Optional(_) => {
+                json!({"anyOf": branches(types, ty).into_iter().map(|branch| self.of(branch)).collect::<Vec<_>>()})
+            }
+            Type::Schema(id) if types[*id].name.is_empty() => self.object(&types[*id]),
+            Type::Schema(id) => {
+                let name = self.name(*id);
+                json!({"$ref": format!("{}{name}", self.prefix)})
+            }
+        }
+    }
+
+    fn object(&mut self, schema: &Schema) -> Value {
+        let properties: Map<_, _> =
+            schema.fields.iter().map(|field| (field.name.to_string(), self.field(field))).collect();
+        let required = schema.fields.iter().filter(|field| !self.types.is_optional(field.ty)).map(|field| &field.name);
+        let mut object = json!({"type": "object", "properties": properties, "required": required.collect::<Vec<_>>()});
+        if schema.extra == Extra::Refuse {
+            object["additionalProperties"] = false.into();
+        }
+        // JSON Schema has no keyword for a rule across fields, but a model can read it.
+        let rules = schema.expects.iter().map(|condition| format!("Must hold: {}", condition.text));
+        described(object, schema.doc.clone().into_iter().chain(rules).reduce(|above, line| above + "\n" + &line))
+    }
+
+    fn field(&mut self, field: &Field) -> Value {
+        let (outer, quoting) = (self.quoting, self.quoting.max(field.quoting).filter(|_| self.is_for_reply));
+        self.quoting = quoting;
+        let mut schema = self.of(field.ty);
+        self.quoting = outer;
+        if may_be_declined(self.types, field, quoting) {
+            schema = or_null(schema);
+        }
+        for constraint in &field.constraints {
+            // Providers look for a constraint beside the `type` that it is about.
+            match schema.get_mut("anyOf").and_then(Value::as_array_mut) {
+                Some(branches) => branches.iter_mut().for_each(|branch| constrain(branch, constraint)),
+                None => constrain(&mut schema, constraint),
+            }
+        }
+        described(schema, field.doc.clone())
+    }
+}
+
+fn branches(types: &Types, ty: TypeId) -> Vec<TypeId> {
+    match &types[ty] {
+        Type::Union(branches) => branches.clone(),
+        Type::Optional(present) => [branches(types, *present), vec![TypeId::NULL]].concat(),
+        _ => vec![ty],
+    }
+}
+
+fn or_null(mut schema: Value) -> Value {
+    let null = json!({"type": "null"});
+    match schema.get_mut("anyOf").and_then(Value::as_array_mut) {
+        Some(branches) => branches.push(null),
+        None => schema = json!({"anyOf": [schema, null]}),
+    }
+    schema
+}
+
+fn described(mut schema: Value, doc: Option<String>) -> Value {
+    if let Some(doc) = doc {
+        schema["description"] = doc.into();
+    }
+    schema
+}
+
+fn constrain(schema: &mut Value, constraint: &Constraint) {
+    const NUMBERS: &[&str] = &["number", "integer"];
+    let mut set = |kinds: &[&str], keyword: &str, value: Value| {
+        let applies = match schema["type"].as_str() {
+            Some(kind) => kinds.contains(&kind),
+            None => schema.get("$ref").is_none(),
+        };
+        match schema.get(keyword) {
+            _ if !applies => {}
+            None => schema[keyword] = value,
+            // A second `@pattern` must not replace the first.
+            Some(_) => match schema["allOf"].as_array_mut() {
+                Some(others) => others.push(json!({keyword: value})),
+                None => schema["allOf"] = json!([{keyword: value}]),
+            },
+        }
+    };
+    match constraint {
+        Constraint::Min(least) => set(NUMBERS, "minimum", number(least)),
+        Constraint::Max(most) => set(NUMBERS, "maximum", number(most)),
+        Constraint::MinLength(least) => {
+            set(&["string"], "minLength", json!(least));
+            set(&["array"], "minItems", json!(least));
+        }
+        Constraint::MaxLength(most) => {
+            set(&["string"], "maxLength", json!(most));
+            set(&["array"], "maxItems", json!(most));
+        }
+        Constraint::Pattern(pattern) => set(&["string"], "pattern", pattern.as_str().into()),
+        Constraint::Format(format) => {
+            let name = match format {
+                Format::Email => "email",
+                Format::Date => "date",
+                Format::DateTime => "date-time",
+                Format::Url => "uri",
+                Format::Uuid => "uuid",
+            };
+            set(&["string"], "format", name.into());
+        }
+    }
+}
+
+fn number(number: &Number) -> Value {
+    number.as_str().parse().unwrap_or_else(|_| number.to_f64().into())
+}

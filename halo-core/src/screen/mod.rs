@@ -1,0 +1,151 @@
+//! `Block` and `Redact`, applied to all that passes between a program, its models and its tools.
+
+mod patterns;
+mod scan;
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use halo_check::ir::Screen;
+use smol_str::SmolStr;
+
+use crate::effect::{Answer, EffectError, Response, Turn};
+use crate::value::{Object, Value};
+use crate::{ErrorKind, Failure};
+
+/// The redacted text, or a `PolicyViolation` that names the category and never the match.
+/// `what` is such as "the prompt".
+pub fn text(screen: &Screen, what: &str, text: String) -> Result<String, Failure> {
+    Ok(Pass { screen, what }.text(&text)?.unwrap_or(text))
+}
+
+/// Applies `Redact` alone, to a text that `Block` has seen elsewhere.
+pub fn redacted(screen: &Screen, text: String) -> String {
+    scan::redact(&screen.redact, &text).unwrap_or(text)
+}
+
+/// Each stretch of the text that `Redact` hides, from left to right, and the mark that takes its place.
+pub(crate) fn redactions(screen: &Screen, text: &str) -> Vec<(Range<usize>, String)> {
+    scan::marks(&screen.redact, text)
+}
+
+/// Screens every string, key and number. A number that is redacted becomes a string.
+pub fn value(screen: &Screen, what: &str, value: Value) -> Result<Value, Failure> {
+    if screen.is_empty() { Ok(value) } else { Pass { screen, what }.value(&value) }
+}
+
+/// Screens all of a reply, a tool's result or an error's message. A blocked reply keeps its usage.
+pub fn response(screen: &Screen, response: Response) -> Response {
+    if screen.is_empty() {
+        return response;
+    }
+    match response {
+        Ok(Answer::Model(mut reply)) => match turn(screen, &mut reply.turn) {
+            Ok(()) => Ok(Answer::Model(reply)),
+            Err(failure) => Err(EffectError { usage: reply.usage, ..failure.into() }),
+        },
+        Ok(Answer::Driver(mut report)) => match (Pass { screen, what: "the reply" }).in_place(&mut report.text) {
+            Ok(_) => Ok(Answer::Driver(report)),
+            Err(failure) => Err(EffectError { usage: report.usage, ..failure.into() }),
+        },
+        Ok(Answer::Value(result)) => Ok(Answer::Value(value(screen, "the tool's result", result)?)),
+        Ok(Answer::Masked(result)) => Ok(Answer::Masked(value(screen, "the tool's result", result)?)),
+        Ok(other) => Ok(other),
+        Err(mut fault) => {
+            mask(screen, &mut fault.failure);
+            Err(fault)
+        }
+    }
+}
+
+fn turn(screen: &Screen, turn: &mut Turn) -> Result<(), Failure> {
+    let mut redacted = Pass { screen, what: "the reply" }.in_place(&mut turn.text)?;
+    for call in &mut turn.calls {
+        redacted |= Pass { screen, what: "a tool call in the reply" }.in_place(&mut call.arguments)?;
+    }
+    // The provider's own copy also holds reasoning, and is signed, so it cannot be edited. Without
+    // it the turn is sent back from its text and calls.
+    if let Some(echo) = &turn.echo
+        && (Pass { screen, what: "the reply" }.text(echo)?.is_some() || redacted)
+    {
+        turn.echo = None;
+    }
+    Ok(())
+}
+
+/// An error stays the error that it is, so here what is blocked is redacted too.
+fn mask(screen: &Screen, failure: &mut Failure) {
+    let mut categories = [screen.block.as_slice(), &screen.redact].concat();
+    categories.sort();
+    categories.dedup();
+    let issues = failure.issues.iter_mut().flat_map(|issue| [&mut issue.path, &mut issue.found]);
+    for text in issues.chain([&mut failure.message]).chain(&mut failure.help) {
+        if let Some(masked) = scan::redact(&categories, text) {
+            *text = masked;
+        }
+    }
+}
+
+struct Pass<'a> {
+    screen: &'a Screen,
+    what: &'a str,
+}
+
+impl Pass<'_> {
+    /// `None` when there is nothing to redact.
+    fn text(&self, text: &str) -> Result<Option<String>, Failure> {
+        if let Some(category) = scan::first_found(&self.screen.block, text) {
+            let (name, noun) = patterns::names(category);
+            let message = format!("{} holds {noun}, which `Block({name})` refuses", self.what);
+            return Err(Failure::new(ErrorKind::PolicyViolation, message));
+        }
+        Ok(scan::redact(&self.screen.redact, text))
+    }
+
+    fn in_place(&self, text: &mut String) -> Result<bool, Failure> {
+        Ok(self.text(text)?.map(|redacted| *text = redacted).is_some())
+    }
+
+    fn value(&self, value: &Value) -> Result<Value, Failure> {
+        let redacted = match value {
+            Value::Null | Value::Bool(_) => None,
+            Value::String(text) => self.text(text)?.map(Value::from),
+            Value::Number(number) => self.text(number.as_str())?.map(Value::from),
+            Value::Array(items) => Some(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
+            Value::Object(object) => Some(Value::Object(self.object(object)?)),
+        };
+        Ok(redacted.unwrap_or_else(|| value.clone()))
+    }
+
+    /// A key says what its value is: digits under `ssn` are private, and under `order` they are not.
+    fn member(&self, key: &str, member: &Value) -> Result<Value, Failure> {
+        if !matches!(member, Value::String(_) | Value::Number(_)) {
+            return self.value(member);
+        }
+        let label = format!("{key}: ");
+        match self.text(&(label.clone() + &member.to_text()))? {
+            Some(redacted) => redacted.strip_prefix(&label).map_or_else(|| self.value(member), |text| Ok(text.into())),
+            None => Ok(member.clone()),
+        }
+    }
+
+    /// Redacted keys are numbered where they would be the same, so that no field is lost.
+    fn object(&self, object: &Object) -> Result<Object, Failure> {
+        let mut taken: Option<HashSet<SmolStr>> = None;
+        let mut number = 1;
+        let screened = object.entries().iter().map(|(key, member)| {
+            let mut key = key.clone();
+            if let Some(redacted) = self.text(&key)? {
+                let taken = taken.get_or_insert_with(|| object.entries().iter().map(|(key, _)| key.clone()).collect());
+                key = redacted.as_str().into();
+                while !taken.insert(key.clone()) {
+                    number += 1;
+                    key = format!("{redacted} {number}").into();
+                }
+            }
+            let member = self.member(&key, member)?;
+            Ok((key, member))
+        });
+        screened.collect()
+    }
+}

@@ -1,0 +1,141 @@
+//! Runs a `test` block and judges its expectations.
+
+use std::sync::Arc;
+
+use halo_check::ir::{BinaryOp, Condition, Expectation, ExprKind, MockTarget, ModelKind, Program, Test};
+use halo_syntax::Span;
+
+use crate::effect::{Model, ModelRequest};
+use crate::eval::Scope;
+use crate::event::Event;
+use crate::failure::Failure;
+use crate::host::{Fallback, MockHost, drive};
+use crate::machine::Machine;
+use crate::plan::{Completion, Ending, Plan};
+use crate::value::Value;
+
+#[derive(Default)]
+pub struct TestOutcome {
+    /// Empty if the test passed.
+    pub failures: Vec<TestFailure>,
+    /// The run's events. The last says how it ended.
+    pub events: Vec<Event>,
+    /// What was sent to each model, mocked or not.
+    pub model_requests: Vec<ModelRequest>,
+}
+
+impl TestOutcome {
+    /// Of a test that could not be run.
+    pub fn broken(failure: Failure) -> Self {
+        Self { failures: vec![TestFailure::Broken(failure)], ..Self::default() }
+    }
+}
+
+pub enum TestFailure {
+    /// The run called something that has no mock.
+    Unmocked(String),
+    /// The run did not end in the way that the test expects.
+    Ended { expected: String, ending: Ending, span: Span },
+    /// `sides` holds the two values of a failed `==`.
+    False { condition: String, sides: Option<(Value, Value)>, output: Value, span: Span },
+    /// The test's own expressions could not be evaluated.
+    Broken(Failure),
+}
+
+/// Runs the test on its mocks alone. A call that has none fails the test.
+pub async fn run_test(program: &Arc<Program>, test: &Test) -> TestOutcome {
+    let offline = |id: &String| Model {
+        id: id.clone(),
+        provider: "mock".into(),
+        name: id.clone(),
+        kind: ModelKind::Api,
+        priced: true,
+        max_spend: None,
+    };
+    run(program, test, program.models.iter().map(offline).collect(), None).await
+}
+
+/// Runs the test on these models, and gives `fallback` each call that has no mock.
+pub async fn run_test_live(
+    program: &Arc<Program>,
+    test: &Test,
+    models: Arc<[Model]>,
+    fallback: Fallback<'_>,
+) -> TestOutcome {
+    run(program, test, models, Some(fallback)).await
+}
+
+async fn run(program: &Arc<Program>, test: &Test, models: Arc<[Model]>, live: Option<Fallback<'_>>) -> TestOutcome {
+    let args = match arguments(program, test) {
+        Ok(args) => args,
+        Err(failure) => return TestOutcome::broken(failure),
+    };
+    let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, &models) };
+    let mut host = MockHost::new(program, test, live);
+    let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
+    let failures = host.unmocked.map_or_else(|| judge(program, test, ending), |name| vec![TestFailure::Unmocked(name)]);
+    TestOutcome { failures, events: host.events, model_requests: host.model_requests }
+}
+
+fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
+    let scope = Scope::of(&program.types, &Value::Null);
+    let given =
+        program[test.pipeline].params.iter().zip(&test.args).filter_map(|(param, arg)| Some((param, arg.as_ref()?)));
+    Ok(Value::Object(
+        given.map(|(param, arg)| Ok((param.name.clone(), scope.value(arg)?))).collect::<Result<_, Failure>>()?,
+    ))
+}
+
+/// A mocked CLI agent takes turns as an API model does, so that its calls pass the real policies.
+pub fn mocked_models(program: &Program, test: &Test, models: &[Model]) -> Arc<[Model]> {
+    let mut models = models.to_vec();
+    for mock in &test.mocks {
+        if let MockTarget::Agent(agent) = mock.target
+            && let model = &mut models[program[agent].model.index()]
+            && model.kind == ModelKind::Cli
+        {
+            model.kind = ModelKind::Api;
+        }
+    }
+    models.into()
+}
+
+fn judge(program: &Program, test: &Test, ending: Ending) -> Vec<TestFailure> {
+    let ended = |expected: String, span| TestFailure::Ended { expected, ending: ending.clone(), span };
+    if test.expectations.is_empty() && !matches!(ending, Ending::Completed(_)) {
+        return vec![ended("to complete".into(), test.span)];
+    }
+    let mut failures = Vec::new();
+    for (expectation, span) in &test.expectations {
+        match (expectation, &ending) {
+            (Expectation::Halted, Ending::Halted(_)) => {}
+            (Expectation::Error(kind), Ending::Failed(failure)) if failure.kind == *kind => {}
+            (Expectation::Holds(condition), Ending::Completed(Completion { output, .. })) => {
+                failures.extend(
+                    check(program, condition, output, *span)
+                        .unwrap_or_else(|failure| Some(TestFailure::Broken(failure))),
+                );
+            }
+            (Expectation::Halted, _) => return vec![ended("to halt".into(), *span)],
+            (Expectation::Error(kind), _) => return vec![ended(format!("to fail with {kind}"), *span)],
+            (Expectation::Holds(_), _) => return vec![ended("to complete".into(), *span)],
+        }
+    }
+    failures
+}
+
+fn check(program: &Program, condition: &Condition, output: &Value, span: Span) -> Result<Option<TestFailure>, Failure> {
+    let scope = Scope::of(&program.types, output);
+    if scope.truth(&condition.expr)? {
+        return Ok(None);
+    }
+    let mut culprit = &condition.expr;
+    while let ExprKind::Binary(BinaryOp::And, left, right) = &culprit.kind {
+        culprit = if scope.truth(left)? { right } else { left };
+    }
+    let sides = match &culprit.kind {
+        ExprKind::Binary(BinaryOp::Equal, left, right) => Some((scope.value(left)?, scope.value(right)?)),
+        _ => None,
+    };
+    Ok(Some(TestFailure::False { condition: condition.text.clone(), sides, output: output.clone(), span }))
+}

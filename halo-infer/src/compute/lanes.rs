@@ -1,0 +1,257 @@
+//! Sixteen floats at a time, with the widest instructions that the processor turns out to have.
+//!
+//! Code that is inlined into a [`Kernel`] is compiled once for each instruction set and chosen at
+//! run time, so a plain `cargo install` needs no `target-cpu` flag.
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+pub(super) const LANES: usize = 16;
+
+/// Proof that this processor has an instruction set. Its field is private to this file, and only
+/// [`InstructionSet::available`] fills it, so safe code cannot select instructions that would fault.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct InstructionSet(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Level {
+    /// Whatever the compiler may assume, which on 64-bit Arm includes NEON.
+    Baseline,
+    /// With FMA and F16C.
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    /// With VNNI, the 8-bit dot product.
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl InstructionSet {
+    /// From the slowest to the fastest.
+    pub(super) fn available() -> Vec<Self> {
+        #[allow(unused_mut)]
+        let mut sets = vec![Self(Level::Baseline)];
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            if has!("avx2") && has!("fma") && has!("f16c") {
+                sets.push(Self(Level::Avx2));
+                if has!("avx512f") && has!("avx512bw") && has!("avx512vl") && has!("avx512vnni") {
+                    sets.push(Self(Level::Avx512));
+                }
+            }
+        }
+        sets
+    }
+
+    pub(super) fn best() -> Self {
+        Self::available().pop().unwrap_or(Self(Level::Baseline))
+    }
+
+    pub(super) fn level(self) -> Level {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn run(self, kernel: impl Kernel) {
+        match self.0 {
+            Level::Baseline => kernel.run::<[f32; LANES]>(),
+            // SAFETY: `available` found these instructions.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { x86::with_avx2(kernel) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { x86::with_avx512(kernel) },
+        }
+    }
+}
+
+/// `run`, and all that it calls, must be `#[inline(always)]` to get the wider instructions.
+pub(super) trait Kernel {
+    fn run<L: Lanes>(self);
+}
+
+/// A closure is a kernel whose loops are left to the compiler to vectorize.
+impl<F: FnMut()> Kernel for F {
+    #[inline(always)]
+    fn run<L: Lanes>(mut self) {
+        self();
+    }
+}
+
+pub(super) trait Lanes: Copy {
+    /// How many of these the processor's registers hold at once.
+    const REGISTERS: usize;
+
+    fn zero() -> Self;
+    fn load(values: &[f32; LANES]) -> Self;
+    fn widen(values: &[f16; LANES]) -> Self;
+    /// `self + left * right`, lane by lane.
+    fn add_product(self, left: Self, right: Self) -> Self;
+    /// `self + values * factor`
+    fn add_scaled(self, values: Self, factor: f32) -> Self;
+    fn to_array(self) -> [f32; LANES];
+}
+
+impl Lanes for [f32; LANES] {
+    const REGISTERS: usize = 4;
+
+    #[inline(always)]
+    fn zero() -> Self {
+        [0.0; LANES]
+    }
+
+    #[inline(always)]
+    fn widen(values: &[f16; LANES]) -> Self {
+        let mut wide = [0.0; LANES];
+        values.convert_to_f32_slice(&mut wide);
+        wide
+    }
+
+    #[inline(always)]
+    fn load(values: &[f32; LANES]) -> Self {
+        *values
+    }
+
+    #[inline(always)]
+    fn add_product(self, left: Self, right: Self) -> Self {
+        std::array::from_fn(|lane| self[lane] + left[lane] * right[lane])
+    }
+
+    #[inline(always)]
+    fn add_scaled(self, values: Self, factor: f32) -> Self {
+        std::array::from_fn(|lane| self[lane] + values[lane] * factor)
+    }
+
+    #[inline(always)]
+    fn to_array(self) -> [f32; LANES] {
+        self
+    }
+}
+
+/// Adding this to a small float leaves the nearest integer in the low bits, in any instruction set.
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+
+/// `e^x` to within a few units in the last place. Unlike the library's, it vectorizes.
+#[inline(always)]
+pub(super) fn exp(x: f32) -> f32 {
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = -2.121_944_4e-4;
+    let x = x.clamp(-80.0, 80.0);
+    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let twos = rounded - ROUNDER;
+    let r = x - twos * LN_2_HIGH - twos * LN_2_LOW;
+    let tail = 1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0)));
+    let series = 1.0 + r * (1.0 + r * (0.5 + r * tail));
+    f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
+}
+
+/// The types here are private, so their methods are reached only through the two functions that
+/// enable their instructions. That is what makes each `unsafe` block sound.
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::{Kernel, LANES, Lanes, f16};
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    #[target_feature(enable = "avx2,fma,f16c")]
+    pub(super) fn with_avx2(kernel: impl Kernel) {
+        kernel.run::<Avx2>();
+    }
+
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
+    pub(super) fn with_avx512(kernel: impl Kernel) {
+        kernel.run::<Avx512>();
+    }
+
+    #[derive(Clone, Copy)]
+    struct Avx2([__m256; 2]);
+
+    impl Lanes for Avx2 {
+        const REGISTERS: usize = 8;
+
+        #[inline(always)]
+        fn zero() -> Self {
+            unsafe { Self([_mm256_setzero_ps(); 2]) }
+        }
+
+        #[inline(always)]
+        fn widen(values: &[f16; LANES]) -> Self {
+            unsafe {
+                let [low, high] = transmute::<[f16; LANES], [__m128i; 2]>(*values);
+                Self([_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)])
+            }
+        }
+
+        #[inline(always)]
+        fn load(values: &[f32; LANES]) -> Self {
+            unsafe { Self(transmute::<[f32; LANES], [__m256; 2]>(*values)) }
+        }
+
+        #[inline(always)]
+        fn add_product(self, Self(left): Self, Self(right): Self) -> Self {
+            unsafe {
+                Self([_mm256_fmadd_ps(left[0], right[0], self.0[0]), _mm256_fmadd_ps(left[1], right[1], self.0[1])])
+            }
+        }
+
+        #[inline(always)]
+        fn add_scaled(self, Self(values): Self, factor: f32) -> Self {
+            unsafe {
+                let factor = _mm256_set1_ps(factor);
+                Self([_mm256_fmadd_ps(values[0], factor, self.0[0]), _mm256_fmadd_ps(values[1], factor, self.0[1])])
+            }
+        }
+
+        #[inline(always)]
+        fn to_array(self) -> [f32; LANES] {
+            unsafe { transmute(self.0) }
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    struct Avx512(__m512);
+
+    impl Lanes for Avx512 {
+        const REGISTERS: usize = 32;
+
+        #[inline(always)]
+        fn zero() -> Self {
+            unsafe { Self(_mm512_setzero_ps()) }
+        }
+
+        #[inline(always)]
+        fn widen(values: &[f16; LANES]) -> Self {
+            unsafe { Self(_mm512_cvtph_ps(transmute::<[f16; LANES], __m256i>(*values))) }
+        }
+
+        #[inline(always)]
+        fn load(values: &[f32; LANES]) -> Self {
+            unsafe { Self(transmute::<[f32; LANES], __m512>(*values)) }
+        }
+
+        #[inline(always)]
+        fn add_product(self, left: Self, right: Self) -> Self {
+            unsafe { Self(_mm512_fmadd_ps(left.0, right.0, self.0)) }
+        }
+
+        #[inline(always)]
+        fn add_scaled(self, values: Self, factor: f32) -> Self {
+            unsafe { Self(_mm512_fmadd_ps(values.0, _mm512_set1_ps(factor), self.0)) }
+        }
+
+        #[inline(always)]
+        fn to_array(self) -> [f32; LANES] {
+            unsafe { transmute(self.0) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_matches_the_library() {
+        for x in (-8000..8000).map(|step| step as f32 / 100.0) {
+            assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-6, "at {x}");
+        }
+    }
+}

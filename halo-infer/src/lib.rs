@@ -1,0 +1,37 @@
+//! Runs Llama-family models on the CPU, in process. It knows nothing of the Halo language.
+//!
+//! A [`Checkpoint`] converts Hugging Face weights to a GGUF file, and a [`Model`] loads one. The model has a
+//! thread of its own, which puts all waiting sequences through the transformer together. It can be asked for
+//! the next token's log-probabilities ([`Model::read`]), or to write under a grammar ([`Model::write`]).
+//!
+//! It serves `halo-runtime`, and may change in any release.
+
+pub mod checkpoint;
+mod compute;
+mod context;
+mod error;
+mod generation;
+mod gguf;
+mod grammar;
+mod hyperparameters;
+mod model;
+mod pool;
+mod probability;
+mod repetition;
+mod sampler;
+mod scheduler;
+mod sequence;
+mod tokenizer;
+mod vocabulary;
+
+pub use llguidance::toktrie::SimpleVob as TokenSet;
+
+pub use checkpoint::Checkpoint;
+pub use context::{Context, Read, common_prefix_len};
+pub use error::{Error, LoadError};
+pub use generation::{GenerationOptions, Limits};
+pub use grammar::Grammar;
+pub use model::{Logits, Model, TokenStream};
+pub use probability::{log_softmax, log_sum};
+pub use sampler::Sampler;
+pub use tokenizer::{Tokenizer, Turn};

@@ -1,0 +1,96 @@
+"""Writes the fixtures beside it from the reference implementations, transformers and llama.cpp's `gguf` package.
+
+    pip install torch transformers gguf
+    python3 halo-infer/tests/reference/generate.py
+
+No weights are stored. `tests/logits.rs` makes the same ones from the same random numbers.
+"""
+
+import json
+import pathlib
+
+import gguf
+import numpy as np
+import tokenizers
+import torch
+import transformers
+
+HERE = pathlib.Path(__file__).parent
+FORMATS = ["F32", "F16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "BF16"]
+LLAMA = {
+    "model_type": "llama",
+    "num_hidden_layers": 2,
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "vocab_size": 264,
+    "max_position_embeddings": 128,
+    "rms_norm_eps": 1e-5,
+    "eos_token_id": 256,
+}
+LLAMA_3_ROPE = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 32,
+}
+MODELS = [
+    {**LLAMA, "tie_word_embeddings": False, "rope_theta": 1000.0},
+    {**LLAMA, "tie_word_embeddings": True, "rope_theta": 100.0, "head_dim": 32, "rope_scaling": LLAMA_3_ROPE},
+]
+# The first token, one past the first page of the cache, and a partly filled third page.
+PREFIXES = [1, 17, 40]
+
+
+def random_numbers():
+    state = 1
+    while True:
+        state = (state * 1664525 + 1013904223) % 2**32
+        yield ((state >> 16) % 255 - 127) / 512
+
+
+def reference_model(config):
+    settings = json.loads(json.dumps(config))
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**settings)).eval()
+    numbers, shapes = random_numbers(), []
+    with torch.no_grad():
+        for name, weights in model.named_parameters():
+            values = torch.tensor([next(numbers) for _ in range(weights.numel())]).reshape(weights.shape)
+            weights.copy_(values + (1 if weights.dim() == 1 else 0))
+            shapes.append([name, list(weights.shape)])
+        tokens = [(index * 89 + 7) % 256 for index in range(max(PREFIXES))]
+        scores = model(torch.tensor([tokens])).logits[0].log_softmax(-1)
+    prefixes = [{"tokens": tokens[:n], "next": [round(score, 3) for score in scores[n - 1].tolist()]} for n in PREFIXES]
+    return {"config": config, "tensors": shapes, "prefixes": prefixes}
+
+
+def reference_block(name):
+    kind = gguf.GGMLQuantizationType[name]
+    weights, size = gguf.GGML_QUANT_SIZES[kind]
+    random = np.random.default_rng(1)
+    while True:
+        # Plain floats get 20 values, which is one whole vector and a remainder.
+        data = random.integers(0, 256, size * (20 if weights == 1 else 1), dtype=np.uint8)
+        values = gguf.dequantize(data, kind)
+        if np.isfinite(values).all():
+            return {"ggml_type": int(kind), "bytes": data.tolist(), "values": [float(str(value)) for value in values]}
+
+
+def byte_tokenizer():
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({byte: id for id, byte in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.add_special_tokens(["<|end|>"])
+    return tokenizer.to_str()
+
+
+def save(name, cases):
+    (HERE / name).write_text("[\n" + ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases) + "\n]\n")
+
+
+save("logits.json", [reference_model(config) for config in MODELS])
+save("blocks.json", [reference_block(name) for name in FORMATS])
+(HERE / "tokenizer.json").write_text(byte_tokenizer() + "\n")

@@ -1,0 +1,59 @@
+//! A batch whose rows run in this process.
+
+use std::path::Path;
+
+use super::ledger::Ledger;
+use super::{Input, Outcome, Output, Row, RowWork};
+use crate::job::Job;
+use crate::runtime::Runtime;
+use crate::store::Result;
+
+/// Makes the work of each row for a [`Pump`](super::Pump). With a store, the batch can be resumed.
+pub struct Batch {
+    template: Job,
+    ledger: Option<Ledger>,
+}
+
+impl Batch {
+    /// `job` holds the arguments that all rows share. If the runtime has a store, this resumes the batch that wrote
+    /// `path` or starts a new one, and opens that file. Otherwise the caller opens the output.
+    pub async fn open(
+        runtime: &Runtime,
+        job: Job,
+        input: &Input,
+        path: Option<&Path>,
+        retries_failed: bool,
+    ) -> Result<(Self, Option<Output>)> {
+        let Some(store) = &runtime.store else { return Ok((Self { template: job, ledger: None }, None)) };
+        let (ledger, output) = Ledger::open(store, &job, input, path, retries_failed).await?;
+        Ok((Self { template: job, ledger: Some(ledger) }, output))
+    }
+
+    /// What a person should know about how the batch goes on.
+    pub fn notices(&self) -> &[String] {
+        self.ledger.as_ref().map_or(&[], |ledger| &ledger.notices)
+    }
+
+    /// In US dollars, by earlier runs of the batch.
+    pub fn spent_before(&self) -> f64 {
+        self.ledger.as_ref().map_or(0.0, |ledger| ledger.spent)
+    }
+
+    /// `runtime` is the one that the batch was opened with, or a clone of it with another listener.
+    pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
+        let Some(ledger) = &self.ledger else {
+            return Ok(RowWork::new(row, move |args| async move {
+                Ok(Outcome { ending: runtime.run(self.template.with_args(args)).await?, task: None })
+            }));
+        };
+        ledger.work(row, runtime)
+    }
+
+    /// Says that every row has its result, so that `halo task prune` may remove the batch.
+    pub async fn finish(&self) -> Result<()> {
+        match &self.ledger {
+            Some(ledger) => ledger.finish().await,
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A run that has not started yet.
+
+use std::sync::Arc;
+
+use halo_check::ir::Program;
+use halo_core::effect::Model;
+use halo_core::plan::{Plan, reachable, reachable_calls};
+use halo_core::value::Value;
+use halo_core::{ErrorKind, Failure};
+
+/// A pipeline with its arguments and models, ready for [`Runtime::run`](crate::Runtime::run).
+/// [`Program::job`](crate::Program::job) makes one.
+#[derive(Clone)]
+pub struct Job {
+    pub(crate) id: String,
+    pub(crate) program: Arc<Program>,
+    pub(crate) plan: Plan,
+    pub(crate) notices: Arc<[String]>,
+}
+
+/// Ids sort by the time they were made.
+pub(crate) fn new_run_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+impl Job {
+    /// The id of the run, and of its task in a store.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// How its models differ from what the program names, as under `fallback_model`. These are also the run's first events.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The models that the run can call.
+    pub fn models(&self) -> impl Iterator<Item = &Model> {
+        let ids = reachable_calls(&self.program, self.plan.pipeline).flat_map(|(_, ids)| ids);
+        ids.map(|id| &self.plan.models[id.index()])
+    }
+
+    /// Whether the run can reach a pipeline that asks to be stored with `@checkpoint`.
+    pub fn has_checkpoint(&self) -> bool {
+        reachable(&self.program, self.plan.pipeline).iter().any(|id| self.program[*id].checkpoint)
+    }
+
+    /// Another run of the same pipeline on the same models, with its own id.
+    #[must_use]
+    pub fn with_args(&self, args: Value) -> Self {
+        let plan = Plan { pipeline: self.plan.pipeline, args, models: self.plan.models.clone() };
+        Self { id: new_run_id(), program: self.program.clone(), plan, notices: self.notices.clone() }
+    }
+
+    /// Starts no more calls once the run has cost this many US dollars. Every model needs a known price.
+    pub fn with_max_spend(mut self, dollars: f64) -> Result<Self, Failure> {
+        if let Some(Model { id, .. }) = self.models().find(|model| !model.priced) {
+            let message = format!("--max-spend cannot be enforced, because `{id}` has no known price");
+            return Err(Failure::new(ErrorKind::PolicyViolation, message)
+                .with_help(format!("give it one under `[prices.\"{id}\"]` in halo.toml")));
+        }
+        Arc::make_mut(&mut self.plan.models).iter_mut().for_each(|model| model.max_spend = Some(dollars));
+        Ok(self)
+    }
+}

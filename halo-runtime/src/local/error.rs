@@ -1,0 +1,98 @@
+//! What can go wrong with the embedded model, and how each case is worded.
+
+use std::path::PathBuf;
+
+use halo_core::effect::EffectError;
+use halo_core::{ErrorKind, Failure};
+use halo_infer::{Error as ModelError, LoadError};
+use reqwest::StatusCode;
+
+use crate::http::root_cause;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("this is not the name of a local model")]
+    BadName,
+    #[error("cannot open {}: {error}", path.display())]
+    NoPath { path: PathBuf, error: std::io::Error },
+    #[error("there are several GGUF files: {}", .0.join(", "))]
+    SeveralFiles(Vec<String>),
+    #[error("the download failed: {}", download_failure(.0))]
+    Download(#[from] reqwest::Error),
+    #[error("cannot write {}: {error}", path.display())]
+    Unsaved { path: PathBuf, error: std::io::Error },
+    #[error("`HALO_LOCAL_THREADS` is `{0}`, which is not a number from 1 to 1024")]
+    BadThreads(String),
+    #[error(transparent)]
+    Model(#[from] ModelError),
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Self {
+        Self::Model(error.into())
+    }
+}
+
+impl Error {
+    pub(super) fn into_effect_error(self, model: &str) -> EffectError {
+        let failure = Failure::new(ErrorKind::ProviderError, format!("`{model}`: {self}")).with_help(self.help());
+        let transient = matches!(&self, Self::Download(error) if !error.is_builder()
+            && error.status().is_none_or(|status| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS));
+        EffectError { transient, ..failure.into() }
+    }
+
+    fn help(&self) -> String {
+        match self {
+            Self::BadName => "write `local/default`, `local/OWNER/MODEL`, `local/OWNER/MODEL/FILE.gguf` or \"local/./PATH\"",
+            Self::NoPath { .. } => "give a model's folder or GGUF file; a relative path starts at the current folder",
+            Self::SeveralFiles(_) => "add `/` and the name of one of them to the model's id",
+            Self::Download(error) => match error.status().map(|status| status.as_u16()) {
+                Some(401 | 403 | 404) => "check the model's name; for a private or gated model, set `HF_TOKEN`",
+                _ => "check the connection, or set `HF_ENDPOINT` to a mirror. The next run goes on from where this one stopped",
+            },
+            Self::Unsaved { .. } => "free some space, or set `HF_HOME` to a folder that can be written",
+            Self::BadThreads(_) => "unset it to use every core",
+            Self::Model(error) => return model_help(error),
+        }
+        .into()
+    }
+}
+
+fn model_help(error: &ModelError) -> String {
+    match error {
+        ModelError::InFile { path, error: LoadError::Unreadable { .. } | LoadError::Damaged(_) } => {
+            return format!("replace {}; if Halo downloaded or converted it, delete it and run again", path.display());
+        }
+        ModelError::Load(error) | ModelError::InFile { error, .. } => return load_help(error),
+        ModelError::Template(_) => "choose another model, such as `local/default`",
+        ModelError::PromptTooLong { .. } | ModelError::ContextFull(_) => {
+            "split the input into parts, or choose a model with a longer context"
+        }
+        ModelError::Grammar(_) => "simplify the type, or add `Structured(off)` to validate the reply only afterwards",
+        ModelError::CutOff(_) => "raise `max_tokens`, or ask for a shorter answer",
+        ModelError::Repeating => {
+            "choose a larger model or a higher `temp`; if the repetition is wanted, set `max_tokens`"
+        }
+        ModelError::NoScores => "the model's files are damaged; fetch them again",
+        ModelError::Stopped => "this is a bug in Halo; please report it with the model's name",
+    }
+    .into()
+}
+
+fn load_help(error: &LoadError) -> String {
+    match error {
+        LoadError::Architecture(_) | LoadError::Unsupported(_) => "serve it with Ollama or llama.cpp and name that provider, or use `local/default`".into(),
+        LoadError::NoTemplate => "choose the model's instruction-tuned version, whose name often ends in `-Instruct`".into(),
+        LoadError::NoTokenizer(path) => format!("save the original model's tokenizer as {}", path.display()),
+        LoadError::Unreadable { .. } | LoadError::NoWeights | LoadError::Lacks(_) | LoadError::Damaged(_) => {
+            "a model is a GGUF file, or config.json, tokenizer.json, tokenizer_config.json and safetensors weights, all whole".into()
+        }
+    }
+}
+
+/// The query is left out, because the hub redirects to signed addresses.
+fn download_failure(error: &reqwest::Error) -> String {
+    let place = error.url().map(|url| format!("{}{}: ", url.origin().ascii_serialization(), url.path()));
+    let cause = error.status().map_or_else(|| root_cause(error), |status| status.to_string());
+    place.unwrap_or_default() + &cause
+}

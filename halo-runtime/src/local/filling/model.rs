@@ -1,0 +1,24 @@
+//! A loaded model, with what has been measured on it for filling replies.
+
+use std::ops::Deref;
+
+use super::options::Baselines;
+
+pub(in crate::local) struct Model {
+    inner: halo_infer::Model,
+    pub(super) baselines: Baselines,
+}
+
+impl From<halo_infer::Model> for Model {
+    fn from(inner: halo_infer::Model) -> Self {
+        Self { inner, baselines: Baselines::default() }
+    }
+}
+
+impl Deref for Model {
+    type Target = halo_infer::Model;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inner
+    }
+}

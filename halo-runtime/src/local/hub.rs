@@ -1,0 +1,203 @@
+//! Downloads from the Hugging Face hub, into the cache that its other clients share.
+//!
+//! hf-hub gives the cache's layout. Its own downloader needs headers that mirrors leave off ranged
+//! responses, and has no timeouts, so the requests are made here.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use halo_infer::LoadError;
+use halo_infer::checkpoint::{CONFIG, Checkpoint, SMALL_FILES};
+use hf_hub::{Cache, CacheRepo};
+use reqwest::header::RANGE;
+use reqwest::{Client, Response, StatusCode};
+use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
+
+use super::error::Error;
+use crate::stream::Reporter;
+
+/// Smaller files get no progress bar, and larger ones a step for each of these.
+const PROGRESS_STEP: u64 = 4 << 20;
+
+pub(super) struct Repository {
+    id: String,
+    /// The GGUF file that the model's name picks.
+    file: Option<String>,
+    cache: CacheRepo,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    sha: String,
+    siblings: Vec<Sibling>,
+}
+
+#[derive(Deserialize)]
+struct Sibling {
+    rfilename: String,
+}
+
+struct Hub<'a> {
+    client: Client,
+    endpoint: String,
+    token: Option<String>,
+    reporter: &'a Reporter,
+}
+
+/// Whether the name is safe as part of a path and of a URL.
+fn is_plain(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with('.')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+}
+
+pub(super) fn is_gguf(path: impl AsRef<Path>) -> bool {
+    path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+}
+
+/// Among a folder's or repository's files, the only GGUF or the only Q8_0 one. `None` means safetensors.
+pub(super) fn choose_gguf(names: &[String]) -> Result<Option<&String>, Error> {
+    if names.iter().any(|name| name.ends_with(".safetensors")) {
+        return Ok(None);
+    }
+    let all: Vec<_> = names.iter().filter(|name| is_gguf(name)).collect();
+    let q8: Vec<_> = all.iter().copied().filter(|name| name.to_lowercase().contains("q8_0")).collect();
+    match (&all[..], &q8[..]) {
+        ([only], _) | (_, [only]) => Ok(Some(only)),
+        ([], _) => Err(LoadError::NoWeights.into()),
+        _ => Err(Error::SeveralFiles(all.into_iter().cloned().collect())),
+    }
+}
+
+impl Repository {
+    pub(super) fn parse(name: &str) -> Result<Self, Error> {
+        let parts: Vec<_> = name.split('/').collect();
+        let file = match parts[..] {
+            _ if !parts.iter().all(|part| is_plain(part)) => return Err(Error::BadName),
+            [_, _] => None,
+            [_, _, file] if is_gguf(file) => Some(file.to_owned()),
+            _ => return Err(Error::BadName),
+        };
+        let id = parts[..2].join("/");
+        Ok(Self { cache: Cache::from_env().model(id.clone()), id, file })
+    }
+
+    pub(super) fn label(&self) -> String {
+        self.id.split('/').chain(self.file.as_deref()).collect::<Vec<_>>().join("--")
+    }
+
+    /// A GGUF file or a checkpoint's folder.
+    pub(super) async fn fetch(&self, reporter: &Reporter) -> Result<PathBuf, Error> {
+        if let Some(path) = self.file.as_ref().and_then(|file| self.cache.get(file)) {
+            return Ok(path);
+        }
+        if self.file.is_none()
+            && let Some(folder) = self.cache.get(CONFIG).as_deref().and_then(Path::parent)
+            && Checkpoint::open(folder)
+                .and_then(|found| found.files())
+                .is_ok_and(|files| files.iter().all(|file| file.exists()))
+        {
+            return Ok(folder.into());
+        }
+
+        let hub = Hub::new(reporter)?;
+        let listing = hub.get(&format!("api/models/{}/revision/main", self.id), 0).await?.json::<Listing>().await?;
+        let names: Vec<_> =
+            listing.siblings.into_iter().map(|file| file.rfilename).filter(|name| is_plain(name)).collect();
+        if !is_plain(&listing.sha) {
+            return Err(LoadError::Damaged("the hub gave no valid commit for it".into()).into());
+        }
+        let folder = self.cache.pointer_path(&listing.sha);
+        let download = async |name: &str| {
+            if !names.iter().any(|listed| listed == name) {
+                return Err(LoadError::Lacks(name.into()).into());
+            }
+            hub.download(&format!("{}/resolve/{}/{name}", self.id, listing.sha), &folder, name).await
+        };
+
+        reporter.notice(format!("downloading {} from {}", self.id, hub.endpoint));
+        let gguf = match &self.file {
+            Some(file) => Some(file),
+            None => choose_gguf(&names)?,
+        };
+        for name in SMALL_FILES {
+            if (gguf.is_none() || name == "tokenizer.json") && names.iter().any(|listed| listed == name) {
+                download(name).await?;
+            }
+        }
+        let weights = match gguf {
+            Some(file) => [file.clone()].into(),
+            None => Checkpoint::open(&folder)?.weight_files()?,
+        };
+        for name in weights {
+            download(&name).await?;
+        }
+        self.cache.create_ref(&listing.sha).map_err(|error| Error::Unsaved { path: folder.clone(), error })?;
+        Ok(gguf.map_or_else(|| folder.clone(), |file| folder.join(file)))
+    }
+}
+
+impl<'a> Hub<'a> {
+    fn new(reporter: &'a Reporter) -> Result<Self, Error> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        crate::http::install_crypto();
+        let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(Duration::from_secs(120));
+        Ok(Self {
+            client: client.user_agent(concat!("halo/", env!("CARGO_PKG_VERSION"))).build()?,
+            endpoint: variable("HF_ENDPOINT")
+                .as_deref()
+                .unwrap_or("https://huggingface.co")
+                .trim_end_matches('/')
+                .into(),
+            token: variable("HF_TOKEN").or_else(|| Cache::from_env().token()),
+            reporter,
+        })
+    }
+
+    async fn get(&self, path: &str, from_byte: u64) -> reqwest::Result<Response> {
+        let mut request = self.client.get(format!("{}/{path}", self.endpoint));
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        if from_byte > 0 {
+            request = request.header(RANGE, format!("bytes={from_byte}-"));
+        }
+        request.send().await?.error_for_status()
+    }
+
+    /// Goes on from where an earlier attempt stopped.
+    async fn download(&self, source: &str, folder: &Path, name: &str) -> Result<(), Error> {
+        let (path, partial) = (folder.join(name), folder.join(format!("{name}.part")));
+        if path.exists() {
+            return Ok(());
+        }
+        let unsaved = |error| Error::Unsaved { path: path.clone(), error };
+        // The last byte is asked for again, because a range that starts at the end is an error.
+        let kept = partial.metadata().map_or(0, |metadata| metadata.len().saturating_sub(1));
+        let mut response = self.get(source, kept).await?;
+        let mut done = if response.status() == StatusCode::PARTIAL_CONTENT { kept } else { 0 };
+        let total = response.content_length().map(|rest| done + rest).filter(|&total| total > PROGRESS_STEP);
+
+        std::fs::create_dir_all(folder).map_err(unsaved)?;
+        let file = tokio::fs::OpenOptions::new().create(true).append(true).open(&partial).await.map_err(unsaved)?;
+        file.set_len(done).await.map_err(unsaved)?;
+        let mut file = tokio::io::BufWriter::with_capacity(1 << 20, file);
+        let copied = async {
+            while let Some(chunk) = response.chunk().await? {
+                file.write_all(&chunk).await.map_err(unsaved)?;
+                let step = done / PROGRESS_STEP;
+                done += chunk.len() as u64;
+                if let Some(total) = total.filter(|&total| done == total || done / PROGRESS_STEP > step) {
+                    self.reporter.progress(name, done, total);
+                }
+            }
+            Ok::<_, Error>(())
+        }
+        .await;
+        file.flush().await.map_err(unsaved)?;
+        copied?;
+        file.get_ref().sync_all().await.map_err(unsaved)?;
+        std::fs::rename(&partial, &path).map_err(unsaved)
+    }
+}

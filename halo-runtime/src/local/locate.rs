@@ -1,0 +1,117 @@
+//! From a model's name to a GGUF file on this machine: found, downloaded or converted.
+//!
+//! Files appear under their final names only when they are whole, and one process at a time
+//! prepares a model, so an interrupted or concurrent first run does no harm.
+
+use std::fs::{File, TryLockError};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use halo_infer::{Checkpoint, LoadError};
+
+use super::error::Error;
+use super::hub::{Repository, choose_gguf, is_gguf};
+use crate::stream::Reporter;
+
+/// `name` is a path, `owner/repository` or `owner/repository/file.gguf`.
+pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> Result<PathBuf, Error> {
+    if name.starts_with('.') || Path::new(name).is_absolute() {
+        return locate_path(Path::new(name), threads, reporter).await;
+    }
+    let repository = Repository::parse(name)?;
+    let converted = converted_path(&repository.label());
+    // Holds the path of a downloaded GGUF file: the cache alone cannot tell which one the name means.
+    let chosen = converted.with_extension("path");
+    let ready = || {
+        let downloaded = std::fs::read_to_string(&chosen).map(PathBuf::from);
+        downloaded.into_iter().chain([converted.clone()]).find(|path| path.exists())
+    };
+    if let Some(path) = ready() {
+        return Ok(path);
+    }
+    let lock = lock(&converted, reporter).await?;
+    if let Some(path) = ready() {
+        return Ok(path);
+    }
+    let fetched = repository.fetch(reporter).await?;
+    if is_gguf(&fetched) {
+        let saved = std::fs::write(&chosen, fetched.as_os_str().as_encoded_bytes());
+        saved.map_err(|error| Error::Unsaved { path: chosen, error })?;
+        Ok(fetched)
+    } else {
+        convert(Checkpoint::open(&fetched)?, converted, lock, threads, reporter).await
+    }
+}
+
+async fn locate_path(path: &Path, threads: usize, reporter: &Reporter) -> Result<PathBuf, Error> {
+    let path = path.canonicalize().map_err(|error| Error::NoPath { path: path.into(), error })?;
+    if path.is_file() {
+        return Ok(path);
+    }
+    let entries = path.read_dir().map_err(|error| LoadError::unreadable(&path, error))?;
+    let names: Vec<_> = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    if let Some(name) = choose_gguf(&names)? {
+        return Ok(path.join(name));
+    }
+
+    // The name changes whenever a source file does.
+    let checkpoint = Checkpoint::open(&path)?;
+    let mut stamp = DefaultHasher::new();
+    for file in checkpoint.files()? {
+        let metadata = file.metadata().map_err(|error| LoadError::unreadable(&file, error))?;
+        (file, metadata.len(), metadata.modified().ok()).hash(&mut stamp);
+    }
+    let converted =
+        converted_path(&format!("{}-{:016x}", path.file_name().unwrap_or_default().display(), stamp.finish()));
+    if converted.exists() {
+        return Ok(converted);
+    }
+    let lock = lock(&converted, reporter).await?;
+    if converted.exists() { Ok(converted) } else { convert(checkpoint, converted, lock, threads, reporter).await }
+}
+
+fn converted_path(label: &str) -> PathBuf {
+    hf_hub::Cache::from_env().path().with_file_name("halo").join(format!("{label}.q8_0.gguf"))
+}
+
+/// Held while a model is prepared. The system releases it if the process dies.
+async fn lock(converted: &Path, reporter: &Reporter) -> Result<File, Error> {
+    let path = converted.with_extension("lock");
+    let unsaved = |error| Error::Unsaved { path: path.clone(), error };
+    let file =
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(&path)).map_err(unsaved)?;
+    for attempt in 0u64.. {
+        match file.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(unsaved(error)),
+            Err(TryLockError::WouldBlock) if attempt == 0 => {
+                reporter.notice("waiting for another run that is preparing this model")
+            }
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
+    Ok(file)
+}
+
+async fn convert(
+    checkpoint: Checkpoint,
+    converted: PathBuf,
+    lock: File,
+    threads: usize,
+    reporter: &Reporter,
+) -> Result<PathBuf, Error> {
+    reporter.notice(format!("converting the model to 8 bits, once, into {}", converted.display()));
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    // tokio waits for its blocking tasks at exit, and Ctrl-C should not wait for this.
+    std::thread::spawn(move || {
+        let _lock = lock;
+        let saved = checkpoint.quantize(threads).map_err(Error::from).and_then(|model| {
+            let partial = converted.with_extension("part");
+            let saved = model.save(&partial).and_then(|()| std::fs::rename(&partial, &converted));
+            saved.map_err(|error| Error::Unsaved { path: converted.clone(), error })
+        });
+        sender.send(saved.map(|()| converted)).ok();
+    });
+    receiver.await.map_err(|_| halo_infer::Error::Stopped)?
+}

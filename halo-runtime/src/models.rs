@@ -1,0 +1,102 @@
+//! Decides, before a run starts, which model each id stands for and whether it can do its calls.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use halo_check::ir::{ModelKind, PipelineId, Program};
+use halo_core::effect::Model;
+use halo_core::plan::reachable_calls;
+use halo_core::{ErrorKind, Failure};
+
+use crate::config::{Config, Endpoint};
+
+pub(crate) struct ResolvedModels {
+    /// Indexed by `ModelId`.
+    pub models: Arc<[Model]>,
+    /// One for each switch to `fallback_model`, and each setting that is left out.
+    pub notices: Vec<String>,
+}
+
+impl Config {
+    /// Applies `--model` and `fallback_model`. For the calls that `entry` can reach it refuses a
+    /// missing key, a rule that the model cannot enforce, and `MaxSpend` with no known price.
+    ///
+    /// Without `checks_keys`, something other than this process's providers may answer, so no key is
+    /// looked for and no fallback applies.
+    pub(crate) fn resolve_models(
+        &self,
+        program: &Program,
+        entry: PipelineId,
+        model: Option<&str>,
+        checks_keys: bool,
+    ) -> Result<ResolvedModels, Failure> {
+        let chosen = model.map(|id| self.model(id)).transpose()?;
+        let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
+        let mut models = models.collect::<Result<Vec<_>, _>>()?;
+        // Whoever names a model on the command line wants that one or an error.
+        let fallback = self.fallback_model().filter(|_| chosen.is_none());
+
+        let calls: Vec<_> = reachable_calls(program, entry).collect();
+        // The cap is on the whole run, so every model needs a price.
+        let is_capped = calls.iter().any(|(call, _)| call.rules.max_spend.is_some());
+        let mut notices = Vec::new();
+        let mut checked = BTreeSet::new();
+        for (call, id) in calls.iter().flat_map(|(call, ids)| ids.iter().map(move |id| (*call, *id))) {
+            let model = &mut models[id.index()];
+            if checked.insert(id) {
+                let at = program[call.agent].span;
+                if checks_keys {
+                    notices.extend(self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?);
+                }
+                if is_capped && !model.priced {
+                    return Err(unpriced(model).at(at));
+                }
+            }
+            if let Some(reason) = halo_check::model::unenforceable(call, model.kind) {
+                let message = format!("`{}` cannot run `{}`: {reason}", model.id, call.step);
+                return Err(Failure::new(ErrorKind::PolicyViolation, message).at(call.span));
+            }
+            // Only `--model` gets here, since the checker refuses such a setting beside a CLI's own id.
+            let dropped =
+                halo_check::model::unsupported_setting(call, model.kind).map(|why| format!("{why}, so it is left out"));
+            if let Some(notice) = dropped.filter(|notice| !notices.contains(notice)) {
+                notices.push(notice);
+            }
+            if let Some(mode) = call.rules.structured
+                && let Some(endpoint) = self.endpoint_of(model)?
+            {
+                endpoint.offers(mode, &model.id, &model.name).map_err(|failure| failure.at(call.span))?;
+            }
+        }
+        Ok(ResolvedModels { models: models.into(), notices })
+    }
+
+    fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Failure> {
+        (model.kind == ModelKind::Api).then(|| self.endpoint(&model.provider)).transpose()
+    }
+
+    /// Gives a notice if it had to put the fallback in the model's place.
+    fn ensure_key(&self, model: &mut Model, fallback: Option<&str>) -> Result<Option<String>, Failure> {
+        let (cause, fallback) = match (self.endpoint_of(model)?.filter(Endpoint::lacks_key), fallback) {
+            (Some(endpoint), None) => return Err(endpoint.missing_key(&model.id)),
+            (Some(endpoint), Some(fallback)) => (format!("{} is not set", endpoint.key_names()), fallback),
+            (None, Some(fallback)) if model.kind == ModelKind::Cli && crate::drivers::is_missing(self, model) => {
+                (format!("`{}` is not installed", model.provider), fallback)
+            }
+            (None, _) => return Ok(None),
+        };
+        let notice =
+            format!("{cause}, so `{fallback}` runs in place of `{}` (`fallback_model` in halo.toml)", model.id);
+        *model = self.model(fallback)?;
+        self.ensure_key(model, None)?;
+        Ok(Some(notice))
+    }
+}
+
+fn unpriced(model: &Model) -> Failure {
+    let message = format!("`MaxSpend` cannot be enforced, because `{}` has no known price", model.id);
+    Failure::new(ErrorKind::PolicyViolation, message).with_help(format!(
+        "add `[prices.\"{}\"]` to halo.toml, with `input` and `output` in US dollars for a million tokens",
+        model.id
+    ))
+}

@@ -1,0 +1,193 @@
+//! Runs jobs. Every run on this machine, new or resumed, recorded or not, goes through [`Runtime::execute`].
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use halo_core::effect::{Request, Response};
+use halo_core::event::{self, Record};
+use halo_core::host::drive;
+use halo_core::machine::Machine;
+use halo_core::plan::Ending;
+use halo_core::plan::question::OpenQuestion;
+use halo_core::value::Value;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+use crate::host::{Asker, Layer, Layers, LiveHost, Next, RunContext, Services};
+use crate::job::Job;
+use crate::store::{Claim, Claimed, Error, Journal, Result, Setup, Store};
+use crate::stream::{Listener, Stream};
+
+/// What runs need from the process: settings, connections, a store, and someone to tell and to ask.
+///
+/// Making one starts nothing. Its clones share connections, rate limits, tool servers and the embedded model,
+/// so a clone is the way to give one run its own listener or cancellation.
+#[derive(Clone)]
+pub struct Runtime {
+    pub(crate) services: Arc<Services>,
+    layers: Arc<Layers>,
+    pub(crate) store: Option<Store>,
+    asker: Option<Asker>,
+    cancellation: CancellationToken,
+    pub(crate) listener: Listener,
+    /// Whether a missing key refuses a job before it starts.
+    pub(crate) checks_keys: bool,
+}
+
+/// Something that happened in a run. It serializes to a line of `halo run --events`.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Event<'a>(&'a Record);
+
+impl Event<'_> {
+    /// The next piece of a reply that is still arriving. Nothing has validated it.
+    pub fn partial_text(&self) -> Option<&str> {
+        if let event::Event::PartialText { text, .. } = &self.0.event { Some(text) } else { None }
+    }
+
+    /// All of the event, as data.
+    pub fn record(&self) -> &Record {
+        self.0
+    }
+}
+
+impl Runtime {
+    /// With no store, nobody to ask and nobody listening.
+    pub fn new(config: Config) -> Self {
+        Self {
+            services: Services::new(config),
+            layers: Arc::default(),
+            store: None,
+            asker: None,
+            cancellation: CancellationToken::new(),
+            listener: Arc::new(|_| {}),
+            checks_keys: true,
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.services.config
+    }
+
+    /// Records each run as a task, so that it can be inspected, and resumed after a pause or a crash.
+    #[must_use]
+    pub fn with_store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Cancelling the token ends a run for good, as halted. To leave a stored run resumable, drop its future instead.
+    #[must_use]
+    pub fn with_cancellation(self, cancellation: CancellationToken) -> Self {
+        Self { cancellation, ..self }
+    }
+
+    /// Calls `listener` with each event of each run, in order. It should return quickly.
+    #[must_use]
+    pub fn on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(move |record| listener(&Event(record))), ..self }
+    }
+
+    /// Calls `ask` when a run needs a person's answer or an event. `None` leaves the question open, and the run pauses.
+    #[must_use]
+    pub fn on_question<F>(self, ask: impl Fn(OpenQuestion) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Option<Value>> + Send + 'static,
+    {
+        Self { asker: Some(Arc::new(move |question| ask(question).boxed())), ..self }
+    }
+
+    /// Lets `handler` answer calls of models and tools itself, or pass them on with [`Next::run`].
+    ///
+    /// What it answers passes `Block`, `Redact` and validation like any provider's reply. Since it may answer for any
+    /// model, this implies [`Runtime::without_key_check`].
+    #[must_use]
+    pub fn with_handler<F>(mut self, handler: impl Fn(Request, Next) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Response> + Send + 'static,
+    {
+        Arc::make_mut(&mut self.layers).handlers.push(layer(handler));
+        self.without_key_check()
+    }
+
+    /// Like a handler, but outside `Block` and `Redact`: it sees only requests and responses that have passed them,
+    /// and what it answers itself is not screened again.
+    #[must_use]
+    pub fn with_cache<F>(mut self, cache: impl Fn(Request, Next) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Response> + Send + 'static,
+    {
+        Arc::make_mut(&mut self.layers).caches.push(layer(cache));
+        self
+    }
+
+    /// For jobs that something else will answer, such as Temporal's workers. A missing key then fails only the call
+    /// that needs it, and `fallback_model` does not apply.
+    #[must_use]
+    pub fn without_key_check(self) -> Self {
+        Self { checks_keys: false, ..self }
+    }
+
+    /// Runs a job until it ends or pauses. A run that fails has an [`Ending`] too: an error here is the store's.
+    pub async fn run(&self, job: Job) -> Result<Ending> {
+        let journal = self.store.as_ref().map(|store| store.begin(&job, Setup::of(&job), None)).transpose()?;
+        self.execute(job, journal).await
+    }
+
+    /// Goes on with a queued, paused or interrupted task of the store. One that has ended gives its ending.
+    pub async fn resume(&self, id: &str) -> Result<Ending> {
+        let no_store = || Error::NotFound(format!("there is no task `{id}`, because this runtime has no store"));
+        let store = self.store.as_ref().ok_or_else(no_store)?;
+        let id = store.find(id)?.id;
+        match store.claim(&id, self.asker.is_some()).await? {
+            Claimed::Mine(claim) => self.continue_task(store, claim).await,
+            Claimed::Ended(ending) => Ok(ending),
+            Claimed::Taken => Err(Error::taken(&id)),
+        }
+    }
+
+    /// Stops tool servers and sends the last telemetry. Gives a notice if some telemetry was lost.
+    pub async fn close(&self) -> Option<String> {
+        self.services.shut_down().await
+    }
+
+    pub(crate) async fn continue_task(&self, store: &Store, claim: Claim) -> Result<Ending> {
+        let (job, journal) = store.reopen(claim)?;
+        self.execute(job, Some(journal)).await
+    }
+
+    pub(crate) async fn execute(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
+        let Job { id, program, plan, notices } = job;
+        let models = plan.models.clone();
+        let machine = Machine::new(program.clone(), plan);
+        let live = |stream: Stream| {
+            notices.iter().for_each(|message| stream.publish(event::Event::Notice { message: message.clone() }));
+            LiveHost::new(self.context(program, models, stream), self.asker.clone(), self.cancellation.clone())
+        };
+        let listener = self.listener.clone();
+        if let Some(journal) = journal {
+            let keys = self.checks_keys.then(|| self.services.config.clone());
+            return journal.drive(machine, live, listener, keys).await;
+        }
+        let mut host = live(Stream::new(&id, 0, listener));
+        let ending = drive(machine, &mut host).await;
+        host.shut_down().await;
+        Ok(ending)
+    }
+
+    pub(crate) fn context(
+        &self,
+        program: Arc<halo_check::ir::Program>,
+        models: Arc<[halo_core::effect::Model]>,
+        stream: Stream,
+    ) -> RunContext {
+        RunContext { services: self.services.clone(), layers: self.layers.clone(), program, models, stream }
+    }
+}
+
+fn layer<F>(perform: impl Fn(Request, Next) -> F + Send + Sync + 'static) -> Layer
+where
+    F: Future<Output = Response> + Send + 'static,
+{
+    Arc::new(move |request, next| perform(request, next).boxed())
+}

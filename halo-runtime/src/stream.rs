@@ -1,0 +1,62 @@
+//! Gives a run's events their numbers and times, and hands them to whoever listens.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use halo_core::event::{Event, Record, Site};
+
+pub(crate) type Listener = Arc<dyn Fn(&Record) + Send + Sync>;
+
+/// Numbers and dates a run's events, and hands them to a listener in that order.
+#[derive(Clone)]
+pub(crate) struct Stream {
+    run: Arc<str>,
+    last_seq: Arc<Mutex<u64>>,
+    listener: Listener,
+}
+
+impl Stream {
+    /// A resumed run goes on from its `last_seq`; a new one gives 0.
+    pub fn new(run: &str, last_seq: u64, listener: Listener) -> Self {
+        Self { run: run.into(), last_seq: Arc::new(Mutex::new(last_seq)), listener }
+    }
+
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
+    pub fn publish(&self, event: Event) {
+        let mut seq = self.last_seq.lock().unwrap_or_else(PoisonError::into_inner);
+        *seq += u64::from(!event.is_transient());
+        let time = format!("{:.3}", jiff::Timestamp::now());
+        (self.listener)(&Record { event, run: self.run.to_string(), seq: *seq, time });
+    }
+}
+
+/// How a model or driver reports from inside an effect.
+#[derive(Clone)]
+pub(crate) struct Reporter {
+    pub(crate) stream: Stream,
+    pub(crate) site: Site,
+    /// Under `Block` or `Redact` no text may be shown before the whole reply has been screened.
+    pub(crate) screened: bool,
+}
+
+impl Reporter {
+    pub fn event(&self, event: Event) {
+        self.stream.publish(event);
+    }
+
+    pub fn notice(&self, message: impl Into<String>) {
+        self.event(Event::Notice { message: message.into() });
+    }
+
+    pub fn progress(&self, what: &str, done: u64, total: u64) {
+        self.event(Event::Progress { what: what.into(), done, total });
+    }
+
+    pub fn partial_text(&self, text: &str) {
+        if !self.screened && !text.is_empty() {
+            self.event(Event::PartialText { site: self.site.clone(), text: text.into() });
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads a PostgreSQL URL, giving `sslmode` and `sslrootcert` the meanings that libpq gives them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use tokio_postgres::Config;
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::http::root_cause;
+use crate::tools::call::Outcome;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) fn configure(url: &str) -> Outcome<(Config, MakeRustlsConnect)> {
+    // tokio-postgres knows neither the verifying modes nor root certificates.
+    let (url, mode) = take_option(url, "sslmode");
+    let (url, roots) = take_option(&url, "sslrootcert");
+    let mut config: Config = url.parse().map_err(|error| format!("its URL is not valid: {}", root_cause(&error)))?;
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(CONNECT_TIMEOUT);
+    }
+    let wants_system = roots.as_deref() == Some("system");
+    let mode = mode.as_deref().unwrap_or(if wants_system { "verify-full" } else { "prefer" });
+    config.ssl_mode(match mode {
+        "disable" => SslMode::Disable,
+        "allow" | "prefer" => SslMode::Prefer,
+        "require" | "verify-ca" | "verify-full" => SslMode::Require,
+        other => return Err(format!("`{other}` is not an `sslmode`").into()),
+    });
+    #[allow(deprecated, reason = "the provider that replaces ring needs cmake to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let cannot = |error: Error| format!("cannot set up TLS: {error}");
+    let (chain, checks_name): (Option<Arc<dyn ServerCertVerifier>>, _) = match roots {
+        Some(file) if !wants_system && mode != "disable" => {
+            let verifier = own_roots(&file, &provider).map_err(|error| format!("cannot use `sslrootcert`: {error}"))?;
+            (Some(verifier), mode == "verify-full")
+        }
+        // Anyone can get a certificate from a public root, so there only its name proves anything.
+        _ if wants_system || mode.starts_with("verify") => {
+            (Some(Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(cannot)?)), true)
+        }
+        _ => (None, false),
+    };
+    let verifier = Arc::new(Verifier { chain, checks_name, provider: provider.clone() });
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(cannot)?;
+    let tls = builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+    Ok((config, MakeRustlsConnect::new(tls)))
+}
+
+/// Removes an option from a URL's query, or from a `key=value key=value` string.
+fn take_option(url: &str, name: &str) -> (String, Option<String>) {
+    let (head, options, separator) = match url.split_once('?') {
+        _ if !url.contains("://") => (String::new(), url, " "),
+        Some((head, query)) => (format!("{head}?"), query, "&"),
+        None => return (url.into(), None),
+    };
+    let prefix = format!("{name}=");
+    let (taken, kept): (Vec<_>, Vec<_>) = options.split(separator).partition(|option| option.starts_with(&prefix));
+    let value = taken.last().map(|option| percent_decode_str(&option[prefix.len()..]).decode_utf8_lossy().into_owned());
+    (head + &kept.join(separator), value)
+}
+
+fn own_roots(
+    file: &str,
+    provider: &Arc<CryptoProvider>,
+) -> Result<Arc<WebPkiServerVerifier>, Box<dyn std::error::Error>> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(file)? {
+        roots.add(certificate?)?;
+    }
+    Ok(WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build()?)
+}
+
+#[derive(Debug)]
+struct Verifier {
+    /// `None` where the mode asks for encryption alone.
+    chain: Option<Arc<dyn ServerCertVerifier>>,
+    checks_name: bool,
+    provider: Arc<CryptoProvider>,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        use CertificateError::{NotValidForName, NotValidForNameContext};
+        match self.chain.as_ref().map(|chain| chain.verify_server_cert(certificate, intermediates, name, ocsp, now)) {
+            // The name is checked last, so the chain is good.
+            Some(Err(Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })))
+                if !self.checks_name =>
+            {
+                Ok(ServerCertVerified::assertion())
+            }
+            Some(verdict) => verdict,
+            None => Ok(ServerCertVerified::assertion()),
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
