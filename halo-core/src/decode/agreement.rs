@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::value::Value;
 
-/// From 0 to 1: field by field for JSON, and by word overlap for text. It is the mean over all
-/// pairs of samples.
+/// The mean similarity of all pairs of samples, from 0 to 1. JSON is compared field by field, and text by word overlap.
 pub fn agreement(samples: &[Value]) -> f64 {
     let later = |(index, first)| samples[index + 1..].iter().map(move |second| similarity(first, second));
     mean(samples.iter().enumerate().flat_map(later))
 }
 
-/// Nothing to compare is no disagreement.
+/// Returns 1 if there are no scores, since nothing then disagrees.
 fn mean(scores: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = scores.fold((0.0, 0.0), |(sum, count), score| (sum + score, count + 1.0));
     if count == 0.0 { 1.0 } else { sum / count }
@@ -26,7 +25,7 @@ fn similarity(first: &Value, second: &Value) -> f64 {
             mean(places.map(|index| pair(index).map_or(0.0, |(first, second)| similarity(first, second))))
         }
         (Value::Object(first), Value::Object(second)) => {
-            // A field that is absent says the same as one that is null.
+            // An absent field is treated as null.
             let mut pairs: BTreeMap<&str, [&Value; 2]> = BTreeMap::new();
             for (side, object) in [first, second].into_iter().enumerate() {
                 for (key, value) in object.entries() {

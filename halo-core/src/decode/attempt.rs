@@ -1,6 +1,7 @@
-//! Tells a failed try at the answer from a template, an echo of the schema, or unrelated data.
+//! Distinguishes a failed attempt at the answer from a template, an echo of the schema, or unrelated data.
 //!
-//! A try may be the correction of a good value beside it, so that value cannot be trusted.
+//! A failed attempt may be the model's correction of a valid value in the same reply, so the valid
+//! value cannot be trusted either.
 
 use std::collections::HashSet;
 
@@ -11,15 +12,15 @@ use crate::value::Value;
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
-/// How much of a value is looked at, which keeps the looking linear.
+/// How many bytes of a value are inspected. The limit keeps the total work linear.
 const GLANCE: usize = 120;
 
-/// What a try at one type looks like.
+/// The features by which an attempt at a value of one type is recognised.
 #[derive(Default)]
 pub(super) struct Likeness<'a> {
-    /// The names of its fields, at any depth.
+    /// The names of the type's fields, at any depth.
     keys: Vec<&'a str>,
-    /// Those of them that are not nested in another field.
+    /// The field names that are not nested in another field.
     own_keys: HashSet<&'a str>,
     is_map: bool,
     is_list: bool,
@@ -56,7 +57,7 @@ impl<'a> Likeness<'a> {
         likeness
     }
 
-    /// Whether a value that cannot be read gives data for a key, or as an item, of the type.
+    /// Whether the text of an invalid value gives real data, either for one of the type's keys or as a list item.
     pub(super) fn is_attempt(&self, broken: &str) -> bool {
         if broken.contains("\"properties\"") && !self.keys.contains(&"properties") {
             return false;
@@ -67,7 +68,7 @@ impl<'a> Likeness<'a> {
                 .any(|(at, colon)| self.ends_with_key(&broken[..at]) && starts_with_data(&broken[at + colon.len()..]))
     }
 
-    /// Whether most of an object's keys are the type's own.
+    /// Whether most of an object's keys are top-level fields of the type. For a map, any object qualifies.
     pub(super) fn has_its_keys(&self, value: &Value) -> bool {
         value.as_object().map(|object| object.entries()).is_some_and(|entries| {
             let known = entries.iter().filter(|(key, _)| self.own_keys.contains(key.as_str())).count();
@@ -82,7 +83,8 @@ impl<'a> Likeness<'a> {
     }
 }
 
-/// An object is not data by itself: its own fields tell.
+/// Whether the text starts with real data rather than a placeholder, a range or a list of choices. An object does not
+/// count by itself, because its fields are checked separately.
 fn starts_with_data(text: &str) -> bool {
     let text = text.trim_start_matches(|first: char| first.is_whitespace() || first == '[');
     let text = &text[..text.floor_char_boundary(GLANCE)];

@@ -1,4 +1,4 @@
-//! The rules that only look at a reply: `Require(JSON)`, `MatchRegex`, the lengths and `Validate`.
+//! The rules that check a reply without changing it: `Require(JSON)`, `MatchRegex`, the length limits and `Validate`.
 
 use halo_check::ir::{Check, CheckKind};
 
@@ -7,11 +7,11 @@ use crate::json::{ReadError, read_reply};
 use crate::value::Value;
 use crate::{Failure, Issue, eval};
 
-/// For a reply whose tokens no provider has counted.
+/// Used to estimate a reply's tokens when the provider reported no count.
 const CHARS_PER_TOKEN: usize = 4;
 
 impl Decoder<'_> {
-    /// These see the text as the model wrote it, less the white space around it.
+    /// Applies `MatchRegex` and the length limits to the text as the model wrote it, with outer white space trimmed.
     pub(super) fn check_text(&self, reply: &str) -> Result<(), Failure> {
         let text = reply.trim();
         for check in &self.rules.checks {
@@ -34,7 +34,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// `flaw` is asked only if the rule is on.
+    /// `flaw` returns the reply's JSON error, if any. It is called only if `Require(JSON)` is set.
     pub(super) fn require_json(&self, flaw: impl FnOnce() -> Option<ReadError>) -> Result<(), Failure> {
         let check = self.rules.checks.iter().find(|check| matches!(check.kind, CheckKind::RequireJson));
         match check.and_then(|check| Some((check, flaw()?))) {
@@ -46,7 +46,7 @@ impl Decoder<'_> {
     pub(super) fn check_value(&self, reply: &str, value: &Value) -> Result<(), Failure> {
         for check in &self.rules.checks {
             let CheckKind::Validate(condition) = &check.kind else { continue };
-            // The rule is about fields, even where the pipeline goes on with the text.
+            // The condition refers to fields, so the reply is parsed even if the pipeline continues with its text.
             let parsed = if self.expects_text() { read_reply(reply).ok() } else { None };
             match eval::holds(self.types, condition, parsed.as_ref().unwrap_or(value)) {
                 Ok(true) => {}

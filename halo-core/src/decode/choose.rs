@@ -1,4 +1,4 @@
-//! Which of the values in a reply is the answer: the only one that fits the type.
+//! Chooses the answer among the values in a reply. It must be the only one that fits the type.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -14,7 +14,8 @@ use crate::eval::validate::Validator;
 use crate::json::{SyntaxError, Transform};
 use crate::value::Value;
 
-/// How many items of a list that does not fit are looked at, to tell whether it is a try at the answer.
+/// How many items or fields are inspected when comparing values, for example to decide whether a list that does not fit
+/// the type is an attempt at the answer.
 const ITEMS_SEEN: usize = 8;
 
 /// Why a reply has no answer among its lists and objects.
@@ -27,18 +28,18 @@ pub(super) enum NoAnswer {
     Mismatch(Value),
     /// The offsets of two values that both could be the answer.
     Two(usize, usize),
-    /// A value fits, but so might a broken one beside it.
+    /// A value fits, but the reply also has a malformed one that may be the intended answer.
     BrokenRival(SyntaxError),
     /// A value fits, but this one beside it, which does not, may be the answer.
     MisfitRival(Value),
-    /// A list fits, but this item of it stands outside it.
+    /// A list fits, but the item at this offset is outside it and would be lost.
     StrayItem(usize),
     /// The value at this offset fits, but is not given as the answer.
     Misplaced(usize, Misplaced),
     UnfinishedReasoning,
 }
 
-/// What is looked for, and where.
+/// The reply to search, and the type to search for.
 pub(super) struct Search<'a> {
     text: &'a str,
     validator: Validator<'a>,
@@ -79,17 +80,18 @@ pub(super) struct Choice {
     best: Option<Candidate>,
     /// A different value that is as good as the best.
     rival: Option<usize>,
-    /// A value that fits but is doubtful. It never wins, but can make the winner uncertain.
+    /// A value that fits but is `doubtful`. It is never chosen, but it can make the choice ambiguous.
     shadow: Option<Candidate>,
     misfit: Option<Candidate>,
-    /// Tries at the answer that do not fit: one set apart before the best, and one anywhere after it.
+    /// Attempts at the answer that do not fit the type: one set apart from the prose before the best
+    /// value, and one anywhere after it.
     earlier_try: Option<Value>,
     later_try: Option<Value>,
-    /// Objects that would be items of a list, with their offsets.
+    /// Objects that look like items of the expected list, with their offsets.
     items: Vec<(usize, Value)>,
-    /// The first few objects after the best, which may be items of a list in one of its fields.
+    /// The first few objects after the best value. They may be stray items of a list in one of its fields.
     later_objects: Vec<(usize, Value)>,
-    /// The longest, by whether it is data and then by length.
+    /// The malformed value to report, with its rank: data ranks above possible prose, and then longer above shorter.
     broken: Option<((bool, usize), SyntaxError)>,
     /// Every broken value that is not prose.
     broken_data: Vec<(Range<usize>, SyntaxError)>,
@@ -208,7 +210,7 @@ impl Choice {
         if let Some((at, _)) = self.later_objects.iter().find(|(_, object)| is_lost_item(object, &best.value)) {
             return Err(NoAnswer::StrayItem(*at));
         }
-        // A draft may come before the answer, but an answer does not hide in a sentence below its draft.
+        // An earlier invalid attempt is dismissed as a draft only if the valid value is set apart from the prose.
         let earlier_try = self.earlier_try.take().filter(|earlier| !best.set_apart && contests(earlier, &best.value));
         if let Some(misfit) = self.later_try.take().or(earlier_try) {
             return Err(NoAnswer::MisfitRival(misfit));
@@ -227,12 +229,13 @@ impl Choice {
     }
 }
 
-/// With no type to go by, `[1, 2]` in a sentence still gives way to an object.
+/// With no expected type, a flat list in a sentence, such as `[1, 2]`, is taken for a citation if
+/// there is an object too.
 fn is_citation_beside(list: &Candidate, other: &Candidate) -> bool {
     !list.set_apart && other.value.as_object().is_some() && is_flat_list(&list.value)
 }
 
-/// Whether a field of the answer is a list whose first item has just this object's keys, and which lacks the object.
+/// Whether the object is missing from a list field of the answer whose first item has exactly the same keys.
 fn is_lost_item(object: &Value, answer: &Value) -> bool {
     fn keys(value: &Value) -> Option<BTreeSet<&str>> {
         Some(value.as_object()?.entries().iter().map(|(key, _)| key.as_str()).collect())
@@ -243,7 +246,8 @@ fn is_lost_item(object: &Value, answer: &Value) -> bool {
     homes.peek().is_some() && !homes.any(|list| list.contains(object))
 }
 
-/// It is of the answer's kind, and more than a quote of a few of the answer's fields.
+/// Whether an invalid value competes with the answer: it is the same kind of JSON value, and does not merely quote a
+/// few of the answer's fields.
 fn contests(misfit: &Value, answer: &Value) -> bool {
     discriminant(misfit) == discriminant(answer) && !is_quote(misfit, answer)
 }

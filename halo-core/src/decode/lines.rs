@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::scan::Found;
 use crate::json::is_blank;
 
-/// The values of a reply, for as long as they form one unbroken run.
+/// Collects the values of a reply for as long as they are consecutive.
 #[derive(Default)]
 pub(super) struct Lines {
     spans: Vec<Range<usize>>,
-    /// Some data stands outside the run, and a list of the run would lose it.
+    /// Some data lies outside the consecutive values, so turning them into a list would lose it.
     is_broken: bool,
 }
 
@@ -30,11 +30,11 @@ impl Lines {
         }
     }
 
-    /// The records as the text of a list, and where they stand. One record, however often it is repeated, is no list.
+    /// The records joined into a JSON list, and their span. A single record is not a list, even if it is repeated.
     pub(super) fn as_list(&self, text: &str) -> Option<(String, Range<usize>)> {
         let span = self.spans.first()?.start..self.spans.last()?.end;
         let records: Vec<_> = self.spans.iter().map(|span| &text[span.clone()]).collect();
-        // After a last comma or an open bracket, another record was on its way.
+        // A trailing comma or opening bracket means that the reply was cut off before another record.
         let is_cut_off = text[span.end..].trim_start().starts_with([',', '{', '[']);
         let is_list = !self.is_broken && !is_cut_off && records.iter().any(|record| *record != records[0]);
         is_list.then(|| (format!("[{}]", records.join(",")), span))

@@ -6,14 +6,14 @@ pub(super) const CDATA: &str = "<![CDATA[";
 
 const LONGEST_TAG: usize = 64;
 
-/// A longer label is a sentence.
+/// The most words in a label. Anything longer is taken for a sentence.
 const LONGEST_LABEL_WORDS: usize = 4;
 
 pub(super) fn is_only_markup(text: &str) -> bool {
     after_markup(text, &mut Changes::default()).is_empty()
 }
 
-/// Notes what the text beside a value consists of.
+/// Records which kinds of markup and prose the text beside a value contains.
 pub(super) fn note_surroundings(text: &str, changes: &mut Changes) {
     let prose = after_markup(text, changes);
     if !prose.is_empty() {
@@ -42,7 +42,7 @@ fn after_markup<'t>(mut text: &'t str, changes: &mut Changes) -> &'t str {
     }
 }
 
-/// `<answer>`, `</answer>`, `<|im_end|>` or `[/INST]`.
+/// The length of a leading tag such as `<answer>`, `</answer>`, `<|im_end|>` or `[/INST]`.
 fn tag_length(text: &str) -> Option<usize> {
     let inside = text.bytes().skip(1).take(LONGEST_TAG);
     let (length, closer) = match text.bytes().next()? {
@@ -53,8 +53,8 @@ fn tag_length(text: &str) -> Option<usize> {
     (length > 0 && text.as_bytes().get(length + 1) == Some(&closer)).then_some(length + 2)
 }
 
-/// An answer that has no brackets to find it by: the content of the only fence, or all that is
-/// left between tags.
+/// Extracts an answer that has no brackets to locate it by: the content of the only code fence, or else what remains
+/// after stripping the surrounding tags.
 pub(super) fn peel<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
     let mut fences = text.match_indices("```").map(|(at, _)| at);
     let (start, end) = if let (Some(start), Some(end), None) = (fences.next(), fences.next(), fences.next()) {
@@ -78,7 +78,7 @@ pub(super) fn peel<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
 pub(super) fn undecorated(text: &str) -> Option<&str> {
     let pairs = [("**", "**"), ("__", "__"), ("*", "*"), ("_", "_"), ("`", "`"), ("$", "$"), ("\\boxed{", "}")];
     let inside = pairs.iter().find_map(|(start, end)| text.strip_prefix(start)?.strip_suffix(end));
-    // An ellipsis is hesitation, or a reply that broke off.
+    // An ellipsis is not stripped, because it signals hesitation or a truncated reply.
     inside.or_else(|| text.strip_suffix(['.', '!', '。']).filter(|rest| !rest.ends_with('.'))).map(str::trim)
 }
 
@@ -93,8 +93,8 @@ pub(super) fn split_label(text: &str) -> Option<(&str, &str)> {
     is_label.then(|| (name, rest.trim()))
 }
 
-/// The reply without the `>` marks of a fence in a blockquote. After a bracket or a quote, such a
-/// fence may be the text of a string, and is left alone.
+/// Strips the `>` marks from a code fence inside a blockquote. A fence that comes after an opening bracket or a double
+/// quote may be inside a string, and is left alone.
 pub(super) fn without_blockquote(reply: &str) -> Option<String> {
     let lead = &reply[..reply.find(['{', '[', '"']).unwrap_or(reply.len())];
     let (before, quoted) = reply.split_at(lead.find("> ```")?);

@@ -1,4 +1,4 @@
-//! Turns a model's reply into a value: `EnforceGrammar`, `Repair`, the checks, and the type.
+//! Turns a model's reply into a value by applying `EnforceGrammar`, `Repair`, the policy checks and type validation.
 
 mod agreement;
 mod attempt;
@@ -26,7 +26,7 @@ pub struct Decoder<'a> {
     pub types: &'a Types,
     pub rules: &'a OutputRules,
     pub expected: Option<TypeId>,
-    /// Validate against `expected` now. Under `Repair` that happens in any case.
+    /// Whether to validate against `expected` while decoding. With `Repair`, validation always happens.
     pub validates: bool,
     /// The provider sent `null` for each optional field that it left out.
     pub null_means_absent: bool,
@@ -48,21 +48,21 @@ impl<'a> Decoder<'a> {
         Decoded { value, events }
     }
 
-    /// The smallest setting under which a reply that failed would pass all rules and fit the type.
+    /// The least permissive `Repair` setting under which a failed reply would pass all rules and fit the type.
     pub fn smallest_repair(&self, reply: &str) -> Option<Repair> {
         let value_under = |repair: Option<Repair>| {
             let rules = OutputRules { repair, ..self.rules.clone() };
             Decoder { rules: &rules, validates: true, ..*self }.decode(reply, &Site::default()).value.ok()
         };
         let setting = |tolerance, allow: &[Coercion]| Repair { tolerance, allow: allow.to_vec() };
-        // Most replies that fail are past saving, and one try shows that.
+        // Most failed replies cannot be repaired at all, which one try with the most permissive setting shows.
         let largest = Some(setting(2, &Coercion::ALL));
         if self.rules.repair == largest {
             return None;
         }
         let value = value_under(largest).filter(|_| value_under(self.rules.repair.clone()).is_none())?;
         let mut settings = (0..=2).flat_map(|tolerance| [setting(tolerance, &[]), setting(tolerance, &Coercion::ALL)]);
-        // A setting that cannot read all of the reply may take a part of it for the answer.
+        // Require the same value, since a stricter setting may mistake a fragment of the reply for the answer.
         settings.find(|repair| value_under(Some(repair.clone())).as_ref() == Some(&value))
     }
 
@@ -86,7 +86,7 @@ impl<'a> Decoder<'a> {
         Validator { null_means_absent: self.null_means_absent, ..Validator::new(self.types) }
     }
 
-    /// Where a `String` is expected, the reply is that string, whatever it looks like. For a `String?` it may be `null`.
+    /// Where a `String` is expected, the reply is that string, whatever it looks like. A `String?` may also be `null`.
     fn expects_text(&self) -> bool {
         self.expected.is_some_and(|ty| matches!(self.types[ty], Type::String | Type::Optional(TypeId::STRING)))
     }

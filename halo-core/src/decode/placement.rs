@@ -1,8 +1,8 @@
-//! Where an answer may stand.
+//! Decides from a value's position in the reply whether it is the answer.
 //!
-//! A value that fits the type is not yet the answer: it may be a citation, a field of a larger record, an example,
-//! or the start of something longer. An answer stands apart from the prose, and nothing beside it carries it on.
-//! Only the text around the chosen value is read, and only once.
+//! A value that fits the type may still be a citation, a field of a larger record, an example, or the start of
+//! something longer. An answer is set apart from the prose, and no more of its data follows it. Only the text around
+//! the chosen value is read, and only once.
 
 use std::fmt;
 
@@ -10,10 +10,10 @@ use super::remarks;
 use crate::json::{is_blank, starts_with_key};
 use crate::value::Value;
 
-/// A longer label is a sentence that ends in a colon.
+/// The most words in a key. A longer label is taken for a sentence that ends in a colon.
 const LONGEST_KEY_WORDS: usize = 3;
 
-/// A line with one of these labels comments on the answer, and is no field beside it.
+/// A line with one of these labels is a comment on the answer, not a sibling field.
 const COMMENT_LABELS: [&str; 6] = ["Note", "Reasoning", "Explanation", "Analysis", "Thought", "Summary"];
 
 /// Why a value that fits is not taken as the answer.
@@ -43,7 +43,7 @@ pub(super) fn check_place(value: &Value, before: &str, after: &str) -> Result<()
     if before.is_empty() && after.is_empty() {
         return Ok(());
     }
-    // Prose has its own uses for `[1, 2]` and `["a"]`, and none for an object.
+    // Flat lists such as `[1, 2]` and `["a"]` occur in ordinary prose, so they face stricter rules than objects.
     let is_flat = is_flat_list(value);
     if is_field(before, after) {
         Err(Misplaced::InRecord)
@@ -56,7 +56,7 @@ pub(super) fn check_place(value: &Value, before: &str, after: &str) -> Result<()
     }
 }
 
-/// Whether the value is all of the answer.
+/// Checks that the value is the complete answer: no more data follows, and no remark says that items were left out.
 pub(super) fn check_whole(value: &Value, before: &str, after: &str) -> Result<(), Misplaced> {
     if is_continued(value, after) {
         Err(Misplaced::Continued)
@@ -83,7 +83,7 @@ fn is_trim(character: char) -> bool {
     character != '\n' && (is_blank(character) || "*_`\"'“”{}".contains(character))
 }
 
-/// It starts a line or a sentence, or follows a colon, a tag or a fence.
+/// Whether the value starts a line or a sentence, or follows a colon, a tag or a fence.
 fn stands_apart(before: &str, after: &str, is_flat: bool) -> bool {
     let lead = before.trim_end_matches(is_trim);
     let line = last_line(before);
@@ -92,18 +92,18 @@ fn stands_apart(before: &str, after: &str, is_flat: bool) -> bool {
     }
     let mut backwards = lead.chars().rev();
     match (backwards.next(), backwards.next().unwrap_or(' ')) {
-        // `[1, 2] are the sources.`
+        // A flat list may be the subject of a sentence, as in `[1, 2] are the sources.`
         (None | Some('\n'), _) => !(is_flat && after.trim_start_matches(' ').starts_with(char::is_lowercase)),
         (Some(':' | '：' | '=' | '>' | '▷' | '!' | '！'), _) => true,
-        // `[TOOL_CALLS]`, `<![CDATA[`
+        // The value follows a marker such as `[TOOL_CALLS]` or `<![CDATA[`.
         (Some(']' | '['), last) if last.is_ascii_uppercase() => true,
-        // A citation often follows the full stop.
+        // The remaining cases exclude flat lists, because a citation such as `[1]` often follows a full stop.
         _ if is_flat => false,
         (Some('.'), _) => !lead.ends_with("e.g."),
         (Some('。' | '?' | ']'), _) => true,
-        // A bullet, an arrow or a terminal's escape code is no word.
+        // No word precedes the value on its line, only something like a bullet, an arrow or a terminal escape code.
         _ if !line.chars().zip(line.chars().skip(1)).any(|(a, b)| a.is_alphabetic() && b.is_alphabetic()) => true,
-        // `callback({…})`
+        // The value is the argument of a call, as in `callback({…})`.
         (Some('('), last) => last.is_alphanumeric(),
         _ => false,
     }
@@ -130,7 +130,7 @@ impl<'t> Field<'t> {
         is_key.then(|| Self { key, is_nested: text.len() < line.len(), value: value.trim_matches(is_trim) })
     }
 
-    /// Written as a program would write it, and not as a heading.
+    /// Whether the key looks like an identifier rather than a heading.
     fn is_code(&self) -> bool {
         self.key.starts_with(char::is_lowercase) && !self.key.contains(' ')
     }
@@ -151,7 +151,7 @@ fn is_field(before: &str, after: &str) -> bool {
     let own_line = above.next().unwrap_or_default();
     let is_below_key = without_bullet(own_line).is_empty();
     let key_line = if is_below_key { above.next().unwrap_or_default() } else { own_line };
-    // `name: Ada, spouse: {…}`
+    // Several fields may share a line, as in `name: Ada, spouse: {…}`.
     let (same_line, key_text) = key_line.rsplit_once([',', ';']).map_or(("", key_line), |(a, b)| (a, b.trim_start()));
     let Some(field) = Field::read(key_text).filter(|field| field.value.is_empty()) else { return false };
     let is_heading = is_below_key && own_line.is_empty() && !field.is_code();
@@ -167,14 +167,15 @@ fn is_field(before: &str, after: &str) -> bool {
                 (other.key != field.key || field.is_nested) && (field.is_code() || !COMMENT_LABELS.contains(&other.key))
             })
     };
-    // A heading's neighbours are the lines next to it, while a record may have blank lines and long values.
+    // For a heading, only adjacent lines count as siblings. For an identifier key all lines do, because a record may
+    // contain blank lines and long values.
     let reach = if field.is_code() { usize::MAX } else { 1 };
     let mut below = after.split('\n');
     let rest_of_line = below.next().and_then(|rest| rest.strip_prefix([',', ';'])).unwrap_or_default();
     let is_near = |(distance, line): (usize, &str)| {
         is_sibling(line) && (distance == 0 || Field::read(line).is_some_and(|other| other.is_code()))
     };
-    // `Person(name="Ada", spouse={…})`
+    // The first case covers keyword arguments, as in `Person(name="Ada", spouse={…})`.
     is_sibling(same_line.split_once('(').map_or(same_line, |(_, arguments)| arguments))
         || is_sibling(same_line)
         || is_sibling(rest_of_line)

@@ -4,13 +4,13 @@
 
 use super::markup::is_only_markup;
 
-/// A marker with a word that starts with one of these holds reasoning.
+/// A marker opens reasoning if one of its words starts with one of these.
 const STEMS: [&str; 7] = ["think", "thought", "reason", "reflect", "scratch", "monologue", "draft"];
 
-/// These hold reasoning if they open a reply that goes on after them, even with nothing but a value inside.
+/// A block with one of these names is reasoning if it opens the reply and more follows, even if it holds only a value.
 const PRELUDES: [&str; 2] = ["analysis", "plan"];
 
-/// These hold the answer, or the model's whole turn.
+/// Names of markers that wrap the answer or the model's whole turn.
 #[rustfmt::skip]
 const WRAPPERS: &[&str] = &[
     "answer", "final", "output", "result", "response", "solution", "json", "tool", "function", "assistant", "message",
@@ -23,7 +23,7 @@ const CLOSERS: [&str; 3] = ["end", "stop", "suffix"];
 
 const FENCES: [&str; 3] = ["```think", "```thought", "```reasoning"];
 
-/// What is left of the markers after Ollama's command line, and after a server that drops special tokens.
+/// The plain-text start and end markers left by Ollama's command line, and by a server that drops special tokens.
 const PLAIN_MARKERS: [(&str, &str); 2] = [("Thinking...", "...done thinking."), ("analysis", "assistantfinal")];
 
 const LONGEST_MARKER: usize = 64;
@@ -31,7 +31,7 @@ const LONGEST_MARKER: usize = 64;
 pub(super) enum Reasoning {
     /// A whole block of this length.
     Block(usize),
-    /// An end whose start was in the prompt, so that all before it is reasoning.
+    /// A closing marker of this length. Its opening marker was in the prompt, so everything before it is reasoning.
     LoneEnd(usize),
     Unfinished,
 }
@@ -99,12 +99,12 @@ impl<'t> Marker<'t> {
             || words(self.label).any(|word| is_in(&CLOSERS, word))
     }
 
-    /// The length of this marker as an end of reasoning.
+    /// The marker's length in bytes, if it ends reasoning.
     fn as_end(self) -> Option<usize> {
         if !self.is_named(&["channel"]) {
             return (self.closes() && self.names_reasoning()).then_some(self.length);
         }
-        // OpenAI's open models close no channel: they open the next one.
+        // OpenAI's open-weight models do not close a channel. Opening the `final` channel ends the reasoning.
         if self.closes() {
             Some(self.length)
         } else {
@@ -112,7 +112,8 @@ impl<'t> Marker<'t> {
         }
     }
 
-    /// The length of the block that it opens. That ends at the next marker of the same name in another spelling.
+    /// The length of the block that this marker opens. The block ends at the next marker with the same name but a
+    /// different spelling, such as `</think>` for `<think>`.
     fn block_length(self, first_byte: u8) -> Option<usize> {
         let lowercase = |marker: Self| marker.name().flat_map(str::bytes).map(|byte| byte.to_ascii_lowercase());
         memchr::memchr_iter(first_byte, self.rest.as_bytes()).find_map(|at| {
@@ -167,8 +168,8 @@ pub(super) fn at(reply: &str, offset: usize) -> Option<Reasoning> {
     is_prelude(marker, &text[length..]).then_some(Reasoning::Block(length))
 }
 
-/// Whether a block of an unknown name, which opens the reply, only leads up to the answer. It does if it holds
-/// prose, and the reply goes on after it with something other than a block of the same standing.
+/// Whether a block with an unknown name at the start of the reply only leads up to the answer. More must follow it. It
+/// then qualifies by its name or attributes, or if it holds prose and no sibling block comes next.
 fn is_prelude(marker: Marker, after: &str) -> bool {
     if is_only_markup(after) {
         return false;
@@ -179,13 +180,14 @@ fn is_prelude(marker: Marker, after: &str) -> bool {
     marker.is_named(&PRELUDES) || words(marker.attributes).any(is_stem) || (holds_prose && !has_sibling)
 }
 
-/// The length of the reasoning that opens a reply with plain words for its markers.
+/// The length of the reasoning at the start of a reply, if it is delimited by `PLAIN_MARKERS`.
 pub(super) fn in_plain_words(reply: &str) -> Option<usize> {
     let (_, end) = PLAIN_MARKERS.iter().find(|(start, _)| reply.starts_with(start))?;
     reply.find(end).map(|at| at + end.len())
 }
 
-/// The offset of the last end of reasoning that touches a line end, which no JSON string can hold.
+/// The offset of the last end-of-reasoning marker next to a line break. Such a marker cannot be inside a JSON string,
+/// which has no raw line breaks.
 pub(super) fn last_end(text: &str) -> Option<usize> {
     memchr::memrchr_iter(b'<', text.as_bytes()).find(|at| {
         let (before, rest) = text.split_at(*at);

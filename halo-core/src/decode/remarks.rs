@@ -1,7 +1,7 @@
-//! What the prose beside a value says about it.
+//! Interprets what the prose around a value says about it.
 //!
-//! An example in a fence stands just where an answer would, and so does a list that was shortened. Only words tell
-//! them apart, and only English ones are known here.
+//! A fenced example or a shortened list appears in the same position as a real answer. Only the wording tells them
+//! apart, and only English is recognised.
 
 use crate::json::is_omission;
 
@@ -20,7 +20,7 @@ const EXAMPLES: &[&str] = &[
 const CONDITIONS: &[&str] = &[
     "if", "would", "will", "might", "like", "such", "form", "format", "shape", "expected", "normally",
 ];
-/// Like a word for an example, each of these disowns a value when it is the value's whole label.
+/// As a value's whole label, each of these marks it as not the answer, just as the words in `EXAMPLES` do.
 const DISOWNING_LABELS: &[&str] =
     &["draft", "thinking", "thoughts", "scratchpad", "format", "schema", "wrong", "incorrect"];
 const LABEL_FILLERS: &[&str] = &["for", "a", "an", "first", "expected", "output", "answer", "response"];
@@ -64,7 +64,8 @@ fn introduction(before: &str) -> &str {
     &before[earlier.rfind('\n').max(earlier.rfind(". ")).unwrap_or(0)..]
 }
 
-/// 2 if the text says that something cannot be done, 1 if it only denies or asks for something, and else 0.
+/// Scores how much the text sounds like a refusal: 2 if it says that something cannot be done, 1 if it only denies or
+/// asks for something, and otherwise 0.
 fn reluctance(text: &str) -> usize {
     let weight = |(last, word): (&str, &str)| match () {
         () if is_in(INABILITY, word) || (word == "not" && is_in(&["can", "could"], last)) => 2,
@@ -80,7 +81,7 @@ fn reluctance(text: &str) -> usize {
     said.map(|(pair, _)| weight(pair)).max().unwrap_or(0)
 }
 
-/// 2 for each word that names an example, and 1 for each that only makes a sentence conditional.
+/// Scores how hypothetical the text is: 2 for each word that names an example, and 1 for each conditional word.
 fn hedging(text: &str) -> usize {
     let weight = |(last, word): (&str, &str)| match (last, word) {
         ("e" | "E", "g") | ("look" | "looks" | "something", "like") => 2,
@@ -109,7 +110,7 @@ pub(super) fn offer_an_example(before: &str, after: &str, may_be_citation: bool)
     reluctance > 0 && reluctance + hedging + usize::from(!is_handed_over) >= 3
 }
 
-/// Whether the value has a label such as `Example:` or `Draft:`, in a reply that says something else besides.
+/// Whether the value has a label such as `Example:` or `Draft:`, and the reply has other prose as well.
 pub(super) fn label_as_no_answer(before: &str, after: &str, may_be_citation: bool) -> bool {
     let Some((lead, gap)) = before.rsplit_once(':') else { return false };
     let (earlier, label) = lead.rsplit_once(['\n', '.', '!', '?']).unwrap_or(("", lead));

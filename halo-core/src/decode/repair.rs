@@ -1,5 +1,5 @@
-//! `Repair`: finds the answer in a reply, reads it tolerantly, converts what the type asks for, and
-//! says what it changed. It never invents, drops or alters data, so whatever is unclear is refused.
+//! `Repair`: finds the answer in a reply, parses it tolerantly, converts values to the expected type, and reports what
+//! it changed. It never invents, drops or alters data, so it rejects anything ambiguous.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ use crate::json::{
 };
 use crate::value::Value;
 
-/// Of emphasis, full stops and labels around one word.
+/// The most layers of emphasis, full stops and labels that are stripped from a one-word answer.
 const MOST_DECORATIONS: usize = 5;
 
 type Recovered = Result<(Value, Changes), Failure>;
@@ -44,7 +44,7 @@ impl Decoder<'_> {
             let reason = failure.issues.first().map_or_else(|| failure.message.clone(), ToString::to_string);
             events.push(Event::CoercionFail { site: site.clone(), reason });
         })?;
-        // Whatever was read as JSON meets `Require(JSON)`, but a text that was taken as it is does not.
+        // A value that was parsed as JSON satisfies `Require(JSON)`. One that was taken as plain text must be checked.
         if changes.is_plain_text {
             self.require_json(|| read_reply(reply).err())?;
         }
@@ -76,7 +76,7 @@ struct Recovery<'a> {
 impl Recovery<'_> {
     fn of_reply(self, reply: &str) -> Recovered {
         match without_blockquote(reply).map(|text| self.of(&text)) {
-            // A reply that is taken as text keeps its marks.
+            // If the result is a string, the original reply is read instead, so that it keeps its `>` marks.
             Some(Ok((value, changes))) if value.as_str().is_none() => Ok((value, changes)),
             Some(Err(failure)) => Err(failure),
             _ => self.of(reply),
@@ -98,7 +98,7 @@ impl Recovery<'_> {
             choice.consider(found, &search);
         }
         let refusal = match choice.decide(&search) {
-            // Where any text fits, a value in the middle of a sentence is a part of that text.
+            // If the type accepts the reply as text, a value in the middle of a sentence is just part of that text.
             Ok(answer)
                 if !answer.set_apart
                     && choice.reasoning.is_none()
@@ -162,7 +162,7 @@ impl Recovery<'_> {
         Ok((valid.ok_or_else(|| self.misfit(&value))?, changes))
     }
 
-    /// The answer is a scalar or a bare word, or there is none.
+    /// Handles a reply in which no list or object was chosen: the answer is a scalar or a bare word, or there is none.
     fn without_brackets(self, text: &str, choice: &Choice, refusal: NoAnswer) -> Recovered {
         let after_reasoning = &text[choice.reasoning.as_ref().map_or(0, |reasoning| reasoning.end)..];
         let answer = peel(after_reasoning, &mut Changes::default());
@@ -203,7 +203,7 @@ impl Recovery<'_> {
         })
     }
 
-    /// A word, number or literal that is the whole reply but for emphasis, a full stop and one label.
+    /// Reads a word, number or literal that is the whole reply apart from emphasis, a full stop and one label.
     fn decorated(self, mut text: &str, note: &dyn Fn(&mut Changes)) -> Option<(Value, Changes)> {
         let ty = self.ty?;
         let read = |text: &str| {
@@ -218,7 +218,8 @@ impl Recovery<'_> {
         for _ in 0..MOST_DECORATIONS {
             text = undecorated(text).or_else(|| {
                 let (label, rest) = split_label(text).filter(|_| !std::mem::replace(&mut has_label, true))?;
-                // In `approve: false` or `Approve or decline: approve`, the label is a part of what is said.
+                // In `approve: false` or `Approve or decline: approve`, the label carries meaning
+                // and cannot be dropped.
                 let is_neutral = !remarks::disowns(label) && !label.split(' ').any(|word| read(word).is_some());
                 is_neutral.then_some(rest)
             })?;
@@ -251,7 +252,7 @@ impl Recovery<'_> {
                 encodings => Self { encodings: encodings + 1, ..self }.of(inner),
             };
             match unwrapped {
-                // With no type to go by, a sentence in quotes stays a sentence.
+                // With no expected type, a quoted sentence that contains JSON stays a string.
                 Ok((_, changes)) if self.ty.is_none() && changes.has(Transform::Prose) => {}
                 Err(_) if self.ty.is_none() => {}
                 unwrapped => {
@@ -262,7 +263,8 @@ impl Recovery<'_> {
                 }
             }
         }
-        // `None` is Python's null only where it is not a member of the enum.
+        // `None` is read as Python's null only if the type does not accept it as text, as an enum
+        // with that member does.
         if value == Value::Null
             && changes.has(Transform::PythonLiteral)
             && let Some(member) = self.as_text(unfenced(source), Some(&note))
@@ -282,7 +284,8 @@ impl Recovery<'_> {
         }
     }
 
-    /// The text itself as the value, where the type has strings in it: `high` needs no quotes.
+    /// Takes the text itself as the value if the type accepts strings, so that `high` needs no quotes. Coercions apply
+    /// only if `note` is given.
     fn as_text(self, text: &str, note: Option<&dyn Fn(&mut Changes)>) -> Option<(Value, Changes)> {
         let ty = self.ty.filter(|ty| admits_text(self.validator.types, *ty))?;
         let mut changes = Changes::default();
@@ -299,7 +302,7 @@ impl Recovery<'_> {
     }
 }
 
-/// Takes the value at `span` as the answer if it stands where an answer may, and notes what surrounds it.
+/// Accepts the value at `span` if the surrounding text presents it as the answer, and records what was stripped.
 fn in_place(
     value: Value,
     mut changes: Changes,
@@ -318,7 +321,7 @@ fn in_place(
     };
     let (before, after) = prose_around(span.start..choice.last_repeat.as_ref().map_or(span.end, |last| last.end));
     check(span.clone())
-        // A model may name a value in a sentence, and then give it.
+        // A model may mention a value in a sentence and then give it as the answer, so try the last repeat too.
         .or_else(|why| choice.last_repeat.clone().map_or(Err(why), check))
         .and_then(|()| check_whole(&value, before, after))
         .map_err(|why| NoAnswer::Misplaced(span.start, why))?;

@@ -1,6 +1,6 @@
-//! One forward pass over a reply, which tells its lists and objects from its prose.
+//! Scans a reply in one forward pass, and separates its lists and objects from its prose.
 //!
-//! What lies inside a broken or cut-off value is never offered as a value.
+//! Nothing nested inside a malformed or truncated value is ever returned as a value.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ pub(super) struct Candidate {
     pub(super) value: Value,
     pub(super) changes: Changes,
     pub(super) span: Range<usize>,
-    /// It may as well be a part of the prose, as the footnote `[1]` is, or of a broken value.
+    /// The value could equally be part of the prose, like the footnote `[1]`, or part of a malformed value.
     pub(super) doubtful: bool,
     /// It starts a line, or follows a colon, a tag or a fence.
     pub(super) set_apart: bool,
@@ -26,17 +26,17 @@ pub(super) struct Candidate {
 
 pub(super) enum Found {
     Value(Candidate),
-    /// A value that cannot be read, but whose end is plain. `is_data` unless it may be prose.
+    /// A value that cannot be parsed, but whose end is clear. `is_data` is false if it may be prose.
     Broken {
         flaw: SyntaxError,
         span: Range<usize>,
         is_data: bool,
     },
-    /// A value whose end is missing or unclear. It could be the answer, so no other is.
+    /// A value whose end is missing or unclear. It could be the answer, so no other value may be chosen.
     Unbounded(SyntaxError),
     /// A bracket of the prose has closed, and this many are still open.
     Closed(usize),
-    /// `from_the_start` when all before it was reasoning too.
+    /// A block of reasoning. `from_the_start` is true if everything before it was reasoning too.
     Reasoning {
         span: Range<usize>,
         from_the_start: bool,
@@ -49,7 +49,7 @@ pub(super) struct Scan<'t> {
     tolerance: u8,
     reader: Reader<'t>,
     at: usize,
-    /// Brackets that the prose has opened.
+    /// How many brackets in the prose are open.
     depth: usize,
     /// The end of the last value, while only prose has followed it.
     last_end: Option<usize>,
@@ -163,13 +163,14 @@ impl<'t> Scan<'t> {
         Found::Broken { flaw, span: start..self.at, is_data }
     }
 
-    /// Nothing after it can be told from its inside, unless it turns out to be a draft in reasoning.
+    /// Skips the rest of the reply, since any of it may be inside the unterminated value. If an end-of-reasoning marker
+    /// follows, the value was only a draft, and the scan resumes there.
     fn unbounded(&mut self, start: usize, flaw: SyntaxError) -> Found {
         self.at = reasoning::last_end(&self.text[start..]).map_or(self.text.len(), |end| start + end);
         Found::Unbounded(flaw)
     }
 
-    /// JSON whose quotes are escaped, inside the quotes of its string or without them.
+    /// Reads JSON whose quotes are escaped, with or without the quotes of the enclosing string.
     fn encoded(&mut self, start: usize) -> Found {
         let before = &self.text[..start];
         let quotes = &before[before.trim_end_matches(['"', '\\']).len()..];
@@ -224,10 +225,10 @@ impl<'t> Scan<'t> {
             Value::Array(items) if is_unquoted && items[0].as_str().is_some() => {
                 (items.len() == 1 && (changes.has(Transform::BareWord) || !ends_line)) || !apart
             }
-            // A check box.
+            // `[ ]` may be a Markdown check box.
             Value::Array(_) if &self.text[span.clone()] == "[ ]" => !(starts_line && (ends_line || has_remark)),
             Value::Array(items) if items.len() <= 1 && items.iter().all(|item| item.as_number().is_some()) => !apart,
-            // `rows["id"]`
+            // A list directly after a word is an index, as in `rows["id"]`.
             Value::Array(_) => !set_apart && before.ends_with(|last: char| last.is_ascii_alphanumeric()),
             Value::Object(object) => object.entries().is_empty() && !apart,
             _ => false,
@@ -237,7 +238,7 @@ impl<'t> Scan<'t> {
     }
 }
 
-/// A bracket that a sentence speaks of, as in `it starts with "{".`
+/// Whether the bracket is only quoted in a sentence, as in `it starts with "{".`
 fn is_mentioned(text: &[u8], at: usize) -> bool {
     match text.get(at.wrapping_sub(1)..).unwrap_or_default() {
         [quote @ (b'"' | b'\'' | b'`'), _, again, after @ ..] if quote == again => {
@@ -247,7 +248,7 @@ fn is_mentioned(text: &[u8], at: usize) -> bool {
     }
 }
 
-/// An item of a list, or a field of an object.
+/// Whether the text starts with a list item or an object field.
 fn starts_with_entry(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_digit() || "{[\"'-".contains(first))
         || ["true", "false", "null"].iter().any(|word| text.starts_with(word))
@@ -260,7 +261,8 @@ fn is_encoded(text: &str) -> bool {
         && text.bytes().take(80).any(|byte| byte == b'"')
 }
 
-/// `, "address":` makes what follows a field of an object that has lost its start.
+/// Whether the text ends with a key such as `, "address":`. The value after it is then a field of an
+/// object whose start is missing.
 fn ends_with_key(lead: &str) -> bool {
     let Some(key) = lead.strip_suffix("\":") else { return false };
     let Some(opening) = key.rfind('"') else { return false };

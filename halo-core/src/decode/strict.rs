@@ -50,7 +50,7 @@ impl Decoder<'_> {
         }
     }
 
-    /// Whether a reply that the reader refuses would go on as text that no type asked for.
+    /// Whether a reply that the JSON reader rejects would be passed on as text, although text was not asked for.
     fn would_pass_as_text(&self, reply: &str) -> bool {
         match self.expected {
             Some(ty) if admits_text(self.types, ty) => {
@@ -61,12 +61,12 @@ impl Decoder<'_> {
         }
     }
 
-    /// The reply as JSON if that fits, and else as text: `42` is a member of `"42" | "43"`.
+    /// Validates the reply as JSON, and failing that as text, so that the reply `42` fits `"42" | "43"`.
     fn fitting(&self, validator: Validator, ty: TypeId, json: Option<&Value>, reply: &str) -> Option<Value> {
         let fit = |value: &Value| validator.fit(ty, value, None);
         match json {
             Some(json) if let Some(value) = fit(json) => Some(value),
-            // A list or object that misses its branch of `Ticket | String` is a mistake, not a text.
+            // For `Ticket | String`, a list or object that does not fit `Ticket` is an error rather than a string.
             Some(Value::Array(_) | Value::Object(_)) if admits_containers(self.types, ty) => None,
             _ if !admits_text(self.types, ty) => None,
             _ => fit(&reply.into()).or_else(|| fit(&unfenced(reply).into())),

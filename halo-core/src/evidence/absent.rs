@@ -1,4 +1,4 @@
-//! A model's way to say that the sources do not give a required field: `null`.
+//! Handles the `null` with which a model says that the sources do not give a required field.
 
 use halo_check::ir::{Constraint, Field, Quoting, Type, TypeId, Types};
 
@@ -6,8 +6,8 @@ use crate::failure::{ErrorKind, Failure, Issue};
 use crate::json::path;
 use crate::value::Value;
 
-/// Whether a model may answer `null` for a field whose type does not allow that. `quoting` is what
-/// holds for the field. A list needs no `null` while it may be empty, and an object has its own fields.
+/// Whether a model may answer `null` for a field whose type does not allow it. `quoting` is the setting in effect for
+/// the field. A list that may be empty needs no `null`, and an object's fields are declined one by one.
 pub(crate) fn may_be_declined(types: &Types, field: &Field, quoting: Option<Quoting>) -> bool {
     let is_scalar = |ty: &TypeId| matches!(types[*ty], Type::String | Type::Number | Type::Integer);
     let needs_items = || field.constraints.iter().any(|rule| matches!(rule, Constraint::MinLength(1..)));
@@ -19,7 +19,7 @@ pub(crate) fn may_be_declined(types: &Types, field: &Field, quoting: Option<Quot
         }
 }
 
-/// If a reply has missed its type by declining a quoted field, the error that says so.
+/// If a reply failed validation because it gave `null` for a quoted field, returns an error that says so.
 pub(crate) fn declined(types: &Types, ty: TypeId, quoting: Option<Quoting>, misfit: &Failure) -> Option<Failure> {
     let null = Value::Null.describe();
     let is_declined = |issue: &&Issue| {
@@ -30,7 +30,8 @@ pub(crate) fn declined(types: &Types, ty: TypeId, quoting: Option<Quoting>, misf
     Some(not_given(first, issues.iter().map(|issue| (issue.path.clone(), issue.expected.clone())).collect()))
 }
 
-/// Each field is a path and its type. `first` names the first of them.
+/// The error for required fields that the input lacks. `fields` holds each one's path and type, and `first` is the name
+/// to show for the first of them.
 pub(crate) fn not_given(first: &str, fields: Vec<(String, String)>) -> Failure {
     let message = match fields.len() {
         ..=1 => format!("the input does not give `{first}`, which is required"),

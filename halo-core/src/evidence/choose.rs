@@ -1,7 +1,7 @@
-//! Of a value's matches, picks the likeliest.
+//! Picks the likeliest match for a value that occurs more than once in the sources.
 //!
-//! In an item of a list that is the one beside the item's other values. Elsewhere it is one that
-//! follows a word of the field's name, as a total follows `TOTAL`.
+//! For a value in a list item, that is the match nearest the item's other values. Otherwise it is one that follows a
+//! word of the field's name, as an amount follows `TOTAL`.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -10,7 +10,7 @@ use super::leaves::Leaf;
 use super::search::{Match, Matches};
 use crate::effect::Source;
 
-/// How many matches are weighed for one value, which keeps the choosing linear.
+/// How many matches are compared for one value. The limit keeps the total work linear.
 const WEIGHED: usize = 64;
 /// In bytes, how far before a match its label may begin.
 const LABEL_REACH: usize = 40;
@@ -28,7 +28,7 @@ pub(super) fn choose<'m>(
     let mut taken = HashSet::new();
     let mut first_free = vec![0; found.len()];
     let mut anchors: HashMap<usize, &Match> = HashMap::new();
-    // An item's rarest value places the others.
+    // In each list item, the value with the fewest matches goes first, and anchors the item's other values.
     let mut order: Vec<_> = (0..leaves.len()).collect();
     order.sort_by_key(|leaf| (leaves[*leaf].item, found[ids[*leaf]].count));
     for index in order {
@@ -51,7 +51,7 @@ pub(super) fn choose<'m>(
                 let words = name_words(leaf.field);
                 matches[free.saturating_sub(WEIGHED / 2)..].iter().take(WEIGHED).min_by_key(|one| {
                     let label = label_score(&words, &sources[one.source], one);
-                    // Items are distinct things, while two fields may well quote one place.
+                    // List items should have distinct matches, while two fields may well quote the same place.
                     (leaf.item.is_some() && is_taken(one), Reverse(label), is_taken(one), !one.is_plain)
                 })
             }
@@ -74,7 +74,7 @@ fn share_line(text: &str, one: &Match, other: &Match) -> bool {
     to - from <= LINE_REACH && !text[from..to].contains('\n')
 }
 
-/// The words of `unit_price` or `unitPrice`, but for short ones such as `of`.
+/// Splits a name such as `unit_price` or `unitPrice` into words, dropping short ones such as `of`.
 fn name_words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for character in name.chars().take(LABEL_REACH) {

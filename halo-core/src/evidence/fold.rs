@@ -1,4 +1,4 @@
-//! A text with the differences that a match ignores taken out, and the way back to the original.
+//! Normalises text for matching, and maps offsets in the result back to the original.
 
 use std::ops::Range;
 
@@ -6,14 +6,14 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::words::{ascii_digit, extends, is_dash, is_digit, is_hyphen, is_in_word, is_joiner};
 
-/// In lower case and decomposed, with one kind of quote and one of dash, and with a space only
-/// where it parts two words.
+/// Text in lower case and Unicode NFKD, with all quotes and all dashes unified. White space is kept only where it
+/// separates two words.
 #[derive(Default)]
 pub(super) struct Folded {
     pub text: String,
-    /// Each stretch that is not its original letter for letter, from left to right.
+    /// The ranges whose offsets do not map one to one to the original, from left to right.
     changes: Vec<Change>,
-    /// Those between two letters are left out of `text`, since one at the end of a line may be no hyphen at all.
+    /// Hyphens between two letters. They are left out of `text`, because one at a line end may only be a word break.
     hyphens: Vec<Hyphen>,
 }
 
@@ -52,7 +52,7 @@ impl Folded {
         folded
     }
 
-    /// `cluster` is `first` and its accents.
+    /// Appends the folded form of `cluster`, which is the character `first` and its combining marks.
     fn letter(&mut self, first: char, cluster: &str, start: usize) {
         let at = self.text.len();
         if is_quote(first) {
@@ -62,13 +62,13 @@ impl Folded {
         } else if let Some(digit) = ascii_digit(first) {
             self.text.push(digit);
         } else if first.is_numeric() && !first.is_alphabetic() {
-            // Decomposed, `10²` would be `102`.
+            // Not decomposed, because that would turn `10²` into `102`.
             self.text.push_str(cluster);
         } else {
-            // By way of upper case, `ß` meets `ss` and `ς` meets `σ`.
+            // Going through upper case makes `ß` match `ss`, and `ς` match `σ`.
             let upper = cluster.nfkd().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
             for character in upper.flat_map(char::to_lowercase) {
-                // Turkish `İ` is a capital of `i`.
+                // Drop the combining dot, so that Turkish `İ` folds to `i`.
                 if character != '\u{307}' || !self.text.ends_with('i') {
                     self.text.push(character);
                 }
@@ -77,14 +77,14 @@ impl Folded {
         self.note(at, start..start + cluster.len());
     }
 
-    /// Spaces, dashes and invisible characters, between `left` and `right`.
+    /// Folds a run of spaces, dashes and invisible characters between `left` and `right`.
     fn gap(&mut self, original: &str, range: Range<usize>, left: Option<char>, right: Option<char>) {
         let (gap, at) = (&original[range.clone()], self.text.len());
         let both = |is: fn(char) -> bool| left.is_some_and(is) && right.is_some_and(is);
         let after_hyphen = gap.strip_prefix(is_hyphen);
         let ends_line = after_hyphen.is_some_and(|rest| rest.contains(['\n', '\r']) && !rest.contains(is_dash));
         let has_dash = gap.contains(is_dash);
-        // `2019. 5` is not `2019.5`.
+        // Keep the space in `2019. 5`, so that it does not match `2019.5`.
         let ends_sentence = || self.text.strip_suffix('.').is_some_and(|before| before.ends_with(is_digit));
         if (has_dash || ends_line) && both(|letter| is_in_word(letter) && !is_digit(letter)) {
             self.hyphens.push(Hyphen { at, ends_line });
@@ -105,7 +105,7 @@ impl Folded {
         }
     }
 
-    /// `None` if the range cuts what one character became.
+    /// Maps a folded range to the original. Returns `None` if it splits the expansion of a single character.
     pub fn original(&self, range: Range<usize>) -> Option<Range<usize>> {
         let offset = |at: usize, passed: usize| match self.changes[..passed].last() {
             None => Some(at),
@@ -116,7 +116,7 @@ impl Folded {
         Some(start..offset(range.end, self.changes.partition_point(|change| change.folded.start < range.end))?)
     }
 
-    /// Whether `value`, whose text stands here from `start`, has the same hyphens but for those that end a line.
+    /// Whether `value`, matched at `start`, has the same hyphens as this text, ignoring hyphens at line ends.
     pub fn has_hyphens_of(&self, value: &Self, start: usize) -> bool {
         let from = self.hyphens.partition_point(|hyphen| hyphen.at <= start);
         let count = self.hyphens[from..].partition_point(|hyphen| hyphen.at < start + value.text.len());

@@ -11,7 +11,7 @@ pub(super) struct Leaf<'v> {
     pub value: &'v Value,
     /// The nearest field's name.
     pub field: &'v str,
-    /// Tells apart the items of lists, for the innermost that the leaf is in.
+    /// A unique id of the innermost list item that contains the leaf, if any.
     pub item: Option<usize>,
 }
 
@@ -44,7 +44,8 @@ impl<'v> Walk<'_, 'v> {
             (Type::Enum(_), _) | (_, Value::Null | Value::Bool(_)) => {}
             (Type::Optional(present), _) => self.value(*present, value, context),
             (Type::Union(branches), _) => {
-                // In `String | "none"` the second branch is never reached, yet `"none"` is the program's own word.
+                // Try enum branches first: in `String | "none"`, the value `"none"` comes from the program and needs no
+                // source, although `String` would match it too.
                 let fits = |branch: &&TypeId| Validator::new(types).fit(**branch, value, None).is_some();
                 let enums = branches.iter().filter(|branch| matches!(types[**branch], Type::Enum(_)));
                 if let Some(branch) = enums.chain(branches).find(fits) {

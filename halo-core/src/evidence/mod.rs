@@ -1,4 +1,4 @@
-//! Finds quoted values in a call's sources. Nothing here waits, or depends on a model.
+//! Finds quoted values in a call's sources. This module does no I/O and calls no model.
 
 mod absent;
 mod choose;
@@ -28,23 +28,23 @@ pub use words::{is_quotable, is_word_boundary};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
-    /// The binding's name, else `Agent.method`.
+    /// The step's `as` name, or `Agent.method` if it has none.
     pub step: String,
-    /// The index of the item of each `each` that the step ran in, from the outermost in.
+    /// The item's index in every `each` that encloses the step, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub item: Vec<usize>,
-    /// Inside the step's value, such as `$.lines[2].price`.
+    /// The path within the step's value, such as `$.lines[2].price`.
     pub path: String,
     /// What the pipeline calls the source, such as `scan` or `ticket.messages[0].body`.
     pub source: String,
-    /// In code points from 0, in the source as it was before `Redact`.
+    /// The zero-based offset of the match in code points, in the source as it was before `Redact`.
     pub start: usize,
-    /// The first code point after the match.
+    /// The offset of the first code point after the match.
     pub end: usize,
-    /// What stands from `start` to `end`. `None` where `Redact` hides any of it.
+    /// The source text from `start` to `end`, or `None` if `Redact` hides any of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
-    /// How often the sources hold the value, if more than once. This place is then the likeliest.
+    /// How often the value occurs in the sources, if more than once. The likeliest match is the one reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matches: Option<usize>,
 }
@@ -95,12 +95,12 @@ pub(crate) fn check(
     Ok(evidence.collect())
 }
 
-/// How many strings and numbers of a valid value its type quotes.
+/// How many strings and numbers in a valid value are `@quoted` according to its type.
 pub fn count_quoted(types: &Types, ty: TypeId, value: &Value) -> usize {
     if types.quotes(ty, None) { leaves::leaves(types, ty, None, value).len() } else { 0 }
 }
 
-/// The value's place in `values`, which holds each once.
+/// The value's index in `values`. It is appended unless an equal value is already there.
 fn id_of<'v>(value: &'v Value, values: &mut Vec<&'v Value>, known: &mut HashMap<(bool, String), usize>) -> usize {
     let number = value.as_number().and_then(|number| numbers::canonical(&number.to_decimal()));
     let key = number.map_or_else(|| (false, value.to_text()), |number| (true, number.to_string()));

@@ -6,7 +6,7 @@ use super::numbers::{canonical, length_of};
 use super::words::{is_dash, is_word_boundary};
 use crate::value::Number;
 
-/// No number is longer, and the limit keeps a run of number words linear.
+/// The most words in one number. No real number needs more, and the limit keeps parsing linear.
 const MOST_WORDS: usize = 32;
 const LONGEST_WORD: usize = "seventeenth".len();
 
@@ -47,7 +47,7 @@ pub(super) fn leading(text: &str) -> Option<(usize, Vec<Number>)> {
     };
     let used = &words[..words.len() - rest.len()];
     let mut readings: Vec<_> = canonical(&value).into_iter().collect();
-    // "The thirty-second floor", or "a thirty-second break".
+    // `thirty-second` is 32 in "the thirty-second floor", but 30 in "a thirty-second break".
     if let [Tens(tens), Ordinal(2)] = used {
         readings.push((*tens).into());
     }
@@ -97,7 +97,7 @@ fn number(words: &[Word]) -> Read<'_, BigDecimal> {
     })
 }
 
-/// Scales only go down, so "two thousand and three thousand" is two numbers.
+/// Parses a whole number. Scale words must decrease, so "two thousand and three thousand" is two numbers.
 fn cardinal(words: &[Word]) -> Read<'_, i64> {
     let (mut total, mut rest, mut last_scale) = (None, words, i64::MAX);
     while let Some((value, after)) = group(rest.strip_prefix(&[And]).unwrap_or(rest)) {
@@ -114,7 +114,7 @@ fn cardinal(words: &[Word]) -> Read<'_, i64> {
     Some((total?, rest))
 }
 
-/// What may stand before a scale.
+/// Parses the part before a scale word, such as `two hundred and five` before `thousand`.
 fn group(words: &[Word]) -> Read<'_, i64> {
     let (count, rest) = match words {
         [A, rest @ ..] if matches!(rest, [Times(_) | Scale(_), ..]) => (1, rest),

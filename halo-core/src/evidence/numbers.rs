@@ -12,17 +12,17 @@ use crate::value::Number;
 const CURRENCIES: [char; 7] = ['$', '€', '£', '¥', '₹', '₩', '₽'];
 const CURRENCY_CODES: [&str; 9] = ["USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "INR", "CNY"];
 const FRACTIONS: [(char, &str); 3] = [('¼', ".25"), ('½', ".5"), ('¾', ".75")];
-/// Of three digits, in a number that spaces group.
+/// The most three-digit groups after the first group of a space-separated number such as `1 200 000`.
 const MOST_GROUPS: usize = 6;
-/// A [`Number`] holds no more.
+/// The most digits that a [`Number`] can hold.
 const MOST_DIGITS: usize = 1000;
 
 /// One place where a text gives a number.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mention {
-    /// In bytes. It takes in a minus sign, and a scale such as `million`.
+    /// The byte range, including any minus sign and any scale word such as `million`.
     pub range: Range<usize>,
-    /// The likeliest first: `1,200` is 1200, or else 1.2. Equal readings have equal digits.
+    /// The possible values, likeliest first: `1,200` is 1200 or else 1.2. Equal values are always spelled the same.
     pub readings: Vec<Number>,
 }
 
@@ -51,7 +51,7 @@ struct Scan<'t> {
 }
 
 impl Scan<'_> {
-    /// Passes one word, numeral or other character. `None` at the end of the text.
+    /// Consumes one word, numeral or other character. Returns `None` at the end of the text.
     fn advance(&mut self) -> Option<()> {
         let (start, rest) = (self.at, &self.text[self.at..]);
         let first = rest.chars().next()?;
@@ -98,7 +98,7 @@ impl Scan<'_> {
             return end;
         }
         if is_whole && let Some(grouped_end) = self.spaced_groups(start, end) {
-            // Nobody writes `000` or `050` for a number of its own.
+            // A group such as `000` or `050` is never a separate number, so only the grouped reading applies.
             if after.starts_with(" 0") {
                 return grouped_end;
             }
@@ -116,7 +116,7 @@ impl Scan<'_> {
         end
     }
 
-    /// `1 200,5`. Gives its end.
+    /// Records a number whose digits are grouped by spaces, such as `1 200,5`, and returns its end offset.
     fn spaced_groups(&mut self, start: usize, mut end: usize) -> Option<usize> {
         let (text, first_end) = (self.text, end);
         for _ in 0..MOST_GROUPS {
@@ -136,7 +136,7 @@ impl Scan<'_> {
         is_number.then_some(end)
     }
 
-    /// A list such as `3,25.50`, or a date such as `31.03.2018`.
+    /// Records each number in a list such as `3,25.50`, or in a date such as `31.03.2018`.
     fn parts(&mut self, range: Range<usize>) {
         let text = self.text;
         let range_of = |part: &str| {
@@ -153,7 +153,7 @@ impl Scan<'_> {
         }
     }
 
-    /// Records digits, with the sign before them and the scale after them.
+    /// Records a mention of digits, taking in the sign before them and the scale word after them.
     fn mention(&mut self, Range { mut start, end }: Range<usize>, mut readings: Vec<Number>) {
         if readings.is_empty() {
             return;
@@ -187,7 +187,7 @@ enum Minus {
     Perhaps,
 }
 
-/// The minus sign that ends a text, and its offset. `5-10` and `A-10` hold none.
+/// The minus sign at the end of the text, and its offset. The hyphens in `5-10` and `A-10` are not minus signs.
 fn minus(text: &str) -> Option<(usize, Minus)> {
     let (at, dash) = text.char_indices().next_back().filter(|(_, last)| is_dash(*last))?;
     let before = &text[..at];
@@ -211,7 +211,7 @@ fn without_currency(text: &str) -> Option<&str> {
     text.strip_suffix(CURRENCIES).or_else(|| CURRENCY_CODES.iter().find_map(|code| unspaced.strip_suffix(code)))
 }
 
-/// `$.50` is a half, and `No.50` is fifty.
+/// Whether a `.` after this text can start a decimal fraction: `$.50` is 0.5, but `No.50` is 50.
 pub(super) fn may_lead_a_point(before: &str) -> bool {
     let last = before.chars().next_back();
     last.is_none_or(|last| last.is_whitespace() || CURRENCIES.contains(&last) || "(-−+=<>:,".contains(last))
@@ -230,7 +230,7 @@ pub(super) fn length_of(text: &str, belongs: impl Fn(char) -> bool) -> usize {
     text.find(|character| !belongs(character)).unwrap_or(text.len())
 }
 
-/// `.` and `,` as they are, and `_` for a mark that only ever groups.
+/// Normalises a separator in a numeral to `.`, to `,`, or to `_` for one that can only group digits.
 fn separator(character: char) -> Option<char> {
     match character {
         '.' | '．' | '٫' => Some('.'),
@@ -250,12 +250,12 @@ fn numeral_length(text: &str) -> usize {
     length
 }
 
-/// A numeral in ASCII.
+/// Rewrites a numeral with ASCII digits and separators.
 fn plain(numeral: &str) -> String {
     numeral.chars().map(|character| ascii_digit(character).or(separator(character)).unwrap_or('_')).collect()
 }
 
-/// With a decimal point, and then with a decimal comma.
+/// The numeral's possible values: first with `.` as the decimal separator, then with `,`.
 fn readings(plain: &str) -> Vec<Number> {
     let mut readings: Vec<_> = ['.', ','].into_iter().filter_map(|point| reading(plain, point)).collect();
     readings.dedup();
@@ -278,7 +278,7 @@ fn reading(plain: &str, point: char) -> Option<Number> {
     Number::parse(&digits).ok().or_else(|| canonical(&digits.parse().ok()?))
 }
 
-/// By threes, or as in India: `12,34,567`.
+/// Whether the digits are ungrouped, grouped in threes, or grouped in the Indian style (`12,34,567`).
 fn is_well_grouped(whole: &str) -> bool {
     let Some(mark) = whole.chars().find(|character| !character.is_ascii_digit()) else { return true };
     let groups: Vec<_> = whole.split(mark).collect();

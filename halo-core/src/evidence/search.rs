@@ -11,7 +11,7 @@ use super::words::{is_digit, is_quotable};
 use crate::effect::Source;
 use crate::value::Value;
 
-/// Of one value. Later matches are only counted.
+/// The most matches stored for one value. Further matches are only counted.
 const MOST_KEPT: usize = 10_000;
 
 #[derive(Clone)]
@@ -19,7 +19,8 @@ pub(super) struct Match {
     pub source: usize,
     /// In bytes.
     pub range: Range<usize>,
-    /// A string as the value spells it, or digits in their likeliest reading.
+    /// The source has the string exactly as the value spells it, or has the number in digits whose
+    /// likeliest reading is the value.
     pub is_plain: bool,
 }
 
@@ -95,8 +96,8 @@ fn find_folded(strings: &[(usize, &str)], sources: &[Source], found: &mut [Match
     Ok(())
 }
 
-/// How a dash folds depends on its neighbours, so a copy that ends in one, as `pre-` of `pre-tax`
-/// does, is not found by its folding.
+/// Searches without folding. How a dash folds depends on its neighbours, so the folded search misses a value that ends
+/// in one, such as `pre-` in `pre-tax`.
 fn find_exact(strings: &[(usize, &str)], sources: &[Source], found: &mut [Matches]) -> Result<(), BuildError> {
     if strings.is_empty() {
         return Ok(());
@@ -110,7 +111,7 @@ fn find_exact(strings: &[(usize, &str)], sources: &[Source], found: &mut [Matche
     Ok(())
 }
 
-/// A folded dash stands for the spaces around it too.
+/// Trims white space from a match, since a folded dash maps back to the spaces around it too.
 fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
     let start = range.end - text[range.clone()].trim_start().len();
     start..start + text[range].trim().len()

@@ -14,9 +14,11 @@ use crate::value::Value;
 /// A stretch of a prompt.
 #[derive(Clone)]
 pub(crate) enum Part {
-    /// The programmer's own words. They are no source, but `SSN:` decides what `Redact` hides after it.
+    /// Text that the programmer wrote. It cannot be quoted, but is kept because a label such as `SSN:` affects what
+    /// `Redact` hides after it.
     Wording(String),
-    /// `keys_are_data` for a map, whose keys no schema has declared.
+    /// A value that can be quoted. `keys_are_data` makes its keys quotable too, as for a map, whose
+    /// keys no schema declares.
     Data { name: String, value: Value, keys_are_data: bool },
 }
 
@@ -25,17 +27,17 @@ impl Part {
         Self::Wording(format!("\n\n{}:\n", label.unwrap_or("Input")))
     }
 
-    /// Of a tool, whose keys no schema has declared.
+    /// A tool's result. Its keys count as data, because no schema declares them.
     pub fn result(name: String, value: Value) -> Self {
         Self::Data { name, value, keys_are_data: true }
     }
 }
 
-/// Where `Redact` has left its mark in a source.
+/// The position of a `[REDACTED:…]` mark in a source.
 #[derive(Clone)]
 struct Mark {
     range: Range<usize>,
-    /// The code points that stood there.
+    /// How many code points the mark replaced.
     hidden: usize,
 }
 
@@ -52,12 +54,12 @@ pub(super) struct Passage {
 #[derive(Clone, Default)]
 pub(crate) struct Sources {
     pub texts: Vec<Source>,
-    /// For each text, from left to right.
+    /// The redaction marks of each text, from left to right.
     marks: Vec<Vec<Mark>>,
 }
 
 impl Sources {
-    /// `Redact` runs over the parts as one text, as it does over the prompt, and so hides the same.
+    /// Adds the parts' sources. `Redact` runs over the parts as one text, so it hides the same as in the prompt.
     pub fn add(&mut self, parts: &[Part], rules: &Screen) {
         let mut layout = Layout::default();
         for part in parts {
@@ -72,14 +74,14 @@ impl Sources {
             let first = redactions.partition_point(|(range, _)| range.end <= leaf.shown.start);
             let inside = redactions[first..].iter().take_while(|(range, _)| range.start < leaf.shown.end);
             let (text, marks) = leaf.redacted(inside);
-            // A path holds the keys of maps.
+            // The name needs redacting too, because a path contains map keys.
             let name = if redactions.is_empty() { leaf.name } else { screen::redacted(rules, leaf.name) };
             self.texts.push(Source { name, text });
             self.marks.push(marks);
         }
     }
 
-    /// Each place is a source's index and a byte range of its text. All are counted in one pass.
+    /// Converts each place (a source's index and a byte range) to code points in the unredacted source, in one pass.
     pub(super) fn passages(&self, places: &[(usize, Range<usize>)]) -> Vec<Passage> {
         let mut order: Vec<_> = (0..places.len()).collect();
         order.sort_by_key(|index| (places[*index].0, places[*index].1.start));
@@ -90,7 +92,7 @@ impl Sources {
                 let (source, range) = &places[*index];
                 let (text, marks) = (&self.texts[*source].text, &self.marks[*source]);
                 let touched = touching(marks, range);
-                // A mark is quoted whole or not at all.
+                // Widen the range to cover the whole of any redaction mark that it touches.
                 let from = touched.first().map_or(range.start, |mark| mark.range.start.min(range.start));
                 let to = touched.last().map_or(range.end, |mark| mark.range.end.max(range.end));
                 start += original_length(text, marks, counted..from);
@@ -108,13 +110,14 @@ fn touching<'m>(marks: &'m [Mark], range: &Range<usize>) -> &'m [Mark] {
     &later[..later.partition_point(|mark| mark.range.start < range.end)]
 }
 
-/// In code points, of a range that cuts no mark. Marks are ASCII.
+/// The range's length in code points before redaction. The range must not split a mark. Marks are ASCII, so their
+/// length in bytes equals their length in code points.
 fn original_length(text: &str, marks: &[Mark], range: Range<usize>) -> usize {
     let inside = touching(marks, &range);
     inside.iter().fold(text[range].chars().count(), |length, mark| length - mark.range.len() + mark.hidden)
 }
 
-/// The parts written out as a prompt has them, and the place of each source in that.
+/// The parts rendered as in a prompt, with the position of each source in that text.
 #[derive(Default)]
 struct Layout<'v> {
     shown: String,

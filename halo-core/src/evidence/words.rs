@@ -8,9 +8,9 @@ use super::numbers::{ends_in_minus, may_lead_a_point};
 
 const SOFT_HYPHEN: char = '\u{ad}';
 
-/// How far a look around a comma goes, which keeps the looking linear.
+/// How many characters on each side of a comma are inspected. The limit keeps the search linear.
 const NUMERAL_REACH: usize = 40;
-/// The same, for the space after a hyphen that ends a line.
+/// How many spaces after a hyphen at a line end are inspected, limited for the same reason.
 const INDENT_REACH: usize = 80;
 
 /// The zero of each script's digits, which Unicode keeps in runs of ten.
@@ -19,7 +19,8 @@ const ZEROS: [u32; 18] = [
     0x1810, 0xFF10,
 ];
 
-/// Whether these bytes may be quoted as a string: they are whole words, and leave out nothing that changes them.
+/// Whether the byte range may be quoted as a string. It must be whole words, and must not drop a number's minus sign or
+/// part of an email address.
 pub fn is_quotable(text: &str, range: &Range<usize>) -> bool {
     if !is_word_boundary(text, range.start) || !is_word_boundary(text, range.end) {
         return false;
@@ -64,14 +65,14 @@ fn joins(text: &str, at: usize, mark: char) -> bool {
     match mark {
         '.' => is_between_digits() || (after.starts_with(is_digit) && may_lead_a_point(before)),
         ',' => is_between_digits() && !after.chars().chain([' ']).take(4).all(is_digit) && !is_in_list(text, at),
-        // `Ada's` holds `Ada`, but `can't` does not hold `can`.
+        // `Ada` may be quoted from `Ada's`, but `can` may not be quoted from `can't`.
         '\'' | '’' => {
             let rest = after.strip_prefix(['t', 'T']);
             before.ends_with(['n', 'N']) && rest.is_some_and(|rest| !rest.starts_with(is_in_word))
         }
-        // `non-refundable` does not hold `refundable`.
+        // `refundable` may not be quoted from `non-refundable`.
         _ if is_hyphen(mark) && after.starts_with(char::is_alphabetic) && ends_in_non(before) => true,
-        // `dis-⏎agree` does not hold `agree`.
+        // `agree` may not be quoted from `dis-⏎agree`, which is one word broken across lines.
         _ if is_hyphen(mark) => {
             let (space, next) = after.split_at(space_length(after.chars()));
             space.contains(['\n', '\r'])
@@ -87,7 +88,7 @@ fn ends_in_non(text: &str) -> bool {
     parts.is_some_and(|(before, word)| word.eq_ignore_ascii_case("non") && !before.ends_with(is_in_word))
 }
 
-/// In bytes, of the white space that comes first.
+/// The length in bytes of the leading white space.
 fn space_length(characters: impl Iterator<Item = char>) -> usize {
     characters.take(INDENT_REACH).take_while(|character| character.is_whitespace()).map(char::len_utf8).sum()
 }
@@ -122,7 +123,8 @@ pub(super) fn is_in_word(character: char) -> bool {
     is_digit(character) || (character.is_alphabetic() && !is_unspaced(character))
 }
 
-/// Korean has spaces, but none between a noun and its particles.
+/// Whether the character's script has no spaces between words. Korean is included, because it has
+/// none between a noun and its particles.
 fn is_unspaced(character: char) -> bool {
     matches!(character,
         '\u{e00}'..='\u{fff}' // Thai, Lao, Tibetan
@@ -134,7 +136,7 @@ fn is_unspaced(character: char) -> bool {
     )
 }
 
-/// Belongs to the character before it.
+/// Whether the character attaches to the one before it, as a combining accent does.
 pub(super) fn extends(character: char) -> bool {
     !character.is_ascii()
         && (is_combining_mark(character)
@@ -143,7 +145,7 @@ pub(super) fn extends(character: char) -> bool {
             || matches!(character, '\u{1160}'..='\u{11ff}' | '\u{ff9e}' | '\u{ff9f}'))
 }
 
-/// Stands unseen inside a word.
+/// Whether this is an invisible character that can occur inside a word.
 pub(super) fn is_joiner(character: char) -> bool {
     matches!(character, SOFT_HYPHEN | '\u{200c}' | '\u{200d}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}')
 }

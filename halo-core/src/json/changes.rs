@@ -3,7 +3,7 @@
 use halo_check::ir::Coercion;
 use serde::{Deserialize, Serialize};
 
-/// Past this many, a change is only counted, unless it is the first of its kind.
+/// The most changes to list. Further changes are only counted, unless they are the first of their kind.
 const LISTED: usize = 100;
 
 /// One thing that `Repair` did.
@@ -64,7 +64,7 @@ pub(crate) enum Transform {
 }
 
 impl Transform {
-    /// Its name in events, its stage, and the lowest `tolerance` that has it.
+    /// The transform's name in events, its stage, and the lowest `tolerance` that allows it.
     const fn facts(self) -> (&'static str, RepairStage, u8) {
         use RepairStage::{Extract, Repair, Semantic, Tolerant};
         match self {
@@ -145,7 +145,7 @@ impl Changes {
         self.listed.push(Change { stage, transform: name.into(), path: path() });
     }
 
-    /// For what is done to the reply as a whole, and so counts once.
+    /// Records a change that applies to the whole reply, at most once.
     pub(crate) fn note_once(&mut self, transform: Transform) {
         if !self.has(transform) {
             self.note(transform, || "$".into());

@@ -12,8 +12,8 @@ pub fn from_serialize(value: &impl Serialize) -> Result<Value, String> {
     read(&text).map_err(|error| error.to_string())
 }
 
-/// Keeps every digit, because it hands the JSON text to the reader. Inside a flattened, untagged or
-/// internally tagged type serde has already parsed that text, and this fails.
+/// Preserves every digit of a number by passing the raw JSON text to the reader. It fails inside a flattened, untagged
+/// or internally tagged type, where serde has already parsed that text.
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = Box::<RawValue>::deserialize(deserializer)?;
@@ -21,7 +21,7 @@ impl<'de> Deserialize<'de> for Value {
     }
 }
 
-/// Works where serde has already parsed the text. It rounds numbers to floats, so it is for display and not for results.
+/// Deserializes a value that serde has already parsed. It rounds numbers to floats, so use it only for display.
 pub(crate) fn deserialize_buffered<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
     from_serialize(&serde_json::Value::deserialize(deserializer)?).map_err(de::Error::custom)
 }

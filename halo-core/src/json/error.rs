@@ -20,7 +20,7 @@ pub(crate) enum SyntaxErrorKind {
     UnknownEscape,
     LoneSurrogate,
     AmbiguousBackslash,
-    /// An escape of JSON that is more likely the start of a word, as in `\frac`.
+    /// A valid JSON escape that is more likely a literal backslash before a word, as in `\frac`.
     LostBackslash,
     AmbiguousQuote,
     /// `...`, or a type's name, where data should be.
@@ -31,7 +31,7 @@ pub(crate) enum SyntaxErrorKind {
     TooLong,
 }
 
-/// Cheap to make, because a search through prose meets many.
+/// Holds only a byte offset, because scanning prose produces many of these. `locate` computes the line and column.
 #[derive(Clone, Debug)]
 pub(crate) struct SyntaxError {
     pub(crate) at: usize,

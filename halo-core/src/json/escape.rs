@@ -63,7 +63,7 @@ fn unicode(text: &str) -> Result<(Escape, usize), SyntaxErrorKind> {
     }
 }
 
-/// TeX commands that no text has as a tab or a line end and the rest of the word.
+/// TeX commands that are implausible as a `\t`, `\n` or `\r` escape followed by the rest of the word.
 #[rustfmt::skip]
 const TEX_COMMANDS: &[&str] = &[
     "times", "theta", "tilde", "tfrac", "tanh", "triangle", "therefore", "textbf", "textit", "textrm", "texttt",
@@ -71,13 +71,13 @@ const TEX_COMMANDS: &[&str] = &[
     "right", "rightarrow", "rho", "rangle", "rfloor", "rceil", "rbrace", "rvert",
 ];
 
-/// These are commands only in a formula: a tab and `an` is also plain text.
+/// These count as TeX commands only in a formula or before `{`, because `\tan` may also be a tab followed by `an`.
 const SHORT_TEX_COMMANDS: &[&str] =
     &["text", "tan", "tau", "to", "top", "tag", "nu", "ne", "neq", "neg", "ni", "nmid", "not", "ref", "rm"];
 
-/// How far a formula's `$` is looked for, which keeps the looking linear.
+/// How many bytes to search for a formula's `$`. The limit keeps parsing linear.
 const FORMULA_REACH: usize = 60;
-/// The same, for the ends of a path.
+/// How many bytes to search for the ends of a file path, limited for the same reason.
 const NAME_REACH: usize = 60;
 
 /// Whether the `\b`, `\f`, `\n`, `\r` or `\t` at the start of `source` is more likely a backslash and the first letter
@@ -90,7 +90,7 @@ pub(super) fn starts_word(before: &str, source: &str) -> bool {
         [b'b'] => after.starts_with(|next: char| next.is_ascii_uppercase()),
         [] | [_] => false,
         _ if matches!(before.as_bytes(), [b'C'..=b'H' | b'c'..=b'h', b':']) => true,
-        // `Option C:` may end its line, so there the word has to go on as a file's name does.
+        // `Option C:` may be followed by a real `\n`, so that counts as a path only if a file extension follows.
         [first, ..] if matches!(before.as_bytes(), [.., b' ', b'C'..=b'H', b':']) => {
             *first != b'n' || matches!(after.as_bytes(), [b'.', b'a'..=b'z', ..])
         }
@@ -99,7 +99,8 @@ pub(super) fn starts_word(before: &str, source: &str) -> bool {
     }
 }
 
-/// The string starts as `.\temp` or `\\server\new` does, or it has no space and goes on as `src\tests\run.py` does.
+/// Whether the backslash is in a Windows path: the string starts like `.\temp` or `\\server\new`, or has no spaces and
+/// continues like `src\tests\run.py`.
 fn is_in_path(before: &str, source: &str) -> bool {
     let is_name = |text: &str| {
         text.len() < NAME_REACH && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
@@ -107,7 +108,7 @@ fn is_in_path(before: &str, source: &str) -> bool {
     let rest = source[..source.floor_char_boundary(NAME_REACH)].split_once('"').map_or("", |(rest, _)| rest);
     let ends_in_file = || {
         let (folders, extension) = rest.rsplit_once('.').unwrap_or_default();
-        // With line ends alone, it is a list of names.
+        // Require a `\t`, because with only `\n` escapes this may be a list of names, one per line.
         folders.contains("\\t")
             && folders.matches('\\').count() > 1
             && folders.split('\\').all(is_name)
@@ -118,7 +119,8 @@ fn is_in_path(before: &str, source: &str) -> bool {
         || (is_name(before) && ends_in_file())
 }
 
-/// Between a `$` that opens a formula and one that closes it. Those of prices and variables come before their words.
+/// Whether the position is inside `$…$` or `\(…\)`. A `$` directly before a word or number belongs to a variable or a
+/// price, and does not close a formula.
 fn is_in_formula(before: &str, after: &str) -> bool {
     let before = &before[before.ceil_char_boundary(before.len().saturating_sub(FORMULA_REACH))..];
     let after = &after[..after.floor_char_boundary(FORMULA_REACH)];
@@ -163,7 +165,7 @@ pub(super) fn ambiguous(source: &str) -> Option<usize> {
             [b'n', ..] => (in_path && word.len() > 1 && !before.ends_with('.')) || is_tex_command(word),
             [b't', ..] if before.ends_with("\\n") || before.ends_with("\\t") => false,
             [b't' | b'r', ..] => in_path || lowercase,
-            // `\\server\share`
+            // A UNC path such as `\\server\share`.
             [b'\\', host @ ..] if !before.ends_with(|last: char| !last.is_whitespace()) => {
                 let length = host.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-').count();
                 length > 1 && host.get(length) == Some(&b'\\')

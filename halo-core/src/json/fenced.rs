@@ -5,7 +5,7 @@ use halo_check::NumberError;
 use super::{ReadError, Reader, SyntaxErrorKind, read};
 use crate::value::Value;
 
-/// Why the reader refuses a text that is plainly meant as JSON. `None` for JSON, and for prose.
+/// Explains why a text that is clearly meant as JSON cannot be parsed. Returns `None` for valid JSON and for prose.
 pub fn why_not_json(text: &str) -> Option<String> {
     let error = read_reply(text).err()?;
     if let Some(inside) = unfenced(text).strip_prefix("```json") {
@@ -16,7 +16,7 @@ pub fn why_not_json(text: &str) -> Option<String> {
     meant_as_json.then(|| error.to_string())
 }
 
-/// One JSON value, alone or alone in one fence. Lines are counted in the whole reply.
+/// Parses one JSON value, bare or in a single code fence. Error positions refer to the whole reply.
 pub(crate) fn read_reply(reply: &str) -> Result<Value, ReadError> {
     let body = unfenced(reply);
     let start = body.as_ptr().addr() - reply.as_ptr().addr();

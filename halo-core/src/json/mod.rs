@@ -1,7 +1,7 @@
-//! The one JSON reader for all outside data.
+//! The one JSON reader for all external data.
 //!
-//! Strict reading and `Repair` share every line of it. Where the text leaves JSON, the reader asks
-//! whether its tolerance covers that [`Transform`], and either notes the change or stops.
+//! Strict parsing and `Repair` use the same code. Where the text departs from JSON, the reader checks whether its
+//! tolerance allows that [`Transform`], and either records the change or fails.
 
 mod changes;
 mod conversion;
@@ -31,7 +31,7 @@ pub(crate) use quotes::{starts_with_key, starts_with_name};
 pub(crate) use reader::Reader;
 pub(crate) use space::is_blank;
 
-/// Of JSON in a string in JSON in a string, as far as `Repair` undoes them.
+/// The most layers of string encoding (JSON inside a JSON string) that `Repair` undoes.
 pub(crate) const MAX_ENCODINGS: usize = 3;
 
 /// Strict JSON. A byte order mark may come first.

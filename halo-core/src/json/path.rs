@@ -2,7 +2,7 @@
 
 use crate::value::Value;
 
-/// Keys are data and may be huge, and a path is repeated for everything below it.
+/// Longer keys are truncated, because a key may be huge and is repeated in the path of everything below it.
 const SHOWN_CHARS: usize = 100;
 
 pub(crate) fn root() -> String {
@@ -27,7 +27,7 @@ pub(crate) fn push_field(path: &mut String, name: &str) {
     path.push_str(&format!("[{shown}]"));
 }
 
-/// The length of the `.name`, `["name"]` or `[2]` with which a path goes on after its `$`.
+/// The length of the first step (`.name`, `["name"]` or `[2]`) of a path whose `$` has been removed.
 pub(crate) fn first_step(path: &str) -> usize {
     let (mut is_quoted, mut is_escaped) = (false, false);
     let next = path.char_indices().skip(1).find(|(_, character)| {

@@ -1,6 +1,6 @@
 //! Words that stand in for data: a type's name, a blank to fill in, or a remark that more was left out.
 
-/// Without quotes these describe a value, or its absence. They are not the text of one.
+/// Unquoted, these words describe a value or its absence, so they are not read as strings.
 #[rustfmt::skip]
 const TYPE_NAMES: &[&str] = &[
     "string", "str", "text", "number", "integer", "int", "float", "double", "boolean", "bool", "array", "list",
@@ -19,7 +19,7 @@ const BLANK_OPENERS: &[&str] = &["your", "insert", "enter", "put", "name", "valu
 /// Each says by itself that something was left out.
 const OMISSIONS: &[&str] = &["omitted", "truncated", "elided", "snip", "snipped", "etc", "etcetera", "brevity"];
 
-/// These say so in a remark, but may be data as a single word.
+/// These signal an omission in a remark, but on their own they may be data.
 #[rustfmt::skip]
 const REMAINDERS: &[&str] = &[
     "more", "rest", "remaining", "remainder", "other", "others", "additional", "continued", "continues", "skipped",
@@ -32,7 +32,7 @@ const OMISSION_FILLERS: &[&str] = &[
     "items", "item", "entries", "elements", "rows", "records", "results", "values", "fields", "lines",
 ];
 
-/// A longer text is a sentence of its own.
+/// A text with more words is taken for an ordinary sentence, not a placeholder.
 const MOST_WORDS: usize = 12;
 
 fn is_in(vocabulary: &[&str], word: &str) -> bool {

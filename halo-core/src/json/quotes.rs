@@ -1,15 +1,15 @@
 //! Guesses whether a quote ends its string, or is part of the text and lacks its backslash.
 //!
-//! A quote that is followed by structure ends the string, so valid JSON is never guessed at. Inner
-//! quotes have to pair up. Where two readings remain, the string is refused.
+//! A quote followed by JSON punctuation ends the string, so valid JSON never involves a guess. Inner quotes must come
+//! in pairs. If two interpretations remain, the string is rejected.
 
 use super::is_blank;
 
-/// Of a key that is looked ahead for, which keeps the looking linear.
+/// How many characters to look ahead for the end of a key. The limit keeps parsing linear.
 const LONGEST_KEY: usize = 80;
 
-/// The straight quote, or the opening one, that stands for all that can pair with this one.
-/// Editors and models mix up the two curly quotes, and the straight one with them.
+/// Maps a quote to the representative of all quotes that can pair with it. Editors and models mix up opening, closing
+/// and straight quotes, so those form one family.
 fn family(character: char) -> Option<char> {
     match character {
         '"' | '“' | '”' | '„' | '＂' => Some('"'),
@@ -40,7 +40,7 @@ fn starts_with_colon(text: &str) -> bool {
     text.trim_start_matches([' ', '\t']).starts_with([':', '：'])
 }
 
-/// A key in quotes, and its colon.
+/// Whether the text starts with a quoted key and a colon.
 pub(crate) fn starts_with_key(text: &str) -> bool {
     let mut characters = text.chars();
     let Some(opening) = characters.next().filter(|first| is_quote(*first)) else { return false };
@@ -48,7 +48,7 @@ pub(crate) fn starts_with_key(text: &str) -> bool {
     closed && starts_with_colon(characters.as_str())
 }
 
-/// A key without quotes, and its colon.
+/// Whether the text starts with an unquoted key and a colon.
 pub(crate) fn starts_with_name(text: &str) -> bool {
     let after = text.trim_start_matches(is_name_part);
     after.len() < text.len() && starts_with_colon(after)
@@ -64,7 +64,7 @@ pub(super) enum Within {
 #[derive(PartialEq, Eq)]
 enum Lookahead {
     Structure,
-    /// Also common in a sentence, as a comma is.
+    /// It could follow a string, but is also common inside a sentence. A comma is an example.
     Either,
     Text,
 }
@@ -98,7 +98,7 @@ impl Within {
             return if self == Self::Object || gap.contains('\n') { Lookahead::Structure } else { Lookahead::Either };
         }
         let comment = ["//", "/*", "#"].iter().any(|start| next.starts_with(start));
-        // In `href="//host"` and `href="#top"` the quote is paired on its line.
+        // In `href="//host"` and `href="#top"` no comment starts, as the matching quote on the same line shows.
         let paired = || next.chars().find(|found| *found == quote || *found == '\n') == Some(quote);
         if gap.contains('\n')
             || (comment && !(gap.is_empty() && paired()))
@@ -120,11 +120,13 @@ pub(super) enum Role {
 pub(super) struct InnerQuotes {
     within: Within,
     guessed: bool,
-    /// While an inner quotation is open: whether it is code, where `" "` is a usual thing.
+    /// `Some` while an inner quotation is open. It holds true if the quotation is code, where a space before the
+    /// closing quote is normal, as in `" "`.
     open: Option<bool>,
     /// A quote that looked like the end was taken as text, because it stood inside brackets.
     passed_structure: bool,
-    /// What the text has opened, as far as `counted`. Inside these it quotes JSON or code.
+    /// How many braces and brackets are open in the first `counted` bytes of the string. Inside them, the string is
+    /// quoting JSON or code.
     braces: usize,
     brackets: usize,
     counted: usize,
@@ -143,7 +145,7 @@ impl InnerQuotes {
         let sequel = self.within.sequel(after, quote);
         if self.open.is_none() && sequel != Lookahead::Text {
             let next = after.trim_start_matches([' ', '\t']);
-            // A guess that rests on a missing comma too, or on a bracket that never closed, is none.
+            // After a guess, the end is unclear if it also needs a missing comma, or leaves a bracket unclosed.
             let in_doubt =
                 (self.guessed && next.starts_with(is_quote)) || (self.passed_structure && self.in_brackets(before));
             return if in_doubt { Role::Unclear } else { Role::End };
@@ -162,7 +164,7 @@ impl InnerQuotes {
         if !in_brackets && starts_with_key(rest) && follows_separator(before) {
             return Role::Unclear;
         }
-        // `27" screen`, `the parents' group`
+        // Some quotes have no partner, as in `27" screen` and `the parents' group`.
         let stands_alone = if is_single(quote) { last == 's' } else { last.is_ascii_digit() };
         if stands_alone
             && (matches!(next, ' ' | ')' | '.') || (next == quote && self.ends_at(characters.as_str(), quote)))

@@ -1,4 +1,4 @@
-//! Lists and objects. Their parts collect on two stacks, so that each is allocated once.
+//! Parses lists and objects. Items and fields collect on two shared stacks, so each container is allocated only once.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -12,7 +12,7 @@ use crate::value::Value;
 /// Up to this many keys, comparing every pair is quicker than hashing.
 const FEW_KEYS: usize = 16;
 
-/// The flaw itself waits in the reader, which keeps every result as small as its value.
+/// Signals a syntax error. The details stay in the reader, so that a `Result` is no larger than its value.
 pub(super) struct Aborted;
 
 /// Where the reader is within one open list or object.
@@ -38,7 +38,7 @@ pub(crate) struct Reader<'t> {
     fields: Vec<(SmolStr, Value)>,
     pub(super) scratch: String,
     cause: SyntaxErrorKind,
-    /// A string or a key was met, so this is data and not a bracket in a sentence.
+    /// A string or a key has been seen, so the text is data rather than a bracket in a sentence.
     pub(super) met_data: bool,
     changes: Changes,
 }
@@ -61,12 +61,12 @@ impl<'t> Reader<'t> {
         }
     }
 
-    /// For a model's reply that is read strictly.
+    /// Marks the text as a model's reply. Only strict reading needs this, since a tolerance implies it.
     pub(crate) fn of_reply(self) -> Self {
         Self { is_reply: true, ..self }
     }
 
-    /// For a value that will lie this deep inside another.
+    /// Lowers the nesting limit for a value that will be placed `depth` levels inside another.
     pub(crate) fn nested(self, depth: usize) -> Self {
         Self { max_depth: limits::NESTING.saturating_sub(depth), ..self }
     }
@@ -98,7 +98,7 @@ impl<'t> Reader<'t> {
         self.met_data
     }
 
-    /// After a flaw, how many lists and objects it lies in.
+    /// After a syntax error, how many lists and objects were open at the error.
     pub(crate) fn depth(&self) -> usize {
         self.places.len()
     }
@@ -158,7 +158,7 @@ impl<'t> Reader<'t> {
         self.tolerance.is_some_and(|tolerance| tolerance >= transform.tolerance())
     }
 
-    /// Notes the change if the tolerance covers it.
+    /// Records the change and returns true if the tolerance allows it.
     pub(super) fn accept(&mut self, transform: Transform) -> bool {
         let tolerated = self.tolerates(transform);
         if tolerated {
@@ -210,7 +210,7 @@ impl<'t> Reader<'t> {
             let item = self.value()?;
             self.items.push(item);
             self.move_to(Position::BetweenItems);
-            // `(5)` is a tuple in no language, and in accounts it is minus five.
+            // `(5)` is rejected: it is not a tuple in any language, and in accounting it means minus five.
             if closer == b')' && index == 0 && self.rest().trim_start().starts_with(')') {
                 return self.expected("`,`");
             }
@@ -249,7 +249,7 @@ impl<'t> Reader<'t> {
         Ok(Value::Object(self.fields.drain(first..).collect()))
     }
 
-    /// Passes what follows an item or field, and tells whether another comes.
+    /// Consumes the separator after an item or field, and returns whether another one follows.
     #[inline]
     fn separator(&mut self, closer: u8) -> Result<bool, Aborted> {
         let end_of_last = self.at;
@@ -295,7 +295,7 @@ impl<'t> Reader<'t> {
         }
     }
 
-    /// An identical repeat is one value. Any other is refused, since either choice would drop data.
+    /// Merges duplicate keys with equal values. Different values are an error, since keeping either would drop data.
     fn merge_repeated_keys(&mut self, first: usize) -> Result<(), Aborted> {
         let fields = &self.fields[first..];
         let repeats = |(index, (key, _)): (usize, &(SmolStr, Value))| {

@@ -37,7 +37,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Anything but a list, an object, and a string or number that starts as in JSON.
+    /// Reads a literal such as `true`, or a string or number that does not start as JSON requires.
     pub(super) fn other_scalar(&mut self) -> Result<Value, Aborted> {
         let rest = self.rest();
         let word = &rest[..rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()];
@@ -57,7 +57,7 @@ impl Reader<'_> {
         Ok(literal)
     }
 
-    /// The `u` of Python's `u'text'`.
+    /// Skips the `u` of Python's `u'text'`, and returns whether it was there.
     fn pass_string_prefix(&mut self) -> bool {
         let found = self.rest().starts_with("u'") && self.tolerates(Transform::SingleQuotes);
         self.at += usize::from(found);
@@ -86,7 +86,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Only plain words up to a separator: with any other mark, the end of the text is a guess.
+    /// Reads an unquoted string. Only plain words up to a separator are accepted, because other
+    /// punctuation would make its end ambiguous.
     fn bare_words(&mut self) -> Result<Value, Aborted> {
         let rest = self.rest();
         let plain = |character: char| character.is_alphanumeric() || " _-.@'".contains(character);
@@ -118,7 +119,7 @@ impl Reader<'_> {
         let json5 = !name.contains('-') && !name.starts_with(|first: char| first.is_ascii_digit());
         let tolerated = self.tolerates(if json5 { Transform::UnquotedKey } else { Transform::BareWord });
         if name.is_empty() || !tolerated {
-            // `{name: …` is broken data even where it cannot be read.
+            // `{name: …` counts as malformed data rather than prose, even if the tolerance does not allow the key.
             self.met_data |= super::quotes::starts_with_name(rest) || super::starts_with_key(rest);
             return self.expected("a key in double quotes");
         }
@@ -135,7 +136,7 @@ fn is_non_finite(word: &str) -> bool {
     ["nan", "inf", "infinity"].iter().any(|name| name.eq_ignore_ascii_case(word))
 }
 
-/// `+1`, `.5`, `5.` or `0xFF`, in JSON's spelling.
+/// Parses a JSON5 number such as `+1`, `.5`, `5.` or `0xFF` by respelling it as JSON.
 fn json5_number(token: &str) -> Result<Number, NumberError> {
     let sign = if token.starts_with('-') { "-" } else { "" };
     let unsigned = token.strip_prefix(['-', '+']).unwrap_or(token);

@@ -4,7 +4,7 @@ use super::placeholder::is_omission;
 use super::reader::{Aborted, Position, Reader};
 use super::{SyntaxErrorKind, Transform};
 
-/// White space, or a character that takes no room.
+/// Whether the character is white space or invisible.
 pub(crate) fn is_blank(character: char) -> bool {
     character.is_whitespace()
         || matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
@@ -47,7 +47,7 @@ impl Reader<'_> {
                 None => return self.cut_off(),
             },
             [b'#', b' ' | b'\t' | b'#', ..] if !self.places.is_empty() => line_end(),
-            // Where a value may stand, `#fff` could be one.
+            // `#` with no space starts a comment only between fields, since elsewhere `#fff` could be a value.
             [b'#', ..] if matches!(self.places.last(), Some(Position::BetweenFields)) => line_end(),
             _ => return Ok(false),
         };

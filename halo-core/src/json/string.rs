@@ -36,7 +36,8 @@ impl Reader<'_> {
         Some(SmolStr::new(&self.text[start..end]))
     }
 
-    /// Only inside a list or object does what follows a quote tell whether the string ends there.
+    /// The enclosing container, if unescaped inner quotes are tolerated here. Only inside a list or object does the
+    /// text after a quote show whether the string ends there.
     #[inline(always)]
     fn guessing(&self) -> Option<Within> {
         match self.places.last() {
@@ -61,7 +62,8 @@ impl Reader<'_> {
         })
     }
 
-    /// JavaScript's template literal, unless it interpolates, or has an escape that a raw string would read otherwise.
+    /// Reads a JavaScript template literal, unless it interpolates, or has an escape that would mean
+    /// something else in a raw string.
     pub(super) fn backticked(&mut self) -> Option<SmolStr> {
         self.guessing()?;
         let (text, after) = self.rest().strip_prefix('`')?.split_once('`')?;
@@ -117,7 +119,8 @@ impl Reader<'_> {
                     Ok((Escape::Json5(character), length)) if self.tolerates(Transform::Json5Escape) => {
                         note(Transform::Json5Escape);
                         if character.is_none() {
-                            // With space on both sides it is a shell's, since joining the lines would double the space.
+                            // With spaces on both sides it may be a shell's line continuation inside the text, since
+                            // joining the lines would double the space.
                             if self.scratch.ends_with(' ') && self.rest()[length..].starts_with([' ', '\t']) {
                                 return self.stop(SyntaxErrorKind::AmbiguousBackslash);
                             }
@@ -139,7 +142,7 @@ impl Reader<'_> {
                 '\0'..' ' => return self.stop(SyntaxErrorKind::ControlCharacter),
                 _ => match guesses.as_mut().map(|guesses| guesses.role(&self.scratch, &rest[length..])) {
                     None | Some(Role::End) => break self.at + next.len_utf8(),
-                    // `\\"` is a backslash and a bare quote, or a quote that was escaped twice.
+                    // `\\"` is ambiguous: a backslash and an unescaped quote, or a quote that was escaped twice.
                     Some(Role::Text) if next == quote && self.scratch.ends_with('\\') => {
                         self.at -= 1;
                         return self.stop(SyntaxErrorKind::AmbiguousBackslash);
@@ -159,7 +162,7 @@ impl Reader<'_> {
             self.scratch.extend(character);
             self.at += length;
         };
-        // A writer who leaves line ends or backslashes unescaped may have meant this pair as text too.
+        // If the string has other unescaped line breaks or backslashes, the line continuation may be literal text too.
         if let Some(at) = continuation
             && (changes.contains(&Transform::RawControl) || changes.contains(&Transform::UnknownEscape))
         {

@@ -13,13 +13,13 @@ use crate::effect::{Answer, EffectError, Response, Turn};
 use crate::value::{Object, Value};
 use crate::{ErrorKind, Failure};
 
-/// The redacted text, or a `PolicyViolation` that names the category and never the match.
-/// `what` is such as "the prompt".
+/// Returns the redacted text, or a `PolicyViolation` that names the blocked category but never the matched text. `what`
+/// describes the text in that message, for example "the prompt".
 pub fn text(screen: &Screen, what: &str, text: String) -> Result<String, Failure> {
     Ok(Pass { screen, what }.text(&text)?.unwrap_or(text))
 }
 
-/// Applies `Redact` alone, to a text that `Block` has seen elsewhere.
+/// Applies only `Redact`, for a text that has already been checked against `Block`.
 pub fn redacted(screen: &Screen, text: String) -> String {
     scan::redact(&screen.redact, &text).unwrap_or(text)
 }
@@ -63,8 +63,8 @@ fn turn(screen: &Screen, turn: &mut Turn) -> Result<(), Failure> {
     for call in &mut turn.calls {
         redacted |= Pass { screen, what: "a tool call in the reply" }.in_place(&mut call.arguments)?;
     }
-    // The provider's own copy also holds reasoning, and is signed, so it cannot be edited. Without
-    // it the turn is sent back from its text and calls.
+    // The provider's raw copy of the turn also holds reasoning and is signed, so it cannot be redacted and is dropped
+    // instead. The turn is then rebuilt from its text and calls when it is sent back.
     if let Some(echo) = &turn.echo
         && (Pass { screen, what: "the reply" }.text(echo)?.is_some() || redacted)
     {
@@ -73,7 +73,7 @@ fn turn(screen: &Screen, turn: &mut Turn) -> Result<(), Failure> {
     Ok(())
 }
 
-/// An error stays the error that it is, so here what is blocked is redacted too.
+/// Redacts an error. Blocked categories are redacted too, so that a `PolicyViolation` does not replace the error.
 fn mask(screen: &Screen, failure: &mut Failure) {
     let mut categories = [screen.block.as_slice(), &screen.redact].concat();
     categories.sort();
@@ -117,7 +117,7 @@ impl Pass<'_> {
         Ok(redacted.unwrap_or_else(|| value.clone()))
     }
 
-    /// A key says what its value is: digits under `ssn` are private, and under `order` they are not.
+    /// Screens a field's value with its key as context: digits under `ssn` are private, but under `order` they are not.
     fn member(&self, key: &str, member: &Value) -> Result<Value, Failure> {
         if !matches!(member, Value::String(_) | Value::Number(_)) {
             return self.value(member);

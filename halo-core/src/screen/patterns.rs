@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use halo_check::ir::Category;
 use regex::Regex;
 
-/// As a policy spells it, and as a message does.
+/// The category's name in a policy, and its description in error messages.
 pub(super) fn names(category: Category) -> (&'static str, &'static str) {
     match category {
         Category::Email => ("Email", "an email address"),
@@ -23,8 +23,8 @@ pub(super) fn names(category: Category) -> (&'static str, &'static str) {
     }
 }
 
-/// If a group takes part in a match, the group is what was found and the rest is its context.
-/// `‹` and `›` are ASCII word boundaries, which keep the search on its fast path.
+/// The category's regex. If a capture group matches, the group is the finding and the rest is only context. `‹` and `›`
+/// stand for ASCII word boundaries, which keep the regex engine on its fast path.
 fn source(category: Category) -> &'static str {
     match category {
         Category::Email => r"[A-Za-z0-9À-ɏ_][A-Za-z0-9À-ɏ._%+'-]*@(?:[A-Za-z0-9À-ɏ-]+\.)+[A-Za-z]{2,}",
@@ -139,7 +139,7 @@ impl MatchContext<'_> {
     fn confirms(&self, category: Category, labelled: bool) -> bool {
         let digits = || self.found.bytes().filter(u8::is_ascii_digit).map(|digit| digit - b'0');
         match category {
-            // `logo@2x.png`
+            // A file name such as `logo@2x.png` is not an address.
             Category::Email => {
                 ![".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"].iter().any(|end| self.found.ends_with(end))
             }
@@ -190,7 +190,7 @@ impl MatchContext<'_> {
             || self.after.strip_prefix(marks).is_some_and(|after| after.starts_with(digit))
     }
 
-    /// Not a part of a longer number, amount or identifier.
+    /// Whether the match is not part of a longer number, an amount or an identifier.
     fn stands_alone(&self) -> bool {
         let word = |character: char| character.is_ascii_alphanumeric();
         !self.touches_word()
@@ -199,7 +199,7 @@ impl MatchContext<'_> {
             && !self.before.ends_with(['$', '€', '£'])
     }
 
-    /// As the last groups of an account number do.
+    /// Whether the match is part of a longer run of space-separated digits, such as an account number.
     fn continues_digits(&self) -> bool {
         self.found.bytes().all(|byte| byte == b' ' || byte.is_ascii_digit()) && self.is_joined_by(&[' '])
     }
@@ -232,7 +232,7 @@ fn is_issued_ssn(digits: &[u8]) -> bool {
     !matches!(digits, [0, 0, 0, ..] | [6, 6, 6, ..] | [_, _, _, 0, 0, ..] | [.., 0, 0, 0, 0])
 }
 
-/// A card network's first digits and length, and Luhn's check digit.
+/// Whether the digits have a known card network's prefix and length, and pass the Luhn check.
 fn is_card(digits: &[u8]) -> bool {
     let issued = match digits {
         [4, ..] => matches!(digits.len(), 13 | 16 | 19),

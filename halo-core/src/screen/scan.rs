@@ -9,7 +9,7 @@ use halo_check::ir::Category;
 use super::patterns;
 use crate::json::{self, is_blank};
 
-/// How far a key may go on after a match in it.
+/// How many bytes after a match are searched for the closing quote of a key.
 const KEY_REACH: usize = 120;
 
 pub(super) fn first_found(categories: &[Category], text: &str) -> Option<Category> {
@@ -34,7 +34,7 @@ pub(super) fn redact(categories: &[Category], text: &str) -> Option<String> {
     Some(redacted + &text[copied..])
 }
 
-/// Each stretch that is to be hidden, from left to right, and what is to stand there.
+/// The ranges to redact, from left to right, each with its replacement.
 pub(super) fn marks(categories: &[Category], text: &str) -> Vec<(Range<usize>, String)> {
     if categories.is_empty() {
         return Vec::new();
@@ -52,7 +52,7 @@ pub(super) fn marks(categories: &[Category], text: &str) -> Vec<(Range<usize>, S
             earlier.end = earlier.end.max(range.end);
         } else {
             let quote = if is_json_number(text, &range) { "\"" } else { "" };
-            // Two keys with one mark would merge their entries.
+            // Marks in keys are numbered, because two keys with the same mark would collide.
             let next = keys.len() + 1;
             let nth = if ends_key(&text[range.end..]) { *keys.entry(&text[range.clone()]).or_insert(next) } else { 1 };
             let number = if nth > 1 { format!(" {nth}") } else { String::new() };
@@ -74,7 +74,7 @@ fn is_json_number(text: &str, range: &Range<usize>) -> bool {
     before.is_some_and(|before| !before.ends_with('\\')) && json::read(&text[range.clone()]).is_ok()
 }
 
-/// The text as its reader will see it.
+/// The text with JSON escapes decoded and invisible characters removed.
 struct View<'t> {
     plain: Cow<'t, str>,
     /// After each piece that was replaced: the offset in `plain`, and in the original.
@@ -99,7 +99,7 @@ impl<'t> View<'t> {
         Self { plain: if at == 0 { text.into() } else { (plain + &text[at..]).into() }, shifts }
     }
 
-    /// Gives ranges of the original.
+    /// The category's matches, as ranges of the original text.
     fn matches(&self, category: Category) -> impl Iterator<Item = Range<usize>> {
         patterns::find(category, &self.plain).map(|range| self.original(range.start)..self.original(range.end))
     }
@@ -110,7 +110,8 @@ impl<'t> View<'t> {
     }
 }
 
-/// The first character and its length. JSON inside JSON doubles its backslashes, so a run is one.
+/// Decodes the first character, and returns it with its length in bytes. A run of backslashes counts as one, because
+/// JSON nested in a string doubles them.
 fn unescape(text: &str) -> (char, usize) {
     let after = text.trim_start_matches('\\');
     let run = text.len() - after.len();
