@@ -9,7 +9,7 @@ use halo_core::Failure;
 
 use crate::config::Config;
 
-/// Reads a source file, but no more of it than the checker needs to refuse one past its limit.
+/// Reads a source file. An oversized file is rejected after reading only one byte past the size limit.
 pub fn read_source(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(halo_syntax::MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -34,7 +34,7 @@ pub fn check(path: &Path, text: &str, config: &Config) -> Checked {
     halo_check::check(&absolute(path), text, &Disk { config })
 }
 
-/// Gives each file the path that a person in the working folder would write.
+/// Makes each file's path relative to the working directory where possible, for display.
 pub fn shorten(files: &mut [SourceFile]) {
     files.iter_mut().for_each(|file| file.path = shown(&file.path));
 }

@@ -12,12 +12,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Connections belong to the runtime that opened them, so each `Services` has its own clients.
 #[derive(Default)]
 pub(crate) struct HttpClients {
-    /// By whether the URL is HTTPS, and then by whether it is on this machine.
+    /// Indexed by whether the URL is HTTPS, and then by whether its host is loopback.
     clients: [[OnceLock<Result<Client, String>>; 2]; 2],
 }
 
 impl HttpClients {
-    /// Reading the system's roots takes longer than a whole run over loopback, so only HTTPS pays for it.
+    /// Only HTTPS clients load the system's root certificates, which takes longer than a whole run over loopback.
     pub fn for_url(&self, url: &Url) -> Result<&Client, String> {
         let (is_secure, is_loopback) = (url.scheme() == "https", is_loopback(url));
         let client = self.clients[usize::from(is_secure)][usize::from(is_loopback)].get_or_init(|| {
@@ -38,11 +38,11 @@ impl HttpClients {
     }
 }
 
-/// reqwest panics if it builds a client before this.
+/// Installs the rustls crypto provider. reqwest panics if a client is built before this is called.
 pub(crate) fn install_crypto() {
     #[allow(deprecated, reason = "its successor, aws-lc, is a far heavier build")]
     let provider = rustls::crypto::ring::default_provider();
-    // It fails only if a provider is in place already, and that one serves too.
+    // This fails only if a provider is already installed, which is fine.
     provider.install_default().ok();
 }
 

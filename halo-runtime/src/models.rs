@@ -13,16 +13,16 @@ use crate::config::{Config, Endpoint};
 pub(crate) struct ResolvedModels {
     /// Indexed by `ModelId`.
     pub models: Arc<[Model]>,
-    /// One for each switch to `fallback_model`, and each setting that is left out.
+    /// One notice for each switch to `fallback_model`, and for each unsupported setting that is ignored.
     pub notices: Vec<String>,
 }
 
 impl Config {
-    /// Applies `--model` and `fallback_model`. For the calls that `entry` can reach it refuses a
-    /// missing key, a rule that the model cannot enforce, and `MaxSpend` with no known price.
+    /// Applies `--model` and `fallback_model`. Fails if a call that `entry` can reach has a missing
+    /// key, a rule that its model cannot enforce, or no known price under `MaxSpend`.
     ///
-    /// Without `checks_keys`, something other than this process's providers may answer, so no key is
-    /// looked for and no fallback applies.
+    /// `checks_keys` is false when something other than this process's providers may answer the calls.
+    /// Keys are then not checked, and the fallback is not used.
     pub(crate) fn resolve_models(
         &self,
         program: &Program,
@@ -33,7 +33,7 @@ impl Config {
         let chosen = model.map(|id| self.model(id)).transpose()?;
         let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
         let mut models = models.collect::<Result<Vec<_>, _>>()?;
-        // Whoever names a model on the command line wants that one or an error.
+        // A model named on the command line is never replaced by the fallback.
         let fallback = self.fallback_model().filter(|_| chosen.is_none());
 
         let calls: Vec<_> = reachable_calls(program, entry).collect();
@@ -56,7 +56,7 @@ impl Config {
                 let message = format!("`{}` cannot run `{}`: {reason}", model.id, call.step);
                 return Err(Failure::new(ErrorKind::PolicyViolation, message).at(call.span));
             }
-            // Only `--model` gets here, since the checker refuses such a setting beside a CLI's own id.
+            // This only happens with `--model`. If the program itself names a CLI, the checker rejects the setting.
             let dropped =
                 halo_check::model::unsupported_setting(call, model.kind).map(|why| format!("{why}, so it is left out"));
             if let Some(notice) = dropped.filter(|notice| !notices.contains(notice)) {
@@ -75,7 +75,8 @@ impl Config {
         (model.kind == ModelKind::Api).then(|| self.endpoint(&model.provider)).transpose()
     }
 
-    /// Gives a notice if it had to put the fallback in the model's place.
+    /// Checks that the model's key is set. Switches to the fallback, if there is one, when the key or
+    /// the CLI is missing, and then returns a notice that says so.
     fn ensure_key(&self, model: &mut Model, fallback: Option<&str>) -> Result<Option<String>, Failure> {
         let (cause, fallback) = match (self.endpoint_of(model)?.filter(Endpoint::lacks_key), fallback) {
             (Some(endpoint), None) => return Err(endpoint.missing_key(&model.id)),

@@ -1,4 +1,4 @@
-//! Gives a run's events their numbers and times, and hands them to whoever listens.
+//! Adds sequence numbers and timestamps to a run's events, and passes them to a listener.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -6,7 +6,7 @@ use halo_core::event::{Event, Record, Site};
 
 pub(crate) type Listener = Arc<dyn Fn(&Record) + Send + Sync>;
 
-/// Numbers and dates a run's events, and hands them to a listener in that order.
+/// A run's event stream. The listener receives the events in sequence order.
 #[derive(Clone)]
 pub(crate) struct Stream {
     run: Arc<str>,
@@ -15,7 +15,7 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    /// A resumed run goes on from its `last_seq`; a new one gives 0.
+    /// `last_seq` is the last sequence number that a resumed run has used, or 0 for a new run.
     pub fn new(run: &str, last_seq: u64, listener: Listener) -> Self {
         Self { run: run.into(), last_seq: Arc::new(Mutex::new(last_seq)), listener }
     }
@@ -32,7 +32,7 @@ impl Stream {
     }
 }
 
-/// How a model or driver reports from inside an effect.
+/// Lets a model or a driver emit events while it performs an effect.
 #[derive(Clone)]
 pub(crate) struct Reporter {
     pub(crate) stream: Stream,

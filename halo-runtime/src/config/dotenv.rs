@@ -3,14 +3,14 @@
 
 use std::collections::BTreeMap;
 
-/// It never holds the line's text, which may be a key.
+/// Never includes the text of the line, because it may contain an API key.
 pub(super) struct SyntaxError {
     pub line: usize,
     pub message: &'static str,
     pub help: &'static str,
 }
 
-/// A message and its help.
+/// An error message and its help text.
 type Cause = (&'static str, &'static str);
 
 const UNCLOSED: Cause = (
@@ -18,7 +18,7 @@ const UNCLOSED: Cause = (
     "if the quote is part of the value, put the other kind of quotes around the whole value",
 );
 
-/// Of two lines for one name, the later wins, as it does in a shell.
+/// If a name is assigned twice, the later line wins, as it does in a shell.
 pub(super) fn parse(text: &str) -> Result<BTreeMap<String, String>, SyntaxError> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.lines().zip(1..);
@@ -66,7 +66,7 @@ fn value<'a>(written: &'a str, further: impl Iterator<Item = &'a str>) -> Result
     }
 }
 
-/// What stands before the closing quote, which may be on a later line.
+/// Returns the text up to the closing quote, which may be on a later line.
 fn quoted<'a>(mut line: &'a str, quote: char, mut further: impl Iterator<Item = &'a str>) -> Result<String, Cause> {
     let mut inside = String::new();
     loop {
@@ -80,7 +80,8 @@ fn quoted<'a>(mut line: &'a str, quote: char, mut further: impl Iterator<Item = 
             }
         }
         inside.extend([line, "\n"]);
-        // A stray quote must not swallow the variables below it. Base64's padding is no assignment.
+        // Stop at a line that looks like an assignment, so that an unclosed quote does not swallow the variables below
+        // it. A line that merely ends in Base64's `=` padding does not count as an assignment.
         let is_variable = |line| assignment(line).is_some_and(|(_, rest)| !rest.trim_matches(['=', quote]).is_empty());
         line = further.next().filter(|line| !is_variable(*line)).ok_or(UNCLOSED)?;
     }

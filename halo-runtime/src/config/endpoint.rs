@@ -1,4 +1,4 @@
-//! Where a provider's server is, which API it speaks, and the key that it gets.
+//! Resolves a provider's base URL, API and key.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{Config, invalid};
 
-/// A shorter one is a stand-in for a server that wants none, such as `ollama` or `lm-studio`.
+/// A shorter key is taken to be a placeholder, such as `ollama` or `lm-studio`, for a server that needs no key.
 const SHORTEST_KEY: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -31,7 +31,7 @@ pub(super) struct BuiltIn {
     pub api: Api,
     url: &'static str,
     url_variable: &'static str,
-    /// The first that is set wins.
+    /// The variables that may hold the API key. The first one that is set wins.
     key_variables: &'static [&'static str],
 }
 
@@ -57,15 +57,15 @@ pub(super) fn built_in(provider: &str) -> Option<BuiltIn> {
     Some(BuiltIn { api, url, url_variable, key_variables })
 }
 
-/// It holds a key, so it has no `Debug`.
+/// Does not derive `Debug`, because it holds an API key.
 pub(crate) struct Endpoint {
     pub provider: String,
     pub api: Api,
     pub url: Url,
-    /// The vendor's own service, rather than a server that imitates it.
+    /// Whether this is the vendor's own service, rather than a compatible server.
     pub is_vendor: bool,
     pub key: Option<String>,
-    /// The variable that gave the key; with no key, each one that would have.
+    /// The variable that the key was read from or, if there is no key, all the variables that were tried.
     pub key_variables: Vec<String>,
     needs_key: bool,
     grammar: Option<bool>,
@@ -79,7 +79,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Config {
-    /// A variable wins over `halo.toml`, which wins over the provider's default.
+    /// Resolves a provider's settings. An environment variable overrides `halo.toml`, which overrides the default.
     pub(crate) fn endpoint(&self, provider: &str) -> Result<Endpoint, Failure> {
         let table = self.file.providers.get(provider).cloned().unwrap_or_default();
         let known = built_in(provider);
@@ -136,7 +136,8 @@ impl Config {
     }
 }
 
-/// The reason follows the setting's name. It leaves out the text, which may hold a password.
+/// Parses an HTTP or HTTPS URL. The error is worded to follow the setting's name, and does not quote
+/// `text`, which may contain a password.
 pub(crate) fn web_url(text: &str) -> Result<Url, String> {
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
@@ -145,7 +146,7 @@ pub(crate) fn web_url(text: &str) -> Result<Url, String> {
     }
 }
 
-/// Ollama's own programs take `host`, `host:port` and `:port`.
+/// Parses an `OLLAMA_HOST` with no scheme. Like Ollama itself, it accepts `host`, `host:port` and `:port`.
 fn ollama_host(text: &str) -> Result<Url, String> {
     let (authority, path) = text.split_once('/').unwrap_or((text, ""));
     let host = if authority.starts_with(':') { "127.0.0.1" } else { "" };
@@ -154,7 +155,7 @@ fn ollama_host(text: &str) -> Result<Url, String> {
 }
 
 impl Endpoint {
-    /// The variables as a message names them.
+    /// The names of the key variables, formatted for an error message.
     pub fn key_names(&self) -> String {
         self.key_variables.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ")
     }
@@ -170,17 +171,19 @@ impl Endpoint {
         Failure::new(ErrorKind::ProviderError, message).with_help("a `.env` file beside the program can hold the key")
     }
 
-    /// Ollama passes a model tagged `cloud` on to its paid service, which takes no schema.
+    /// Whether the model runs on a self-hosted Ollama server. Ollama forwards a model tagged `cloud` to
+    /// its paid service, which does not accept a schema.
     pub fn is_own_ollama(&self, model: &str) -> bool {
         self.api == Api::Ollama && !self.is_vendor && !model.ends_with(":cloud") && !model.ends_with("-cloud")
     }
 
-    /// The server turns a schema into a grammar, and samples only what the grammar allows.
+    /// Whether the server supports constrained decoding: it compiles a schema to a grammar, and samples
+    /// only the tokens that the grammar allows.
     pub fn has_grammar(&self, model: &str) -> bool {
         self.grammar.unwrap_or_else(|| self.is_own_ollama(model))
     }
 
-    /// Refuses a mode that this server is known not to have.
+    /// Fails if `mode` needs constrained decoding and this server is not known to support it.
     pub fn offers(&self, mode: Structured, id: &str, model: &str) -> Result<(), Failure> {
         if mode != Structured::Grammar || self.has_grammar(model) {
             return Ok(());

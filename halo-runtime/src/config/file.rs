@@ -1,4 +1,4 @@
-//! What `halo.toml` may hold. Anything else in it is an error with its line.
+//! Parses `halo.toml`. An unknown setting is an error, reported with its line number.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -20,7 +20,7 @@ use super::{invalid, line_of};
 pub(super) struct File {
     pub fallback_model: Option<String>,
     pub providers: BTreeMap<String, ProviderTable>,
-    /// By `provider/name`, with the provider's usual name.
+    /// Keyed by `provider/name`, using the provider's canonical name rather than an alias.
     pub prices: BTreeMap<String, Schedule>,
     pub args: BTreeMap<String, Sample>,
 }
@@ -71,7 +71,8 @@ impl TryFrom<String> for BaseUrl {
     }
 }
 
-/// Checked, because a key that is pasted here by mistake would show up in messages.
+/// The name of an environment variable. It is validated because an API key pasted here by mistake would
+/// otherwise show up in error messages.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct VariableName(pub String);
@@ -138,7 +139,7 @@ impl File {
         Ok(file)
     }
 
-    /// [`model::split`], for an id whose provider is built in or declared here.
+    /// Like [`model::split`], but also requires the provider to be built in or declared in this file.
     pub fn split<'a>(&self, id: &'a str) -> Result<(&'a str, &'a str, ModelKind), String> {
         let parts @ (provider, ..) = model::split(id)?;
         let known = || model::PROVIDERS.iter().copied().chain(self.providers.keys().map(String::as_str));
@@ -164,7 +165,7 @@ impl File {
             return Err(format!("`[providers.{name}]` needs a `base_url`"));
         }
         let api = table.api.or(built_in.map(|known| known.api)).unwrap_or(Api::Chat);
-        // llama-server takes a schema on its other APIs, and ignores it.
+        // On its other APIs, llama-server accepts a schema but silently ignores it.
         if table.grammar == Some(true) && !matches!(api, Api::Chat | Api::Ollama) {
             return Err(format!(
                 "`grammar = true` needs chat completions or Ollama's API, which `{name}` does not use"
@@ -191,7 +192,8 @@ impl File {
     }
 }
 
-/// Text from a web page or a word processor looks right and is not, which the parser's message does not say.
+/// Returns a hint if the line has a lookalike character, as text pasted from a web page or a word
+/// processor often does. The TOML parser's own message does not point this out.
 fn lookalike(line: &str) -> Option<String> {
     line.chars().find_map(|character| match character {
         '\u{a0}' | '\u{202f}' => Some("the line has a no-break space, which TOML does not take for a space".into()),
@@ -200,7 +202,8 @@ fn lookalike(line: &str) -> Option<String> {
     })
 }
 
-/// serde lists every alias of every field when it meets an unknown one; the nearest is more use.
+/// Rewrites serde's "unknown field" error as a message and a help text. serde lists every alias of
+/// every field, which is less useful than suggesting the closest one.
 fn reword(message: &str) -> (String, Option<String>) {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(key) = quoted.next().filter(|_| message.starts_with("unknown field")) else {
@@ -214,7 +217,7 @@ fn reword(message: &str) -> (String, Option<String>) {
     (format!("unknown setting `{key}`"), Some(help))
 }
 
-/// The usual spellings for the table whose fields serde listed.
+/// The canonical setting names of the table that serde's error is about, recognised by the fields that it lists.
 fn settings_like(listed: &str) -> &'static str {
     if listed.contains("`api_key_env`") && listed.contains("`grammar`") {
         "`base_url`, `api_key_env`, `api`, `grammar`, `requests_per_minute`, `concurrency`, `stall_seconds`, \

@@ -33,7 +33,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// Looks from `folder` upward. A `.env` in `folder` wins over one beside the file that is found.
+    /// Searches `folder` and its ancestors for `halo.toml`. A `.env` in `folder` overrides one beside that file.
     pub fn discover(folder: &Path) -> Result<Self, Failure> {
         let folder = Path::new(".").join(folder);
         // A relative path has too few ancestors, and one with `..` has the wrong ones.
@@ -54,29 +54,30 @@ impl Config {
         Ok(Self { path, ..config })
     }
 
-    /// From the text of a `halo.toml`, with no file and no `.env`.
+    /// Parses the text of a `halo.toml`, without reading any file or `.env`.
     pub fn from_toml(text: &str) -> Result<Self, Failure> {
         Ok(Self { file: File::parse(text, Path::new(FILE_NAME))?, ..Self::default() })
     }
 
-    /// With these variables alone, in place of the process's and those of `.env`.
+    /// Uses only these variables, ignoring the process's environment and `.env`.
     pub fn with_env<K: Into<String>, V: Into<String>>(self, variables: impl IntoIterator<Item = (K, V)>) -> Self {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         Self { variables, ignores_process: true, ..self }
     }
 
-    /// The nearest file that was read: the `halo.toml`, or a `.env` below it. Programs that share it share all settings.
+    /// The `halo.toml` that was read or, if one was found nearer to the program, the `.env`. Two
+    /// programs with the same path here have the same settings.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 
-    /// The process's variable, else the one in `.env`. An empty one is not set.
+    /// Looks a variable up in the process's environment, and then in `.env`. An empty value counts as unset.
     pub fn env(&self, name: &str) -> Option<String> {
         let own = if self.ignores_process { None } else { std::env::var(name).ok() };
         own.into_iter().chain(self.variables.get(name).cloned()).find(|value| !value.is_empty())
     }
 
-    /// What an id names, whether or not its key is set.
+    /// Resolves a model id, without checking that its API key is set.
     pub fn model(&self, id: &str) -> Result<Model, Failure> {
         let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
         let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
@@ -93,7 +94,7 @@ impl Config {
         self.file.providers.keys().cloned().collect()
     }
 
-    /// From `[args.Pipeline]`, else from `[args]`.
+    /// A parameter's sample value, from `[args.Pipeline]` or else from `[args]`.
     pub fn sample_argument(&self, pipeline: &str, parameter: &str) -> Option<Value> {
         let sample = |name| self.file.args.get(name).map(|sample| &sample.0);
         sample(pipeline).and_then(|own| own.get(parameter)).or_else(|| sample(parameter)).cloned()
@@ -108,7 +109,9 @@ fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
-/// `/tmp` lies above many programs, and anyone may put a file there that sends their keys elsewhere.
+/// Rejects a settings file unless it belongs to the current user, root or the owner of the program's
+/// folder. The upward search can reach a shared folder such as `/tmp`, where anyone could plant a file
+/// that sends the user's keys to another server.
 fn check_owner(path: &Path, program_folder: &Path) -> Result<(), Failure> {
     let owner = |path: &Path| path.metadata().ok().map(|about| about.uid());
     // SAFETY: `geteuid` has no preconditions and cannot fail.

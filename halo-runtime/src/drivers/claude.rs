@@ -12,13 +12,13 @@ use super::transcript::{Step, Terminal, Verdict};
 use super::{Dialect, Launch, text, tokens};
 use crate::config::Tokens;
 
-/// The `error` of an assistant line that another cycle would only repeat.
+/// Values of an assistant line's `error` field for which running the CLI again would fail in the same way.
 const HOPELESS_ERRORS: &[&str] = &["authentication_failed", "billing_error"];
 
 #[derive(Default)]
 pub(super) struct Claude {
-    /// Holds the token, which other users could read on a command line. Only its owner can open
-    /// it, and it is removed when the call ends.
+    /// The MCP settings go in a file because they contain the bearer token, which other users could
+    /// read on a command line. Only its owner can open the file, and it is removed when the call ends.
     mcp_config: Option<NamedTempFile>,
     is_hopeless: bool,
 }
@@ -51,7 +51,7 @@ impl Dialect for Claude {
         for (flag, value) in options {
             command.args(value.iter().flat_map(|value| [flag, value]));
         }
-        // A key from `.env` has to go to the server that `.env` names.
+        // Pass the base URL on too, so that a key from `.env` goes to the server that `.env` names.
         command.envs(launch.config.env("ANTHROPIC_BASE_URL").map(|url| ("ANTHROPIC_BASE_URL", url)));
         command.envs(launch.max_tokens.map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())));
         // Without `client_composed`, the CLI would run a leading `/command`, and read any file that the

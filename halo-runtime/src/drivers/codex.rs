@@ -11,14 +11,14 @@ use super::{Dialect, Launch, text, tokens};
 use crate::config::Tokens;
 
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
-/// The token travels in the environment, which other users cannot read as they can a command line.
+/// The MCP token is passed in this variable because other users can read a command line, but not an environment.
 const TOKEN_VARIABLE: &str = "HALO_MCP_TOKEN";
-/// Past this the CLI cuts the middle out of a tool's result. It counts four bytes as a token, and may first
-/// write the result as JSON, which takes up to six bytes for one.
+/// The CLI cuts the middle out of a tool result with more tokens than this. It counts four bytes as one
+/// token, and may first encode the result as JSON, where escaping can turn one byte into six.
 const RESULT_TOKENS: u32 = RESULT_BYTES * 2;
 const BUILTIN_TOOLS: &[&str] = &["shell", "apply_patch", "web_search", "view_image"];
-/// Each of these would give the agent tools that it does not equip, except the last, which would
-/// wait for a lost network for ever.
+/// Features to turn off. The last would retry a lost connection forever, and the others would give the
+/// agent tools that the program has not equipped it with.
 const UNWANTED_FEATURES: &[&str] = &[
     "apps",
     "browser_use",
@@ -36,7 +36,8 @@ const UNWANTED_FEATURES: &[&str] = &[
 #[derive(Default)]
 pub(super) struct Codex {
     max_calls: Option<usize>,
-    /// Some calls are first heard of when they start, and some only when they end.
+    /// The ids of the tool calls seen so far. The CLI first reports some calls when they start, and
+    /// others only when they end.
     calls: HashSet<String>,
     answer: String,
 }
@@ -58,9 +59,9 @@ impl Dialect for Codex {
         }
         self.max_calls = request.max_steps.map(|steps| steps as usize);
         let has = |name: &str| request.builtin_tools.iter().any(|listed| listed == name);
-        // The user's settings may name other MCP servers, which no policy of the run would govern.
+        // Ignore the user's config, which may add MCP servers that the run's policies would not cover.
         command.args(["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config"]);
-        // `apply_patch` cannot be taken away, but a read-only sandbox refuses every patch.
+        // `apply_patch` cannot be disabled, but a read-only sandbox rejects every patch.
         command.args(["--sandbox", if has("apply_patch") { "workspace-write" } else { "read-only" }]);
         command.args(launch.model.iter().flat_map(|model| ["--model", model]));
 
@@ -74,7 +75,7 @@ impl Dialect for Codex {
         ];
         settings.extend(UNWANTED_FEATURES.iter().map(|feature| (format!("features.{feature}"), false.into())));
         settings.extend(request.system.as_deref().map(|system| ("developer_instructions".into(), system.into())));
-        // Only a key goes to another server, and never the user's login.
+        // Use a custom base URL only when there is an API key, so that the user's login is never sent to it.
         if let (Some(url), Some(_)) = (launch.config.env("OPENAI_BASE_URL"), launch.config.env(KEY_VARIABLE)) {
             let provider = toml::toml! { name = "halo" base_url = url env_key = KEY_VARIABLE };
             settings
@@ -84,7 +85,8 @@ impl Dialect for Codex {
             command.env(TOKEN_VARIABLE, &endpoint.token);
             settings.push(("tool_output_token_limit".into(), RESULT_TOKENS.into()));
             for (name, url) in endpoint.servers.iter().cloned() {
-                // In code mode a model sees only the first and last 5,000 tokens of what its script prints.
+                // Keep the tools out of code mode, where the model sees only the first and last 5,000
+                // tokens of what its script prints.
                 let server = toml::toml! {
                     url = url
                     bearer_token_env_var = TOKEN_VARIABLE
@@ -125,7 +127,7 @@ impl Dialect for Codex {
                 }
             }
             ("turn.completed", _) => end(Verdict::Success, std::mem::take(&mut self.answer)),
-            // A line of the type `error` ends nothing: it also announces each retry.
+            // Only `turn.failed` is final. The CLI also prints a line of type `error` for each retry.
             ("turn.failed", _) => {
                 let message = line.get("error").map(|error| text(error, "message")).unwrap_or_default();
                 let is_refused = (401..=404).any(|status| message.contains(&format!("status {status}")));

@@ -1,5 +1,5 @@
-//! Serves an agent's tools to its CLI: one MCP server for each tool, on a loopback port that lasts
-//! for one call and answers only to that call's token.
+//! Serves an agent's tools to its CLI, with one MCP server per tool. The loopback port is open for the
+//! duration of one agent call, and accepts only that call's bearer token.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -31,7 +31,8 @@ use super::ToolBridge;
 
 /// How long a CLI should wait for a tool. `@timeout` is the real limit.
 pub(super) const CALL_SECONDS: u32 = 24 * 60 * 60;
-/// The longest result that both CLIs can be made to hand to their model whole. `claude` allows no more.
+/// The largest tool result that both CLIs can be configured to pass to their model untruncated. It is
+/// the maximum that `claude` allows.
 pub(super) const RESULT_BYTES: u32 = 500_000;
 
 /// Dropping it closes the port and stops the calls that are still running.
@@ -42,7 +43,8 @@ pub(super) struct Endpoint {
     _stop: DropGuard,
 }
 
-/// The tool's name in lower case, and its number too if another tool's name differs only in case.
+/// The MCP server's name: the tool's name in lower case, plus its number if an earlier tool's name
+/// differs from it only in case.
 pub(super) fn server_name(tools: &[OfferedTool], tool: &OfferedTool) -> String {
     let name = tool.owner.to_ascii_lowercase();
     let clashes = tools.iter().any(|other| other.offer < tool.offer && other.owner.eq_ignore_ascii_case(&name));
@@ -50,7 +52,7 @@ pub(super) fn server_name(tools: &[OfferedTool], tool: &OfferedTool) -> String {
 }
 
 impl Endpoint {
-    /// With no tools, nothing is served.
+    /// Returns `None`, and opens no port, if there are no tools.
     pub async fn serve(tools: &[OfferedTool], bridge: ToolBridge) -> Result<Option<Self>, String> {
         if tools.is_empty() {
             return Ok(None);
@@ -59,7 +61,7 @@ impl Endpoint {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(cannot)?;
         let address = listener.local_addr().map_err(cannot)?;
         let (token, stop) = (uuid::Uuid::new_v4().simple().to_string(), CancellationToken::new());
-        // No origin is listed, so every request from a web page is refused.
+        // Origin validation with an empty allowlist rejects every request from a web page.
         let config = StreamableHttpServerConfig::default()
             .with_allowed_hosts([address.to_string()])
             .enforce_origin_validation()
@@ -87,7 +89,7 @@ impl Endpoint {
     }
 }
 
-/// A call's arguments as the one JSON reader read them, since rmcp would round long numbers.
+/// A call's arguments as parsed by `halo_core::json`, because rmcp's parser would round long numbers.
 #[derive(Clone)]
 struct Arguments(Result<Value, String>);
 
@@ -97,7 +99,7 @@ async fn answer(
     request: Request,
 ) -> Response {
     let given = request.headers().get(header::AUTHORIZATION).map(|value| value.as_bytes()).unwrap_or_default();
-    // Comparing digests tells nothing about the token by how long it takes.
+    // Compare digests, so that the time the comparison takes reveals nothing about the token.
     if digest(&SHA256, given).as_ref() != digest(&SHA256, expected.as_bytes()).as_ref() {
         return StatusCode::UNAUTHORIZED.into_response();
     }
@@ -133,7 +135,7 @@ impl Server {
     }
 }
 
-/// A CLI would shorten a longer result, and still call it a success.
+/// Fails if the result is over `RESULT_BYTES`, because a CLI would truncate it and still report success.
 fn whole_text(result: Value) -> Result<String, String> {
     let text = result.to_text();
     if text.len() <= RESULT_BYTES as usize {
@@ -157,7 +159,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        // Without it, `claude` puts a result of over 50,000 characters in a file that its model cannot open.
+        // Without this hint, `claude` saves a result of over 50,000 characters to a file that its model cannot open.
         let meta = MetaObject([("anthropic/maxResultSizeChars".into(), RESULT_BYTES.into())].into_iter().collect());
         let tool = |OfferedTool { spec, .. }: &OfferedTool| {
             Tool::new(

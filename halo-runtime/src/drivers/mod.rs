@@ -30,14 +30,15 @@ use crate::tools::{Output, Secret, Secrets, secrets_in, variable_names};
 use endpoint::Endpoint;
 use transcript::{Step, Transcript};
 
-/// With no `@timeout`, a CLI that prints nothing for this long is given up on.
+/// With no `@timeout`, the call fails if the CLI prints nothing for this long.
 const SILENCE: Duration = Duration::from_secs(30 * 60);
-/// A program's tools may read these too, and still the CLI cannot do without them.
+/// Variables that the program's tools read are removed from the CLI's environment, except these, which it needs.
 const BASIC_VARIABLES: &[&str] = &["PATH", "HOME", "LANG", "USER", "TMPDIR"];
-/// A shorter key, such as `none`, stands in for one at a local server, and is a word that an answer may use.
+/// A shorter key, such as `none`, is a placeholder for a local server. It is not masked, because it may
+/// be an ordinary word in the answer.
 const SHORTEST_KEY: usize = 8;
 
-/// Carries out a tool call that a CLI agent chose, under the run's policies. An error is for the agent to read.
+/// Runs a tool call that a CLI agent chose, under the run's policies. An error message is passed back to the agent.
 pub(crate) type ToolBridge =
     Arc<dyn Fn(&OfferedTool, Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
 
@@ -54,23 +55,24 @@ struct Launch<'a> {
 trait Dialect: Default {
     /// The program's name on the PATH.
     const PROGRAM: &str;
-    /// Names another program to run.
+    /// The environment variable that overrides which executable is run.
     const PROGRAM_VARIABLE: &str;
     const PACKAGE: &str;
-    /// Passed on to the CLI even from `.env`, and masked in what it says.
+    /// The variables that hold credentials. They are passed to the CLI even if they come from `.env`,
+    /// and their values are masked in its output.
     const KEY_VARIABLES: &[&str];
-    /// How the variables of the CLI's own maker begin.
+    /// The prefix of the environment variables that belong to the CLI's vendor.
     const VENDOR: &str;
 
-    /// Adds the arguments, and gives what is to be written to stdin.
+    /// Adds the CLI's arguments to `command`, and returns the text to write to its stdin.
     fn prepare(&mut self, launch: &Launch, command: &mut Command) -> Result<String, String>;
 
-    /// What one line of output means. Most lines mean nothing.
+    /// Translates one line of output into steps. Most lines produce none.
     fn read(&mut self, line: &Value) -> Vec<Step>;
 }
 
-/// Enforces the request's timeout and reports `driver_tool_use` and `driver_tool_result` as they happen.
-/// A failed terminal is a report, unless no retry could help.
+/// Enforces the request's timeout, and emits `driver_tool_use` and `driver_tool_result` events as they happen. If the
+/// CLI's final result is a failure, this still returns a report, unless no retry could help.
 pub(crate) async fn run(
     config: &Config,
     program: &Program,
@@ -110,7 +112,7 @@ async fn drive<D: Dialect>(
     for name in variable_names(program).into_iter().filter(|name| !BASIC_VARIABLES.contains(name)) {
         command.env_remove(name);
     }
-    // A built-in shell would show them to the model, where nothing can mask them.
+    // Remove other vendors' API keys. The CLI's built-in shell could show them to the model, unmasked.
     let provider_keys: Vec<_> = config.provider_keys().collect();
     for (name, value) in std::env::vars_os() {
         let is_own = name.as_encoded_bytes().starts_with(D::VENDOR.as_bytes());
@@ -163,7 +165,7 @@ async fn drive<D: Dialect>(
 
 /// Closes stdin after the prompt, since a CLI waits for more as long as it is open.
 async fn write(mut stdin: ChildStdin, input: String) -> std::convert::Infallible {
-    // If the CLI stops reading, its output says why.
+    // A write error is ignored: if the CLI stops reading, its own output explains why.
     stdin.write_all(input.as_bytes()).await.ok();
     drop(stdin);
     std::future::pending().await
@@ -185,7 +187,7 @@ async fn listen(
     let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(VALUE_BYTES));
     let mut status = None;
     while !transcript.has_ended() {
-        // Something that the CLI started may hold the pipe open after the CLI has gone.
+        // A child process of the CLI may keep the pipe open after the CLI has exited.
         let patience = if status.is_some() { LINGER } else { silence };
         let line = tokio::select! {
             line = tokio::time::timeout(patience, lines.next()) => line,
@@ -210,11 +212,11 @@ async fn listen(
     if transcript.was_cut_short() {
         return StreamEnd::Closed(None);
     }
-    // A moment to tidy up and exit by itself.
+    // Give the CLI a moment to clean up and exit by itself.
     StreamEnd::Closed(tokio::time::timeout(LINGER, process.child.wait()).await.ok().and_then(Result::ok))
 }
 
-/// The text at a key of a CLI's line, or none.
+/// The string at `key`, or an empty string if there is none.
 fn text<'v>(value: &'v Value, key: &str) -> &'v str {
     value.get(key).and_then(Value::as_str).unwrap_or_default()
 }

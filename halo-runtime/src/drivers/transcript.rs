@@ -1,4 +1,4 @@
-//! Folds what a CLI did into events and artifacts. Nothing here reads the agent's words.
+//! Turns a CLI's steps into events and artifacts. Nothing here interprets the text that the agent wrote.
 
 use halo_core::effect::{Artifact, DriverReport, DriverRequest, EffectError, Usage};
 use halo_core::event::Event;
@@ -9,7 +9,7 @@ use crate::config::{Config, Tokens};
 use crate::stream::Reporter;
 use crate::tools::Secrets;
 
-/// One thing that a CLI did, in no CLI's own terms.
+/// One thing that a CLI did, in a form that is the same for every CLI.
 pub(super) enum Step {
     /// `name` is as the CLI gave it, such as `mcp__orch__mark_done`.
     ToolUse {
@@ -21,7 +21,7 @@ pub(super) enum Step {
         call_id: String,
         is_error: bool,
     },
-    /// What a call that succeeded gave: a text, or a list of MCP's content blocks.
+    /// The output of a successful tool call: a string, or a list of MCP content blocks.
     ToolOutput {
         call_id: String,
         content: Value,
@@ -32,10 +32,10 @@ pub(super) enum Step {
 
 pub(super) struct Terminal {
     pub verdict: Verdict,
-    /// The answer, or the CLI's own message.
+    /// The agent's answer, or the CLI's error message.
     pub text: String,
     pub tokens: Tokens,
-    /// In US dollars, where the CLI tells.
+    /// In US dollars, if the CLI reports it.
     pub cost: Option<f64>,
 }
 
@@ -43,9 +43,9 @@ pub(super) struct Terminal {
 pub(super) enum Verdict {
     Success,
     Failed,
-    /// Halo stops the CLI, which has no limit of its own for this.
+    /// Halo stopped the CLI for exceeding `max_steps`, because the CLI has no such limit of its own.
     CutShort,
-    /// No further cycle could do better, as when the CLI is not logged in.
+    /// Running the CLI again cannot help, for example because it is not logged in.
     Hopeless,
     OverBudget,
 }
@@ -70,7 +70,8 @@ impl<'a> Transcript<'a> {
         match step {
             Step::ToolUse { call_id, name, args } => {
                 self.artifacts.push(Artifact::ToolCall { call_id: call_id.clone(), name: self.bare_name(&name) });
-                // The endpoint refuses a blocked call. Here its arguments are only kept from being shown.
+                // The MCP endpoint is what rejects a blocked call. Screening here only keeps the
+                // arguments out of the event.
                 let args = self.secrets.mask_value(args).ok();
                 let args = args.and_then(|args| screen::value(&self.request.screen, "a tool call", args).ok());
                 self.reporter.event(Event::DriverToolUse { call_id, name, args: args.unwrap_or_default() });
@@ -86,7 +87,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// A result that `Block` refuses is no source.
+    /// Keeps a tool's result as a source for the answer, unless `Block` rejects it.
     fn keep_result(&mut self, id: &str, content: &Value) {
         let calls = self.artifacts.iter().filter_map(|artifact| match artifact {
             Artifact::ToolCall { call_id, name } => Some((call_id, name)),
@@ -97,7 +98,8 @@ impl<'a> Transcript<'a> {
         };
         let texts = content.as_array().into_iter().flatten().filter_map(|block| block.get("text")?.as_str());
         let text = content.as_str().map_or_else(|| texts.collect::<Vec<_>>().join("\n"), str::to_owned);
-        // A tool's list or object has reached the CLI as JSON, whose escapes would hide its strings.
+        // A list or object reaches the CLI as JSON text. Parse it, because JSON escapes would stop its
+        // strings from being matched.
         let parsed = json::read(&text).ok().filter(|value| matches!(value, Value::Array(_) | Value::Object(_)));
         let result = self.secrets.mask_value(parsed.unwrap_or_else(|| text.into())).ok();
         let result = result.and_then(|result| screen::value(&self.request.screen, "a tool's result", result).ok());
@@ -105,7 +107,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn bare_name(&self, name: &str) -> String {
-        // Names may hold `__` themselves, so an offered tool is matched whole.
+        // Names may contain `__` themselves, so compare with each offered tool's full name before splitting.
         let offered = self.request.tools.iter().find(|tool| {
             name == format!("mcp__{}__{}", super::endpoint::server_name(&self.request.tools, tool), tool.spec.name)
         });

@@ -1,7 +1,7 @@
-//! A request as chat turns, and a reply as text or a tool call.
+//! Converts a request to chat turns, and parses a reply as text or a tool call.
 //!
-//! Small models' templates know nothing of tools, so tools are offered in the system turn, and the
-//! grammar lets each reply be one call with valid arguments, or the answer.
+//! The chat templates of small models do not support tools. So tools are described in the system turn,
+//! and the grammar restricts each reply to either one tool call with valid arguments, or the answer.
 
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -50,7 +50,7 @@ pub(super) fn turns(request: &ModelRequest) -> Vec<Turn> {
                 ("user", format!("{content}If that is all you need, reply {ANSWER}...{CLOSE}"))
             }
         };
-        // Many templates insist that the speakers take turns.
+        // Merge consecutive turns with the same role, because many chat templates require roles to alternate.
         match turns.last_mut() {
             Some(last) if last.role == role => last.content = format!("{}\n\n{content}", last.content),
             _ => turns.push(Turn { role, content }),
@@ -72,14 +72,15 @@ fn tool_guide(request: &ModelRequest) -> Option<String> {
     Some(guide)
 }
 
-/// Whether `reply` only makes the previous call again, though that one succeeded.
+/// Whether `reply` just repeats the previous tool call, even though that call succeeded.
 pub(super) fn repeats_call(request: &ModelRequest, reply: &effect::Turn) -> bool {
     let [.., Message::Assistant(previous), Message::ToolResults(results)] = &request.messages[..] else { return false };
     let ([call], [earlier], [result]) = (&reply.calls[..], &previous.calls[..], &results[..]) else { return false };
     !result.is_error && call.name == earlier.name && call.arguments == earlier.arguments
 }
 
-/// Empty when the reply is free text. `answer_follows` leaves the answer itself to be filled in afterwards.
+/// The forms that the reply may take, or none if it is free text. With `answer_follows`, a reply that is not a tool
+/// call stops where the answer would start, so that `filling` can produce the answer afterwards.
 pub(super) fn forms(request: &ModelRequest, calls: Calls, answer_follows: bool) -> Vec<Form<'_>> {
     let expected = request.output.as_ref().map(|output| &output.schema);
     if request.tools.is_empty() {
@@ -92,7 +93,7 @@ pub(super) fn forms(request: &ModelRequest, calls: Calls, answer_follows: bool) 
     calls.chain([Form { before: ANSWER.into(), schema, after: CLOSE }]).collect()
 }
 
-/// Takes apart a reply that has one of the request's [`forms`].
+/// Parses a reply that has one of the request's [`forms`].
 pub(super) fn read_reply(request: &ModelRequest, reply: String) -> effect::Turn {
     let inside = |opening: &str| reply.strip_prefix(opening)?.strip_suffix(CLOSE);
     for tool in &request.tools {

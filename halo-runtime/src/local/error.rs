@@ -90,7 +90,7 @@ fn load_help(error: &LoadError) -> String {
     }
 }
 
-/// The query is left out, because the hub redirects to signed addresses.
+/// Describes a failed download. The URL's query is left out, because the hub redirects to signed URLs.
 fn download_failure(error: &reqwest::Error) -> String {
     let place = error.url().map(|url| format!("{}{}: ", url.origin().ascii_serialization(), url.path()));
     let cause = error.status().map_or_else(|| root_cause(error), |status| status.to_string());

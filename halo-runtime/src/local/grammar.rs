@@ -1,7 +1,7 @@
-//! JSON Schemas as grammars that the model decodes under.
+//! Compiles JSON Schemas to grammars for constrained decoding.
 //!
-//! A grammar holds the shape and no more. Bounds, patterns and lengths are left to validation,
-//! which refuses a value openly where a grammar would bend it until it fits.
+//! A grammar enforces only the shape of a value. Bounds, patterns and lengths are left to validation,
+//! which reports a bad value, whereas a grammar would silently distort the value to make it fit.
 
 use std::fmt::Write;
 
@@ -9,13 +9,14 @@ use halo_core::schema::{each_node, unbounded};
 use halo_infer::{Error, Grammar, Model};
 use serde_json::{Map, Value, json};
 
-/// What may follow a value inside a list or an object. A token often ends a value and goes on into it.
+/// What may follow a value inside a list or an object. The grammar has to allow it, because one token
+/// often covers both the end of a value and this punctuation.
 const AFTER_PART: &str = r"/[,}\]][,}\]\s]*/";
 
 /// One form that a reply may take: fixed text around a JSON value.
 pub(super) struct Form<'a> {
     pub(super) before: String,
-    /// With none, the reply stops where the value would start.
+    /// If `None`, the reply stops where the value would start.
     pub(super) schema: Option<&'a Value>,
     pub(super) after: &'static str,
 }
@@ -34,7 +35,7 @@ pub(super) fn reply(model: &Model, forms: &[Form]) -> Result<Grammar, Error> {
     model.grammar(format!("start: {}\n{values}", alternatives.join(" | ")))
 }
 
-/// One value inside a reply, and the mark that shows it has ended.
+/// The grammar for one value inside a reply, followed by the punctuation that shows that it has ended.
 pub(super) fn part(model: &Model, before: &str, schema: &Value) -> Result<Grammar, Error> {
     model.grammar(format!("start: {} value {AFTER_PART}\nvalue: {}\n", literal(before), json_rule(schema)))
 }
@@ -54,7 +55,7 @@ fn json_rule(schema: &Value) -> String {
     format!("%json {schema}")
 }
 
-/// A small model that may make up keys goes on making them up.
+/// Forbids undeclared keys, because a small model that is allowed to invent keys never stops.
 fn close(node: &mut Map<String, Value>) {
     // Each part of an `allOf` has to allow the keys of the others.
     for part in node.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten() {

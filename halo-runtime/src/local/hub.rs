@@ -17,12 +17,12 @@ use tokio::io::AsyncWriteExt;
 use super::error::Error;
 use crate::stream::Reporter;
 
-/// Smaller files get no progress bar, and larger ones a step for each of these.
+/// Progress is reported each time this many bytes have been downloaded. Smaller files get no progress bar.
 const PROGRESS_STEP: u64 = 4 << 20;
 
 pub(super) struct Repository {
     id: String,
-    /// The GGUF file that the model's name picks.
+    /// The GGUF file that the model id names, if any.
     file: Option<String>,
     cache: CacheRepo,
 }
@@ -56,7 +56,7 @@ pub(super) fn is_gguf(path: impl AsRef<Path>) -> bool {
     path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
 }
 
-/// Among a folder's or repository's files, the only GGUF or the only Q8_0 one. `None` means safetensors.
+/// Picks the only GGUF file, or else the only Q8_0 one. Returns `None` if there are safetensors weights to use.
 pub(super) fn choose_gguf(names: &[String]) -> Result<Option<&String>, Error> {
     if names.iter().any(|name| name.ends_with(".safetensors")) {
         return Ok(None);
@@ -87,7 +87,7 @@ impl Repository {
         self.id.split('/').chain(self.file.as_deref()).collect::<Vec<_>>().join("--")
     }
 
-    /// A GGUF file or a checkpoint's folder.
+    /// Downloads the model unless it is cached, and returns the path of its GGUF file or checkpoint folder.
     pub(super) async fn fetch(&self, reporter: &Reporter) -> Result<PathBuf, Error> {
         if let Some(path) = self.file.as_ref().and_then(|file| self.cache.get(file)) {
             return Ok(path);
@@ -166,7 +166,7 @@ impl<'a> Hub<'a> {
         request.send().await?.error_for_status()
     }
 
-    /// Goes on from where an earlier attempt stopped.
+    /// Downloads one file, resuming an earlier partial download if there is one.
     async fn download(&self, source: &str, folder: &Path, name: &str) -> Result<(), Error> {
         let (path, partial) = (folder.join(name), folder.join(format!("{name}.part")));
         if path.exists() {

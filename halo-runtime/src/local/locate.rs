@@ -1,7 +1,7 @@
-//! From a model's name to a GGUF file on this machine: found, downloaded or converted.
+//! Resolves a model's name to a GGUF file on this machine, downloading or converting the model if needed.
 //!
-//! Files appear under their final names only when they are whole, and one process at a time
-//! prepares a model, so an interrupted or concurrent first run does no harm.
+//! A file gets its final name only when it is complete, and only one process at a time prepares a
+//! model, so an interrupted or concurrent first run does no harm.
 
 use std::fs::{File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -21,7 +21,8 @@ pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> R
     }
     let repository = Repository::parse(name)?;
     let converted = converted_path(&repository.label());
-    // Holds the path of a downloaded GGUF file: the cache alone cannot tell which one the name means.
+    // This file records the path of the downloaded GGUF file, because the hub's cache does not say
+    // which file the name resolved to.
     let chosen = converted.with_extension("path");
     let ready = || {
         let downloaded = std::fs::read_to_string(&chosen).map(PathBuf::from);
@@ -55,7 +56,7 @@ async fn locate_path(path: &Path, threads: usize, reporter: &Reporter) -> Result
         return Ok(path.join(name));
     }
 
-    // The name changes whenever a source file does.
+    // The converted file's name includes a hash of the source files' metadata, so it changes whenever they do.
     let checkpoint = Checkpoint::open(&path)?;
     let mut stamp = DefaultHasher::new();
     for file in checkpoint.files()? {
@@ -103,7 +104,7 @@ async fn convert(
 ) -> Result<PathBuf, Error> {
     reporter.notice(format!("converting the model to 8 bits, once, into {}", converted.display()));
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    // tokio waits for its blocking tasks at exit, and Ctrl-C should not wait for this.
+    // Use a plain thread, because tokio waits for its blocking tasks at exit and that would delay Ctrl-C.
     std::thread::spawn(move || {
         let _lock = lock;
         let saved = checkpoint.quantize(threads).map_err(Error::from).and_then(|model| {

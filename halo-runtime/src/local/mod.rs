@@ -26,7 +26,7 @@ use filling::{Layout, Model};
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
-/// The models that have been asked for. Dropping it ends their threads.
+/// The models that have been loaded so far. Dropping the engine ends their threads.
 #[derive(Default)]
 pub(crate) struct Engine {
     models: Mutex<HashMap<String, Arc<OnceCell<Arc<Model>>>>>,
@@ -99,13 +99,13 @@ impl Engine {
     }
 }
 
-/// Lets the model write a whole turn.
+/// Generates a whole turn in one pass.
 struct Writer<'a> {
     model: &'a Arc<Model>,
     request: &'a ModelRequest,
     prompt: &'a [u32],
     limits: Limits,
-    /// The turn is a tool call, or only the decision to answer.
+    /// If true, the model writes either a tool call or just the start of the answer, which `filling` then completes.
     answer_follows: bool,
 }
 

@@ -1,5 +1,5 @@
-//! Builds request bodies. Unlike `serde_json::Value`, it borrows the prompt, leaves out absent
-//! fields, and can carry JSON text untouched, so that a model gets its own digits back.
+//! Builds request bodies. Unlike `serde_json::Value`, it borrows the prompt, leaves out absent fields,
+//! and can embed raw JSON text, so that numbers are sent back to a model exactly as it wrote them.
 
 use serde::ser::{Serialize, Serializer};
 use serde_json::Value;
@@ -24,19 +24,19 @@ macro_rules! object {
 pub(super) use object;
 
 impl<'a> Json<'a> {
-    /// Absent when there are no items, since servers refuse an empty list where they take none.
+    /// A list that is left out when empty, because servers reject an empty list where they accept a missing field.
     pub fn some(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
         if items.is_empty() { Self::Absent } else { Self::List(items) }
     }
 
-    /// A tool call's arguments, for the APIs that take nothing but an object there.
+    /// A tool call's arguments, for APIs that accept only an object. Anything else is replaced by `{}`.
     pub fn arguments(text: &'a str) -> Self {
         let raw = serde_json::from_str::<&RawValue>(text).ok().filter(|raw| raw.get().starts_with('{'));
         raw.map_or(Self::Object(Vec::new()), Self::Raw)
     }
 
-    /// The items of a turn's echo, if it is a list.
+    /// Parses a turn's `echo`, the provider data that is sent back verbatim, if it is a JSON list.
     pub fn echoed(echo: Option<&'a str>) -> Option<Vec<Self>> {
         let items: Vec<&RawValue> = serde_json::from_str(echo?).ok()?;
         Some(items.into_iter().map(Self::Raw).collect())

@@ -1,8 +1,8 @@
-//! Rewrites a plain JSON Schema as what one kind of server accepts.
+//! Rewrites a plain JSON Schema into the dialect that one kind of server accepts.
 //!
-//! A server that holds a model to the schema is given no bounds; they move into the description,
-//! and the validator enforces them. A shape that a dialect lacks makes the whole schema unfit,
-//! because narrowing it, as closing a map would, takes away answers that the type allows.
+//! For a server that enforces the schema, bounds are moved into the description, and Halo's validator enforces them
+//! instead. If a dialect cannot express some part of a schema, the whole translation fails, because narrowing that part
+//! (by closing a map, say) would rule out answers that the type allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,7 +30,7 @@ impl Dialect {
         let text = value.as_str().unwrap_or_default();
         match (self, keyword) {
             (_, "type" | "enum" | "description" | "required") => true,
-            // Classes, flags and escapes differ between the engines.
+            // Character classes, flags and escapes differ between regex engines, so such patterns are not sent.
             (Self::Loose, "pattern") => !text.contains('\\') && !text.contains("(?") && !text.contains("[:"),
             (Self::Loose, "format") => FORMATS.contains(&text),
             (Self::Loose, "minimum" | "maximum" | "minItems" | "maxItems" | "minLength" | "maxLength") => true,
@@ -38,7 +38,7 @@ impl Dialect {
         }
     }
 
-    /// Every value needs a type, and every object a fixed set of fields.
+    /// Whether the dialect requires every value to have a type, and every object a fixed set of fields.
     fn is_closed(self) -> bool {
         matches!(self, Self::Strict | Self::Anthropic)
     }
@@ -71,7 +71,7 @@ pub(super) struct Shapes {
     pub has_other: bool,
 }
 
-/// What a value of the schema can be at its root.
+/// Whether the schema's root value can be an object, and whether it can be something else.
 pub(super) fn root_shapes(schema: &Value) -> Shapes {
     let (mut shapes, mut seen, mut waiting) = (Shapes::default(), BTreeSet::new(), vec![schema]);
     while let Some(node) = waiting.pop() {
@@ -100,7 +100,7 @@ fn takes_null(node: &Value) -> bool {
 struct Translator {
     dialect: Dialect,
     null_means_absent: bool,
-    /// The reference that leads to the definition being translated.
+    /// The `$ref` of the definition that is being translated, or `#` for the root.
     within: String,
     /// What each definition refers to.
     references: BTreeMap<String, BTreeSet<String>>,
@@ -174,7 +174,7 @@ impl Translator {
             Dialect::Gemini if has_type(plain, "array") => {
                 node.entry("items").or_insert(json!({}));
             }
-            // To llama.cpp an object with fields is closed unless it says otherwise.
+            // llama.cpp treats an object with `properties` as closed unless the schema says otherwise.
             Dialect::Grammar if node.contains_key("properties") => {
                 node.entry("additionalProperties").or_insert(true.into());
             }
@@ -199,7 +199,8 @@ impl Translator {
         node.insert("required".into(), names.into());
     }
 
-    /// Takes away the definitions that lead nowhere until only cycles are left.
+    /// Detects a cycle by repeatedly removing the definitions that refer to no remaining one, and
+    /// seeing if any are left.
     fn is_recursive(&self) -> bool {
         let mut left: BTreeSet<_> = self.references.keys().collect();
         loop {

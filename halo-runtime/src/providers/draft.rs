@@ -1,4 +1,4 @@
-//! A reply as it arrives, in terms that are the same for every API.
+//! Accumulates a reply as it streams in, in a form that is the same for every API.
 
 use halo_core::effect::ToolUse;
 
@@ -8,7 +8,7 @@ use crate::stream::Reporter;
 
 pub(super) struct Draft<'a> {
     reporter: &'a Reporter,
-    /// `None` until the model has said something, if only an empty string.
+    /// `None` until the reply has some content. An explicitly empty answer is `Some("")`.
     pub text: Option<String>,
     pub calls: Vec<ToolUse>,
     pub echo: Option<String>,
@@ -16,13 +16,13 @@ pub(super) struct Draft<'a> {
     /// The provider's own figure, in US dollars.
     pub cost: Option<f64>,
     pub stop: Option<FinishReason>,
-    /// The stream's last event has come.
+    /// Whether the stream's last event has arrived.
     pub is_closed: bool,
     /// Bytes of text, reasoning and arguments.
     pub size: usize,
-    /// Pieces that held more than whitespace.
+    /// The number of pieces so far that contained more than whitespace.
     pub progress: usize,
-    /// Pieces of only whitespace since the last that held more.
+    /// The number of whitespace-only pieces since the last piece with other content.
     pub blanks: usize,
 }
 
@@ -43,7 +43,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Counts a piece of anything that the model wrote.
+    /// Updates the size and progress counters for a piece of any model output, including reasoning and arguments.
     pub fn hear(&mut self, piece: &str) {
         self.size += piece.len();
         if piece.trim_start().is_empty() {
@@ -61,7 +61,7 @@ impl<'a> Draft<'a> {
         whole.push_str(piece);
     }
 
-    /// The next piece of the answer itself.
+    /// Appends a piece of the answer's text, and reports it as partial text.
     pub fn say(&mut self, piece: &str) {
         if !piece.is_empty() {
             self.hear(piece);
@@ -70,7 +70,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// A later success does not undo an earlier failure.
+    /// Records the finish reason. A later reason never overwrites an earlier failure.
     pub fn end(&mut self, stop: FinishReason) {
         if matches!(self.stop, None | Some(FinishReason::Done)) {
             self.stop = Some(stop);

@@ -16,17 +16,18 @@ use super::wire::{self, Call, Reader};
 use crate::config::{Api, Endpoint};
 use crate::http::root_cause;
 
-/// Long, because a model that reasons may send nothing until it has finished.
+/// The default limit on time without progress. It is long because a reasoning model may send nothing until it is done.
 const STALL: Duration = Duration::from_secs(300);
-/// Ends a reply that keeps advancing. It is time enough for 128,000 tokens at 36 a second.
+/// The default limit on a whole call, even one that is making progress. It allows 128,000 tokens at 36 per second.
 const DEADLINE: Duration = Duration::from_secs(3600);
-/// For the token counts, which follow the finish reason.
+/// How long to wait for the token counts, which arrive after the finish reason.
 const WAIT_AFTER_STOP: Duration = Duration::from_secs(3);
-/// For the end of the body, without which the connection cannot be used again.
+/// How long to wait for the end of the body after the last event. The connection cannot be reused without it.
 const WAIT_AFTER_CLOSE: Duration = Duration::from_millis(200);
-/// A model that is held to JSON but has nothing to say writes whitespace up to its token limit.
+/// The limit on consecutive whitespace-only pieces. A model that is constrained to JSON but has nothing
+/// to say would otherwise write whitespace up to its token limit.
 pub(super) const BLANK_PIECES: usize = 1000;
-/// Escapes make a reply longer on the wire than it is.
+/// Twice the limit on a value, because JSON escapes make a reply longer on the wire.
 pub(super) const DOCUMENT_BYTES: usize = 2 * VALUE_BYTES;
 const ERROR_BYTES: usize = 64 << 10;
 
@@ -48,7 +49,7 @@ pub(super) enum TransportError {
 }
 
 impl TransportError {
-    /// For an error that a successful response holds.
+    /// For an error that is reported in the body of a successful HTTP response.
     pub fn reported(error: &str) -> Self {
         Self::Rejected(Box::new(ApiError::from_body(error)))
     }
@@ -59,7 +60,7 @@ pub(super) fn time_limit(request: &ModelRequest, endpoint: &Endpoint) -> Duratio
     request.timeout.or(endpoint.deadline).unwrap_or_else(|| DEADLINE.max(endpoint.stall.unwrap_or_default()))
 }
 
-/// After `Ok`, the draft is a whole reply.
+/// Sends the request and reads the response into `draft`. On `Ok`, the draft holds a complete reply.
 pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft<'_>) -> Result<(), TransportError> {
     let stall = call.endpoint.stall.unwrap_or_else(|| STALL.max(call.request.timeout.unwrap_or_default()));
     let response = timeout(stall, send(client, call)).await.map_err(|_| TransportError::Stalled(stall))??;
@@ -117,7 +118,8 @@ async fn read_reply(
     if response.content_length().is_some_and(|length| length > DOCUMENT_BYTES as u64) {
         return Err(TransportError::TooLarge);
     }
-    // Pings, comments and whitespace are no progress, so they put off neither limit.
+    // Pings, comments and whitespace do not count as progress, so they reset neither the stall timer
+    // nor the byte count.
     let (mut last_progress, mut bytes_since) = (Instant::now(), 0);
     let ending = loop {
         let wait = match (draft.is_closed, &draft.stop) {
@@ -125,7 +127,7 @@ async fn read_reply(
             (false, Some(_)) => WAIT_AFTER_STOP,
             (false, None) => stall,
         };
-        // A timeout never fires on a server that always has another chunk ready, hence the guard.
+        // `timeout` never fires if the server always has another chunk ready, so the first arm checks the time too.
         let chunk = match timeout(wait.saturating_sub(last_progress.elapsed()), response.chunk()).await {
             Ok(Ok(Some(chunk))) if last_progress.elapsed() < wait.saturating_mul(2) => chunk,
             Ok(Ok(None)) => break TransportError::Dropped("the response ended early".into()),
@@ -166,7 +168,7 @@ fn take(document: &[u8], reader: &mut dyn Reader, draft: &mut Draft<'_>) -> Resu
     if draft.blanks > BLANK_PIECES { Err(TransportError::Blank) } else { Ok(()) }
 }
 
-/// The start of a JSON document, or of the line that would have held one.
+/// Whether this is a truncated JSON document, or a truncated `data:`, `event:` or `[DONE]` line.
 fn is_cut_short(document: &[u8]) -> bool {
     [&b"data:"[..], b"event:", b"[DONE]"].iter().any(|start| start.starts_with(document))
         || serde_json::from_slice::<serde::de::IgnoredAny>(document).is_err_and(|error| error.is_eof())

@@ -1,16 +1,16 @@
-//! What a finish reason means. Only the reasons that are listed as success let a reply be used.
+//! Classifies finish reasons. A reply is used only if its reason is listed as a success.
 //!
-//! Gateways pass one vendor's words through another vendor's format, so all APIs share the lists.
+//! All APIs share the same lists, because gateways pass one vendor's reasons through another vendor's format.
 
 /// Why the model stopped.
 pub(super) enum FinishReason {
     Done,
-    /// By a token limit.
+    /// The reply was cut off by a token limit.
     Truncated,
     Refused(String),
     /// The server says that the reply is not to be used, or says something that Halo does not know.
     Unusable(String),
-    /// The server gave up for a reason of its own, and may not next time.
+    /// The server aborted the reply for a reason of its own, so a retry may succeed.
     Interrupted(String),
 }
 

@@ -1,8 +1,8 @@
-//! Cuts a response's bytes into JSON documents.
+//! Splits a response's bytes into JSON documents.
 //!
-//! One reader takes server-sent events, JSON Lines and a whole body, whatever the content type
-//! says: servers answer a request for a stream with any of them, and Gemini puts bare JSON in the
-//! middle of its events. It cuts at line ends only, so a character split across chunks stays whole.
+//! One parser handles server-sent events, JSON Lines and a plain body, regardless of the content type:
+//! servers answer a streaming request with any of them, and Gemini puts bare JSON between its events.
+//! It splits only at line ends, so a character that spans two chunks stays intact.
 
 use std::mem::take;
 
@@ -10,12 +10,12 @@ const OTHER_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
 
 #[derive(Default)]
 pub(super) struct Frames {
-    /// Each line that looks like an object is a document.
+    /// Whether to treat each line that looks like a JSON object as a document of its own.
     json_lines: bool,
     line: Vec<u8>,
     /// The `data:` lines of the current event.
     event: Vec<u8>,
-    /// What belongs to no event. It is complete only when the body ends.
+    /// The lines that are not part of any event. They form one document, which is complete only when the body ends.
     bare: Vec<u8>,
 }
 
@@ -36,7 +36,7 @@ impl Frames {
         documents
     }
 
-    /// What is left when the body ends, which may be cut short.
+    /// Returns the documents that are left when the body ends. They may be truncated.
     pub fn finish(mut self) -> Vec<Vec<u8>> {
         let last = self.end_line();
         last.into_iter().chain([self.event, self.bare]).filter(|document| !document.is_empty()).collect()

@@ -10,9 +10,11 @@ use crate::config::Endpoint;
 
 pub(super) struct Gate {
     slots: Option<Semaphore>,
-    /// Requests are spread evenly, because providers also count them over parts of a minute.
+    /// The minimum time between requests. They are spread evenly, because providers also enforce a
+    /// per-minute limit over shorter intervals.
     spacing: Duration,
-    /// Callers queue for this lock in order, and one that is cancelled has used up no turn.
+    /// The earliest time for the next request. Callers queue for this lock in order, and one that is
+    /// cancelled while it waits does not use up a turn.
     next_turn: tokio::sync::Mutex<Instant>,
     paused_until: Mutex<Instant>,
 }
@@ -27,7 +29,7 @@ impl Gate {
         }
     }
 
-    /// Waits for a free slot and then for a turn. The slot is to be held for the whole call.
+    /// Waits for a concurrency slot and then for the rate limit. The caller must hold the permit for the whole call.
     pub async fn enter(&self) -> Option<SemaphorePermit<'_>> {
         let slot = match &self.slots {
             Some(slots) => slots.acquire().await.ok(),

@@ -1,8 +1,8 @@
 //! Models behind an HTTP API.
 //!
-//! A call is one turn, tried once: the step machine owns retries, and this module says which
-//! faults deserve one. It sends a request again only in another form, when a server has refused a
-//! part that the call can do without.
+//! A call is a single attempt at one turn. Retries belong to the step machine in `halo-core`, and this
+//! module only marks which errors are transient. It resends a request only in a modified form, after
+//! the server has rejected a part that the call can do without.
 
 mod body;
 mod dialect;
@@ -38,9 +38,9 @@ use crate::config::{Api, Config, Endpoint, Tokens};
 use crate::http::HttpClients;
 use crate::stream::Reporter;
 
-/// After a 429 that names no wait.
+/// How long to pause a provider's requests after a 429 that does not say how long to wait.
 const PAUSE: Duration = Duration::from_millis(500);
-/// To put a cost on a reply that came with no counts.
+/// Used to estimate the cost of a reply that came without token counts.
 const BYTES_PER_TOKEN: u64 = 4;
 
 pub(crate) struct Providers {
@@ -54,9 +54,9 @@ pub(crate) struct Providers {
 struct Server {
     endpoint: Endpoint,
     gate: Gate,
-    /// By the model's name.
+    /// Keyed by model name.
     quirks: Mutex<HashMap<String, Arc<Quirks>>>,
-    /// Each model and setting that has had its one notice.
+    /// The (model, setting) pairs that a notice has already been shown for.
     warned: Mutex<HashSet<(String, &'static str)>>,
 }
 
@@ -69,8 +69,8 @@ impl Providers {
         Self { config, clients: HttpClients::default(), servers: Mutex::default(), telemetry: OnceLock::new() }
     }
 
-    /// Every model call, to the embedded model too, goes through here. `call` starts when its
-    /// provider's limits allow, so the wait is no part of its timeout, and it gets a span.
+    /// Runs `call` once its provider's rate and concurrency limits allow, and records a telemetry span for it. The wait
+    /// does not count towards its timeout. Every model call goes through here, even to the embedded model.
     pub async fn admit(
         &self,
         request: &ModelRequest,
@@ -111,13 +111,14 @@ impl Providers {
             let call = Call { request, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
             let mut draft = Draft::new(reporter);
             let exchange = async {
-                // A request in another form takes its turn like any other.
+                // A modified request that is being resent also waits for the rate limit.
                 if quirks.0.len() > already_known {
                     server.gate.turn().await;
                 }
                 exchange(client, &call, &mut draft).await
             };
-            // The limit is applied here, where the draft outlives it, so that what was written is still costed.
+            // The timeout is applied here, where the draft outlives it, so that a partial reply's cost
+            // is still counted.
             let outcome = timeout(time_left(), exchange).await.unwrap_or(Err(TransportError::Overdue(limit)));
 
             let had_begun = draft.size > 0;
@@ -128,7 +129,7 @@ impl Providers {
                     continue;
                 }
             }
-            // A guess at what the server disliked counts only once it has taken the request without it.
+            // A new quirk is only a guess, so remember it only once the server has accepted the modified request.
             if outcome.is_ok() || had_begun {
                 server.remember(&request.model, &quirks.0[already_known..], reporter);
             }
@@ -143,7 +144,7 @@ impl Providers {
         }
     }
 
-    /// Sends the last spans. Gives a notice if some could not be delivered.
+    /// Flushes the remaining telemetry spans. Returns a notice if some could not be delivered.
     pub async fn shut_down(&self) -> Option<String> {
         self.telemetry.get()?.as_ref()?.flush().await
     }
@@ -162,11 +163,12 @@ impl Providers {
         Ok(servers.entry(model.provider.clone()).or_insert(Arc::new(server)).clone())
     }
 
-    /// A reply with no counts still has to bring `MaxSpend` nearer, so its cost is estimated.
+    /// If a reply has no token counts, its cost is estimated, so that it still counts towards `MaxSpend`.
     fn usage(&self, call: &Call, draft: &Draft) -> Usage {
         let counted = draft.tokens.unwrap_or_default();
         let estimate = |bytes: usize| (bytes as u64).div_ceil(BYTES_PER_TOKEN);
-        // Anthropic counts one token as a reply starts, and the rest only as it ends.
+        // Estimate the output of an unfinished reply. Anthropic reports one output token when a reply
+        // starts, and the real count only when it ends.
         let uncounted = if draft.stop.is_none() && !draft.is_closed { estimate(draft.size) } else { 0 };
         let billed = draft.tokens.map(|tokens| Tokens { output: tokens.output.max(uncounted), ..tokens });
         let billed = billed.or_else(|| {

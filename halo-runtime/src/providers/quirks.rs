@@ -22,7 +22,7 @@ pub(super) enum Setting {
 impl Setting {
     fn all(settings: Settings) -> impl Iterator<Item = Self> {
         let Settings { temperature, top_p, seed, .. } = settings;
-        // Some models take either of the first two but not both, and then `top_p` is the one to go.
+        // `top_p` comes first so that it is the one dropped when a model accepts it or `temperature`, but not both.
         [top_p.map(Self::TopP), temperature.map(Self::Temperature), seed.map(Self::Seed)].into_iter().flatten()
     }
 
@@ -56,7 +56,7 @@ pub(super) enum Quirk {
     },
 }
 
-/// Each quirk with the server's words for it.
+/// Each quirk, with the server's error message that revealed it.
 #[derive(Clone, Default)]
 pub(super) struct Quirks(pub Vec<(Quirk, String)>);
 
@@ -75,7 +75,7 @@ impl Quirks {
         }
     }
 
-    /// The server's words, if it has refused this format.
+    /// The server's error message, if it has rejected this format before.
     pub fn refusal_of(&self, format: &Format, request: &ModelRequest) -> Option<&str> {
         let is_same = |quirk: &Quirk| {
             matches!(quirk, Quirk::RefusesFormat { kind, schema, with_tools }
@@ -85,8 +85,8 @@ impl Quirks {
     }
 }
 
-/// The one change to the call that may get it past this rejection. Each takes something away, so
-/// there are only so many.
+/// Picks one change to the request that may get it past this error. Each change removes something from
+/// the request, so resending cannot go on forever.
 pub(super) fn remedy(call: &Call, rejection: &ApiError) -> Option<Quirk> {
     let is_chat = call.api == Api::Chat;
     if is_chat
@@ -112,7 +112,7 @@ pub(super) fn remedy(call: &Call, rejection: &ApiError) -> Option<Quirk> {
             return Some(quirk);
         }
     }
-    // Servers word this refusal in every way, and some give it as their own fault.
+    // Servers word the rejection of a format in many ways, and some report it as a server error.
     let names_format = rejection.says(&["response_format", "schema", "grammar", "structured output"]);
     let refuses_format =
         rejection.blames_request() || matches!(rejection.status, Some(404 | 500 | 501)) && names_format;

@@ -1,17 +1,17 @@
-//! Reads any provider's error body, and says whether waiting can help.
+//! Parses any provider's error response, and decides whether a retry can help.
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-/// A server that asks for a longer wait is out of service as far as a run is concerned.
+/// If a server asks for a longer wait than this, the error is treated as permanent.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// Codes for an account that is out of money or of its day's allowance.
 const SPENT: &[&str] = &["insufficient_quota", "billing", "credit_balance", "spend_limit", "perday", "daily"];
 
-/// The status that each kind of error has when it is not reported under HTTP 200.
+/// Maps error codes to their usual HTTP status, for errors that are reported inside an HTTP 200 response.
 const STATUSES: &[(&str, u16)] = &[
     ("rate_limit", 429),
     ("resource_exhausted", 429),
@@ -30,12 +30,12 @@ const STATUSES: &[(&str, u16)] = &[
 ];
 
 pub(super) struct ApiError {
-    /// For an error inside a successful response, the status that it stands for, if that is known.
+    /// The HTTP status. For an error inside a successful response, it is the equivalent status, if that is known.
     pub status: Option<u16>,
     pub in_band: bool,
     pub message: String,
     pub retry_after: Option<Duration>,
-    /// `x-should-retry`.
+    /// The value of the `x-should-retry` header.
     advice: Option<bool>,
     /// The error's types and codes, in lower case.
     codes: String,
@@ -58,7 +58,7 @@ impl ApiError {
         }
     }
 
-    /// From a body or an event that holds an error, or from the error alone.
+    /// Parses a body or an event that contains an error, or just the error object.
     pub fn from_body(text: &str) -> Self {
         let body: Value = serde_json::from_str(text).unwrap_or_default();
         let body = body.get(0).unwrap_or(&body);
@@ -93,7 +93,7 @@ impl ApiError {
         phrases.iter().any(|phrase| self.words.contains(phrase))
     }
 
-    /// Whole words only: `upstream` does not name `stream`.
+    /// Whether the error mentions one of these parameters as a whole word, so `upstream` does not match `stream`.
     pub fn names(&self, parameters: &[&str]) -> bool {
         self.words.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| parameters.contains(&word))
     }
@@ -115,7 +115,7 @@ impl ApiError {
         self.status != Some(429) && (self.codes.contains("context") || self.says(&phrases))
     }
 
-    /// The server found fault with the request itself, so another form of it may pass.
+    /// Whether the server rejected the request as invalid, so that a modified request may succeed.
     pub fn blames_request(&self) -> bool {
         matches!(self.status, Some(400 | 422)) && !(self.is_spent() || self.is_about_key() || self.is_about_length())
     }
@@ -124,7 +124,7 @@ impl ApiError {
         self.retry_after.is_some_and(|wait| wait > LONGEST_WAIT)
     }
 
-    /// An error of no known kind is worth another try only if it broke off a reply under way.
+    /// Whether a retry may succeed. An error with no known status is retried only if the reply had already begun.
     pub fn is_transient(&self, had_begun: bool) -> bool {
         let by_status = self.status.map_or(had_begun, |status| matches!(status, 408 | 409 | 429 | 500 | 502..));
         !(self.is_spent() || self.is_about_length() || self.asks_too_long_a_wait()) && self.advice.unwrap_or(by_status)

@@ -1,4 +1,4 @@
-//! Chooses how a server is asked to hold a reply to its type.
+//! Chooses the structured output mode, which is how a server is asked to make a reply match its type.
 
 use halo_check::ir::Structured;
 use halo_core::effect::{Constrained, ModelRequest, OutputSpec};
@@ -21,7 +21,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    /// As events name it.
+    /// The name of the mode in events.
     fn mode(self) -> &'static str {
         match self {
             Self::Schema(Dialect::Grammar) => "grammar",
@@ -37,7 +37,7 @@ pub(super) struct Format {
     pub name: String,
     pub schema: Value,
     pub may_step_down: bool,
-    /// The value is asked for as the one field of an object, for a server that wants an object.
+    /// Whether the schema is wrapped as `{"value": …}`, for a server that requires an object at the root.
     is_wrapped: bool,
     null_means_absent: bool,
 }
@@ -65,11 +65,11 @@ impl Format {
 #[derive(Default)]
 pub(super) struct Choice {
     pub format: Option<Format>,
-    /// Why each better way was passed over.
+    /// The reason why each better mode was skipped.
     pub skipped: Vec<String>,
 }
 
-/// The best way that the server and the schema allow.
+/// Picks the best mode that both the server and the schema allow.
 pub(super) fn choose(
     request: &ModelRequest,
     endpoint: &Endpoint,
@@ -102,7 +102,7 @@ pub(super) fn choose(
     Err(Failure::new(ErrorKind::ProviderError, message).with_help("`Structured(auto)` steps down instead of failing"))
 }
 
-/// The ways to try, best first.
+/// The modes to try, best first.
 fn ladder(
     request: &ModelRequest,
     output: &OutputSpec,

@@ -1,4 +1,4 @@
-//! Turns the end of an exchange into a turn, or into a fault that names its cause and never the key.
+//! Turns the outcome of an exchange into a `Turn`, or into an `EffectError` that gives the cause but never the API key.
 
 use halo_core::effect::{EffectError, Message, Turn};
 use halo_core::limits::VALUE_BYTES;
@@ -16,7 +16,7 @@ const QUOTED_CHARACTERS: usize = 600;
 /// A shorter key is a placeholder such as `none`, and masking it would garble the message.
 const SHORTEST_SECRET: usize = 5;
 
-/// A server's words, fit for one line of a message.
+/// Prepares a server's text for an error message: masks secrets, puts it on one line and limits its length.
 pub(super) fn quote(endpoint: &Endpoint, text: &str) -> String {
     let secrets = endpoint.key.as_deref().into_iter().chain(endpoint.url.password());
     let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
@@ -27,7 +27,7 @@ pub(super) fn quote(endpoint: &Endpoint, text: &str) -> String {
     if characters.next().is_some() { quoted + "…" } else { quoted }
 }
 
-/// Without the password or query that it may have.
+/// The URL for display, without any password or query.
 fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/'))
 }
@@ -83,7 +83,7 @@ pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, EffectError> {
     }
     let text = draft.text.unwrap_or_default();
     let text = call.format.and_then(|format| format.unwrapped(&text)).map(str::to_owned).unwrap_or(text);
-    // Only a tool loop needs its reasoning back.
+    // The reasoning only has to be sent back to the provider when the turn has tool calls.
     Ok(Turn { text, echo: draft.echo.filter(|_| !calls.is_empty()), calls })
 }
 

@@ -1,5 +1,5 @@
-//! `Bash`: runs a command. What fills a placeholder reaches the shell as a variable's value and
-//! is never a part of the script.
+//! `Bash`: runs a command. A placeholder's value is passed to the shell in a variable, and is never
+//! spliced into the script.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -42,7 +42,7 @@ fn script(pieces: &[Piece]) -> (String, Vec<(String, String)>) {
             Piece::Literal(text) => script.push_str(text),
             Piece::Data(value) => {
                 let name = format!("__halo_{}", variables.len());
-                // The programs that the script starts have no use for it.
+                // Unexport the variable, so that programs started by the script do not inherit it.
                 preamble.push_str(&format!("export -n {name}; "));
                 script.push_str(&format!("\"${{{name}}}\""));
                 variables.push((name, value.clone()));
@@ -69,7 +69,7 @@ async fn finish(mut process: Process, pipes: Pipes, input: String) -> Outcome<Va
                 process.child.wait().await
             }
             status = process.child.wait() => {
-                // What the command left in the background may hold the pipes open for ever.
+                // A background process that the command started may keep the pipes open forever.
                 tokio::time::timeout(LINGER, exchange).await.ok().transpose()?;
                 status
             }

@@ -1,4 +1,4 @@
-//! What a provider sees of one call: its tool's settings, its arguments, and how to fail.
+//! What a tool provider gets for one call: the tool's settings, the arguments, and the error type.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::config::Config;
 
 pub(super) type Outcome<T> = Result<T, ToolError>;
 
-/// Why a call failed. The message is not masked yet, so it must not be cut short either.
+/// Why a call failed. The message must not be truncated yet, because masking comes later and would miss half a secret.
 #[derive(Debug)]
 pub(super) struct ToolError {
     pub message: String,
@@ -46,7 +46,7 @@ impl From<&str> for ToolError {
     }
 }
 
-/// A tool's declaration, and what its settings are read against.
+/// A tool's declaration, with the config and the file that its settings are resolved against.
 pub(super) struct Scope<'a> {
     config: &'a Config,
     pub tool: &'a Tool,
@@ -79,7 +79,7 @@ impl<'a> Scope<'a> {
         setting.as_ref().map(|setting| self.setting(setting)).transpose()
     }
 
-    /// Where relative paths start.
+    /// The folder that relative paths are resolved against.
     pub fn folder(&self) -> &Path {
         self.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
@@ -116,7 +116,7 @@ impl Call<'_> {
         Ok(value.as_str().ok_or_else(|| format!("`{name}` has to be a string, and is {}", value.describe()))?)
     }
 
-    /// The argument if it is given, and else the flowing value.
+    /// The named argument if it is given, or else the value that was piped into the call.
     pub fn argument_or_input(&self, name: &str) -> Outcome<&Value> {
         let value = self.request.args.get(name).or(self.request.input.as_ref());
         Ok(value.ok_or_else(|| format!("`{name}` is missing"))?)
@@ -131,7 +131,7 @@ impl Call<'_> {
     }
 }
 
-/// Keeps files and SQLite off the async threads.
+/// Runs blocking work, such as file I/O and SQLite, off the async threads.
 pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
 }

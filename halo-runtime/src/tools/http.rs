@@ -69,14 +69,14 @@ pub(super) async fn send(
             StatusCode::SEE_OTHER => (verb, body) = (Method::GET, None),
             StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => {}
             _ if verb == Method::GET => {}
-            // These do not say whether the write was done, so it is neither repeated nor turned into a GET.
+            // Other redirects do not say whether the write happened, so it is neither repeated nor turned into a GET.
             status => return Err(format!("the server answered the {verb} with {status}, to `{location}`").into()),
         }
     }
     Err(format!("the server redirects more than {MAX_REDIRECTS} times").into())
 }
 
-/// `path:` as it goes into a URL. Only the programmer's own text can start a query.
+/// Percent-encodes the `path:` argument. Only literal text in the program can start a query string.
 fn encoded_path(call: &Call) -> Outcome<String> {
     let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
     let Some(pieces) = call.template() else {
@@ -90,7 +90,7 @@ fn encoded_path(call: &Call) -> Outcome<String> {
     for piece in pieces {
         match piece {
             Piece::Literal(text) => path.push_str(text),
-            // `users/{{id}}` would otherwise name all users.
+            // With an empty `id`, `users/{{id}}` would address the whole collection.
             Piece::Data(text) if text.is_empty() && !path.contains('?') && (path.is_empty() || path.ends_with('/')) => {
                 return Err("a placeholder that starts a segment of `path` is empty".into());
             }
@@ -102,7 +102,7 @@ fn encoded_path(call: &Call) -> Outcome<String> {
 
 fn under(base: &Url, named_path: Option<&str>, path: &str) -> Outcome<Url> {
     let (path, query) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
-    // No encoding hides these from a URL parser.
+    // Reject dot segments, because a URL parser resolves them even when they are percent-encoded.
     if path.split(['/', '\\']).any(|segment| matches!(&*percent_decode_str(segment).decode_utf8_lossy(), "." | "..")) {
         return Err("`path` has a `.` or `..` segment, and may not leave the tool's URL".into());
     }
@@ -121,7 +121,7 @@ fn is_under(base: &Url, url: &Url) -> bool {
     url.origin() == base.origin() && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// Such a list leaves no trace in the query, so "these rows" would become "all rows".
+/// An empty list adds nothing to the query string, so "delete these rows" would become "delete all rows".
 fn refuse_empty_lists(fields: &Object) -> Outcome<()> {
     let is_empty = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_null));
     match fields.entries().iter().find(|(_, value)| is_empty(value)) {
@@ -130,7 +130,7 @@ fn refuse_empty_lists(fields: &Object) -> Outcome<()> {
     }
 }
 
-/// A list repeats its name, and `null` is left out.
+/// A list becomes one parameter per item, all with the same name. `null` is left out.
 fn append_query(url: &mut Url, fields: &Object) {
     for (name, value) in fields.entries() {
         for item in value.as_array().unwrap_or(std::slice::from_ref(value)).iter().filter(|item| !item.is_null()) {

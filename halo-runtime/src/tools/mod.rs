@@ -1,7 +1,7 @@
 //! The tools that a program declares.
 //!
-//! Every call leaves through [`Toolbox::call`], which masks secrets in results and errors,
-//! so no provider has to. Dropping a call's future stops its work.
+//! Every call goes through [`Toolbox::call`], which masks secrets in results and errors so that the
+//! individual providers do not have to. Dropping a call's future stops its work.
 
 mod bash;
 mod call;
@@ -41,7 +41,7 @@ pub(crate) struct Toolbox {
 
 pub(crate) struct Returned {
     pub value: Value,
-    /// A secret in it has been replaced.
+    /// Whether a secret in the value was masked.
     pub is_masked: bool,
 }
 
@@ -107,7 +107,7 @@ impl Toolbox {
         let secrets = self.secrets(program, Output::ToolResult(tool, ""));
         let listing = async {
             let methods = self.mcp.connect(&scope, &self.http).await?.methods().await?;
-            // Servers describe their own settings, and what they say goes into prompts.
+            // A server's tool descriptions can include its own settings, and they go into prompts, so mask them too.
             methods.into_iter().map(|method| Ok(secrets.mask_method(method)?)).collect::<Outcome<_>>()
         };
         listing
@@ -124,7 +124,7 @@ impl Toolbox {
     }
 }
 
-/// What the shell runs as code in a call of `Bash`.
+/// The part of a `Bash` call that the shell runs as code, which excludes the values of placeholders.
 fn script(request: &ToolRequest) -> String {
     let Some(pieces) = &request.template else {
         return request.args.get("command").map(Value::to_text).unwrap_or_default();

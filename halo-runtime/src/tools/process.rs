@@ -1,4 +1,4 @@
-//! Starts programs so that neither they nor what they start can outlive their use.
+//! Spawns child processes so that they, and all their descendants, are killed once they are no longer needed.
 
 use std::io;
 use std::process::Stdio;
@@ -13,13 +13,13 @@ use tokio_util::sync::CancellationToken;
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
 const STDERR_KEPT: usize = 64 << 10;
 
-/// Kills its own process group when its stdin closes, which happens however Halo ends.
+/// A shell script that kills its own process group when its stdin closes, which happens no matter how Halo exits.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read line; kill -s KILL 0";
 
 /// A program in a process group of its own. Dropping it kills the group.
 pub(crate) struct Process {
     pub child: Child,
-    /// Leads the group. It is not reaped before the drop, so the group's id cannot be reused.
+    /// The group leader. It is not reaped until this is dropped, so the group's id cannot be reused.
     watchdog: Child,
 }
 
@@ -46,7 +46,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // Programs such as `timeout` and the CLIs move their children to groups of their own.
+        // Kill the descendants as well as the group, because programs such as `timeout` and the agent
+        // CLIs move their children to other process groups.
         let family = pid(&self.child).map(descendants).unwrap_or_default();
         for target in pid(&self.watchdog).map(|group| -group).into_iter().chain(family) {
             // SAFETY: `kill` takes two integers and touches no memory.
@@ -60,12 +61,12 @@ fn pid(child: &Child) -> Option<i32> {
     child.id()?.try_into().ok()
 }
 
-/// The process and all below it. Only Linux has the `/proc` that tells; elsewhere it is alone.
+/// The process and all its descendants. This relies on Linux's `/proc`, so elsewhere it returns only `root`.
 fn descendants(root: i32) -> Vec<i32> {
     let parent = |entry: std::fs::DirEntry| {
         let pid: i32 = entry.file_name().to_str()?.parse().ok()?;
         let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-        // After the name in parentheses come the state and the parent.
+        // The fields after the parenthesised name are the state and then the parent's pid.
         Some((stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse::<i32>().ok()?, pid))
     };
     let mut others: Vec<_> = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parent).collect();
@@ -102,14 +103,14 @@ impl StderrTail {
         let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
         bytes.extend_from_slice(chunk);
         if bytes.len() > 2 * STDERR_KEPT {
-            // Cutting between words leaves no half of a key, which masking would miss.
+            // Cut at whitespace so as not to leave half of a key, which masking would miss.
             let from = bytes.len() - STDERR_KEPT;
             let cut = bytes[from..].iter().position(u8::is_ascii_whitespace).unwrap_or(0);
             bytes.drain(..from + cut);
         }
     }
 
-    /// The message, followed by what the program wrote, if anything.
+    /// Returns `message`, followed by the tail of the program's stderr if there is any.
     pub async fn explain(&self, message: &str) -> String {
         tokio::time::timeout(LINGER, self.closed.cancelled()).await.ok();
         let bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);

@@ -9,18 +9,18 @@ use halo_core::tool::MASK;
 use halo_core::value::Value;
 use regex::{Regex, RegexBuilder};
 
-/// A shorter secret may be a part of a word or a number by chance.
+/// A shorter secret could occur inside a word or a number by chance, so it is masked only where it stands alone.
 const UNMISTAKABLE_LENGTH: usize = 8;
 /// Of a long message, this many characters are kept at each end.
 const MESSAGE_END: usize = 1500;
 
-/// A value, and where it counts as found.
+/// A secret value, and the contexts in which it is masked.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Secret {
     Anywhere(String),
-    /// Not inside a longer word or number.
+    /// Masked unless it is part of a longer word or number.
     Word(String),
-    /// As `NAME=value`, which is how `env` and a `.env` file show it.
+    /// Masked only in `NAME=value`, which is how `env` and a `.env` file show it.
     Assigned {
         name: String,
         value: String,
@@ -39,7 +39,7 @@ impl Secret {
 }
 
 struct Pattern {
-    /// Its one group is the value.
+    /// The only capture group is the secret value.
     regex: Regex,
     is_word: bool,
 }
@@ -61,7 +61,8 @@ impl Pattern {
     }
 }
 
-/// Letters end a number and digits end a word, so `pin123` shows the secret `123`, and `41235` does not.
+/// Whether the match is not part of a longer word or number. A change between letters and digits is a
+/// boundary, so the secret `123` is found in `pin123` but not in `41235`.
 fn stands_alone(text: &str, range: &Range<usize>) -> bool {
     let joins = |a: Option<char>, b: Option<char>| {
         a.zip(b).is_some_and(|(a, b)| a.is_numeric() && b.is_numeric() || is_cased(a) && is_cased(b))
@@ -75,13 +76,13 @@ fn stands_alone(text: &str, range: &Range<usize>) -> bool {
         && !joins(found.chars().next_back(), after.chars().next())
 }
 
-/// Scripts without letter case are often written without spaces too.
+/// Only cased letters join into words, because scripts without letter case are often written without spaces.
 fn is_cased(character: char) -> bool {
     character.is_lowercase() || character.is_uppercase()
 }
 
 pub(crate) struct Secrets {
-    /// After an error nothing may be shown at all.
+    /// If a pattern failed to compile, nothing can be masked reliably, so all output is withheld.
     patterns: Result<Vec<Pattern>, regex::Error>,
 }
 
@@ -108,7 +109,7 @@ impl Secrets {
         (masked + &text[end..]).into()
     }
 
-    /// Masked first and shortened second, so that no cut leaves half of a secret.
+    /// Masks an error message and then shortens it. In the other order, a cut could leave half of a secret unmasked.
     pub fn message(&self, text: &str) -> String {
         let text = self.mask(text.trim());
         match (text.char_indices().nth(MESSAGE_END), text.char_indices().nth_back(MESSAGE_END)) {
@@ -125,7 +126,8 @@ impl Secrets {
         }
     }
 
-    /// For a result that Halo has put together. Its field names and counts are Halo's own, and keep their type.
+    /// Masks a result object that Halo built itself. Its field names and numeric fields come from Halo,
+    /// so they are left alone, and the numbers stay numbers.
     pub(super) fn mask_texts(&self, value: Value) -> Result<Value, String> {
         let Value::Object(object) = &value else { return self.mask_value(value) };
         let fields = object.entries().iter().cloned().map(|(key, field)| match field {

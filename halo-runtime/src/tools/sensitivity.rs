@@ -1,7 +1,7 @@
-//! Tells the secrets among the variables that tools read from the settings.
+//! Decides which of the environment variables that tools read are secrets, and which are ordinary settings.
 //!
-//! Masking a setting alters data, and not masking a secret leaks it. So a variable is judged by its
-//! place in the declaration, then by its name, and last by the look of its value.
+//! Masking a setting corrupts data, and not masking a secret leaks it. So a variable is classified first by where the
+//! tool's declaration uses it, then by its name, and last by what its value looks like.
 
 use std::collections::BTreeSet;
 
@@ -12,20 +12,21 @@ use url::Url;
 use super::secrets::Secret;
 use crate::config::Config;
 
-/// Any word of a name.
+/// A name suggests a secret if any of its words is one of these.
 const SECRET_WORDS: &str = "AUTH AUTHORIZATION BEARER CERT COOKIE CRED CREDENTIAL CREDENTIALS CREDS CVC CVV DSN HOOK \
     JWT KEY KEYS OTP PASS PAT PIN PRIVATE PW PWD SALT SESSION SIG SIGNATURE SK SSN TOTP";
 /// These also count at the end of a longer word, as in `PGPASSWORD`.
 const SECRET_ENDINGS: &str = "APIKEY PASSCODE PASSPHRASE PASSWD PASSWORD SECRET SECRETS TOKEN WEBHOOK";
-/// The last word of a name.
+/// A name suggests an ordinary setting if its last word is one of these.
 const SETTING_WORDS: &str = "BRANCH BUCKET CI COUNT COUNTRY CURRENCY DATE DEBUG DIR DIRECTORY DOMAIN ENV ENVIRONMENT \
     FILE FOLDER FORMAT HOME HOST HOSTNAME LANG LANGUAGE LEVEL LIMIT LOCALE LOG MODE MODEL NAME NAMESPACE PATH PORT \
     PROFILE PROJECT REGION RETRIES ROOT SIZE STAGE TABLE TARGET TIMEOUT TMPDIR TYPE TZ USER USERNAME VERSION YEAR ZONE";
 const URL_WORDS: &str = "ENDPOINT URI URL";
 
-/// A shorter value can be guessed at once, and stands in nearly every text.
+/// A shorter value is never masked: it is trivial to guess, and occurs in nearly every text.
 const SHORTEST_SECRET: usize = 3;
-/// A shorter secret is too likely to be a row's id or a word to mask it in tools that cannot know it.
+/// A shorter secret is masked only in the output of tools that could know it. Elsewhere a match is too
+/// likely to be a row id or an ordinary word.
 const SHORTEST_EVERYWHERE: usize = 4;
 
 /// Where a tool's declaration reads a variable.
@@ -83,17 +84,17 @@ pub(crate) fn variable_names(program: &Program) -> BTreeSet<&str> {
     uses(program).iter().map(|it| it.name).collect()
 }
 
-/// The text that is to be masked.
+/// The kind of output that is being masked.
 #[derive(Clone, Copy)]
 pub(crate) enum Output<'a> {
-    /// With the command, if it is a shell's.
+    /// The string is the command for a `Bash` tool, and is empty for other tools.
     ToolResult(ToolId, &'a str),
     ToolError(ToolId),
     /// What a CLI agent says.
     Agent,
 }
 
-/// What has to be masked in this output. The providers' keys are among it, since a tool can print `.env`.
+/// The secrets to mask in this output. They include the model providers' keys, since a tool can print `.env`.
 pub(crate) fn secrets_in(output: Output, program: &Program, config: &Config) -> Vec<Secret> {
     let uses = uses(program);
     let mut secrets: Vec<_> = config.provider_keys().map(|key| Secret::new(&key)).collect();
@@ -109,7 +110,7 @@ enum Sensitivity {
     Setting,
     /// These parts of the value are secret.
     Secret(Vec<String>),
-    /// A plain word or number under a name that says nothing.
+    /// A plain word or number, in a variable whose name suggests neither a secret nor a setting.
     Unknown,
 }
 
@@ -143,7 +144,7 @@ impl Variable<'_> {
         let url = if value.contains("://") {
             Url::parse(value).ok()
         } else {
-            // A placeholder in a URL may as well be a token as a host.
+            // A variable used in a URL could be a token rather than a host, so that alone does not make it a URL.
             let is_url = ends_in(URL_WORDS) || stands_at(SettingRole::Url) && value.contains('/');
             Url::parse(&format!("https://{value}")).ok().filter(|_| is_url)
         };
@@ -162,7 +163,7 @@ impl Variable<'_> {
             Output::Agent => None,
         };
         let is_given = self.uses.iter().any(|it| Some(it.tool) == tool);
-        // A child process can read `.env`, whatever it is given.
+        // A child process can read `.env`, so it may know variables that were not passed to it.
         let runs_programs = tool.is_some_and(|tool| {
             matches!(program[tool].provider, ToolProvider::Bash { .. } | ToolProvider::McpStdio { .. })
         });
@@ -206,14 +207,15 @@ fn names_a_secret(name: &str) -> bool {
         .any(|word| is_listed(word, SECRET_WORDS) || SECRET_ENDINGS.split(' ').any(|ending| word.ends_with(ending)))
 }
 
-/// A server knows a URL's password by itself, and may quote it so.
+/// Extracts a URL's password, which needs masking separately because a server may quote it without the URL.
 fn url_password(value: &str) -> Option<String> {
     let url = Url::parse(value).ok()?;
     let in_query = || Some(url.query_pairs().find(|(name, _)| names_a_secret(name))?.1.into_owned());
     url.password().map(|password| percent_decode_str(password).decode_utf8_lossy().into_owned()).or_else(in_query)
 }
 
-/// A webhook's token is a part of its path.
+/// Whether the URL seems to contain a credential. The path is checked too, because that is where a
+/// webhook's token goes.
 fn holds_a_credential(url: &Url) -> bool {
     url.password().is_some()
         || url.query_pairs().any(|(name, value)| names_a_secret(&name) || !is_plain(&value))

@@ -30,7 +30,8 @@ pub(super) async fn run(call: &Call<'_>, root: PathBuf, writable: bool) -> Outco
         "list" => blocking(move || Entry::find(&root, path)?.list()).await,
         "write" if writable => {
             let content = call.argument_or_input("content")?.to_pretty_text();
-            // A pipeline may well save what it has redacted. An agent was never shown what the marks stand for.
+            // Stop an agent from overwriting real data with redaction marks, since it never saw what they replaced. A
+            // pipeline's own write is not checked, because it may be saving redacted text on purpose.
             let screen = (call.request.chosen_by_model && content.contains(REDACTION_MARK))
                 .then(|| Screen { block: Vec::new(), ..call.request.screen.clone() });
             blocking(move || {
@@ -49,9 +50,9 @@ pub(super) async fn run(call: &Call<'_>, root: PathBuf, writable: bool) -> Outco
 /// A path that is known to lie inside the workspace.
 struct Entry {
     given: String,
-    /// The workspace, with every link followed.
+    /// The workspace's folder, with symlinks resolved.
     root: PathBuf,
-    /// From the root, with every link followed. Empty for the root itself.
+    /// The path relative to `root`, with symlinks resolved. Empty for the root itself.
     relative: PathBuf,
 }
 
@@ -64,7 +65,8 @@ impl Entry {
             let name = match component {
                 Component::CurDir => continue,
                 Component::Normal(name) => name,
-                // Even a `..` that stays inside would let a placeholder leave the folder written before it.
+                // Reject even a `..` that stays inside the workspace, because it would let a
+                // placeholder's value escape the folder that precedes it in the path.
                 _ => return Err(outside().into()),
             };
             real.push(name);
@@ -80,7 +82,7 @@ impl Entry {
         Ok(Self { given, root, relative })
     }
 
-    /// Opens a folder of the workspace, and on request first makes each part of its path that is missing.
+    /// Opens a folder in the workspace. With `makes_missing`, it creates any missing folders along the path.
     fn open_folder(&self, relative: &Path, makes_missing: bool) -> io::Result<Dir> {
         let root = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?;
         relative.iter().try_fold(root, |folder, name| {
@@ -110,7 +112,7 @@ impl Entry {
     fn read(&self) -> Outcome<Value> {
         let (folder, name) = self.split()?;
         let mut options = OpenOptions::new();
-        // Opening a pipe or a device could otherwise wait for ever.
+        // Open without blocking, because opening a pipe or a device could otherwise wait forever.
         options.read(true).nonblock(true).follow(FollowSymlinks::No);
         let file = self.open_folder(folder, false).and_then(|folder| folder.open_with(name, &options));
         let file = file.map_err(self.cannot("read"))?;
@@ -172,7 +174,7 @@ impl Entry {
     }
 }
 
-/// `.env` and `.env.local`, in any letter case, which many file systems ignore.
+/// Matches `.env` and names such as `.env.local`. Letter case is ignored, because many file systems ignore it.
 fn is_env_file(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes().to_ascii_lowercase();
     name == b".env" || name.starts_with(b".env.")

@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer};
 use self::table::PRICES;
 use super::Config;
 
-/// US dollars for a million tokens: input, input read from a cache, input written to one, and output.
+/// US dollars per million tokens, in the order: input, cache reads, cache writes, output.
 type Rates = [f64; 4];
 
 /// OpenAI and Anthropic charge this multiple of the input rate for writing to a cache.
@@ -23,11 +23,11 @@ const CACHE_WRITE_FACTOR: f64 = 1.25;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tokens {
-    /// Those read from a cache or written to one included.
+    /// Includes the tokens read from or written to a cache.
     pub input: u64,
     pub cached: u64,
     pub cache_written: u64,
-    /// Reasoning included.
+    /// Includes reasoning tokens.
     pub output: u64,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Tokens {
 #[serde(try_from = "WrittenPrice")]
 pub(crate) struct Price {
     rates: Rates,
-    /// The rates of a whole call whose prompt is longer than this many tokens.
+    /// A token threshold, and the rates that apply to the whole call if its prompt is longer than that.
     long_prompt: Option<(u64, Rates)>,
     /// The first day on which it applies, in UTC.
     start: Option<Date>,
@@ -142,9 +142,9 @@ impl Config {
         let written = |id: &&str| self.file.prices.get(*id)?.0.iter().copied().rfind(has_started);
         let listed = |id: &&str| PRICES.iter().filter(|row| row.0 == *id).map(|row| row.1).rfind(has_started);
         let implied = || match (provider, name.split_once('/')) {
-            // `codex` reports the sum of all its requests, which says nothing about the length of one prompt.
+            // `codex` reports tokens summed over all its requests, so we cannot tell if the long-prompt rate applies.
             ("codex", Some(("cli", model))) => Some(Price { long_prompt: None, ..self.price("openai", model)? }),
-            // For a call that ends before OpenRouter has reported its cost.
+            // The vendor's price is the fallback for a call that ends before OpenRouter has reported its cost.
             ("openrouter", Some((vendor @ ("openai" | "anthropic" | "google"), model))) => self.price(vendor, model),
             _ => self.endpoint(provider).ok()?.is_own_ollama(name).then(|| Price::new([0.0; 4])),
         };
@@ -152,7 +152,7 @@ impl Config {
     }
 }
 
-/// Snapshots end in `-2026-03-17` or `-20251001`.
+/// Strips the date from a model snapshot's id, such as `-2026-03-17` or `-20251001`.
 fn without_date(id: &str) -> &str {
     let is_date =
         |date: &str| date.bytes().filter(|byte| *byte != b'-').map(|byte| byte.is_ascii_digit()).eq([true; 8]);

@@ -1,4 +1,4 @@
-//! Chooses enums and Booleans by weighing their options.
+//! Picks the values of enum and Boolean fields by comparing the probabilities of their options.
 
 use halo_core::effect::ModelRequest;
 use halo_infer::{Context, Error, Sampler, TokenSet};
@@ -10,7 +10,8 @@ use super::options::{Baseline, Options, Weights};
 use super::prompts::{BLANKS, Brief, CHOOSE};
 use super::thread::Thread;
 
-/// How much of the baseline is taken off. What is left lets the instructions count on their own.
+/// The fraction of the baseline that is subtracted. It is below 1 so that the instructions, which the
+/// baseline prompt also contains, can still influence the choice.
 const CALIBRATION: f32 = 0.9;
 
 struct Question<'a> {
@@ -20,7 +21,8 @@ struct Question<'a> {
     lead: [String; 1],
 }
 
-/// The label and the JSON of each choice outside a list. No choice sees another.
+/// Returns the label and the JSON value of each enum or Boolean field outside a list. Each field is
+/// chosen independently, without seeing the others' values.
 pub(super) async fn choose_all<'a>(
     model: &Model,
     layout: &'a Layout<'_>,
@@ -29,7 +31,7 @@ pub(super) async fn choose_all<'a>(
     sampler: &mut Sampler,
 ) -> Result<Vec<(&'a str, String)>, Error> {
     let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen(_))).collect();
-    // The closing mark only matters where one option starts another.
+    // The closing character only matters when one option is a prefix of another.
     let closing = if fields.len() > 1 { ',' } else { '}' };
     let questions = fields.iter().filter_map(|entry| {
         let Role::Chosen(values) = &entry.role else { return None };
@@ -66,7 +68,8 @@ pub(super) async fn choose_all<'a>(
     Ok(chosen)
 }
 
-/// `null` is the right answer to an input that says nothing, so no baseline is held against it.
+/// Returns `null` if it has the highest raw score, and otherwise samples the other values by calibrated score. `null`
+/// is not calibrated, because it is the correct answer for the blank inputs that the baseline is measured on.
 pub(super) fn pick<'v>(
     values: &'v [Value],
     raw: &[f32],

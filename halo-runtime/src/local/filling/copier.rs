@@ -1,4 +1,4 @@
-//! Gives fields their values from the sources, or none where the model is unsure.
+//! Fills fields with values copied from the sources, and leaves a field empty when the model is not confident.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,24 +16,25 @@ use super::prompts::{BLANKS, Brief, COPY, COPY_LISTS};
 use super::spans::{self, Spans};
 use super::thread::Thread;
 
-/// The least score of a value: that of its span given the field, plus that of the field given the span.
+/// The minimum score for accepting a value. A score is the sum of two log-scale terms: how likely the
+/// span is given the field, and how likely the field is given the span.
 const SURE: f32 = -2.6;
-/// A field is usually required because the input is known to give it, so less evidence will do.
+/// A lower minimum for required fields, since a field is usually required because the input is known to contain it.
 const SURE_IF_REQUIRED: f32 = -3.0;
-/// The most that it counts against a span to be named a common kind of thing, where a value is expected:
-/// a guest is a `person` too.
+/// Where a value is expected, this caps the penalty for the model labelling a span with a generic
+/// category instead of the field. For example, a guest is also a `person`.
 const MOST_DOUBT: f32 = -1.5;
-/// A span whose field scores less, among the call's own, is surely another field's.
+/// If a field's score in `Naming::fields` is below this, the span is taken to belong to another of the call's fields.
 const ANOTHER_FIELDS: f32 = -2.0;
-/// The bytes of the sources that the model is shown at once. In more, it overlooks a short value.
+/// How many bytes of the sources the model is shown at once. In a longer text it overlooks short values.
 const WINDOW: usize = 1500;
-/// To name a span's field, the model sees a text of up to this many bytes whole, and else half as
-/// many around the span.
+/// When asked which field a span belongs to, the model sees the whole text if it has at most this many
+/// bytes. Otherwise it sees half this many bytes around the span.
 const SHORT_TEXT: usize = 600;
 
 pub(super) struct Question<'a> {
     pub(super) label: &'a str,
-    /// The reply up to the value.
+    /// The text of the reply up to where the value starts.
     pub(super) lead: String,
     pub(super) kind: Kind,
     pub(super) is_required: bool,
@@ -42,11 +43,12 @@ pub(super) struct Question<'a> {
 #[derive(Clone)]
 pub(super) struct Copied {
     pub(super) json: String,
-    /// As a JSON string. The model is shown numbers as the source writes them.
+    /// The matched source text, as a JSON string. The model is shown this, so it sees numbers as the
+    /// source spells them.
     pub(super) written: String,
-    /// No other value stands in its place.
+    /// Whether the value comes from a part of the sources that no other value has used.
     pub(super) is_fresh: bool,
-    /// Shown the span, the model names another field of the call.
+    /// Whether the model, when shown the span, assigns it to a different field of the call.
     pub(super) is_disowned: bool,
 }
 
@@ -54,21 +56,21 @@ struct Candidate {
     question: usize,
     score: f32,
     is_disowned: bool,
-    /// The span that the model wrote, at its first place.
+    /// The first occurrence of the span that the model wrote.
     span: Range<usize>,
-    /// Each place where the value stands, and its JSON there.
+    /// Each occurrence of the value in the window, with the JSON that it yields there.
     places: Vec<(Range<usize>, String)>,
 }
 
 pub(super) struct Copier<'a> {
-    /// Each part of the sources, with the conversation that shows it.
+    /// Each window of the sources, with the prompt that shows it to the model.
     windows: Vec<(Range<usize>, Thread<'a>)>,
     /// The window that a list is being read from.
     pub(super) focus: Option<usize>,
     namer: Namer<'a>,
     brief: &'a Brief,
     passages: Passages,
-    /// The places of the values so far.
+    /// The source ranges used by the values copied so far.
     pub(super) taken: Vec<Range<usize>>,
 }
 
@@ -110,7 +112,7 @@ impl<'a> Copier<'a> {
         self.windows[self.focus.unwrap_or(0)].1.chance_of(lead, mark).await
     }
 
-    /// No question sees the answer to another. The surest value is placed first.
+    /// Answers each question independently, then assigns source ranges to the values in order of confidence.
     pub(super) async fn answer(&mut self, questions: &[Question<'_>]) -> Result<Vec<Option<Copied>>, Error> {
         let leads: Vec<_> = questions.iter().map(|question| question.lead.as_str()).collect();
         let mut candidates = Vec::new();
@@ -147,7 +149,8 @@ impl<'a> Copier<'a> {
         Ok(answers)
     }
 
-    /// `$25`, `25` and `25 kg` are one candidate for a number, with the sum of their probabilities.
+    /// Turns spans into candidates. Spans with the same value, such as `$25`, `25` and `25 kg` for a
+    /// number, are merged into one candidate with the sum of their probabilities.
     fn candidates(&self, question: usize, kind: Kind, spans: Spans, window: &Range<usize>) -> Vec<Candidate> {
         let passages = &self.passages;
         let mut spans = Vec::from_iter(spans);
@@ -191,7 +194,8 @@ impl<'a> Copier<'a> {
                     let own = naming.fields.get(question.label).copied().unwrap_or(0.0);
                     candidate.is_disowned = own < ANOTHER_FIELDS;
                     candidate.score += match (self.focus, question.is_required) {
-                        // In a list the reply so far says more than the naming does, which cannot tell items apart.
+                        // In a list, the naming score cannot tell items apart and is less informative
+                        // than the reply so far, so it can only be a limited penalty.
                         (Some(_), _) => (own + naming.any_field).clamp(MOST_DOUBT, 0.0),
                         (None, true) => own + naming.any_field.max(MOST_DOUBT),
                         (None, false) => own + naming.any_field,

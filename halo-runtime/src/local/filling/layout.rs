@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use halo_check::ir::{Field, Quoting, SchemaId, Type, TypeId, Types};
 use serde_json::Value;
 
-/// Shared schemas can multiply into more fields than any prompt holds. The rest are filled in unlisted.
+/// Schemas that are reused can expand to more fields than fit in a prompt. Fields past this limit are
+/// still filled in, but are not listed in the prompt.
 const MAX_ENTRIES: usize = 200;
-/// The label of a value that is in no field.
+/// The label of the root value, which has no field name.
 pub(super) const WHOLE: &str = "answer";
 
-/// What holds for everything inside a field.
+/// The properties that everything inside a field inherits from it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Scope {
     quoting: Option<Quoting>,
@@ -38,12 +39,13 @@ pub(super) enum Kind {
 }
 
 pub(super) enum Role {
-    /// Found in the sources before anything is written, so that all such fields compete for each span.
+    /// Looked up in the sources before the reply is written, so that all such fields compete for each span.
     Copied {
         kind: Kind,
         is_required: bool,
     },
-    /// It is copied in its turn, as in a list, or not at all. Either way a span may belong to it.
+    /// A field that is copied only when the walk reaches it, as in a list, or is not copied at all. It
+    /// is listed so that the model can still assign a span to it rather than to another field.
     Rival,
     List,
     /// An object, listed for its doc comment.
@@ -53,7 +55,7 @@ pub(super) enum Role {
 
 /// A field, as a prompt lists it.
 pub(super) struct Entry {
-    /// The names of the fields that lead to it, with dots between.
+    /// The dotted path of the field, such as `address.city`.
     pub(super) label: String,
     pub(super) doc: String,
     pub(super) role: Role,
@@ -65,14 +67,14 @@ pub(in crate::local) struct Layout<'t> {
     pub(super) entries: Vec<Entry>,
 }
 
-/// Where a walk down the type is.
+/// The state of the traversal at one position in the type.
 #[derive(Clone, Default)]
 struct Spot {
     path: String,
     doc: String,
     scope: Scope,
     is_optional: bool,
-    /// Inside a list, a map or a union, so that the reply may have any number of it.
+    /// Whether this is inside a list, a map or a union, so that it may occur any number of times in the reply.
     repeats: bool,
     open: Vec<SchemaId>,
 }
@@ -96,8 +98,8 @@ impl<'t> Layout<'t> {
         Some(layout)
     }
 
-    /// A small model wants to start a reply with `{`. Where a grammar forbids that, it writes nonsense such as
-    /// `[]` or `-1000000000`. So a list or a number is written as the value of a field.
+    /// Whether the value must be wrapped in an object, as a list or a number must. A small model expects to start its
+    /// reply with `{`, and if the grammar forbids that, it writes nonsense such as `[]` or `-1000000000`.
     pub(super) fn needs_wrapper(&self) -> bool {
         !self.may_be_object(self.root)
     }
@@ -160,14 +162,15 @@ impl<'t> Layout<'t> {
         }
     }
 
-    /// A list of strings is one entry, and so is a field that several branches of a union have.
+    /// Adds an entry unless its path already has one. So a list of strings gets a single entry, and so
+    /// does a field that several branches of a union share.
     fn add(&mut self, spot: &Spot, role: Role) {
         if self.entry(&spot.path).is_none() {
             self.entries.push(Entry { label: label(&spot.path).into(), doc: spot.doc.clone(), role });
         }
     }
 
-    /// Of a string or a number that may not be null.
+    /// The kind of a non-optional string or number type, or `None` for any other type.
     pub(super) fn kind(&self, ty: TypeId) -> Option<Kind> {
         match &self.types[ty] {
             Type::String => Some(Kind::Text),
@@ -237,7 +240,7 @@ impl<'t> Layout<'t> {
             }
     }
 
-    /// Whether a value of this type cannot be without something copied.
+    /// Whether the type is a required copied value, or an object with such a value as a direct field.
     pub(super) fn needs_copy(&self, ty: TypeId, scope: Scope) -> bool {
         match &self.types[ty] {
             Type::Schema(id) => {

@@ -1,8 +1,9 @@
-//! Puts a reply together value by value, so that what is copied can only come from the sources.
+//! Builds a reply value by value, so that copied values can only come from the sources.
 //!
-//! `layout` says what becomes of each field. The `copier` fills in those that are quoted or optional,
-//! with the `spans` that the model would write and its `naming` of them. The `chooser` weighs the
-//! `options` of enums and Booleans. The `walk` writes out the reply, and has the model write the rest.
+//! `layout` decides how each field is filled. `copier` fills the quoted and optional fields: `spans`
+//! finds the source spans that the model would write, and `naming` asks the model which field each span
+//! belongs to. `chooser` picks enums and Booleans by scoring their `options`. `walk` assembles the
+//! reply, and has the model generate the remaining parts.
 
 mod chooser;
 mod copier;
@@ -30,10 +31,10 @@ use prompts::Brief;
 use thread::Thread;
 use walk::Walk;
 
-/// About what a call's branches hold beside its prompt, in tokens.
+/// Roughly how many tokens of KV cache a call's branches need in addition to its prompt.
 const BRANCH_ROOM: usize = 512;
 
-/// The reply as JSON. `prompt` is the conversation that the free parts are written in.
+/// Returns the reply as JSON. `prompt` is the conversation used to generate the parts that are not copied or chosen.
 pub(super) async fn fill(
     model: &Model,
     layout: &Layout<'_>,

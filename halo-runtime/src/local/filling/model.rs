@@ -1,4 +1,4 @@
-//! A loaded model, with what has been measured on it for filling replies.
+//! A loaded model, together with the calibration baselines that have been measured on it.
 
 use std::ops::Deref;
 

@@ -1,7 +1,7 @@
-//! Asks the other way round: given a span, which field is it?
+//! Asks the reverse question: given a span, which field does it belong to?
 //!
-//! Asked for a city, a small model offers "Togo" as readily as it does when asked for a country.
-//! Asked what "Togo" is, it knows.
+//! A small model offers "Togo" as readily when asked for a city as when asked for a country. But when
+//! asked what "Togo" is, it answers correctly.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -18,8 +18,8 @@ use super::thread::Thread;
 /// The answer for a span that belongs to no field.
 const NO_FIELD: &str = "other";
 
-/// Common kinds of thing, listed beside the call's own fields. With nowhere else to put a span, the
-/// model puts it in whatever field there is.
+/// Generic categories that are listed alongside the call's own fields. Without these alternatives, the
+/// model would assign every span to one of the real fields.
 static DECOYS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let kinds = "person organization city state country building date time number money product food activity \
         adjective noun verb";
@@ -29,7 +29,8 @@ static DECOYS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 pub(super) struct Naming<'a> {
     /// The log-probability that the span belongs to one of the call's fields.
     pub(super) any_field: f32,
-    /// Given that it does, the logarithm of how much likelier each field is than an even share.
+    /// For each field, the log of the ratio of its probability to a uniform one, given that the span
+    /// belongs to one of the call's fields.
     pub(super) fields: HashMap<&'a str, f32>,
 }
 
@@ -39,10 +40,10 @@ pub(super) struct Namer<'a> {
     fields: Vec<&'a Entry>,
     labels: Vec<&'a str>,
     options: Options,
-    /// Which of the labels are the call's own.
+    /// The range of `labels` that holds the call's own fields, rather than decoys.
     own: Range<usize>,
     baseline: Arc<Baseline>,
-    /// The text that was last shown, which the next spans are often in too.
+    /// The text that was last shown and its thread, kept because the next spans are often in the same text.
     latest: Option<(String, Thread<'a>)>,
 }
 
@@ -50,7 +51,7 @@ fn lead(span: &str) -> String {
     format!("{} (type:", span.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-/// `timeRange` and `time_range` both hold `time`.
+/// Splits a label into lowercase words, so that `timeRange` and `time_range` both contain `time`.
 fn words(label: &str) -> Vec<String> {
     let spaced: String =
         label.chars().flat_map(|letter| letter.is_uppercase().then_some(' ').into_iter().chain([letter])).collect();
@@ -62,7 +63,7 @@ impl<'a> Namer<'a> {
         let own_words: Vec<_> = fields.iter().flat_map(|entry| words(&entry.label)).collect();
         let decoys = Vec::from_iter(DECOYS.iter().filter(|decoy| !own_words.contains(&decoy.label)));
         let first_own = decoys.len();
-        // The call's own fields stand nearest to the text, where they get the most attention.
+        // Put the decoys first, so that the call's own fields are nearest to the text and get the most attention.
         fields.splice(..0, decoys);
         let is_value = |entry: &&&Entry| {
             let is_around =
@@ -87,7 +88,7 @@ impl<'a> Namer<'a> {
         Ok(Self { model, brief, fields, labels, options, own, baseline, latest: None })
     }
 
-    /// What the model makes of each of these spans of `text`.
+    /// Scores which field each of these spans of `text` belongs to.
     pub(super) async fn name(&mut self, text: &str, spans: &[&str]) -> Result<Vec<Naming<'a>>, Error> {
         let thread = match self.latest.take() {
             Some((shown, thread)) if shown == text => thread,

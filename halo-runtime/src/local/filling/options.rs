@@ -1,7 +1,7 @@
-//! Weighs a fixed set of continuations against each other.
+//! Scores a fixed set of continuations against each other.
 //!
-//! A small model favours some options whatever its input says. So each option is also weighed for an
-//! input that says nothing, and that baseline is taken off (contextual calibration: Zhao et al. 2021).
+//! A small model favours some options regardless of its input. So each option is also scored for a
+//! content-free input, and that baseline is subtracted (contextual calibration: Zhao et al. 2021).
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,21 +12,21 @@ use tokio::sync::OnceCell;
 use super::model::Model;
 use super::thread::Thread;
 
-/// Options that start alike are not told apart once they are this far behind the best.
+/// Options that share a prefix are not scored any further once their log-probability is this far below the best.
 const MARGIN: f32 = 3.0;
-/// Each holds the memory of a prompt, and a call needs up to three.
+/// How many baselines are cached. Each one holds a prompt's KV cache, and a call needs up to three.
 const MAX_BASELINES: usize = 9;
 
 pub(super) struct Options {
     spellings: Vec<Vec<u32>>,
 }
 
-/// For each option, the log-probability of each of its tokens, as far as they were read. A token
-/// that tells it from no other option counts as certain.
+/// For each option, the log-probability of each of its tokens, as far as they were scored. A token that
+/// does not distinguish the option from any other counts as certain, with a log-probability of 0.
 #[derive(Clone)]
 pub(super) struct Weights(Vec<Vec<f32>>);
 
-/// Options that are spelt alike up to `depth`.
+/// A group of options whose first `depth` tokens are the same.
 struct Fork {
     lead: usize,
     members: Vec<usize>,
@@ -38,7 +38,8 @@ impl Options {
         Self { spellings: spellings.into_iter().map(|spelling| model.tokenizer.plain(&spelling)).collect() }
     }
 
-    /// The weights of the options after each of `leads`. Without a baseline, every option is read to its end.
+    /// Scores the options as continuations of each of `leads`. With a baseline, options that fall `MARGIN` behind are
+    /// pruned. Without one, every option is scored until it differs from all the others.
     pub(super) async fn weigh(
         &self,
         thread: &mut Thread<'_>,
@@ -70,7 +71,7 @@ impl Options {
         Ok(weights)
     }
 
-    /// Records the next token of each member, and gives the forks that lie beyond.
+    /// Records the score of each member's next token, and returns the groups that still share a prefix after it.
     fn split(&self, fork: &Fork, read: &Read, weights: &mut Weights) -> Vec<(Fork, Context)> {
         let mut groups = BTreeMap::<u32, Vec<usize>>::new();
         for &option in &fork.members {
@@ -121,17 +122,17 @@ impl Weights {
     }
 }
 
-/// What a model makes of a prompt whose input says nothing.
+/// The model's scores for a prompt with a content-free input.
 pub(super) struct Baseline {
-    /// Every real prompt of its kind starts as this one does, up to the input.
+    /// The context of that prompt. Real prompts of the same kind share its prefix up to the input, and so reuse it.
     pub(super) context: Context,
-    /// For each question that the prompt asks.
+    /// One for each question that the prompt asks.
     pub(super) weights: Vec<Weights>,
 }
 
 type Slot = Arc<OnceCell<Arc<Baseline>>>;
 
-/// The latest baselines by their prompts, newest first. The rows of a batch share theirs.
+/// An LRU cache of baselines, keyed by prompt, most recent first. The rows of a batch share the same baselines.
 #[derive(Default)]
 pub(super) struct Baselines(Mutex<VecDeque<(Vec<u32>, Slot)>>);
 

@@ -7,14 +7,14 @@ use halo_core::evidence::{Mention, is_quotable, is_word_boundary, numbers};
 use halo_core::value::Number;
 use memchr::memmem;
 
-/// No span crosses it, because [`fold`] never gives it for what a model writes.
+/// The separator between sources. No span can cross it, because [`fold`] replaces any NUL that the model writes.
 const BETWEEN_SOURCES: &str = " \0 ";
 
 pub(super) struct Passages {
     text: String,
-    /// In lower case, with one space for each run of white space.
+    /// `text` in lower case, with each run of whitespace collapsed to one space.
     folded: String,
-    /// Where each byte of `folded` comes from in `text`, and then the end of `text`.
+    /// For each byte of `folded`, its offset in `text`. One extra entry at the end holds the length of `text`.
     origins: Vec<usize>,
     mentions: Vec<Mention>,
     has_decimal_comma: bool,
@@ -53,7 +53,8 @@ impl Passages {
         &self.text[span.clone()]
     }
 
-    /// The text in overlapping parts of up to `size` bytes, cut between paragraphs, lines or sentences if it has them.
+    /// Splits the text into overlapping windows of up to `size` bytes, cutting between paragraphs,
+    /// lines or sentences where possible.
     pub(super) fn windows(&self, size: usize) -> Vec<Range<usize>> {
         let (mut windows, mut start) = (Vec::new(), 0);
         while self.text.len() - start > size {
@@ -79,7 +80,7 @@ impl Passages {
         self.text[start..end].trim().replace(BETWEEN_SOURCES, "\n")
     }
 
-    /// Every place in a window where this folded text stands.
+    /// Every occurrence of this folded text within the window, as a range of the original text.
     pub(super) fn places<'a>(
         &'a self,
         folded: &'a str,
@@ -99,7 +100,7 @@ impl Passages {
         is_quotable(&self.text, span)
     }
 
-    /// The one number that a span such as `$1,200.50` or `25kg` gives, and the place of that number.
+    /// The value and range of the number in a span such as `$1,200.50` or `25kg`. `None` unless there is exactly one.
     pub(super) fn number_in(&self, span: &Range<usize>) -> Option<(Number, Range<usize>)> {
         let has_digit = |range: Range<usize>| self.text.get(range).is_some_and(|text| text.contains(char::is_numeric));
         // The model may leave out a sign or a word such as `million`, which still count. It may not leave out digits.
@@ -111,7 +112,7 @@ impl Passages {
         is_alone.then(|| self.reading(widest)).flatten().map(|number| (number.clone(), widest.range.clone()))
     }
 
-    /// `1.234` is over a thousand in a text whose other numbers have a decimal comma.
+    /// Resolves an ambiguous number: `1.234` is read as 1234 if the text's other numbers mostly use a decimal comma.
     fn reading<'m>(&self, mention: &'m Mention) -> Option<&'m Number> {
         match &mention.readings[..] {
             [with_point, with_comma, ..] if self.has_decimal_comma && digits(with_point) != digits(with_comma) => {
@@ -130,7 +131,7 @@ fn digits(number: &Number) -> &str {
     number.as_str().trim_start_matches('-')
 }
 
-/// The decimal mark of a number such as `12,50`, which can be read in only one way.
+/// The decimal mark of a number, if it is unambiguous, as in `12,50`.
 fn sure_decimal_mark(text: &str, mention: &Mention) -> Option<char> {
     let written = &text[mention.range.clone()];
     let at = written.rfind(['.', ','])?;

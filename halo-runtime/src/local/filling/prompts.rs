@@ -1,6 +1,6 @@
-//! What the model is shown when it copies or chooses: a few worked examples, and then the call.
+//! The few-shot prompts for copying and choosing: some worked examples, followed by the call itself.
 //!
-//! The examples are about other things than any call is likely to be, and show fields that stay null.
+//! The examples are on topics that a real call is unlikely to share, and include fields that stay null.
 
 use std::fmt::Write;
 
@@ -12,15 +12,16 @@ use serde_json::Value;
 use super::layout::{Entry, Role};
 use super::model::Model;
 
-/// Inputs that say nothing, for baselines. One alone would bring in its own leanings.
+/// Content-free inputs for measuring baselines. Several are averaged, because any single one has its own bias.
 pub(super) const BLANKS: [&str; 4] = ["N/A", "something", "...", "it"];
-/// A placeholder's value of more bytes than this is shown as the text alone, not twice.
+/// A placeholder value longer than this many bytes is removed from the instructions and shown only as
+/// the text, so that it does not appear twice.
 const LONG_PLACEHOLDER: usize = 80;
 
 pub(super) struct Primer {
     system: &'static str,
     examples: &'static [(&'static str, &'static str)],
-    /// Words a call's fields and its text as the examples do.
+    /// Formats a call's fields and text in the same way as the examples.
     wording: fn(&[&Entry], &str) -> String,
 }
 
@@ -120,16 +121,16 @@ New vaccine cures rare disease in trial"#,
     wording: shape,
 };
 
-/// A call, as what it asks and the text that it asks about.
+/// A call, split into its instructions and the text that they are about.
 pub(super) struct Brief {
     instructions: String,
     pub(super) text: String,
-    /// Refused replies, each followed by what was wrong with it.
+    /// Earlier replies that were rejected, each followed by the message that explains what was wrong.
     corrections: Vec<Turn>,
 }
 
 impl Brief {
-    /// The name of the `task` is left out where there are instructions, which say more.
+    /// The name of the `task` is left out when there are other instructions, since they are more informative.
     pub(super) fn of(request: &ModelRequest, task: Option<&str>) -> Self {
         let is_said = |words: &&String| request.instructions.len() == 1 || Some(words.as_str()) != task;
         let said = request.system.iter().chain(request.instructions.iter().filter(is_said));
@@ -161,7 +162,7 @@ impl Brief {
         Self { instructions: self.instructions.clone(), text, corrections: self.corrections.clone() }
     }
 
-    /// The same call with `blank` for each source, in its placeholders too.
+    /// The same call with each source replaced by `blank`, including where a placeholder put it in the instructions.
     pub(super) fn blanked(&self, request: &ModelRequest, blank: &str) -> Self {
         let mut brief = self.about(blank);
         for source in &request.sources {

@@ -1,8 +1,8 @@
-//! Finds the spans of the sources that the model would write as the value of a field.
+//! Finds the spans of the sources that the model would write as the value of a field, using beam search.
 //!
-//! A span's score is the log-probability of its tokens and both quotes, over the whole vocabulary.
-//! It is neither renormalised nor divided by its length, so a model that would rather write `null`,
-//! or something that is not in the sources, gives every span a low score.
+//! A span's score is the log-probability of its tokens and both quotes, over the whole vocabulary. It
+//! is neither renormalised nor divided by its length, so a model that would rather write `null`, or
+//! something that is not in the sources, gives every span a low score.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -13,14 +13,15 @@ use halo_infer::{Context, Error, Logits, Read, log_sum};
 use super::passages::{Passages, fold};
 use super::thread::Thread;
 
-/// A start that scores less is not followed: one chance in ninety.
+/// A prefix with a lower log-probability than this, about 1 in 90, is dropped from the search.
 const FLOOR: f32 = -4.5;
-/// Several tokens close a string, and together they may reach the floor where none does alone.
+/// How far below `FLOOR` a closing token may score and still be counted. Several different tokens can
+/// close a string, and their sum may reach the floor even though none does alone.
 const CLOSING_SLACK: f32 = 1.5;
-/// The starts that are followed for each field.
+/// The beam width: how many prefixes are kept for each field.
 const BEAM: usize = 3;
 
-/// Folded spans, with their scores.
+/// The score of each span, keyed by its text as normalised by [`fold`].
 pub(super) type Spans = BTreeMap<String, f32>;
 
 struct Start {
@@ -34,7 +35,7 @@ enum Progress {
     Closed(String),
 }
 
-/// The spans of a window that may follow each of `leads`, which end where a value starts.
+/// For each of `leads`, finds the spans in the window that could follow it. A lead ends where a value starts.
 pub(super) async fn search(
     thread: &mut Thread<'_>,
     passages: &Passages,
@@ -43,7 +44,8 @@ pub(super) async fn search(
 ) -> Result<Vec<Spans>, Error> {
     let model = thread.model;
     let trie = model.tokenizer.trie();
-    // The last token holds the opening quote, which the model has to choose for itself.
+    // Remove the last token, which contains the opening quote, so that the score includes the model's
+    // choice to start a string.
     let mut replies: Vec<_> = leads.iter().map(|lead| model.tokenizer.plain(&format!("{lead}\""))).collect();
     let openings: Vec<_> =
         replies.iter_mut().map(|reply| reply.pop().map_or(&[][..], |last| trie.token(last))).collect();
@@ -83,7 +85,8 @@ fn may_lead_on(passages: &Passages, window: &Range<usize>, text: &str) -> bool {
     text.is_empty() || passages.places(text, window).any(|place| passages.may_start(place.start))
 }
 
-/// Starts that differ only in letter case are one start, with the tokens of the likelier.
+/// Keeps the best `BEAM` prefixes for each lead. Prefixes that differ only in letter case are merged,
+/// keeping the tokens of the likelier one.
 fn best_of_each_lead(mut starts: Vec<(Start, Context)>) -> Vec<(Start, Context)> {
     let order = |a: &Start, b: &Start| -> Ordering { a.lead.cmp(&b.lead).then(b.score.total_cmp(&a.score)) };
     starts.sort_by(|(a, _), (b, _)| order(a, b));
@@ -100,7 +103,7 @@ fn best_of_each_lead(mut starts: Vec<(Start, Context)>) -> Vec<(Start, Context)>
     kept
 }
 
-/// Reads the start of a JSON string. `None` if it is no such thing.
+/// Parses `written` as a possibly unfinished JSON string. Returns `None` if it cannot be the start of one.
 fn progress(written: &[u8], opening: &[u8]) -> Option<Progress> {
     if opening.starts_with(written) {
         return Some(Progress::Open(String::new()));

@@ -7,12 +7,12 @@ use super::model::Model;
 pub(super) struct Thread<'m> {
     pub(super) model: &'m Model,
     prompt: Vec<u32>,
-    /// The latest context that was read, which the next is likely to continue.
+    /// The most recently evaluated context. The next one is likely to extend it, and so can reuse its KV cache.
     known: Context,
 }
 
 impl<'m> Thread<'m> {
-    /// `similar` is a context that starts as the prompt does.
+    /// `similar` is a context that shares a prefix with the prompt, so that its KV cache can be reused.
     pub(super) fn new(model: &'m Model, prompt: Vec<u32>, similar: Context) -> Self {
         Self { model, prompt, known: similar }
     }
@@ -29,7 +29,7 @@ impl<'m> Thread<'m> {
         self.known.branch([&self.prompt, reply].concat())
     }
 
-    /// What may follow each of these starts of a reply.
+    /// Returns the next-token distribution after each of these reply prefixes.
     pub(super) async fn after(&mut self, replies: &[Vec<u32>]) -> Result<Vec<Read>, Error> {
         if let [first, others @ ..] = replies
             && let Some(shared) = others.iter().map(|other| common_prefix_len(first, other)).min()
@@ -48,10 +48,10 @@ impl<'m> Thread<'m> {
         Ok(reads)
     }
 
-    /// The probability that a reply which starts with `reply` goes on with `mark`.
+    /// The probability that a reply which starts with `reply` continues with `mark`.
     ///
-    /// A token such as `",` holds both the end of the one and the other, so the last token is weighed
-    /// against every token that could stand in its place.
+    /// A single token such as `",` can contain both the end of `reply` and the mark. So the last token
+    /// is compared with all the tokens that could take its place.
     pub(super) async fn chance_of(&mut self, reply: &str, mark: char) -> Result<f32, Error> {
         let trie = self.model.tokenizer.trie();
         let mut tokens = self.model.tokenizer.plain(&format!("{reply}{mark}"));

@@ -19,8 +19,8 @@ use super::thread::Thread;
 use crate::local::conversation::ANSWER;
 use crate::local::grammar::{self, Form};
 
-/// A list goes on while the model gives that this chance, and has another value from the sources.
-/// The second condition is the stricter, and a list that ends early has dropped data.
+/// A copied list continues while the model gives another item at least this probability, and finds another value in the
+/// sources. The threshold is low because the second condition is the stricter one, and ending a list early loses data.
 const WORTH_TRYING: f32 = 0.1;
 
 pub(super) struct Walk<'a> {
@@ -30,23 +30,23 @@ pub(super) struct Walk<'a> {
     limits: Limits,
     sampler: Sampler,
     copier: Option<Copier<'a>>,
-    /// What was settled beforehand, by label.
+    /// The values that were decided before the walk began, by label.
     copied: HashMap<&'a str, Option<Copied>>,
     chosen: HashMap<&'a str, String>,
     reply: String,
-    /// The reply as the copier is shown it: one object, with numbers as their sources write them.
+    /// The version of the reply that the copier sees: always one object, with numbers spelled as in the sources.
     notes: String,
-    /// The values so far that have a place of their own in the sources.
+    /// How many values so far were copied from a part of the sources that no other value uses.
     fresh: usize,
-    /// Those of them that the model takes for another field's.
+    /// How many of the `fresh` values the model assigns to a different field.
     disowned: usize,
-    /// The required values so far that the sources do not give.
+    /// How many required values so far were not found in the sources.
     missing: usize,
-    /// The optional objects that are being tried, with `fresh` as it was when each began.
+    /// The stack of optional types that are being tried, each with the value of `fresh` when it began.
     trying: Vec<(TypeId, usize)>,
 }
 
-/// A point that the walk can go back to.
+/// A checkpoint that the walk can backtrack to.
 struct Mark {
     reply: usize,
     notes: usize,
@@ -79,7 +79,7 @@ impl<'a> Walk<'a> {
         Self { layout, writer, limits, sampler, copier, copied, chosen, reply, notes, fresh, disowned, missing, trying }
     }
 
-    /// `is_wrapped` if the conversation has told the model to put its answer in a wrapper.
+    /// `is_wrapped` is true if the prompt told the model to put its answer in an `{"answer": …}` wrapper.
     pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, Error> {
         let root = self.layout.root;
         if is_wrapped || self.layout.needs_wrapper() {
@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
         let text = match (self.chosen.remove(label(place.path)), values) {
             (Some(text), _) => text,
             (None, [only]) => only.to_string(),
-            // Only the reply so far says which item of a list is meant.
+            // Choose in the context of the reply so far, since only that shows which list item is being filled.
             (None, _) => {
                 let (lead, opening) = split_opening(&self.reply);
                 let options = Options::new(self.writer.model, values.iter().map(|value| format!("{opening}{value},")));
@@ -161,7 +161,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// It is null unless the sources give something for it, and all that it requires.
+    /// Writes `null` unless the sources give at least one new value for it, and every value that it requires.
     async fn optional(&mut self, present: TypeId, place: Target<'_>) -> Result<(), Error> {
         let is_inside = |known: &str| {
             place.path.is_empty()
@@ -171,7 +171,7 @@ impl<'a> Walk<'a> {
         };
         let settled: Vec<_> = self.copied.iter().filter(|(known, _)| is_inside(known)).collect();
         let is_ruled_out = !settled.is_empty() && settled.iter().all(|(_, answer)| answer.is_none());
-        // A type that holds itself is followed only while it leads to new values.
+        // Follow a recursive type only as long as it yields new values.
         let is_going_round = self.trying.contains(&(present, self.fresh));
         let mark = self.mark();
         if !is_ruled_out && !is_going_round {
@@ -230,11 +230,13 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// A field's list whose likeliest tokens lead into a loop, although the model as a whole would have ended it.
+    /// Retries a list field for which decoding fell into a loop, although the model more likely than
+    /// not would have ended the list.
     ///
-    /// Each comma can be likelier than the bracket while all of them together are not. So the commas'
-    /// chances are multiplied, and the list ends before its first repeat if they have fallen below a half.
-    /// A repeat that the model is sure of, or that the input has too, may be data, and stays an error.
+    /// At every step a comma can be likelier than the closing bracket, while the whole run of commas is
+    /// unlikely. So the commas' probabilities are multiplied, and the list ends before its first
+    /// repeated item if the product has fallen below one half. A repeat that the model is confident of,
+    /// or that the input also has, may be real data, so it remains an error rather than being dropped.
     async fn likelier_list(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         let (mut items, mut chance_so_far) = (HashSet::new(), 1.0);
         self.push("[");
@@ -259,7 +261,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// The items that one window gives.
+    /// Writes the list items that are found in the current window.
     async fn copied_items(&mut self, item: TypeId, place: Target<'_>) -> Result<(), Error> {
         let mut passed_over = Vec::new();
         loop {
@@ -270,7 +272,8 @@ impl<'a> Walk<'a> {
                 break;
             }
             let Some(copier) = &mut self.copier else { break };
-            // Such as an invoice's total among its lines. It stays in the notes, so that the model reads on past it.
+            // Drop an item if all its values belong to other fields, like an invoice's total among its
+            // line items. It stays in the notes, so that the model continues after it.
             if self.fresh - mark.fresh == self.disowned - mark.disowned {
                 self.reply.truncate(mark.reply);
                 (self.fresh, self.disowned) = (mark.fresh, mark.disowned);
@@ -294,7 +297,8 @@ impl<'a> Walk<'a> {
         self.check_limits()
     }
 
-    /// A free draft settles the keys of a map, or the branch of a union. Its values are not used.
+    /// Has the model write a draft to decide a map's keys or a union's branch, then fills in the values
+    /// as usual. The draft's own values are discarded.
     async fn after_draft(&mut self, ty: TypeId, place: Target<'_>) -> Result<(), Error> {
         let types = self.layout.types;
         let text = self.draft(ty).await?;
@@ -371,8 +375,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A reply, less the spaces and brackets at its end, which belong to the next value's first token.
-/// A model that is shown ` [` as a token of its own takes it that no string follows, and writes `""`.
+/// Splits off the trailing spaces and `[`, which belong in the first token of the next value. A model
+/// that is shown ` [` as a separate token assumes that no string follows, and writes `""`.
 fn split_opening(reply: &str) -> (&str, &str) {
     reply.split_at(reply.trim_end_matches([' ', '[']).len())
 }

@@ -19,7 +19,7 @@ use crate::config::{Config, Endpoint};
 use crate::http::{HttpClients, root_cause};
 use crate::stream::Reporter;
 
-/// The specification's defaults.
+/// The default batch and queue sizes in the OpenTelemetry specification.
 const BATCH: usize = 512;
 const QUEUE: usize = 2048;
 
@@ -87,8 +87,9 @@ impl Drop for Telemetry {
         if spans.is_empty() {
             return;
         }
-        // Nobody called `close`, and the process may be about to end. The caller's runtime cannot be
-        // blocked on from inside, and its connections would not move, so the last export gets its own.
+        // Spans are left because `close` was not called, and the process may be about to exit. The last
+        // export gets its own thread and runtime, because the caller's runtime cannot be blocked on
+        // from inside, and its connections would make no progress while we wait.
         let exporter = self.exporter.clone();
         let send = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;

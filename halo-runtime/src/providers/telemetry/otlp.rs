@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// Each field with its number and its name in JSON.
+/// A message as a list of fields, each with its protobuf field number and its JSON name.
 pub(super) struct Message(pub Vec<(u8, &'static str, Field)>);
 
 pub(super) enum Field {

@@ -14,10 +14,10 @@ pub(super) struct Settings {
     pub is_json: bool,
     pub headers: HeaderMap,
     pub timeout: Duration,
-    /// Between exports.
+    /// The time between exports.
     pub delay: Duration,
     pub resource: BTreeMap<String, String>,
-    /// The share of runs that get spans.
+    /// The fraction of runs that are traced, from 0 to 1.
     pub sampled: f64,
     pub captures_content: bool,
 }
@@ -94,7 +94,7 @@ fn resource(config: &Config) -> Result<BTreeMap<String, String>, String> {
     Ok(resource)
 }
 
-/// Halo's spans have no parent, so a parent-based sampler is its root sampler.
+/// The fraction of runs to trace. Halo's spans have no parent, so a parent-based sampler acts as its root sampler.
 fn sampled(sampler: Option<String>, argument: Option<String>) -> Result<f64, String> {
     match sampler.as_deref().map(|sampler| sampler.trim_start_matches("parentbased_")) {
         None | Some("always_on") => Ok(1.0),

@@ -35,7 +35,7 @@ impl<'a> Span<'a> {
         endpoint: Option<&Endpoint>,
         run: &str,
     ) -> Option<Self> {
-        // A run's id is its trace's, so a resumed run goes on with the same trace.
+        // The run's id is used as the trace id, so a resumed run continues the same trace.
         let trace = uuid::Uuid::try_parse(run).map_or_else(|_| fastrand::u128(1..), |run| run.as_u128());
         if f64::from(trace as u32) >= exporter.settings.sampled * 2_f64.powi(32) {
             return None;
@@ -50,7 +50,7 @@ impl<'a> Span<'a> {
             kind: if endpoint.is_some() { KIND_CLIENT } else { KIND_INTERNAL },
             started: now(),
             attributes: Vec::new(),
-            // A span ends before its reply has passed `Block` and `Redact`.
+            // Never capture content under `Block` or `Redact`, because a span ends before its reply is screened.
             captures_content: exporter.settings.captures_content && request.screen.is_empty(),
             error: Some("cancelled".into()),
             message: String::new(),

@@ -16,7 +16,7 @@ use crate::providers::finish::FinishReason;
 const VERSION: &str = "2026-10-21";
 /// The last version that takes `temperature` and `top_p`.
 const SAMPLING_VERSION: &str = "2023-06-01";
-/// The API has no default, and thinking counts against the limit.
+/// The default for `max_tokens`, which this API requires. It is generous because thinking counts against it.
 const MAX_TOKENS: u32 = 32_000;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
@@ -25,7 +25,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         Message::User(text) => Some(object! { "role": "user", "content": text }),
         Message::Assistant(turn) => {
             let blocks = Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| blocks(turn));
-            // An empty turn is refused; two user turns in a row are not.
+            // Skip an empty assistant turn. The API rejects those, but accepts two user turns in a row.
             (!blocks.is_empty()).then(|| object! { "role": "assistant", "content": blocks })
         }
         Message::ToolResults(results) => {
@@ -68,7 +68,7 @@ fn blocks(turn: &Turn) -> Vec<Json<'_>> {
     text_block(&turn.text).into_iter().chain(calls).collect()
 }
 
-/// The API refuses a blank one.
+/// Returns `None` for blank text, because the API rejects a blank text block.
 fn text_block(text: &str) -> Option<Json<'_>> {
     (!text.trim().is_empty()).then(|| object! { "type": "text", "text": text })
 }
@@ -127,11 +127,11 @@ struct Usage {
 #[derive(Default)]
 struct Block {
     kind: String,
-    /// As it was opened, which is all there is to a kind that has no deltas.
+    /// The block's JSON when it started. For a kind of block that has no deltas, this is the whole block.
     opening: Option<Box<RawValue>>,
     id: String,
     name: String,
-    /// A whole message gives the input here, and a stream in `content`.
+    /// A tool's input in a non-streamed message. When streaming, the input accumulates in `content` instead.
     input: String,
     /// Text, thinking or a tool's input.
     content: String,

@@ -23,7 +23,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     });
     messages.extend(call.json_reminder());
 
-    // OpenAI's newer models refuse the old name, and many other servers ignore the new one.
+    // OpenAI's newer models reject `max_tokens`, while many other servers ignore `max_completion_tokens`.
     let takes_new_name = (call.endpoint.provider == "openai") != quirks.has(&Quirk::OtherTokenLimit);
     let asks_for_usage = call.streams() && !quirks.has(&Quirk::NoStreamOptions);
     let body = object! {
@@ -42,7 +42,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     Outgoing::new(call.url(&["chat", "completions"]), &body)
 }
 
-/// What DeepSeek and OpenRouter want back with a turn that called tools.
+/// The reasoning fields that DeepSeek and OpenRouter require to be sent back with a turn that called tools.
 #[derive(Default, Deserialize)]
 struct Echo<'a> {
     #[serde(borrow)]
@@ -78,7 +78,7 @@ struct Chunk<'a> {
     usage: Option<Usage>,
     error: Option<&'a RawValue>,
     object: Option<&'a str>,
-    /// Of a gateway's own event, such as a ping.
+    /// Set on a gateway's own events, such as pings.
     r#type: Option<&'a str>,
 }
 
@@ -140,7 +140,7 @@ pub(super) struct Usage {
     output_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheUsage>,
     input_tokens_details: Option<CacheUsage>,
-    /// OpenRouter's.
+    /// The cost in US dollars, which OpenRouter reports.
     cost: Option<serde_json::Value>,
     /// The call used the customer's own key with the vendor, so `cost` is only OpenRouter's fee.
     is_byok: Option<bool>,
@@ -165,7 +165,7 @@ impl Usage {
         let dollars = |figure: Option<&serde_json::Value>| figure?.as_f64().filter(|cost| *cost >= 0.0);
         let charged = dollars(self.cost.as_ref());
         let upstream = dollars(self.cost_details.as_ref().and_then(|details| details.get("upstream_inference_cost")));
-        // Other calls report the upstream cost too, but as a part of `cost`.
+        // Without BYOK the upstream cost is reported too, but `cost` already includes it.
         draft.cost = match self.is_byok {
             Some(true) => upstream.map(|upstream| upstream + charged.unwrap_or_default()),
             _ => charged,
@@ -179,7 +179,7 @@ pub(super) struct Chunks {
     refusal: String,
     reasoning: String,
     reasoning_details: Vec<Box<RawValue>>,
-    /// Where in the draft's calls the fragments with each `index` go.
+    /// Maps the `index` of a streamed tool call fragment to its position in `draft.calls`.
     places: HashMap<Option<u64>, usize>,
 }
 
@@ -211,7 +211,8 @@ impl Reader for Chunks {
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
             draft.end(FinishReason::new(&reason, None));
-            // OpenRouter calls some failures `stop`. Its vendors have many words for success, so only a known one counts.
+            // OpenRouter reports some failures as `stop`, so check the vendor's own reason too. An
+            // unknown one is ignored, because vendors have many words for success.
             if let Some(native) = choice.native_finish_reason.and_then(|reason| FinishReason::known(&reason, None)) {
                 draft.end(native);
             }

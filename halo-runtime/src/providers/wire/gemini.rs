@@ -48,7 +48,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     Outgoing { key_header: Some("x-goog-api-key"), ..Outgoing::new(url, &body) }
 }
 
-/// Gemini gets back only the ids that it gave.
+/// Returns `None` for an id that Halo made up, so that Gemini is sent only the ids that it issued.
 fn own_id(id: &str) -> Option<&str> {
     (!id.starts_with(MADE_UP_ID)).then_some(id)
 }
@@ -134,7 +134,7 @@ pub(super) struct Parts {
 
 impl Reader for Parts {
     fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError> {
-        // Through a proxy that loses `alt=sse`, the stream is one list.
+        // If a proxy drops `alt=sse`, the whole stream arrives as one JSON array.
         let responses = if document.starts_with(b"[") { parse(document)? } else { vec![parse::<Response>(document)?] };
         for response in responses {
             refuse_error(response.error)?;
@@ -167,7 +167,7 @@ impl Reader for Parts {
 impl Parts {
     fn add(&mut self, raw: &RawValue, draft: &mut Draft) -> Result<(), TransportError> {
         let part: Part = parse(raw.get().as_bytes())?;
-        // A stream often ends with an empty text part, which the API would refuse to take back.
+        // A stream often ends with an empty text part, which the API would reject if it were sent back.
         if part.text.as_deref() != Some("") || part.thought_signature.is_some() {
             self.parts.push(raw.to_owned());
         }

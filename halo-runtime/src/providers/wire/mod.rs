@@ -1,7 +1,7 @@
-//! Each API's spelling of a request and a reply. Nothing outside this folder knows them.
+//! The wire format of each API's requests and replies. Nothing outside this folder depends on these formats.
 //!
-//! Readers take a stream's events and a whole body alike, treat `null` as absent, and keep a tool
-//! call's arguments as the text that was sent.
+//! Each reader accepts both stream events and a whole body, treats `null` as absent, and keeps a tool
+//! call's arguments as the exact text that the server sent.
 
 mod anthropic;
 mod chat;
@@ -23,10 +23,10 @@ use super::quirks::{Quirk, Quirks};
 use super::structured::{Format, Kind};
 use crate::config::{Api, Endpoint};
 
-/// Starts the id of a tool call that came without one.
+/// The prefix of the ids that Halo generates for tool calls that came without one.
 pub(super) const MADE_UP_ID: &str = "halo_call_";
 
-/// One form of a request.
+/// A request as it is sent in one attempt, with the API, settings and output format that were chosen for it.
 pub(super) struct Call<'a> {
     pub request: &'a ModelRequest,
     pub endpoint: &'a Endpoint,
@@ -42,7 +42,7 @@ impl<'a> Call<'a> {
         !self.quirks.has(&Quirk::NoStream)
     }
 
-    /// The path under the base URL, which may already end with the path's first segment.
+    /// Appends `path` to the base URL, without repeating its first segment if the base URL already ends with it.
     fn url(&self, path: &[&str]) -> Url {
         let mut url = self.endpoint.url.clone();
         let last = url.path().trim_end_matches('/').rsplit('/').next();
@@ -53,7 +53,7 @@ impl<'a> Call<'a> {
         url
     }
 
-    /// OpenAI refuses its JSON mode unless a message has the word in it.
+    /// An extra message for JSON mode, if needed. OpenAI rejects that mode unless a message contains the word "JSON".
     fn json_reminder(&self) -> Option<Json<'a>> {
         let has_word =
             |message: &Message| matches!(message, Message::User(text) if text.to_lowercase().contains("json"));
@@ -65,7 +65,7 @@ impl<'a> Call<'a> {
 pub(super) struct Outgoing {
     pub url: Url,
     pub body: String,
-    /// With none, the key is a bearer token.
+    /// The header that carries the API key. If `None`, the key is sent as a bearer token.
     pub key_header: Option<&'static str>,
     pub version: Option<(&'static str, &'static str)>,
 }
@@ -80,7 +80,7 @@ pub(super) trait Reader: Send {
     /// Takes one event, or a whole body.
     fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError>;
 
-    /// Adds what it has been putting together.
+    /// Adds whatever the reader has accumulated to the draft, once the response has ended.
     fn finish(self: Box<Self>, draft: &mut Draft);
 }
 
@@ -131,7 +131,7 @@ fn arguments_text(arguments: Option<&RawValue>) -> Result<String, TransportError
 
 /// A tool as chat completions and Ollama declare it.
 fn function<'a>(call: &Call, tool: &'a ToolSpec) -> Json<'a> {
-    // A server that decodes under grammars makes one of a tool's schema too.
+    // A server with constrained decoding also compiles a tool's schema to a grammar, so leave out the bounds.
     let parameters = if call.endpoint.has_grammar(&call.request.model.name) {
         Json::Owned(unbounded(&tool.parameters))
     } else {

@@ -1,4 +1,5 @@
-//! Ollama's own chat API. Its OpenAI-compatible one cannot be told to keep the whole prompt.
+//! Ollama's native chat API. The OpenAI-compatible one is not used because it cannot be told not to
+//! truncate the prompt.
 
 use halo_core::effect::Turn;
 use serde::Deserialize;
@@ -34,7 +35,8 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
             "num_ctx": call.endpoint.context_tokens.map(u32::from),
         },
         "stream": call.streams(),
-        // Otherwise it drops the start of what does not fit its context, before or while it answers.
+        // Without these two, Ollama silently drops the start of a conversation that overflows its
+        // context, either before or during the reply.
         "truncate": false,
         "shift": false,
     };

@@ -69,7 +69,7 @@ fn text_format(format: &Format) -> Json<'_> {
 
 #[derive(Deserialize)]
 struct Event<'a> {
-    /// A whole body has none.
+    /// Absent in a non-streamed response.
     r#type: Option<&'a str>,
     delta: Option<String>,
     item: Option<&'a RawValue>,
@@ -108,7 +108,7 @@ struct Content {
     refusal: Option<String>,
 }
 
-/// Deltas are only shown: the reply is read from the finished items.
+/// Deltas are used only for live display. The reply itself is read from the finished items.
 #[derive(Default)]
 pub(super) struct Events {
     items: Vec<Box<RawValue>>,
@@ -151,7 +151,7 @@ impl Reader for Events {
 }
 
 impl Events {
-    /// `announced` is the status that the event's own type gives.
+    /// Reads the final response. `announced` is the status implied by the event's type, as in `response.failed`.
     fn close(&mut self, document: &[u8], announced: Option<&str>, draft: &mut Draft) -> Result<(), TransportError> {
         let response: Response = parse(document)?;
         if let Some(usage) = response.usage {

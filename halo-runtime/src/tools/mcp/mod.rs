@@ -1,5 +1,5 @@
-//! `MCP`: the tools of a server, over stdio or HTTP. One connection serves every call and run, and
-//! is made again if it breaks.
+//! `MCP`: the tools of a server, over stdio or HTTP. All calls and runs share one connection per
+//! server, which is reopened if it breaks.
 
 mod transport;
 
@@ -96,7 +96,7 @@ impl Servers {
         Ok(slot.insert(Arc::new(connection)).clone())
     }
 
-    /// Gives each server a moment to end by itself. Dropping its connection kills what is left.
+    /// Gives each server a moment to exit by itself. Dropping its connection then kills anything still running.
     pub async fn shut_down(&self) {
         let close = |slot: Arc<Mutex<Option<Arc<Connection>>>>| async move {
             let mut connection = Arc::into_inner(slot.lock().await.take()?)?;
@@ -212,7 +212,7 @@ impl Connection {
     }
 }
 
-/// Tells the server to stop, when a call is dropped before its answer.
+/// Sends the server a cancellation if a call is dropped before its response arrives.
 struct Abandoned(Option<(Peer<RoleClient>, RequestId)>);
 
 impl Drop for Abandoned {
@@ -244,7 +244,8 @@ fn result(result: &Value) -> Outcome<Value> {
     })
 }
 
-/// Text, or the object or list that it wholly is. An image or resource stays as the server sent it.
+/// A block's text, parsed as JSON if the whole text is an object or a list. An image or a resource is
+/// returned as the server sent it.
 fn block_value(block: &Value) -> Value {
     let Some(text) = block.get("text").and_then(Value::as_str) else { return block.clone() };
     let is_nested = text.trim_start().starts_with(['{', '[']);

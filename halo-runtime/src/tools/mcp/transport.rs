@@ -1,8 +1,8 @@
-//! MCP transports that lose no digit of a result.
+//! MCP transports that preserve the exact JSON of a tool's result.
 //!
-//! rmcp parses messages into `serde_json::Value`, which rounds long numbers and hides repeated
-//! keys. So before rmcp sees a tool's result, its JSON text is sealed inside a text block, to be
-//! opened by the one JSON reader.
+//! rmcp parses messages into `serde_json::Value`, which rounds long numbers and hides duplicate keys.
+//! So before rmcp sees a tool's result, `seal` wraps its JSON text in a text block, and `unseal` later
+//! parses that text with `halo_core::json`.
 
 use std::collections::HashMap;
 use std::io;
@@ -31,7 +31,7 @@ use url::Url;
 use crate::tools::call::{Outcome, ToolError};
 use crate::tools::http;
 
-/// Any message other than a tool's result comes back as it is.
+/// Wraps a tool's result in a text block. Any other message is returned unchanged.
 fn seal(message: String) -> String {
     #[derive(Deserialize)]
     struct Response<'m> {
@@ -63,7 +63,7 @@ pub(super) fn stdio(
     impl Stream<Item = ServerJsonRpcMessage> + Send + Unpin + 'static,
 ) {
     let lines = FramedRead::new(stdout, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), VALUE_BYTES));
-    // Servers do log to stdout, so a line that is no message is passed over.
+    // Some servers log to stdout, so a line that is not a JSON-RPC message is skipped.
     let messages = lines.filter_map(move |line| {
         std::future::ready(match line {
             Ok(line) => String::from_utf8(line.into()).ok().and_then(|line| serde_json::from_str(&seal(line)).ok()),
@@ -86,7 +86,7 @@ pub(super) fn http(
     StreamableHttpClientTransport::with_client(Sealing(client.clone()), config)
 }
 
-/// rmcp's own HTTP client, except that it makes tool calls itself.
+/// Delegates to rmcp's HTTP client, except that it sends tool calls itself so that it can `seal` their results.
 #[derive(Clone)]
 pub(super) struct Sealing(reqwest::Client);
 
@@ -158,7 +158,7 @@ impl StreamableHttpClient for Sealing {
         self.0.delete_session(uri, session, key, headers).await
     }
 
-    /// A result arrives here when its own stream was broken off and resumed.
+    /// These events are sealed too, because a result arrives here if its original stream was interrupted and resumed.
     async fn get_stream(
         &self,
         uri: Arc<str>,

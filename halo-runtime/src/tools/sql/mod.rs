@@ -1,5 +1,5 @@
-//! `SQLite` and `PostgreSQL`: what the two share. Values are always bound and names always quoted,
-//! and a value that the database would change is an error.
+//! The code that `SQLite` and `PostgreSQL` share. Values are always bound as parameters, and names are
+//! always quoted. It is an error to insert a value that the database would store differently.
 
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -71,7 +71,7 @@ impl Insert {
         Ok(insert)
     }
 
-    /// Of two rows with one key, the later would overwrite the earlier.
+    /// Rejects two different rows with the same key, because the later one would overwrite the earlier.
     fn check_keys(&self) -> Outcome<()> {
         let mut first_with_key = HashMap::new();
         for (index, row) in self.rows.iter().enumerate().filter(|_| !self.key.is_empty()) {
@@ -85,7 +85,7 @@ impl Insert {
         Ok(())
     }
 
-    /// Each field of any row, in the order met, with its first value that is not `null`.
+    /// Every field that occurs in any row, in order of first appearance, with its first non-null value.
     fn columns(&self) -> Vec<(&str, &Value)> {
         let (mut columns, mut places) = (Vec::new(), HashMap::new());
         for (name, value) in self.rows.iter().flat_map(Object::entries) {
@@ -134,7 +134,8 @@ fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }
 
-/// Columns round and convert without a word: `19.999` becomes `20.00`, and `"007"` becomes `7`.
+/// Fails if the stored value differs from the one that was sent. Columns silently round and convert
+/// values: `19.999` becomes `20.00`, and `"007"` becomes `7`.
 fn check_stored(column: &str, sent: &Value, stored: &Value) -> Outcome<()> {
     let number = |value: &Value| match value {
         Value::Bool(flag) => Some(i32::from(*flag).into()),
@@ -191,7 +192,7 @@ impl Rows {
     }
 }
 
-/// `digits` is the shortest spelling that gives the float back.
+/// Converts a float using its `Debug` form, which is the shortest decimal that round-trips.
 fn float(digits: impl std::fmt::Debug) -> Result<Value, String> {
     let digits = format!("{digits:?}");
     Number::parse(&digits).map(Value::Number).map_err(|_| format!("JSON has no number for {digits}"))

@@ -22,7 +22,8 @@ use crate::tools::Shared;
 use crate::tools::call::{Call, Outcome, ToolError, blocking};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
-/// These take an argument and change nothing. Others may set something for the whole process.
+/// The only pragmas that may be given an argument, since they just describe the schema. Others could
+/// change a setting for the whole process.
 const DESCRIBING_PRAGMAS: &[&str] =
     &["table_info", "table_xinfo", "table_list", "index_info", "index_xinfo", "index_list", "foreign_key_list"];
 
@@ -111,7 +112,7 @@ fn perform(
             (save(connection, insert)?, transaction)
         }
     };
-    // Nobody would hear of a write that ended after its call was dropped.
+    // Roll back if the call was dropped, because nobody would learn that the write had happened.
     if !dropped.is_cancelled() {
         transaction.commit()?;
     }
@@ -135,7 +136,7 @@ fn authorize(context: AuthContext) -> Authorization {
 fn query(statement: &mut Statement, params: &[Value]) -> Outcome<Value> {
     check_parameter_count(statement.parameter_count(), params.len())?;
     for index in 1..=params.len() {
-        // SQLite numbers `$2` by where it first appears, and not by its digits.
+        // SQLite numbers a parameter such as `$2` by its first position in the statement, not by its digits.
         let written = statement.parameter_name(index).and_then(|name| name.strip_prefix('$')?.parse::<usize>().ok());
         let number = written.unwrap_or(index);
         let value =
@@ -172,7 +173,7 @@ fn save_row(connection: &Connection, sql: &str, row: &Object, kinds: &HashMap<St
     let mut statement = connection.prepare_cached(&format!("{sql} RETURNING {names}"))?;
     let mut saved = statement.query(rusqlite::params_from_iter(cells))?;
     let saved = saved.next()?.ok_or("the table ignored the row")?;
-    // A `null` may be given its column's next id.
+    // Skip nulls, because SQLite may replace one with the next row id.
     for (index, (name, sent)) in fields.iter().enumerate().filter(|(_, (_, sent))| !sent.is_null()) {
         let stored = from_cell(saved.get_ref(index)?, kind(name))?;
         if !keeps_its_kind(sent, &stored) {
@@ -183,7 +184,8 @@ fn save_row(connection: &Connection, sql: &str, row: &Object, kinds: &HashMap<St
     Ok(())
 }
 
-/// A column's affinity turns `5` into `"5"` and back. What SQLite has no type for may take its usual form.
+/// Whether the stored value kept its JSON type, since column affinity can turn `5` into `"5"` or the reverse. SQLite
+/// has no Booleans, lists or objects, so a Boolean may come back as a number, and the others as text.
 fn keeps_its_kind(sent: &Value, stored: &Value) -> bool {
     discriminant(sent) == discriminant(stored)
         || matches!(
@@ -192,7 +194,7 @@ fn keeps_its_kind(sent: &Value, stored: &Value) -> bool {
         )
 }
 
-/// SQLite has no Booleans or JSON, so a column's declared type says where they are meant.
+/// SQLite has no Boolean or JSON type, so the column's declared type decides how its values are converted.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Plain,

@@ -38,7 +38,7 @@ impl Postgres {
         let pool =
             self.0.get(url.clone(), |_| Pool { idle: Mutex::default(), places: Semaphore::new(MAX_CONNECTIONS) });
         let _place = pool.places.acquire().await;
-        // After the first query, a transaction can no longer be made writable.
+        // The `SELECT 1` locks in read-only mode: after its first query, a transaction cannot be made writable.
         let begin = if writable { "BEGIN" } else { "BEGIN READ ONLY; SELECT 1" };
         let (client, tls) = loop {
             let idle = pool.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
@@ -69,7 +69,7 @@ impl Postgres {
     }
 }
 
-/// Asks the server to stop a statement that nobody waits for any more.
+/// Asks the server to cancel the running statement if the call is dropped before it finishes.
 struct Unfinished(Option<(CancelToken, MakeRustlsConnect)>);
 
 impl Drop for Unfinished {
@@ -90,7 +90,7 @@ impl From<tokio_postgres::Error> for ToolError {
             return format!("{}; a tool writes only with `write: true`", refusal.message()).into();
         }
         let notes = [Some(refusal.message()), refusal.detail(), refusal.hint()];
-        // The classes of lost connections, deadlocks, exhausted resources and shutdowns.
+        // The SQLSTATE classes for lost connections, deadlocks, exhausted resources and shutdowns.
         let transient = ["08", "40", "53", "57P"].iter().any(|class| refusal.code().code().starts_with(class));
         Self { transient, ..notes.into_iter().flatten().collect::<Vec<_>>().join("; ").into() }
     }
@@ -106,10 +106,11 @@ async fn connect(url: String) -> Outcome<(Client, MakeRustlsConnect)> {
     Ok((client, tls))
 }
 
-/// A prepared statement is always a single one.
+/// Preparing the SQL guarantees that it is a single statement.
 async fn query(client: &Client, sql: &str, params: &[Value], writable: bool) -> Outcome<Value> {
     let statement = client.prepare(sql).await?;
-    // A read-only transaction still allows `COPY … TO PROGRAM`, `DO`, `SET` and `COMMIT`. None has columns.
+    // A read-only transaction still allows `COPY … TO PROGRAM`, `DO`, `SET` and `COMMIT`. None of them
+    // returns columns, so this check rejects them.
     if !writable && statement.columns().is_empty() {
         return Err(ToolError::read_only());
     }
@@ -134,9 +135,9 @@ async fn save(client: &Client, insert: &Insert) -> Outcome<Value> {
         return Err(format!("the name `{name}` is longer than PostgreSQL's limit of {MAX_NAME_BYTES} bytes").into());
     }
     let table = path.into_iter().map(quote).collect::<Vec<_>>().join(".");
-    // Asking first lets a role that may not make tables insert into one that exists.
+    // Check whether the table exists first, so that a role without the right to create tables can still insert.
     if !insert.rows.is_empty() && client.query_one("SELECT to_regclass($1) IS NULL", &[&table]).await?.try_get(0)? {
-        // Two sessions that make one table at once would collide, `IF NOT EXISTS` or not.
+        // Take a lock, because two sessions that create the same table at once collide even with `IF NOT EXISTS`.
         client.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&table]).await?;
         client.execute(&insert.create_table(&table, column_type), &[]).await?;
     }
@@ -148,7 +149,8 @@ async fn save(client: &Client, insert: &Insert) -> Outcome<Value> {
 
 async fn save_row(client: &Client, sql: &str, row: &Object) -> Outcome<()> {
     let mut statement = client.prepare(sql).await?;
-    // Only these types round or respell a number. Reading back more would need the right to select.
+    // Read back only the column types that can round or reformat a number, because `RETURNING` needs
+    // the SELECT privilege.
     let may_change = |ty: &Type, value: &Value| match value {
         Value::Number(_) => matches!(*ty, Type::NUMERIC | Type::FLOAT4 | Type::FLOAT8),
         Value::String(_) => matches!(*ty, Type::INT2 | Type::INT4 | Type::INT8),

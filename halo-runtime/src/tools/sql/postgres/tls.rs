@@ -43,7 +43,8 @@ pub(super) fn configure(url: &str) -> Outcome<(Config, MakeRustlsConnect)> {
             let verifier = own_roots(&file, &provider).map_err(|error| format!("cannot use `sslrootcert`: {error}"))?;
             (Some(verifier), mode == "verify-full")
         }
-        // Anyone can get a certificate from a public root, so there only its name proves anything.
+        // Always check the host name when using the system's roots, since anyone can get a certificate
+        // from a public CA.
         _ if wants_system || mode.starts_with("verify") => {
             (Some(Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(cannot)?)), true)
         }
@@ -82,7 +83,7 @@ fn own_roots(
 
 #[derive(Debug)]
 struct Verifier {
-    /// `None` where the mode asks for encryption alone.
+    /// Verifies the certificate chain. `None` if the mode asks for encryption without verification.
     chain: Option<Arc<dyn ServerCertVerifier>>,
     checks_name: bool,
     provider: Arc<CryptoProvider>,
@@ -99,7 +100,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         use CertificateError::{NotValidForName, NotValidForNameContext};
         match self.chain.as_ref().map(|chain| chain.verify_server_cert(certificate, intermediates, name, ocsp, now)) {
-            // The name is checked last, so the chain is good.
+            // The verifier checks the name last, so a name error means that the chain itself is valid.
             Some(Err(Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })))
                 if !self.checks_name =>
             {

@@ -15,7 +15,7 @@ use crate::tools::sql::float;
 
 type Converted<T> = Result<T, Box<dyn Error + Sync + Send>>;
 
-/// Dates and times count from here.
+/// PostgreSQL's binary dates and timestamps are offsets from this moment.
 const EPOCH: DateTime = DateTime::constant(2000, 1, 1, 0, 0, 0, 0);
 
 #[derive(Debug)]
