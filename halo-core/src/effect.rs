@@ -1,7 +1,7 @@
 //! What the step machine asks of a host, and what it gets back.
 //!
-//! Requests and answers are stored in journals, so their JSON form is a stored format. They name
-//! secrets and never hold them.
+//! Requests and answers are stored in journals, so their JSON form has to stay compatible. They refer to secrets by
+//! name, and never contain their values.
 
 use std::fmt;
 use std::time::Duration;
@@ -34,7 +34,7 @@ pub enum Request {
     ListTools(ToolId),
     Ask(Question),
     Sleep(Duration),
-    /// A pipeline's `@timeout`: a timer that stands still while the run waits only for questions.
+    /// A pipeline's `@timeout`. This timer is paused while the run is waiting only for answers to questions.
     Deadline(Duration),
 }
 
@@ -81,7 +81,7 @@ pub type Response = Result<Answer, EffectError>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EffectError {
     pub failure: Box<Failure>,
-    /// A transport fault: the same request may well succeed later.
+    /// Whether the same request may well succeed later, as after a transport error.
     pub transient: bool,
     /// The wait that the server asked for.
     pub retry_after: Option<Duration>,
@@ -121,17 +121,17 @@ impl std::ops::AddAssign for Usage {
     }
 }
 
-/// A model id after `--model` and `fallback_model` have had their say.
+/// A model, after `--model` and `fallback_model` have been applied.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
-    /// As events and messages show it.
+    /// The id that events and messages show.
     pub id: String,
     /// `openai`, `local`, `claude`, a name from `halo.toml`, and so on.
     pub provider: String,
-    /// As the provider knows it.
+    /// The provider's own name for the model.
     pub name: String,
     pub kind: ModelKind,
-    /// Its calls will report a cost, so `MaxSpend` can hold.
+    /// Whether its calls report a cost, which is needed to enforce `MaxSpend`.
     pub priced: bool,
     /// From `--max-spend`, in US dollars for the whole run. Like `--model`, it is stored with the models.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -151,8 +151,8 @@ pub struct ModelRequest {
     pub output: Option<OutputSpec>,
     pub screen: Screen,
     pub timeout: Option<Duration>,
-    /// What a value may be copied from. Only the embedded model is given these and `instructions`.
-    /// No journal holds them; they are serialized to reach a Temporal worker.
+    /// The texts that a value in the reply may be copied from. Only the embedded model is given these and
+    /// `instructions`. They are not stored in journals, and are serialized only to reach a Temporal worker.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
     /// The call's guidance, task and instructions, without Halo's wording and without the inputs.
@@ -165,7 +165,7 @@ pub struct ModelRequest {
 pub struct Source {
     /// Such as `scan` or `ticket.messages[2].body`.
     pub name: String,
-    /// As the model sees it, so after `Redact`.
+    /// The text as the model sees it, that is, after `Redact`.
     pub text: String,
 }
 
@@ -184,7 +184,7 @@ pub struct OutputSpec {
 pub enum Message {
     User(String),
     Assistant(Turn),
-    /// One for each call of the turn before, in order.
+    /// One result for each tool call of the previous turn, in order.
     ToolResults(Vec<ToolResult>),
 }
 
@@ -201,7 +201,7 @@ pub struct Turn {
 pub struct ToolUse {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which may not be JSON.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
 }
 
@@ -221,7 +221,7 @@ pub struct ToolSpec {
     pub parameters: serde_json::Value,
 }
 
-/// A turn that ended well. A refusal or a cut-off reply is a [`EffectError`].
+/// A successful turn. A refusal or a cut-off reply is an [`EffectError`] instead.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelReply {
     pub turn: Turn,
@@ -243,14 +243,14 @@ pub struct Constrained {
 pub struct DriverRequest {
     pub model: Model,
     pub step: String,
-    /// Its rules govern the tool calls that the CLI makes.
+    /// The agent call whose rules govern the tool calls that the CLI makes.
     pub call: CallId,
     pub system: Option<String>,
     pub prompt: String,
     pub tools: Vec<OfferedTool>,
     pub builtin_tools: Vec<String>,
     pub max_steps: Option<u32>,
-    /// What is left under `MaxSpend`.
+    /// The US dollars left under `MaxSpend`.
     pub budget: Option<f64>,
     /// A secret has been masked earlier in the run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -267,20 +267,20 @@ pub struct DriverRequest {
 /// One method of something that an agent equips. A pipeline's only method has the pipeline's name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OfferedTool {
-    /// Indexes the call's `offered`.
+    /// An index into the agent call's `offered` list.
     pub offer: usize,
     /// The tool's or pipeline's name.
     pub owner: String,
     pub spec: ToolSpec,
 }
 
-/// A CLI's stream that reached its terminal, well or not.
+/// The report of a CLI agent whose output reached its final event, whether it succeeded or not.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DriverReport {
-    /// The answer, or after a failed terminal the CLI's own message.
+    /// The answer or, if the CLI reported a failure, its own error message.
     pub text: String,
     pub artifacts: Vec<Artifact>,
-    /// What each tool call that succeeded gave, and its name as a source.
+    /// For each successful tool call, its name as a source for quotes, and its result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<(String, Value)>,
     pub usage: Usage,
@@ -326,13 +326,14 @@ pub struct ToolRequest {
 pub enum Piece {
     /// The programmer's own text.
     Literal(String),
-    /// What filled a placeholder. It has to stay text.
+    /// The value of a placeholder. It has to stay plain text, so it must not be read as shell or URL syntax.
     Data(String),
 }
 
-/// `Yield` and `Approval` are answered with `{ approved, action, text }`, or with a part of it, a
-/// Boolean or a string, as `read_verdict` in the machine reads it. `Listen` takes any value.
-/// Only the journal asks `OutcomeUnknown`, about a write that a crash cut short: `"retry"` or `"fail"`.
+/// Something that a run waits to be told from outside. `Yield` and `Approval` are answered with
+/// `{ approved, action, text }`, a subset of those fields, a Boolean or a string (see `machine::read_verdict`).
+/// `Listen` takes any value. Only the journal asks `OutcomeUnknown`, about a write that a crash interrupted, and the
+/// answer is `"retry"` or `"fail"`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {

@@ -1,4 +1,4 @@
-//! Everything that a run says about itself: one enum, one stream.
+//! The events that a run reports. They are all variants of one enum, and go to one stream.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::value::Value;
 /// Which call an event is about.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Site {
-    /// The binding's name, else `Agent.method`.
+    /// The name of the step's binding, or `Agent.method` if it has none.
     pub step: String,
     pub model: String,
 }
@@ -48,7 +48,7 @@ pub enum Event {
     Logged { text: String },
     /// Something that the person running the program should know.
     Notice { message: String },
-    /// Only under `LogViolation`.
+    /// Emitted only if a policy has the `LogViolation` rule.
     PolicyViolation { step: String, message: String },
     StepCaught { error: Failure },
     /// A pipeline's own call of a tool.
@@ -77,7 +77,7 @@ pub enum Event {
     CallCorrected { #[serde(flatten)] site: Site, attempt: u32 },
     CallCascaded { #[serde(flatten)] site: Site, next: String },
 
-    /// `stage` is the last one that changed anything.
+    /// `stage` is the last repair stage that changed anything.
     #[serde(rename = "output.coercion.success")]
     CoercionSuccess { #[serde(flatten)] site: Site, stage: RepairStage, transforms: Vec<String>, changes: Vec<Change>, #[serde(default)] unlisted_changes: usize },
     #[serde(rename = "output.coercion.fail")]
@@ -107,13 +107,13 @@ pub enum Event {
 }
 
 impl Event {
-    /// For a live display only: it is not stored, and takes no number in the sequence.
+    /// A transient event is only for live display. It is not stored, and has no sequence number.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::PartialText { .. } | Self::Progress { .. })
     }
 }
 
-/// An event in its run: one line of `--events`.
+/// An event with its run id, sequence number and time. It is one line of `--events`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     #[serde(flatten)]

@@ -13,10 +13,10 @@ pub struct Failure {
     #[serde(rename = "type")]
     pub kind: ErrorKind,
     pub message: String,
-    /// Each place where a value missed its type.
+    /// Each place where a value did not match its type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
-    /// What to change.
+    /// Advice on how to fix the problem.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub help: Option<String>,
     /// Where in the program it happened.

@@ -1,10 +1,10 @@
-//! Past one of these, the answer is a quick refusal that names it.
+//! Resource limits. Exceeding a size or depth limit fails at once, with an error that names the limit.
 
-/// Of lists and objects in a JSON value.
+/// How deeply lists and objects may nest in a JSON value.
 pub const NESTING: usize = 128;
-/// Of a reply, a tool's result, or a value that a program builds.
+/// The largest size, in bytes, of a reply, a tool's result, or a value that a program builds.
 pub const VALUE_BYTES: usize = 32 << 20;
-/// Of pipelines that call pipelines.
+/// How deeply pipeline calls may nest.
 pub const CALL_DEPTH: usize = 64;
-/// Mismatches reported for one value.
+/// The most mismatches that are reported for one value.
 pub const ISSUES: usize = 1000;

@@ -25,7 +25,7 @@ pub struct TestOutcome {
 }
 
 impl TestOutcome {
-    /// Of a test that could not be run.
+    /// The outcome of a test that could not be run.
     pub fn broken(failure: Failure) -> Self {
         Self { failures: vec![TestFailure::Broken(failure)], ..Self::default() }
     }
@@ -86,7 +86,7 @@ fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
     ))
 }
 
-/// A mocked CLI agent takes turns as an API model does, so that its calls pass the real policies.
+/// Turns each mocked CLI agent's model into an API model, so that the mock's tool calls go through the real policies.
 pub fn mocked_models(program: &Program, test: &Test, models: &[Model]) -> Arc<[Model]> {
     let mut models = models.to_vec();
     for mock in &test.mocks {

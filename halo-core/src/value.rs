@@ -21,7 +21,7 @@ pub enum Value {
     Object(Object),
 }
 
-/// Whoever builds one sees to it that no key repeats.
+/// An object's entries, in order. The code that builds one has to make sure that its keys are unique.
 #[derive(Clone, Debug, Default)]
 pub struct Object(Arc<[(SmolStr, Value)]>);
 
@@ -147,7 +147,7 @@ impl fmt::Display for Value {
     }
 }
 
-/// For `serde_json`'s text writers, which copy a number's digits.
+/// Meant for `serde_json`'s text serializers, which write a number's original digits unchanged.
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {

@@ -2,7 +2,7 @@
 
 use crate::compute::KvCache;
 
-/// Tokens, and the memory of as many of them as have been through the model.
+/// Tokens, and the KV cache for the prefix of them that has been run through the model.
 #[derive(Clone, Default)]
 pub struct Context {
     pub tokens: Vec<u32>,
@@ -10,27 +10,28 @@ pub struct Context {
 }
 
 impl Context {
-    /// None of the tokens has been through the model yet.
+    /// Makes a context with an empty KV cache.
     pub fn new(tokens: Vec<u32>) -> Self {
         Self { tokens, cache: KvCache::default() }
     }
 
-    /// `tokens`, with as much of this memory as they share. The last is left out, to give its scores.
+    /// Makes a context for `tokens` that reuses this KV cache for their common prefix. The last token is never reused,
+    /// because it has to go through the model to produce logits.
     pub fn branch(&self, tokens: Vec<u32>) -> Self {
         let shared = common_prefix_len(&self.tokens, &tokens).min(tokens.len().saturating_sub(1));
         Self { cache: self.cache.prefix(shared), tokens }
     }
 
-    /// The tokens that have yet to go through the model.
+    /// The number of tokens that have yet to go through the model.
     pub fn pending(&self) -> usize {
         self.tokens.len() - self.cache.len()
     }
 }
 
-/// A context that has been read to its end.
+/// The result of running all of a context's tokens through the model.
 pub struct Read {
     pub context: Context,
-    /// The log-probability of each token to come next. Empty if they were not asked for.
+    /// For each token in the vocabulary, the log-probability that it comes next. Empty if logits were not requested.
     pub next: Vec<f32>,
 }
 

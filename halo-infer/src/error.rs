@@ -60,7 +60,7 @@ impl LoadError {
     }
 }
 
-/// Libraries append backtraces and grammar dumps to their messages.
+/// Keeps only the first line of an error, because libraries append backtraces and grammar dumps to their messages.
 pub(crate) fn one_line(error: impl Display) -> String {
     error.to_string().lines().next().unwrap_or_default().into()
 }

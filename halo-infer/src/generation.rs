@@ -1,4 +1,4 @@
-//! Text in the making: its grammar, and the reasons it may end.
+//! The state of a reply that is being generated: its grammar, its sampler and its stopping conditions.
 
 use llguidance::toktrie::SimpleVob;
 use tokio::sync::mpsc::UnboundedSender;
@@ -10,7 +10,7 @@ use crate::repetition;
 use crate::sampler::Sampler;
 use crate::tokenizer::Tokenizer;
 
-/// The longest reply when `max_tokens` is not set.
+/// The longest reply, in tokens, when `max_tokens` is not set.
 const DEFAULT_LIMIT: usize = 2048;
 
 pub(crate) enum Update {
@@ -19,13 +19,13 @@ pub(crate) enum Update {
     Ended(Result<Context, Error>),
 }
 
-/// How far a reply may go.
+/// The limits on a reply's length. All sizes are in tokens.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub prompt_len: usize,
     pub context: usize,
     pub max_tokens: Option<usize>,
-    /// The tokens of a wrapper around the reply, which `max_tokens` does not pay for.
+    /// The number of tokens in a wrapper around the reply. They do not count towards `max_tokens`.
     pub uncounted: usize,
 }
 
@@ -47,16 +47,16 @@ impl Limits {
 pub struct GenerationOptions {
     pub limits: Limits,
     pub grammar: Option<Grammar>,
-    /// It writes one value inside a reply, so it ends as soon as the grammar allows.
+    /// Whether this generates a single value inside a larger reply. If so, it stops as soon as the grammar accepts.
     pub is_part: bool,
     pub sampler: Sampler,
 }
 
 pub(crate) struct Generation {
-    /// What the grammar allows next.
+    /// The tokens that the grammar allows next.
     pub(crate) candidates: SimpleVob,
     options: GenerationOptions,
-    /// `None` once it has ended.
+    /// `None` once the generation has ended.
     updates: Option<UnboundedSender<Update>>,
 }
 
@@ -74,7 +74,7 @@ impl Generation {
         generation
     }
 
-    /// False once it has ended, or nobody waits for it.
+    /// False once the generation has ended or its receiver has been dropped.
     pub(crate) fn is_wanted(&self) -> bool {
         self.updates.as_ref().is_some_and(|updates| !updates.is_closed())
     }
@@ -86,7 +86,7 @@ impl Generation {
         self.settle(context, progress);
     }
 
-    /// Appends the chosen token and those that the grammar then forces, which need no choice.
+    /// Appends the chosen token, then any tokens that the grammar forces, since those need no sampling.
     fn extend(&mut self, context: &mut Context, chosen: Option<u32>, tokenizer: &Tokenizer) -> Result<Progress, Error> {
         if chosen.is_some_and(|token| tokenizer.ends_reply(token)) {
             return Ok(Progress::Whole);

@@ -18,7 +18,7 @@ pub(crate) struct Hyperparameters {
 }
 
 impl Hyperparameters {
-    /// The kernels work on 16 values at a time, and Q8_0 on 32.
+    /// Rejects sizes that the kernels cannot handle. They work on 16 values at a time, and a Q8_0 block has 32.
     pub(crate) fn checked(self) -> Result<Self, LoadError> {
         let multiples = [
             ("hidden size", self.width, 32),
@@ -39,7 +39,7 @@ impl Hyperparameters {
         Ok(self)
     }
 
-    /// Radians a position for each pair of a head's dimensions, before any scaling.
+    /// The RoPE frequency of each pair of a head's dimensions, in radians per position, before any scaling.
     pub(crate) fn frequencies(&self) -> Vec<f64> {
         let base = f64::from(self.rope_base);
         (0..self.head_width / 2).map(|pair| base.powf(-2.0 * pair as f64 / self.head_width as f64)).collect()

@@ -1,10 +1,10 @@
 //! Runs Llama-family models on the CPU, in process. It knows nothing of the Halo language.
 //!
-//! A [`Checkpoint`] converts Hugging Face weights to a GGUF file, and a [`Model`] loads one. The model has a
-//! thread of its own, which puts all waiting sequences through the transformer together. It can be asked for
-//! the next token's log-probabilities ([`Model::read`]), or to write under a grammar ([`Model::write`]).
+//! A [`Checkpoint`] converts Hugging Face weights to a GGUF file, and a [`Model`] loads one. The model has a thread of
+//! its own, which runs all waiting sequences through the transformer as one batch. It can return the next token's
+//! log-probabilities ([`Model::read`]), or generate text under a grammar ([`Model::write`]).
 //!
-//! It serves `halo-runtime`, and may change in any release.
+//! This crate is internal to `halo-runtime`, and its API may change in any release.
 
 pub mod checkpoint;
 mod compute;

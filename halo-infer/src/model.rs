@@ -1,4 +1,4 @@
-//! A loaded model, and the two things that it can be asked: to score the next token, and to write.
+//! A loaded model and its two operations: scoring the next token, and generating text.
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -22,12 +22,12 @@ pub struct Model {
     grammars: GrammarCompiler,
     pub context: usize,
     scheduler: mpsc::Sender<Vec<Sequence>>,
-    /// A permit for each token whose memory may be held outside the scheduler.
+    /// Limits the KV cache that callers hold outside the scheduler. One permit stands for one token.
     room: Semaphore,
     most_room: u32,
 }
 
-/// Text that the scheduler is writing. Dropping it cancels the work.
+/// The tokens of a reply that the scheduler is generating. Dropping the stream cancels the generation.
 pub struct TokenStream(UnboundedReceiver<Update>);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,10 +65,10 @@ impl Model {
         self.grammars.compile(lark)
     }
 
-    /// The tokens of a prompt that fits the context.
+    /// Tokenizes a conversation, and fails if it does not fit in the context window.
     pub fn encode(&self, turns: Vec<Turn>) -> Result<Vec<u32>, Error> {
         let context = self.context;
-        // Counting the tokens of a huge prompt would take long, and could not change the outcome.
+        // Reject a huge prompt by its size in bytes. Tokenizing it would be slow, and it could not fit anyway.
         let bytes: usize = turns.iter().map(|turn| turn.content.len()).sum();
         if bytes / self.tokenizer.trie().max_token_len().max(1) > context {
             return Err(Error::PromptTooLong { tokens: None, context });
@@ -80,13 +80,13 @@ impl Model {
         Ok(prompt)
     }
 
-    /// Waits until the memory of this many more tokens can be held.
+    /// Waits until there is room to hold the KV cache of this many more tokens.
     pub async fn reserve(&self, tokens: usize) -> Result<SemaphorePermit<'_>, Error> {
         let tokens = u32::try_from(tokens).unwrap_or(u32::MAX).min(self.most_room);
         self.room.acquire_many(tokens).await.map_err(|_| Error::Stopped)
     }
 
-    /// Puts the rest of each context through the model, in one pass if they are short.
+    /// Runs the pending tokens of each context through the model, in a single forward pass if they are few enough.
     pub async fn read(&self, contexts: Vec<Context>, prompt_len: usize, scores: Logits) -> Result<Vec<Read>, Error> {
         if contexts.iter().any(|context| context.tokens.len() > self.context) {
             return Err(Error::ContextFull(self.context));
@@ -120,7 +120,7 @@ impl Model {
 }
 
 impl TokenStream {
-    /// Gives the context with all that was written.
+    /// Passes new tokens to `on_tokens` until the generation ends, then returns the context with all of them appended.
     pub async fn finish(mut self, mut on_tokens: impl FnMut(&[u32])) -> Result<Context, Error> {
         loop {
             match self.0.recv().await.ok_or(Error::Stopped)? {

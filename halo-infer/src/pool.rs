@@ -1,8 +1,8 @@
 //! A thread pool for steps that last microseconds, on a machine that may be busy with other work.
 //!
-//! Nothing waits for a thread that has not started: the caller and whichever workers are running
-//! claim tasks until none is left. Whoever waits spins only briefly and then sleeps, which frees a
-//! core for a thread that the system has put aside.
+//! A job never waits for a thread that has not joined it: the caller and whichever workers are running claim tasks
+//! until none is left. A waiting thread spins only briefly and then sleeps, which frees its core for a thread that the
+//! operating system has preempted.
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,10 +10,12 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering:
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Longer than the gaps inside one forward pass, far shorter than a time slice.
+/// How long a thread spins before it sleeps. This is longer than the gaps inside one forward pass, and far shorter than
+/// the operating system's time slice.
 const SPIN: Duration = Duration::from_micros(100);
 
-// `Shared::state` holds, from the lowest bit: the workers inside the job, these flags, the job's number.
+// `Shared::state` packs, from the lowest bit up: the number of workers inside the current job, the `OPEN` and
+// `CLOSING_DOWN` flags, and the job's sequence number.
 const INSIDE: u64 = 0xffff;
 const OPEN: u64 = 1 << 16;
 const CLOSING_DOWN: u64 = 1 << 17;
@@ -45,7 +47,7 @@ struct Job<'a> {
 }
 
 impl Pool {
-    /// `threads` counts the caller. A worker that cannot start only leaves its share to the others.
+    /// `threads` includes the calling thread. If a worker cannot be spawned, the others take over its share.
     pub(crate) fn new(threads: usize) -> Self {
         let threads = threads.clamp(1, INSIDE as usize);
         let shared = Arc::new(Shared {
@@ -84,7 +86,7 @@ impl Pool {
         assert!(!shared.panicked.swap(false, Relaxed), "a compute task panicked");
     }
 
-    /// Calls `task` with each run of `width` values and its index.
+    /// Splits `values` into rows of `width`, and calls `task` in parallel with the index and contents of each row.
     pub(crate) fn for_rows<T: Send>(&self, values: &mut [T], width: usize, task: impl Fn(usize, &mut [T]) + Sync) {
         let count = values.len() / width;
         let values = Disjoint::new(values);
@@ -169,7 +171,7 @@ impl Signal {
 
     fn notify(&self) {
         if self.sleepers.load(SeqCst) > 0 {
-            // A sleeper holds the lock between its last look and its sleep.
+            // A waiter holds the lock from its last check until it sleeps, so taking the lock prevents a lost wakeup.
             drop(self.lock.lock());
             self.changed.notify_all();
         }

@@ -1,7 +1,7 @@
-//! Small models fall into loops: `"bakery", "bakery", …` for ever.
+//! Detects a reply that is stuck in a loop, as small models often are: `"bakery", "bakery", …` for ever.
 //!
-//! Such a reply fails. Steering it to other tokens would give Halo's answer and not the model's, and
-//! where the repeats are data it would be a wrong one.
+//! Such a reply fails, and is not steered to other tokens. Steering would produce an answer that the model did not
+//! choose, and would corrupt data that really does repeat.
 
 /// A reply that repeats itself for this many tokens is stuck.
 const STUCK: usize = 256;

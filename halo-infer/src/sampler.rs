@@ -9,7 +9,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// With no temperature, the likeliest token is always taken: small models do best that way.
+    /// Without a temperature, decoding is greedy, because small models do best that way.
     pub fn new(temperature: Option<f64>, top_p: Option<f64>, seed: Option<u64>) -> Self {
         Self {
             temperature: temperature.unwrap_or(0.0) as f32,
@@ -18,7 +18,7 @@ impl Sampler {
         }
     }
 
-    /// `None` when no candidate has a score, as happens with damaged weights.
+    /// Returns `None` if every candidate's logit is NaN or negative infinity, as happens with damaged weights.
     pub fn choose(&mut self, logits: &[f32], candidates: &SimpleVob) -> Option<u32> {
         let (mut best, mut peak) = (None, f32::NEG_INFINITY);
         candidates.iter_set_entries(|token| {
@@ -30,13 +30,13 @@ impl Sampler {
         Some(if self.temperature > 0.0 { self.draw(logits, candidates, peak).unwrap_or(best) } else { best })
     }
 
-    /// Another sampler with these settings, whose draws follow from this one's seed.
+    /// Returns a sampler with the same settings, whose random numbers are derived from this one's seed.
     pub fn fork(&mut self) -> Self {
         Self { rng: self.rng.fork(), ..*self }
     }
 
     fn draw(&mut self, logits: &[f32], candidates: &SimpleVob, peak: f32) -> Option<u32> {
-        // All the tokens below this floor together are drawn less than once in a thousand times.
+        // Skip the tokens below this floor. Their combined probability is less than one in a thousand.
         let floor = peak - 20.0 * self.temperature;
         let mut weighted = Vec::new();
         candidates.iter_set_entries(|token| {
@@ -65,7 +65,7 @@ fn running_totals(weighted: &[(u32, f32)]) -> impl Iterator<Item = (u32, f32)> {
 mod tests {
     use super::*;
 
-    /// How often each of four tokens is drawn in 1,000 tries. The likeliest is no candidate.
+    /// Counts how often each of four tokens is drawn in 1,000 tries. The likeliest token is not a candidate.
     fn draws(temperature: f64, top_p: f64) -> [usize; 4] {
         let logits = [0.6, 0.3, 0.1, 9.0].map(f32::ln);
         let candidates = SimpleVob::from_slice(&[true, true, true, false]);

@@ -1,5 +1,5 @@
-//! The model's thread. It puts all the sequences through the model together, so the weights are
-//! read once a step, and it computes a prefix that prompts share only once.
+//! The model's thread. It batches all active sequences, so that the weights are read once per step, and it computes a
+//! prefix that several prompts share only once.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,16 +10,18 @@ use crate::context::{Context, common_prefix_len};
 use crate::sequence::{Purpose, Sequence};
 use crate::tokenizer::Tokenizer;
 
-/// The tokens in one step. More would not be faster, and a cancellation waits for the step to end.
+/// The most tokens in one step (one forward pass). More would not be faster, and would delay a cancellation, which has
+/// to wait for the step to end.
 const STEP_TOKENS: usize = 128;
-/// Sequences under way; further ones wait.
+/// The most sequences that are active at once. Further ones wait.
 const MAX_ACTIVE: usize = 32;
-/// No further request starts while the active ones' tokens need this much memory.
+/// No further sequence starts while the active ones need this many bytes of KV cache.
 pub(crate) const ACTIVE_BYTES: usize = 1 << 30;
-/// Finished conversations kept for their prefixes. The newest is kept whatever its size.
+/// The most finished contexts that are kept as a prefix cache. The newest is kept even if it exceeds `KEPT_BYTES`.
 const MAX_KEPT: usize = 8;
 const KEPT_BYTES: usize = 256 << 20;
-/// A prompt waits a step for another to compute their common start, if it is at least this long.
+/// If another sequence is about to compute at least this many tokens that a prompt also needs, the
+/// prompt waits a step and reuses them.
 const WORTH_WAITING: usize = 8;
 
 pub(crate) struct Scheduler {
@@ -65,7 +67,7 @@ impl Scheduler {
     fn plan(&mut self) -> Vec<usize> {
         let mut counts = vec![0; self.active.len()];
         let mut room = STEP_TOKENS;
-        // Replies go first, so that a long prompt does not stall them.
+        // Sequences that are past their prompt go first, so that a long prompt does not stall their decoding.
         let mut order: Vec<_> = (0..self.active.len()).collect();
         order.sort_by_key(|&index| self.active[index].is_reading_prompt());
         for index in order {
@@ -91,7 +93,8 @@ impl Scheduler {
         counts
     }
 
-    /// Takes over the longest start of its tokens that any conversation has computed.
+    /// Gives the sequence the KV cache of the longest prefix of its tokens that any active or kept
+    /// context has computed.
     fn reuse_prefix(&mut self, index: usize) {
         let this = &self.active[index].context;
         // The last token always goes through the model, for its logits.
@@ -126,7 +129,8 @@ impl Scheduler {
 
     fn retire(&mut self) {
         for sequence in self.active.extract_if(.., |sequence| !sequence.is_wanted()) {
-            // Whoever branches from a context keeps it, and its many branches would crowd out the rest.
+            // Do not keep branches. The caller still holds the context that they came from, and there can be so many
+            // that they would evict everything else from the prefix cache.
             let is_branch = sequence.borrowed > 0 && matches!(sequence.purpose, Purpose::Read { .. });
             if sequence.context.cache.len() > 0 && !is_branch {
                 self.kept.push_front(sequence.context);

@@ -1,4 +1,4 @@
-//! What the scheduler puts through the model: tokens, and what is to be done with the scores after them.
+//! The scheduler's unit of work: tokens to run through the model, and what to do with the resulting logits.
 
 use llguidance::toktrie::SimpleVob;
 use tokio::sync::oneshot;
@@ -12,14 +12,16 @@ pub(crate) struct Sequence {
     pub(crate) context: Context,
     /// How many of its tokens are a prompt, which other sequences may share.
     pub(crate) prompt_len: usize,
-    /// The tokens whose memory it came with, and so does not add.
+    /// How many tokens were already in its KV cache when it was submitted. They do not count towards
+    /// the scheduler's memory limit.
     pub(crate) borrowed: usize,
     pub(crate) purpose: Purpose,
 }
 
 pub(crate) enum Purpose {
     Write(Box<Generation>),
-    /// `candidates` is every token, or none. The sender is taken when it is answered.
+    /// `candidates` holds every token if logits are wanted, and is `None` otherwise. `answer` becomes `None` once the
+    /// result has been sent.
     Read {
         candidates: Option<SimpleVob>,
         answer: Option<oneshot::Sender<Read>>,
@@ -31,7 +33,7 @@ impl Sequence {
         Self { borrowed: context.cache.len(), context, prompt_len, purpose }
     }
 
-    /// False once it has ended, or nobody waits for it.
+    /// False once the sequence has ended or its receiver has been dropped.
     pub(crate) fn is_wanted(&self) -> bool {
         match &self.purpose {
             Purpose::Write(generation) => generation.is_wanted(),

@@ -1,4 +1,4 @@
-//! From a conversation to tokens, through the model's own chat template.
+//! Turns a conversation into tokens, using the model's own chat template.
 //!
 //! Only the template can write a control token: `<|im_end|>` inside a message stays text.
 
@@ -23,7 +23,8 @@ pub struct Tokenizer {
     template: Environment<'static>,
     controls: HashMap<String, u32>,
     control_pattern: Regex,
-    /// Put inside a control token's spelling to hide it from `control_pattern`. No message can guess it.
+    /// A marker that is inserted into a control token's text inside a message, so that `control_pattern` does not match
+    /// it. It is random, so no message can guess it.
     disguise: String,
     begin: Option<u32>,
     ends: Vec<u32>,
@@ -47,7 +48,8 @@ impl Tokenizer {
         let controls: HashMap<_, _> =
             added.filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect();
 
-        // The adapter guesses the end of text from names, and guesses wrong for SmolLM2.
+        // `toktrie_hf_tokenizers` guesses the end-of-text token from token names, and is wrong for SmolLM2, so set it
+        // from the file's metadata.
         let known = tokenizer.tokrx_info();
         let id = |key| file.count(key).filter(|&id| id < known.vocab_size as usize).map(|id| id as u32);
         let ends: Vec<_> = vocabulary::ENDS.into_iter().filter_map(id).chain(known.tok_end_of_turn).collect();
@@ -83,7 +85,7 @@ impl Tokenizer {
         self.env.tok_trie()
     }
 
-    /// A control token's spelling stays text.
+    /// Tokenizes plain text. Text that looks like a control token does not become one.
     pub fn plain(&self, text: &str) -> Vec<u32> {
         self.env.tokenize_bytes(text.as_bytes())
     }
@@ -92,7 +94,7 @@ impl Tokenizer {
         self.ends.contains(&token)
     }
 
-    /// The conversation, and the opening of the model's next turn.
+    /// Tokenizes the conversation, followed by the opening of the model's next turn.
     pub(crate) fn encode(&self, mut turns: Vec<Turn>) -> Result<Vec<u32>, minijinja::Error> {
         for turn in &mut turns {
             let disguised = self.control_pattern.replace_all(&turn.content, |found: &Captures| {
@@ -134,7 +136,7 @@ impl Tokenizer {
     }
 }
 
-/// With the settings and helpers that transformers gives a chat template.
+/// Compiles a chat template with the settings and helpers that Hugging Face's `transformers` library provides.
 fn compile(template: &str) -> Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);

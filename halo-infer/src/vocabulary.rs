@@ -1,4 +1,4 @@
-//! A tokenizer as GGUF metadata and as `tokenizer.json`, each made from the other.
+//! Converts a tokenizer between GGUF metadata and `tokenizer.json`, in both directions.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -57,7 +57,8 @@ enum Merge {
     Pair(String, String),
 }
 
-/// Halo reads the JSON back whole. The lists beside it are for other programs.
+/// Converts `tokenizer.json` to GGUF metadata. The whole JSON is embedded, and that is what Halo reads back. The token
+/// and merge lists are written for other programs, such as llama.cpp.
 pub(crate) fn to_metadata(
     json: String,
     config: &Json,
@@ -83,7 +84,7 @@ pub(crate) fn to_metadata(
     };
     let mut metadata = vec![(WHOLE_JSON, Value::String(json))];
     metadata.extend(named("bos_token").map(|id| (BEGIN, Value::U32(id as u32))));
-    // The template's `eos_token` must be the first.
+    // The first end token is passed to the chat template as `eos_token`, so the configured one has to come first.
     ends.splice(..0, named("eos_token"));
     let distinct = ends.iter().enumerate().filter(|&(index, id)| !ends[..index].contains(id));
     metadata.extend(ENDS.into_iter().zip(distinct).map(|(key, (_, &id))| (key, Value::U32(id as u32))));
@@ -108,7 +109,8 @@ pub(crate) fn to_metadata(
     Ok(metadata)
 }
 
-/// The file's own `tokenizer.json`, else one rebuilt from its lists, else one that lies beside it.
+/// Returns the `tokenizer.json` embedded in the GGUF file. If there is none, it is rebuilt from the file's token and
+/// merge lists or, failing that, read from the same folder.
 pub(crate) fn to_json<'a>(file: &'a Gguf, path: &Path) -> Result<Cow<'a, str>, LoadError> {
     if let Some(json) = file.text(WHOLE_JSON) {
         return Ok(json.into());
@@ -151,7 +153,7 @@ pub(crate) fn to_json<'a>(file: &'a Gguf, path: &Path) -> Result<Cow<'a, str>, L
     Ok(tokenizer.to_string().into())
 }
 
-/// An editor may have added a byte order mark.
+/// Reads a text file, and strips the byte order mark that an editor may have added.
 pub(crate) fn read_text(path: &Path) -> Result<String, LoadError> {
     let text = std::fs::read_to_string(path).map_err(|error| LoadError::unreadable(path, error))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())

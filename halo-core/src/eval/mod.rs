@@ -1,4 +1,5 @@
-//! Evaluates expressions, and validates values against types. Neither waits, and neither converts a value silently.
+//! Evaluates expressions, and validates values against types. Both are synchronous, and neither
+//! converts a value silently.
 //!
 //! They share a module because each calls the other: a schema's `@expect` is an expression, and an
 //! expression that gives a dynamic value a type has to validate it.
@@ -51,7 +52,7 @@ impl<'a> Scope<'a> {
         value.as_bool().ok_or_else(|| mismatch("a condition is a Boolean", &value).at(expr.span))
     }
 
-    /// What a comparison compared, for the message of one that does not hold.
+    /// Describes both operands of a comparison, for the error message when it is false.
     pub fn sides(&self, expr: &Expr) -> Option<String> {
         let ExprKind::Binary(op, left, right) = &expr.kind else { return None };
         if !operators::orders(*op) && !matches!(op, BinaryOp::Equal | BinaryOp::NotEqual) {
@@ -61,7 +62,7 @@ impl<'a> Scope<'a> {
         Some(format!("{} on its left and {} on its right", left.describe(), right.describe()))
     }
 
-    /// A setting such as `max:`, which is a whole number from `least` up.
+    /// Evaluates a setting such as `max:`, which has to be a whole number of at least `least`.
     pub fn count(&self, expr: &Expr, name: &str, least: u64) -> Result<u64, Failure> {
         let value = self.value(expr)?;
         let count = value.as_number().and_then(|number| u64::try_from(number.to_integer()?).ok());
@@ -130,7 +131,8 @@ impl<'a> Scope<'a> {
             _ => {
                 let dynamic = left.ty == TypeId::ANY || right.ty == TypeId::ANY;
                 match (self.value(left)?, self.value(right)?) {
-                    // Two dynamic strings are most often numbers that a model quoted.
+                    // Strings can be ordered only if both are statically typed. Dynamically typed ones are most often
+                    // numbers that a model put in quotes, which would be compared wrongly as text.
                     (Value::String(left), Value::String(right)) if !dynamic && operators::orders(op) => {
                         Ok(operators::ordered(op, left.cmp(&right)))
                     }
@@ -165,7 +167,8 @@ fn too_large() -> Failure {
     error(format!("this value is larger than the limit of {} MiB", limits::VALUE_BYTES >> 20))
 }
 
-/// Values share their parts, so a loop could otherwise double one, or deepen it, for nothing.
+/// Enforces the size and nesting limits on a value that the program has built. Values share their parts, so a loop
+/// could otherwise double a value's size, or deepen it, at almost no cost per cycle.
 pub(crate) fn bounded(value: Value) -> Result<Value, Failure> {
     fn measure(value: &Value, depth: usize, bytes: &mut usize) -> Result<(), Failure> {
         *bytes += 2 + value.as_str().map_or(0, str::len);

@@ -9,10 +9,10 @@ use super::{bounded, error, mismatch};
 use crate::failure::Failure;
 use crate::value::{Number, Value};
 
-/// Significant digits of a quotient that never ends, as in IEEE decimal128.
+/// The significant digits kept of a non-terminating quotient, as in IEEE decimal128.
 const QUOTIENT_DIGITS: u64 = 34;
 
-/// For the operators that always read both sides.
+/// Applies a binary operator that does not short-circuit.
 pub(super) fn apply(op: BinaryOp, left: &Value, right: &Value) -> Result<Value, Failure> {
     match (op, left, right) {
         (BinaryOp::Equal, ..) => Ok(Value::Bool(left == right)),
@@ -90,7 +90,8 @@ fn number<'a>(value: &'a Value, wanted: &str) -> Result<&'a Number, Failure> {
     value.as_number().ok_or_else(|| mismatch(wanted, value))
 }
 
-/// Integers overflow past 64 bits. A number written with a point or an exponent goes on, exactly, to the range of a float.
+/// Converts the result of arithmetic to a value. An integer result that exceeds 64 bits is an overflow, unless an
+/// operand was written with a decimal point or an exponent. Then it stays exact, up to the range of a float.
 fn result<'a>(decimal: &BigDecimal, operands: impl IntoIterator<Item = &'a Value>) -> Result<Value, Failure> {
     let mut operands = operands.into_iter().filter_map(Value::as_number);
     let number = Number::from_decimal(decimal).or_else(|cause| {

@@ -26,7 +26,8 @@ fn keep(value: &Value, paths: &[Path]) -> Result<Value, Failure> {
         Value::Null => Ok(Value::Null),
         Value::Object(object) => keep_fields(object, paths),
         Value::Array(items) => {
-            // A number may be a key of the items, but as an index it would keep nothing.
+            // A number is allowed as a key of the items. As a list index it would silently keep
+            // nothing, so that is an error.
             let is_index =
                 |name: &SmolStr| name.parse::<usize>().is_ok() && items.iter().all(|item| item.get(name).is_none());
             if let Some(path) = paths.iter().find(|path| !items.is_empty() && is_index(&path[0])) {
@@ -46,12 +47,12 @@ fn keep(value: &Value, paths: &[Path]) -> Result<Value, Failure> {
 }
 
 fn keep_fields(object: &Object, paths: &[Path]) -> Result<Value, Failure> {
-    // In the order of the paths. The map is only looked into, so its own order does not matter.
+    // `fields` follows the order of the paths. The hash map is never iterated, so the result is deterministic.
     let mut fields: Vec<(&SmolStr, &Value, Vec<Path>)> = Vec::new();
     let mut positions = HashMap::new();
     let named = |name: &str| object.entries().iter().find(|(key, _)| key == name);
     for path in paths {
-        // A field whose own name has dots wins.
+        // A field whose name is the whole dotted path takes precedence over nested fields.
         let (entries, rest) = match named(&path.join(".")) {
             Some(entry) => (std::slice::from_ref(entry), &[][..]),
             None if path[0] == "*" => (object.entries(), &path[1..]),

@@ -1,4 +1,4 @@
-//! What guards can read about an agent call. It comes from what the agent did, never from its text.
+//! The facts about an agent call that conditions can read. They come from what the agent did, never from its text.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub(crate) struct Signals {
 }
 
 impl Signals {
-    /// A name counts as called only if its result was no error and the agent then ended well.
+    /// A tool is listed in `tools_called` only if its call succeeded and the agent then finished successfully.
     pub fn fold(artifacts: &[Artifact]) -> Self {
         let mut signals = Self { agent_reported_error: true, ..Self::default() };
         let mut open = BTreeMap::new();

@@ -1,4 +1,4 @@
-//! The host of `halo test`: mocks answer, and time passes only when nothing else can happen.
+//! The host of `halo test`. Mocks answer the requests, and a virtual clock advances only when nothing else is pending.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -24,12 +24,12 @@ pub(crate) struct MockHost<'a> {
     program: &'a Program,
     test: &'a Test,
     live: Option<Fallback<'a>>,
-    /// How often each target has answered, by the position of its first mock.
+    /// How many times each mock target has answered, keyed by the index of its first mock.
     answered: BTreeMap<usize, usize>,
     waiting: VecDeque<(EffectKey, Request)>,
     now: Duration,
     timers: Vec<(Duration, EffectKey)>,
-    /// What the test lacked a mock for, as a `mock` line would name it.
+    /// The name of the target that had no mock, as it would be written in a `mock` line.
     pub unmocked: Option<String>,
     pub events: Vec<Event>,
     pub model_requests: Vec<ModelRequest>,
@@ -94,7 +94,8 @@ impl<'a> MockHost<'a> {
         }
     }
 
-    /// A mock with `calls` takes two turns. The first carries the text of the second as its echo.
+    /// A mock with `calls` takes two turns: the tool calls, then the reply. The first turn stores the reply's text in
+    /// its `echo` field, and the second reads it back from there.
     fn model(&mut self, request: &ModelRequest) -> Result<Response, String> {
         let reply = |turn| Answer::Model(Box::new(ModelReply { turn, ..ModelReply::default() }));
         let agent = self.program[request.call].agent;
@@ -131,7 +132,7 @@ impl<'a> MockHost<'a> {
         }
     }
 
-    /// Offline, a server is taken to have the methods that the test mentions.
+    /// A test cannot ask an MCP server for its methods offline, so it is assumed to have those that the test mentions.
     fn mentioned_methods(&self, tool: ToolId) -> Vec<ToolSpec> {
         let mocks = &self.test.mocks;
         let is_whole_mocked = mocks.iter().any(|mock| mock.target == MockTarget::Tool(tool, None));

@@ -1,4 +1,4 @@
-//! A host carries out the machine's effects. The mock host is here, and the runtime has those that do I/O.
+//! A host carries out the machine's effects. The mock host is here, and those that do I/O are outside this crate.
 
 mod mock;
 
@@ -18,10 +18,10 @@ pub trait Host {
 
     fn emit(&mut self, event: Event);
 
-    /// What is left under the run's spending cap. A host that makes paid calls paces them by it.
+    /// Tells the host how many US dollars are left under the run's spending cap, so that it can pace its paid calls.
     fn set_budget(&mut self, _left: f64) {}
 
-    /// Waits for what happens next. Dropping the future loses nothing.
+    /// Waits for the next delivery. This must be cancel-safe: dropping the future loses nothing.
     fn next(&mut self) -> impl Future<Output = Delivery>;
 }
 

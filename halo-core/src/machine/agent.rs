@@ -1,4 +1,4 @@
-//! One agent call: its prompt, its guards, and its models in turn.
+//! Runs one agent call: builds its prompt, runs its `Precheck` and `Consensus` rules, and tries its models in order.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::screen;
 use crate::value::Value;
 
 impl Run {
-    /// Gives `None` if the agent ended badly inside an `until` loop.
+    /// Returns `None` if the agent failed inside an `until` loop, where that does not fail the run.
     pub(super) async fn agent(&self, id: CallId, frame: &mut Frame, place: &EffectPath) -> Flow<Option<Value>> {
         let call = &self.program[id];
         let looked_up = self.first_tool(call, frame, place).await?;
@@ -68,7 +68,7 @@ impl Run {
         let mut inputs = Vec::new();
         for input in &call.inputs {
             match scope.value(&input.value)? {
-                // A pipeline that starts with a call has nothing flowing yet.
+                // Skip a null implicit input: when a pipeline starts with a call, there is no flowing value yet.
                 Value::Null if input.label.is_none() => {}
                 value => {
                     parts.extend([
@@ -89,7 +89,7 @@ impl Run {
         Ok(Prompt { guidance: Vec::new(), task: call.task.clone(), instructions, inputs, parts, request_to_copy })
     }
 
-    /// Of an instruction, only the values in its placeholders are sources.
+    /// Splits an instruction into wording and data. Only the values of its placeholders are sources for quotes.
     fn parts_of(&self, instruction: &Expr, scope: &Scope) -> Result<Vec<Part>, Failure> {
         let mut parts = vec![Part::Wording("\n\n".into())];
         let ExprKind::Template(segments) = &instruction.kind else { return Ok(parts) };
@@ -113,7 +113,7 @@ impl Run {
         Part::Data { name: name.into(), value: value.clone(), keys_are_data }
     }
 
-    /// Puts a prompt to the call's own model, and then to each model of its `@cascade`.
+    /// Sends a prompt to the call's own model and, if that fails, to each model of its `@cascade` in turn.
     pub(super) async fn consult(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Finished> {
         let call = &self.program[id];
         let agent = &self.program[call.agent];
@@ -131,7 +131,7 @@ impl Run {
             let result = conversation.hold(prompt, &text, &attempt_place).await;
             let failed = matches!(&result, Err(Abort::Failed(_)) | Ok(Finished { failure: Some(_), .. }));
             let tried = &self.models[model.index()].id;
-            // `--model` and `fallback_model` can turn different models into one.
+            // Skip a model that `--model` or `fallback_model` has resolved to the one just tried.
             let next = cascade.find(|(next, _)| *next == model || self.models[next.index()].id != *tried);
             let (true, Some((next, number))) = (failed, next) else { return result };
             let site = Site { step: call.step.clone(), model: tried.clone() };
@@ -140,7 +140,7 @@ impl Run {
         }
     }
 
-    /// A side call, such as a validator's, which has to end well.
+    /// Makes an auxiliary call, such as a validator's, and returns its value. Any failure of the agent is an error.
     pub(super) async fn consult_for_value(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Value> {
         match self.consult(id, prompt, place).await? {
             Finished { failure: Some(failure), .. } => Err(failure.into()),
@@ -148,7 +148,7 @@ impl Run {
         }
     }
 
-    /// What is left under the run's `MaxSpend`, if it has one.
+    /// Returns the US dollars left under the run's spending cap, if it has one. Reaching the cap is a fatal error.
     pub(super) fn budget(&self, call: &AgentCall) -> Flow<Option<f64>> {
         let Some(cap) = self.max_spend else { return Ok(None) };
         let spent = self.mailbox.spent();

@@ -1,4 +1,4 @@
-//! The places where a value has to prove its type: arguments, typed bindings and returns.
+//! Validates values against their declared types at the boundaries: arguments, typed bindings and returns.
 
 use halo_check::ir::{Pipeline, PipelineId, Program, TypeId};
 
@@ -14,9 +14,9 @@ use crate::value::Value;
 /// A pipeline's arguments by position, before they are validated.
 pub(super) struct Args {
     pub values: Vec<Option<Value>>,
-    /// One for each name that is no parameter.
+    /// An issue for each argument whose name matches no parameter.
     pub unknown: Vec<Issue>,
-    /// The type of the error if they do not fit.
+    /// The kind of error to report if the arguments are invalid.
     pub error_kind: ErrorKind,
 }
 
@@ -57,7 +57,7 @@ pub(super) fn bind_params(program: &Program, pipeline: &Pipeline, args: &Args) -
     for (index, (param, given)) in pipeline.params.iter().zip(&args.values).enumerate() {
         let value = match (given, &param.default) {
             (Some(value), _) => value.clone(),
-            // It may read a parameter that has just been refused.
+            // Skip the default, because it may refer to a parameter that has just failed validation.
             (None, Some(_)) if !issues.is_empty() => continue,
             (None, Some(default)) => Scope { slots: &slots, ..Scope::of(types, &Value::Null) }.value(default)?,
             (None, None) if types.is_optional(param.ty) => continue,
@@ -87,7 +87,7 @@ fn wrong_arguments(pipeline: &Pipeline, kind: ErrorKind, mut issues: Vec<Issue>)
 }
 
 impl Run {
-    /// Validates a value that is about to become `what`.
+    /// Validates a value against `ty`. `what` names the value in the error message.
     pub(super) fn admit(
         &self,
         what: &str,
@@ -102,7 +102,8 @@ impl Run {
         })
     }
 
-    /// If the value that missed `ty` is an agent's reply, says so and says what would have helped.
+    /// If the value that failed to match `ty` is an agent's reply, reports the reply as rejected, and adds help that
+    /// names the `Repair` rule that would have recovered it, if there is one.
     pub(super) fn blame_reply(
         &self,
         failure: Failure,

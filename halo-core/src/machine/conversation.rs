@@ -28,14 +28,14 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// Turns that an agent with tools may take before it has to answer.
 const DEFAULT_MAX_STEPS: u32 = 20;
 
-/// A call that reached its terminal.
+/// A call that ran to its end, whether the agent succeeded or not.
 pub(super) struct Finished {
     pub latest: LatestCall,
-    /// Why the agent ended badly, if it did.
+    /// Why the agent failed, if it did.
     pub failure: Option<Failure>,
 }
 
-/// What ends a round of turns.
+/// The outcome of one round, which is all the turns and tool calls up to the model's next final answer.
 enum TurnOutcome {
     Reply {
         text: String,
@@ -64,7 +64,7 @@ pub(super) struct Conversation<'a> {
     outcome: DriverOutcome,
 }
 
-/// A conversation that is dropped unfinished was cancelled.
+/// Emits `DriverFinished`. A conversation that is dropped before it finishes is reported as cancelled.
 impl Drop for Conversation<'_> {
     fn drop(&mut self) {
         self.run.emit(Event::DriverFinished { site: self.site.clone(), outcome: self.outcome });
@@ -279,7 +279,8 @@ impl<'a> Conversation<'a> {
         self.run.emit(Event::ModelReplied { site: self.site.clone(), text: text.into(), usage });
     }
 
-    /// A call that goes wrong is the model's to mend, so its error becomes the result.
+    /// Runs a tool call that the model chose. If it fails, the error is returned to the model as the tool's result, so
+    /// that the model can correct its call.
     async fn use_tool(&mut self, tool_use: &ToolUse, specs: &[ToolSpec], place: &EffectPath) -> Flow<ToolResult> {
         let ToolUse { id, name, arguments } = tool_use;
         let tool = specs.iter().zip(self.tools).find(|(spec, _)| spec.name == *name).map(|(_, tool)| tool);
@@ -313,13 +314,14 @@ impl<'a> Conversation<'a> {
         Ok(ToolResult { id: id.clone(), name: name.clone(), content: result.unwrap_or_else(|error| error), is_error })
     }
 
-    /// `query#2` is the result of the call's second use of a tool.
+    /// Names a tool's result as a source for quotes. `query#2` means that the conversation's second
+    /// tool call was `query`.
     fn result_name(&self, method: &str) -> String {
         let uses = self.artifacts.iter().filter(|artifact| matches!(artifact, Artifact::ToolCall { .. }));
         format!("{method}#{}", uses.count())
     }
 
-    /// A CLI takes its own turns, and reports at the end.
+    /// Runs a CLI agent. It manages its own turns and tool calls, and reports once at the end.
     async fn driver_round(&mut self, place: &EffectPath) -> Flow<TurnOutcome> {
         if self.call.rules.structured == Some(Structured::Auto) {
             self.skip_structure("a CLI agent takes no schema");
@@ -365,7 +367,7 @@ impl<'a> Conversation<'a> {
         place.numbered("turn", self.turns)
     }
 
-    /// One turn, with its retries. The inner error is a reply that `Block` withheld.
+    /// Performs one turn, with its retries. The inner `Err` means that a `Block` rule withheld the reply.
     async fn ask(&self, place: &EffectPath, request: impl Fn(Option<f64>) -> Request) -> Flow<Result<Answer, Failure>> {
         let mut retries = 0;
         loop {
@@ -386,7 +388,8 @@ impl<'a> Conversation<'a> {
             if fault.failure.kind == ErrorKind::PolicyViolation {
                 return Ok(Err(*fault.failure));
             }
-            // Who wrote `@timeout` alone wants an end after that time. A CLI may have written something.
+            // A timeout is not retried unless `@retry` is set, so that `@timeout` alone bounds the call. A CLI agent's
+            // timeout is never retried, because the agent may already have written something.
             let retry = self.call.directives.retry;
             fault.transient |=
                 fault.failure.kind == ErrorKind::TimeoutError && retry.is_some() && self.model.kind != ModelKind::Cli;
@@ -400,7 +403,7 @@ pub(super) fn attempt(place: &EffectPath, retries: u32) -> EffectPath {
 }
 
 impl Run {
-    /// Waits before the next attempt, or fails if there is to be none.
+    /// Waits before the next attempt, or fails if the error is not transient or no retries are left.
     pub(super) async fn back_off(
         &self,
         fault: EffectError,

@@ -10,14 +10,14 @@ use crate::eval::{Scope, Signals};
 use crate::event::Site;
 use crate::value::Value;
 
-/// A parallel branch works on a copy.
+/// The variables and flowing value of one pipeline call. Each parallel branch works on its own copy.
 #[derive(Clone)]
 pub(super) struct Frame {
     pub pipeline: PipelineId,
     pub slots: Vec<Value>,
     pub current: Value,
     pub cycle: u64,
-    /// Here an agent that ends badly is a signal for the guard, not a failure.
+    /// Inside an `until` loop, an agent's failure does not fail the run. The loop's condition sees it as a signal.
     pub inside_until: bool,
     pub latest: Option<Arc<LatestCall>>,
 }
@@ -27,9 +27,9 @@ pub(super) struct LatestCall {
     pub call: CallId,
     pub site: Site,
     pub signals: Signals,
-    /// Kept so that a later boundary can tell which `Repair` would have helped.
+    /// The raw reply, kept so that a later validation failure can say which `Repair` rule would have helped.
     pub reply: String,
-    /// `None` if the agent ended badly.
+    /// `None` if the agent failed.
     pub value: Option<Value>,
 }
 
@@ -43,7 +43,7 @@ impl Frame {
         self.slots[slot.index()] = value;
     }
 
-    /// The agent call made since the latest was `before`, if there was one.
+    /// Returns the latest agent call, unless it is still the same one as `before`.
     pub fn call_since(&self, before: Option<&Arc<LatestCall>>) -> Option<Arc<LatestCall>> {
         self.latest.clone().filter(|latest| !before.is_some_and(|before| Arc::ptr_eq(before, latest)))
     }
@@ -53,9 +53,9 @@ impl Frame {
 #[derive(Clone)]
 pub(super) struct EffectPath {
     path: String,
-    /// The place in the program, which stays the same from one cycle of a loop to the next.
+    /// The position in the program. Unlike `path`, it stays the same from one cycle of a loop to the next.
     segments: Vec<PathSegment>,
-    /// Of pipeline calls.
+    /// How deeply pipeline calls are nested here.
     pub depth: usize,
 }
 
@@ -89,7 +89,7 @@ impl EffectPath {
         &self.segments
     }
 
-    /// Of each `each` around the place, from the outermost in.
+    /// The item index of every enclosing `each`, outermost first.
     pub fn items(&self) -> Vec<usize> {
         self.segments
             .iter()
@@ -97,7 +97,7 @@ impl EffectPath {
             .collect()
     }
 
-    /// If the place is itself the step of an `each`.
+    /// The item index, if this path leads directly to the step of an `each`.
     pub fn own_item(&self) -> Option<usize> {
         if let Some(PathSegment::Item(index)) = self.segments.last() { Some(*index) } else { None }
     }

@@ -1,4 +1,5 @@
-//! The replies that `each` and a fan-out gather into a list, which is validated only as a whole.
+//! Checks the replies that `each` and a fan-out collect into a list. The list itself is validated only as a whole, so
+//! this module fails early on a bad item where it can, and traces a later failure back to its reply.
 
 use std::sync::{Arc, MutexGuard, PoisonError};
 
@@ -10,11 +11,12 @@ use super::frame::{Frame, LatestCall};
 use crate::eval::validate::validate;
 use crate::failure::Failure;
 
-/// The type that each item of a list is sure to be held to, and where that is written.
+/// The type that every item of a list is certain to be validated against, and the span that requires it.
 pub(super) type ItemType = Option<(TypeId, Span)>;
 
 impl Run {
-    /// For the result of the stage at `position`, if nothing can happen between it and its validation.
+    /// Returns the item type of the list that the stage at `position` produces, if nothing can happen between that
+    /// stage and the list's validation.
     pub(super) fn item_type(&self, pipeline: &Pipeline, position: usize) -> ItemType {
         let next = || match pipeline.stages.get(position + 1).map(|stage| &stage.kind) {
             None => pipeline.returns.map(|ty| (ty, pipeline.return_span)),
@@ -33,7 +35,8 @@ impl Run {
         if let Type::Array(item) = types[list] { Some((item, span)) } else { None }
     }
 
-    /// The type that has flowed back to the call of an `each`, if all that follows it only puts the result together.
+    /// Returns the type that the checker inferred for the agent call of an `each`, if all later stages only build
+    /// objects for the pipeline's result.
     fn item_type_in_result(&self, pipeline: &Pipeline, position: usize) -> ItemType {
         let [stage, later @ ..] = &pipeline.stages[position..] else { return None };
         let StageKind::Each(each) = &stage.kind else { return None };
@@ -47,8 +50,9 @@ impl Run {
         Some((self.program[*call].expected.filter(|_| later.iter().all(builds_object))?, *span))
     }
 
-    /// Looks at the reply that a branch has ended with. One that dooms the list fails at once, so that
-    /// no more calls are paid for. One that may yet meet its type is kept, to be reported if it does.
+    /// Checks the reply that a branch ended with. If the list is certain to fail validation because of it, this fails
+    /// at once, so that no more calls are paid for. Otherwise a reply that does not match its expected type is
+    /// remembered, and is reported if a later validation fails.
     pub(super) fn gather(&self, branch: &Frame, before: &Frame, item_type: ItemType) -> Result<(), Failure> {
         let Some(call) = branch.call_since(before.latest.as_ref()) else { return Ok(()) };
         if call.value.as_ref() != Some(&branch.current) {
@@ -64,7 +68,8 @@ impl Run {
         Ok(())
     }
 
-    /// Reports the gathered replies that miss their type, once some value has failed for them.
+    /// Reports the remembered replies that do not match their types. It is called when a value fails validation, since
+    /// they are the likely cause.
     pub(super) fn reject_gathered(&self) {
         let mismatched_replies: Vec<Arc<LatestCall>> = std::mem::take(&mut self.mismatched_replies());
         for call in mismatched_replies {

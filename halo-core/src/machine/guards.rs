@@ -1,4 +1,4 @@
-//! `Precheck` and `Consensus`: what is asked before an agent is called.
+//! The `Precheck` and `Consensus` rules, which are checked before an agent is called.
 
 use futures::FutureExt;
 use halo_check::ir::{AgentCall, Feedback, Precheck};
@@ -21,7 +21,7 @@ struct Verdict {
 }
 
 impl Run {
-    /// Gives the feedback that is to stand before the prompt.
+    /// Runs the call's prechecks, and returns the feedback to put at the start of the prompt.
     pub(super) async fn prechecks(
         &self,
         call: &AgentCall,
@@ -114,7 +114,8 @@ impl Run {
         Ok(())
     }
 
-    /// What `Block` and `Redact` keep from an agent, they keep from its validators and samplers too.
+    /// Applies the call's `Block` and `Redact` rules to a prompt for a validator or sampler, so that these never see
+    /// what is hidden from the agent itself.
     fn screened(&self, call: &AgentCall, prompt: Prompt) -> Flow<Prompt> {
         let (rules, what) = (&call.rules.screen, "the prompt");
         let texts = |texts: Vec<String>| {
@@ -129,7 +130,8 @@ impl Run {
                 task: prompt.task,
                 instructions: texts(prompt.instructions)?,
                 inputs,
-                // A helper has the guards of the call that it serves, and applies them to its sources.
+                // `parts` is not screened here. A validator or sampler inherits the rules of the call that it serves,
+                // and applies them when it builds its sources.
                 parts: prompt.parts,
                 request_to_copy: prompt.request_to_copy,
             })

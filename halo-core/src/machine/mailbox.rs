@@ -1,4 +1,4 @@
-//! Where a run leaves its commands and finds its answers.
+//! The state that a run shares with its `Machine`: outgoing commands, incoming answers, and totals for the run.
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
@@ -21,7 +21,7 @@ struct State {
     /// In US dollars.
     spent: f64,
     stages_run: u64,
-    /// By place, so that its order does not depend on which call ends first.
+    /// Keyed by position in the program, so that the order does not depend on which call finishes first.
     evidence: BTreeMap<Vec<PathSegment>, Vec<Evidence>>,
 }
 
@@ -69,7 +69,7 @@ impl Mailbox {
         self.state().evidence.entry(segments.into()).or_default().extend(found);
     }
 
-    /// For a step that runs again or has failed, and for all that it called.
+    /// Discards the evidence of a step and of everything that it called, when the step runs again or has failed.
     pub fn drop_evidence(&self, segments: &[PathSegment]) {
         let evidence = &mut self.state().evidence;
         let later = evidence.range(segments.to_vec()..).map(|(kept, _)| kept);

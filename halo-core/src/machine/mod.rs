@@ -40,7 +40,7 @@ pub enum Command {
     Start(EffectKey, Request),
     Cancel(EffectKey),
     Emit(Event),
-    /// Always the last command, and never [`Ending::Paused`]: only a host knows that.
+    /// Always the last command. It never holds [`Ending::Paused`], because only a host can tell that a run is paused.
     Finish(Ending),
 }
 
@@ -52,7 +52,7 @@ pub struct BridgedCall {
     pub depth: usize,
     /// What was left under `MaxSpend` when the CLI started, less what its earlier tool calls have cost.
     pub budget: Option<f64>,
-    /// Whether the run holds a mask. All tool calls of the CLI share it.
+    /// Whether a secret has been masked so far in the run. All tool calls of the CLI share this flag.
     pub has_masked: Arc<AtomicBool>,
 }
 
@@ -64,7 +64,7 @@ pub struct Machine {
     max_spend: Option<f64>,
 }
 
-/// What all parts of one run share.
+/// The state that all parts of one run share.
 struct Run {
     program: Arc<Program>,
     models: Arc<[Model]>,
@@ -73,7 +73,7 @@ struct Run {
     max_spend: Option<f64>,
     /// A secret has been masked in some result, so `[masked]` in a value may stand for data.
     has_masked: Arc<AtomicBool>,
-    /// Replies that miss their expected type, inside lists that nothing has validated yet.
+    /// Replies that do not match their expected type, and are in lists that have not been validated yet.
     mismatched_replies: Mutex<Vec<Arc<LatestCall>>>,
 }
 
@@ -103,7 +103,7 @@ impl Abort {
     }
 }
 
-/// For an answer of the wrong kind, which only a damaged journal can give.
+/// The error for an answer of the wrong kind, which only a damaged journal can produce.
 fn unexpected_answer() -> Abort {
     Abort::Fatal(Box::new(Failure::new(ErrorKind::InputError, "a stored answer does not belong to its request")))
 }
@@ -160,7 +160,7 @@ impl Machine {
         self.advance()
     }
 
-    /// An answer to an effect that is not waited for changes nothing.
+    /// Delivers an effect's answer, and returns the next commands. An answer that nothing is waiting for is ignored.
     pub fn answer(&mut self, key: &EffectKey, response: Response) -> Vec<Command> {
         self.mailbox.deliver(key, response);
         self.advance()
@@ -186,7 +186,7 @@ impl Machine {
                     return self.stop(Ending::Failed(*failure));
                 }
                 Poll::Ready(Err(Abort::Halted(reason))) => return self.stop(Ending::Halted(reason)),
-                // A set of parallel branches wakes itself to be fair to others.
+                // A set of parallel branches sometimes yields for fairness and wakes itself at once, so poll again.
                 Poll::Pending if self.woken.0.load(Ordering::Relaxed) => {}
                 Poll::Pending => break,
             }

@@ -12,7 +12,7 @@ use crate::value::Value;
 const APPROVING: [&str; 6] = ["true", "approve", "approved", "yes", "y", "ok"];
 const REJECTING: [&str; 7] = ["false", "reject", "rejected", "no", "n", "deny", "denied"];
 
-/// The `{ approved, action, text }` that a person's answer stands for. Only a clear yes approves.
+/// Normalizes a person's answer to `{ approved, action, text }`. Only a clear yes counts as approval.
 pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {
     let refuse = |why: String| {
         Failure::new(ErrorKind::InputError, why).with_help(r#"answer like {"approved": true, "text": "looks right"}"#)
@@ -52,7 +52,8 @@ pub fn read_verdict(answer: &Value) -> Result<Value, Failure> {
     ]))
 }
 
-/// For a verdict that does not approve, what the person said, ready to end a sentence.
+/// Returns `None` if the verdict approves. Otherwise returns a suffix for a message: `: ` and what the person said, or
+/// an empty string if they gave no text.
 pub(super) fn objection(verdict: &Value) -> Option<String> {
     let text = verdict.get("text").and_then(Value::as_str).filter(|text| !text.is_empty());
     let approved = verdict.get("approved") == Some(&Value::Bool(true));

@@ -1,4 +1,4 @@
-//! Runs a pipeline's stages in order, and goes back where a loop says so.
+//! Runs a pipeline's stages in order, jumping back to an earlier stage when a loop repeats.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,19 +18,19 @@ use crate::failure::{ErrorKind, Failure, Issue};
 use crate::limits;
 use crate::value::Value;
 
-/// A run that only computes hands control to its host this often, so that it can be cancelled.
+/// A run yields to its host after this many stages, so that it can be cancelled even if it performs no effects.
 const STAGES_BETWEEN_RESTS: u64 = 10_000;
 
 /// A loop whose body is running.
 struct OpenLoop<'a> {
     guard: &'a Loop,
     cycle: u64,
-    /// The agent call of the target stage, in this cycle.
+    /// The agent call that the loop's target stage (the one it jumps back to) made in this cycle.
     target_call: Option<Arc<LatestCall>>,
 }
 
 impl Run {
-    /// Gives the pipeline's last frame, whose flowing value is the validated result.
+    /// Runs a pipeline and returns its final frame, whose `current` value is the validated result.
     pub(super) fn pipeline<'a>(
         &'a self,
         id: PipelineId,
@@ -43,7 +43,7 @@ impl Run {
             if caller.depth >= limits::CALL_DEPTH {
                 let limit = limits::CALL_DEPTH;
                 let message = format!("calls of `{}` go deeper than the limit of {limit} pipelines", pipeline.name);
-                // Catching this would let a recursion branch at every level.
+                // This is fatal because, if `catch` could handle it, a recursion could branch again at every level.
                 return Err(Abort::Fatal(Box::new(eval::error(message))));
             }
             let slots = self.arguments(pipeline, &args, latest.as_deref())?;
@@ -91,7 +91,7 @@ impl Run {
         }
     }
 
-    /// The return boundary.
+    /// Validates the pipeline's result against its return type and its `@expect` conditions.
     fn finish(&self, pipeline: &Pipeline, frame: &mut Frame) -> Result<(), Failure> {
         if let Some(ty) = pipeline.returns {
             let what = format!("the result of `{}`", pipeline.name);
@@ -113,7 +113,7 @@ impl Run {
     }
 
     async fn stages(&self, stages: &[Stage], frame: &mut Frame, place: &EffectPath) -> Flow<()> {
-        // For each target, its loops from the outermost in.
+        // Maps the position of a stage to the loops that jump back to it, outermost first.
         let mut loops_from: BTreeMap<usize, Vec<&Loop>> = BTreeMap::new();
         for stage in stages.iter().rev() {
             if let StageKind::Loop(guard) = &stage.kind {

@@ -1,4 +1,5 @@
-//! A quoting call's reply: what it declines to give, and the evidence for the rest.
+//! Checks the reply of a call with quoted values, which have to be copied from the input. The model may decline a value
+//! by answering `null`, and every quoted value that it does give needs evidence in the input.
 
 use halo_check::ir::{AgentCall, Quoting};
 
@@ -10,16 +11,18 @@ use crate::failure::Failure;
 use crate::json::path;
 use crate::value::Value;
 
-/// Why a reply is not taken.
+/// Why a reply is rejected.
 pub(super) enum ReplyError {
-    /// `@correct` may send it back.
+    /// The reply is wrong, and `@correct` may ask the model to fix it.
     Mistake(Failure),
-    /// The model says that the input does not give a required value. To ask again would be to ask for an invention.
+    /// The model says that the input does not contain a required value. This is not sent back for correction, because
+    /// asking again would invite the model to invent one.
     NotGiven(Failure),
 }
 
 impl Run {
-    /// A reply that fills one quoted field is declined as a whole, with `null`, even where text is expected.
+    /// Handles a reply of just `null` when the whole reply is one quoted value. That means the model declined, even if
+    /// a string is expected. Returns `None` for any other reply.
     pub(super) fn declined_whole(
         &self,
         call: &AgentCall,
@@ -36,14 +39,15 @@ impl Run {
         Some(Err(ReplyError::NotGiven(self.rejected(failure, site))))
     }
 
-    /// `misfit` is why the reply did not pass as its type.
+    /// Returns an error if the reply failed validation because the model declined a required quoted field. `misfit` is
+    /// that validation failure.
     pub(super) fn declined_field(&self, call: &AgentCall, misfit: &Failure, site: &Site) -> Option<ReplyError> {
         let ty = call.expected.filter(|_| call.quotes)?;
         let failure = evidence::declined(&self.program.types, ty, call.quoting, misfit)?;
         Some(ReplyError::NotGiven(self.rejected(failure, site)))
     }
 
-    /// Looks for the quoted parts of a valid reply, and keeps their evidence for the run's result.
+    /// Looks for the quoted values of a valid reply in `sources`, and keeps their evidence for the run's result.
     pub(super) fn find_quotes(
         &self,
         call: &AgentCall,
@@ -59,7 +63,7 @@ impl Run {
         }
         for evidence in &mut found {
             evidence.item = place.items();
-            // The value of an `each` is the list of its replies.
+            // An `each` produces the list of its replies, so the path starts with the item's index.
             if let Some(index) = place.own_item() {
                 evidence.path.insert_str(1, &format!("[{index}]"));
             }

@@ -15,7 +15,7 @@ use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
 const DEFAULT_CONCURRENCY: u64 = 4;
-/// Of one `|* { … }`.
+/// The most branches of one `|* { … }` that run concurrently.
 const BRANCHES_AT_ONCE: usize = 64;
 
 impl Run {
@@ -44,7 +44,7 @@ impl Run {
             }
             StageKind::Parallel(steps) => self.parallel(steps, frame, place).boxed().await?,
             StageKind::Each(each) => self.each(each, item_type, frame, place).boxed().await?,
-            // Its guard has let the value through.
+            // `stages` has already evaluated the loop's condition and left the loop, so the value passes through.
             StageKind::Loop(_) => {}
             StageKind::Yield(question) => {
                 let answer = self.ask_person(question, frame, place).boxed().await?;
@@ -73,7 +73,7 @@ impl Run {
     /// Boxed, so that the stack that a deep recursion needs stays small.
     fn step<'a>(&'a self, step: &'a Step, frame: &'a mut Frame, place: &'a EffectPath) -> BoxFuture<'a, Flow<()>> {
         async move {
-            // A call that can be caught has to fail even where a loop would go on.
+            // A call with a `catch` has to fail even inside an `until` loop, so that its handler runs.
             let inside_until = frame.inside_until;
             frame.inside_until &= step.catch.is_none();
             let result =
@@ -95,12 +95,12 @@ impl Run {
         .boxed()
     }
 
-    /// Leaves the flowing value as it was if either part fails.
+    /// Makes the call and binds its result. If either fails, the flowing value is left unchanged.
     async fn call_and_bind(&self, call: &Call, binding: &Binding, frame: &mut Frame, place: &EffectPath) -> Flow<()> {
         let value = match call {
             Call::Agent(call) => match self.agent(*call, frame, place).boxed().await? {
                 Some(value) => value,
-                // The agent ended badly inside `until`: there is no reply to pass on or to bind.
+                // The agent failed inside an `until` loop, so there is no reply to pass on or to bind.
                 None => return Ok(()),
             },
             Call::Tool(call) => {
@@ -182,7 +182,7 @@ impl Run {
                 message: format!("`each` took {taken} of {} items, as its `limit` says", items.len()),
             });
         }
-        // Each item needs a result of its own, so an agent that ends badly fails here.
+        // Each item needs a result, so an agent's failure is an error here even inside an `until` loop.
         let before = Frame { inside_until: false, ..frame.clone() };
         let ended = in_order(taken, usize::try_from(concurrency).unwrap_or(usize::MAX), |index| {
             let mut branch = Frame { current: items[index].clone(), ..before.clone() };

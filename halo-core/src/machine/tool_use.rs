@@ -44,7 +44,7 @@ impl Run {
         let pieces =
             call.template.as_ref().map(|segments| segments.iter().map(piece).collect::<Result<Vec<_>, Failure>>());
         let template = pieces.transpose()?.map(|pieces| {
-            // What `Block` looks for may begin in one piece and end in the next.
+            // Screen the joined text as well, because a match for `Block` may span two pieces.
             screen::text(&call.screen, what, pieces.iter().map(|(_, text)| text.as_str()).collect())?;
             let screened = pieces.into_iter().map(|(is_data, text)| {
                 screen::text(&call.screen, what, text).map(if is_data { Piece::Data } else { Piece::Literal })
@@ -86,7 +86,8 @@ impl Run {
         }
     }
 
-    /// The tool would save or send the mask as if it were the data.
+    /// Refuses a call whose arguments contain a masked secret, because the tool would save or send the placeholder
+    /// `[masked]` as if it were the data.
     fn refuse_masks(&self, request: &ToolRequest) -> Result<(), Failure> {
         let tool = &self.program[request.tool];
         if !self.has_masked.load(Ordering::Relaxed) || matches!(tool.provider, ToolProvider::Signals(_)) {
@@ -105,7 +106,8 @@ impl Run {
         ))
     }
 
-    /// The methods that the agent may choose from. What its rules forbid it never hears of.
+    /// Lists the methods that the agent may call. Those that its rules forbid are left out, so the
+    /// model never sees them.
     pub(super) async fn offered_tools(&self, call: &AgentCall, place: &EffectPath) -> Flow<Vec<OfferedTool>> {
         let mut offered = Vec::new();
         for (index, offer) in call.offered.iter().enumerate() {
@@ -132,8 +134,8 @@ impl Run {
         Ok(offered)
     }
 
-    /// Carries out a call that an agent chose from [`Run::offered_tools`]. All that it gives
-    /// back, an error too, has been screened for the agent to read.
+    /// Carries out a call that an agent chose from [`Run::offered_tools`]. Both its result and its error pass through
+    /// the `Block` and `Redact` rules, because the agent will read them.
     pub(super) async fn chosen_call(
         &self,
         call: &AgentCall,
@@ -211,8 +213,8 @@ fn method<'a>(call: &AgentCall, tool: &'a OfferedTool) -> Option<&'a str> {
     matches!(call.offered[tool.offer].target, Equipment::Tool(_)).then_some(&tool.spec.name)
 }
 
-/// The tools as a provider is shown them, in the same order: under the bare method name, or as
-/// `Owner_method` where two tools share one.
+/// The tool specs to send to a provider, in the same order as `tools`. Each is named after its method, or
+/// `Owner_method` if two tools have a method of the same name.
 pub(super) fn wire_specs(tools: &[OfferedTool]) -> Vec<ToolSpec> {
     let mut specs: Vec<ToolSpec> = Vec::new();
     for (index, tool) in tools.iter().enumerate() {

@@ -13,7 +13,7 @@ use crate::evidence::Evidence;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
-/// With the program's sources, this decides all that a run will ask for.
+/// The inputs of a run. Together with the program's source, they determine the requests that the run makes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub pipeline: PipelineId,
@@ -60,7 +60,8 @@ pub fn reachable_calls(program: &Program, entry: PipelineId) -> impl Iterator<It
 pub enum Ending {
     Completed(Completion),
     Failed(Failure),
-    /// By a gate, a precheck, a cycle cap, a refused `yield`, or with [`Ending::CANCELLED`].
+    /// Stopped by a gate, a precheck, a loop's cycle limit or a refused `yield`, or cancelled (with the reason
+    /// [`Ending::CANCELLED`]).
     Halted(String),
     /// Nothing else can go on until one of these is answered.
     Paused(Vec<(EffectKey, Question)>),
@@ -79,7 +80,8 @@ impl From<Value> for Completion {
     }
 }
 
-/// Any JSON may follow `completed`, so evidence could not be added there, and has a variant of its own.
+/// The serialized form of [`Ending`]. `completed` holds the output directly, and that may be any JSON, so there is no
+/// room for evidence in it. A run with evidence therefore uses a separate variant.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StoredEnding {

@@ -1,4 +1,4 @@
-//! Names a run's questions, so that an answer reaches the one that its sender saw and no other.
+//! Gives each question of a run an id, so that an answer can only reach the question that its sender saw.
 
 use serde::Serialize;
 
@@ -22,7 +22,7 @@ impl OpenQuestion {
 
 /// Unique in a run, and the same in every process that runs it.
 pub fn id(key: &EffectKey, question: &Question) -> String {
-    // One write can be cut short several times, and its `action` says which try it was.
+    // The same write can be interrupted several times under one key, and `action` tells the attempts apart.
     let occasion = if let Question::OutcomeUnknown { action } = question { action.as_str() } else { "" };
     let digest = Hasher::digest([key.0.as_bytes(), occasion.as_bytes()]);
     format!("{:012x}", u128::from_be_bytes(digest) >> 80)

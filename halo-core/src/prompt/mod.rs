@@ -1,4 +1,4 @@
-//! What a model is shown.
+//! Builds the prompts that are sent to a model.
 
 mod quoted;
 mod shape;
@@ -13,12 +13,12 @@ use crate::value::Value;
 
 #[derive(Clone)]
 pub(crate) struct Prompt {
-    /// A failed precheck's feedback, which stands before all else.
+    /// Feedback from failed prechecks, which goes at the start of the prompt.
     pub guidance: Vec<String>,
     pub task: Option<String>,
     pub instructions: Vec<String>,
     pub inputs: Vec<(Option<String>, Value)>,
-    /// The instructions and the inputs again, with the data in them told from the wording.
+    /// The instructions and inputs again, split into wording and data, so that quotes are looked for only in the data.
     pub parts: Vec<Part>,
     /// What the model is told about quoted fields, if there are any.
     pub request_to_copy: Option<String>,
@@ -33,7 +33,7 @@ impl Prompt {
         Self { guidance: Vec::new(), task: None, instructions, inputs, parts, request_to_copy: None }
     }
 
-    /// What the call asks for, in the programmer's words alone.
+    /// The guidance, task and instructions, without the inputs and without any wording that Halo adds.
     pub fn own_words(&self) -> impl Iterator<Item = &String> {
         self.guidance.iter().chain(&self.task).chain(&self.instructions)
     }

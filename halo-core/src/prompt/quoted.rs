@@ -4,7 +4,7 @@ use halo_check::ir::{Extra, Quoting, SchemaId, Type, TypeId, Types};
 
 use crate::json::path;
 
-/// Schemas that share schemas have more paths than any prompt should list.
+/// Limits the walk, because schemas that reuse other schemas can have more paths than a prompt should list.
 const MOST_VISITS: usize = 2000;
 
 pub(crate) fn request_to_copy(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> String {

@@ -1,4 +1,4 @@
-//! The expected type, in words and braces that a model reads well.
+//! Describes the expected type for a prompt, in a JSON-like notation that models follow well.
 
 use std::fmt::Write;
 
@@ -39,7 +39,7 @@ impl Shape<'_> {
             Type::Integer => "integer".into(),
             Type::String => "string".into(),
             Type::Enum(values) => values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(" | "),
-            // Shown `[...]` or `any[]`, a small model more often lists things until it is cut off.
+            // If this is written as `[...]` or `any[]`, a small model more often lists things until it is cut off.
             Type::Array(TypeId::ANY) => "(string | any)[]".into(),
             Type::Array(item) => match self.inline(*item) {
                 choice if choice.contains(" | ") => format!("({choice})[]"),
@@ -52,7 +52,8 @@ impl Shape<'_> {
         }
     }
 
-    /// Two files may each declare a schema of one name.
+    /// Returns the name to show for a schema. Two files may declare schemas of the same name, so later
+    /// ones get a number.
     fn name(&mut self, schema: SchemaId) -> String {
         if !self.named.contains(&schema) {
             self.named.push(schema);

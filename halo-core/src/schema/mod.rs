@@ -16,7 +16,8 @@ pub fn json_schema(types: &Types, ty: TypeId) -> Value {
     SchemaWriter::new(types).whole(ty)
 }
 
-/// What a model is asked for: a required quoted field may be `null`, which says that the input does not give it.
+/// The schema for a model's reply. It lets a required quoted field be `null`, which is how the model says that the
+/// input does not contain the value.
 pub(crate) fn reply_schema(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> Value {
     let schema = SchemaWriter { is_for_reply: true, quoting, ..SchemaWriter::new(types) }.whole(ty);
     let is_number = matches!(ty, TypeId::NUMBER | TypeId::INTEGER);
@@ -33,14 +34,14 @@ pub fn arguments_schema(types: &Types, pipeline: &Pipeline) -> Value {
 /// Writes any number of schemas that share one set of definitions.
 pub struct SchemaWriter<'a> {
     types: &'a Types,
-    /// What stands before a name in a `$ref`.
+    /// The prefix of every `$ref`, such as `#/$defs/`.
     prefix: String,
     /// In the order of first use.
     referenced: Vec<(SchemaId, Option<Quoting>)>,
     names: HashMap<(SchemaId, Option<Quoting>), String>,
     taken: HashSet<String>,
     is_for_reply: bool,
-    /// What holds for the part of a reply that is being written.
+    /// The quoting mode of the part of the reply whose schema is being written.
     quoting: Option<Quoting>,
 }
 
@@ -93,7 +94,8 @@ impl<'a> SchemaWriter<'a> {
         root
     }
 
-    /// Two files may each declare an `Item`: the second becomes `Item2`. So does one that is quoted in only some places.
+    /// Returns a unique name for a schema. If two files each declare an `Item`, the second becomes `Item2`. A schema
+    /// that is quoted in only some places also gets a second name and definition.
     fn name(&mut self, id: SchemaId) -> String {
         let name = self.names.entry((id, self.quoting)).or_insert_with(|| {
             let declared = &self.types[id].name;

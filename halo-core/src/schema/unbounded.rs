@@ -1,4 +1,4 @@
-//! The schema that a grammar or a strict server may hold a model to: the shape, without the bounds.
+//! Removes the bounds from a JSON Schema before it is used for constrained decoding, by a grammar or a strict server.
 //!
 //! A model that wants to write `250` under `maximum: 100` is stopped after `25`, and the result is
 //! valid and wrong. So each bound becomes words in the description, and validation refuses the
@@ -52,7 +52,7 @@ pub fn each_node(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Val
 
 fn describe_bounds(node: &mut Map<String, Value>) {
     let mut notes = Vec::new();
-    // Denied its decimal point, a model writes 12.75 as `12750`.
+    // Relax `integer` to `number`, because a model that may not write a decimal point writes 12.75 as `12750`.
     let kinds = match node.get_mut("type") {
         Some(Value::Array(kinds)) => kinds.iter_mut().collect(),
         kind => Vec::from_iter(kind),

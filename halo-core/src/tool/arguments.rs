@@ -9,7 +9,7 @@ use crate::effect::ToolSpec;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
-/// Enough for a model to correct its call.
+/// The most mismatches in one error message, which is enough for a model to correct its call.
 const MISMATCHES_SHOWN: usize = 20;
 /// A server may list new schemas for ever, so the cache is emptied when it has this many.
 const SCHEMAS_KEPT: usize = 256;

@@ -37,7 +37,7 @@ pub fn is_repeatable(program: &Program, request: &ToolRequest) -> bool {
     }
 }
 
-/// The HTTP verb that a method's name stands for, and the name itself where it is a path.
+/// Returns the HTTP verb for a method name. If the name does not stand for a verb, it is also returned, as the path.
 pub fn http_route(method: &str, always_posts: bool) -> (&'static str, Option<&str>) {
     match (method, always_posts) {
         ("post", _) | ("send" | "", true) => ("POST", None),

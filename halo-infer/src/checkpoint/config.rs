@@ -20,7 +20,7 @@ pub(super) struct Config {
     rms_norm_eps: f32,
     rope_theta: Option<f32>,
     rope_scaling: Option<Rope>,
-    /// Where transformers 5 keeps the two above.
+    /// Version 5 of `transformers` stores `rope_theta` and `rope_scaling` here instead.
     rope_parameters: Option<Rope>,
     hidden_act: Option<String>,
     #[serde(default)]
@@ -78,7 +78,8 @@ impl Config {
             kv_heads: self.num_key_value_heads.unwrap_or(self.num_attention_heads),
             head_width: self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads.max(1)),
             vocabulary: self.vocab_size,
-            // Within its window, sliding attention is plain attention.
+            // Sliding-window attention is not implemented. It equals full attention as long as the context fits in the
+            // window, so the context is limited to that.
             context: self.max_position_embeddings.min(self.sliding_window.unwrap_or(usize::MAX)),
             epsilon: self.rms_norm_eps,
             rope_base: self.rope().and_then(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(10_000.0),
@@ -88,7 +89,7 @@ impl Config {
 }
 
 impl Llama3Scaling {
-    /// Slow rotations are slowed by `factor`, fast ones are kept, and those between are blended.
+    /// Returns the divisor for a RoPE frequency: `factor` for low frequencies, 1 for high ones, and a blend in between.
     pub(super) fn slowdown(&self, frequency: f64) -> f32 {
         let turns = self.original_max_position_embeddings * frequency / std::f64::consts::TAU;
         let kept = ((turns - self.low_freq_factor) / (self.high_freq_factor - self.low_freq_factor)).clamp(0.0, 1.0);

@@ -9,7 +9,7 @@ use crate::error::{LoadError, one_line};
 use crate::gguf::{Tensor, TensorType};
 use crate::pool::Pool;
 
-/// The weights that share a scale in Q8_0.
+/// The number of weights that share a scale in Q8_0.
 const BLOCK: usize = 32;
 
 /// Each layer's tensors: GGUF's name, then Hugging Face's.
@@ -74,7 +74,7 @@ impl Checkpoint {
             Dtype::BF16 => |bytes| floats(bytes, |value| bf16::from_le_bytes(value).to_f32()),
             Dtype::F32 => |bytes| floats(bytes, f32::from_le_bytes),
             Dtype::F64 => |bytes| floats(bytes, |value| f64::from_le_bytes(value) as f32),
-            // A checkpoint that is already quantized keeps its scales in other tensors, so these values alone are wrong.
+            // An already quantized checkpoint keeps its scales in other tensors, so these values cannot be used alone.
             other => return Err(format!("`{name}` holds {other:?} values, not 16-bit or 32-bit floats")),
         };
         let head_width = self.shape.head_width;
@@ -91,7 +91,8 @@ impl Checkpoint {
         let stride = view.data().len() / rows;
         let mut bytes = Vec::new();
         for row in 0..rows {
-            // Hugging Face rotates a head's first half against its second, and GGUF rotates neighbours.
+            // For RoPE, Hugging Face pairs a head's first half with its second half, while GGUF pairs adjacent
+            // dimensions, so the query and key rows are reordered.
             let within = row % head_width;
             let source = if is_rotated { row - within + within % 2 * head_width / 2 + within / 2 } else { row };
             let values = to_floats(&view.data()[source * stride..][..stride]);

@@ -1,7 +1,7 @@
-//! What a sequence remembers of its tokens (the key and value cache), and attention over it.
+//! The KV cache of a sequence, and attention over it.
 //!
-//! The memory is a list of shared pages. Sequences that start alike point at the same pages, and a
-//! page is copied only when one of them writes to it.
+//! The cache is a list of copy-on-write pages. Sequences with a common prefix share the same pages, and a page is
+//! copied only when one of them writes to it.
 
 use std::sync::Arc;
 
@@ -11,13 +11,14 @@ use half::slice::HalfFloatSliceExt;
 use super::lanes::{Kernel, LANES, Lanes, exp};
 use crate::hyperparameters::Hyperparameters;
 
-/// The tokens in a page.
+/// The number of tokens in a page.
 const PAGE: usize = LANES;
 
 type Line = [f16; LANES];
 
-/// For each layer and head, a page holds `head_width` lines of keys, in which a lane is a token, then
-/// as many of values, in which a lane is a dimension. Both steps of attention then just scale and add lines.
+/// For each layer and KV head, a page holds `head_width` lines (SIMD vectors) of keys, then as many lines of values. In
+/// a key line each lane belongs to a token, and in a value line each lane belongs to a dimension. With this layout,
+/// both steps of attention only have to scale lines and add them up.
 #[derive(Clone, Default)]
 pub(crate) struct KvCache {
     pages: Vec<Arc<Vec<Line>>>,
@@ -29,7 +30,7 @@ impl KvCache {
         self.len
     }
 
-    /// The memory of the first `len` tokens.
+    /// Returns a cache of the first `len` tokens, which shares its pages with this one.
     pub(crate) fn prefix(&self, len: usize) -> Self {
         let len = len.min(self.len);
         Self { pages: self.pages[..len.div_ceil(PAGE)].to_vec(), len }
@@ -77,14 +78,14 @@ fn first_line(shape: &Hyperparameters, layer: usize, head: usize) -> usize {
     (layer * shape.kv_heads + head) * 2 * shape.head_width
 }
 
-/// One head of one token. Attention replaces the query in `vector` with its result.
+/// The query of one attention head for one token. Attention overwrites `vector` with its output.
 pub(super) struct Query<'a> {
     pub(super) vector: &'a mut [f32],
-    /// How many tokens it sees: those before it, and itself.
+    /// The number of tokens that the query attends to: its own and all earlier ones.
     pub(super) visible: usize,
 }
 
-/// Attention for queries that read the same head of the same memory.
+/// Attention for queries that read the same KV head of the same cache.
 pub(super) struct Attend<'a, 'q> {
     pub(super) shape: &'a Hyperparameters,
     pub(super) cache: &'a KvCache,
@@ -96,13 +97,14 @@ pub(super) struct Attend<'a, 'q> {
 impl Kernel for Attend<'_, '_> {
     #[inline(always)]
     fn run<L: Lanes>(self) {
-        // Six queries fill AVX2's registers with one sum each, and AVX-512's with four.
+        // A group of six queries fills the registers with one accumulator per query on AVX2, and with four on AVX-512.
         if L::REGISTERS >= 32 { self.in_groups::<L, 4>() } else { self.in_groups::<L, 1>() }
     }
 }
 
 impl Attend<'_, '_> {
-    /// Queries in a group share each load of a line, and a query's `SUMS` sums share each load of a factor.
+    /// Processes the queries in groups to save loads: the queries of a group share each load of a line, and a query's
+    /// `SUMS` accumulators share each load of a factor.
     #[inline(always)]
     fn in_groups<L: Lanes, const SUMS: usize>(self) {
         let first_line = first_line(self.shape, self.layer, self.head);
@@ -119,7 +121,7 @@ impl Attend<'_, '_> {
     }
 }
 
-/// Answers the first `N` queries and returns the others.
+/// Computes attention for the first `N` queries, and returns the remaining ones.
 #[inline(always)]
 fn attend<'a, 'q, L: Lanes, const N: usize, const SUMS: usize>(
     pages: &[Arc<Vec<Line>>],
@@ -179,13 +181,14 @@ fn attend<'a, 'q, L: Lanes, const N: usize, const SUMS: usize>(
     rest
 }
 
-/// Where they would reach `end` the last one repeats, so that a short remainder needs no code of its own.
+/// Returns `COUNT` consecutive indexes from `first`, clamped to `end - 1`. Repeating the last index means that a short
+/// remainder needs no special code.
 #[inline(always)]
 fn indexes_from<const COUNT: usize>(first: usize, end: usize) -> [usize; COUNT] {
     std::array::from_fn(|offset| (first + offset).min(end - 1))
 }
 
-/// Adds each run of lines to its sum for every query, each line scaled by that query's factor for it.
+/// For every query `q` and accumulator `s`, adds `lines[s][i] * factors[q][i]` to `sums[q][s]`, over all `i`.
 #[inline(always)]
 fn add_lines<L: Lanes, const N: usize, const SUMS: usize>(
     mut sums: [[L; SUMS]; N],
@@ -213,8 +216,8 @@ fn add_lines<L: Lanes, const N: usize, const SUMS: usize>(
     sums
 }
 
-/// Softmax, short of the division by the total that it returns. Tokens out of sight get exactly zero,
-/// so whatever else a shared page holds has no effect.
+/// Computes an unnormalized softmax in place, and returns the total to divide by. Tokens from `visible` on get exactly
+/// zero, so whatever else a shared page holds has no effect.
 #[inline(always)]
 fn exponentiate(scores: &mut [[f32; PAGE]], visible: usize, scale: f32) -> f32 {
     scores.as_flattened_mut()[visible..].fill(f32::NEG_INFINITY);
@@ -226,7 +229,7 @@ fn exponentiate(scores: &mut [[f32; PAGE]], visible: usize, scale: f32) -> f32 {
     }
     let peak = peaks.into_iter().fold(f32::NEG_INFINITY, f32::max);
     for score in scores.as_flattened_mut() {
-        // Smaller weights add nothing, and their products would be subnormal, which is slow.
+        // Weights below e^-40 become zero. They add nothing, and their products would be subnormal, which is slow.
         let power = (*score - peak) * scale;
         *score = if power < -40.0 { 0.0 } else { exp(power) };
     }
@@ -267,7 +270,7 @@ mod tests {
                 epsilon: 0.0,
                 rope_base: 0.0,
             };
-            // Sixty-fourths, which the memory holds exactly.
+            // Use multiples of 1/64, which the cache's `f16` holds exactly.
             let [keys, values, queries] = [tokens, tokens, count].map(|rows| {
                 let row = |_| (0..head_width).map(|_| f32::from(rng.i8(..)) / 64.0).collect();
                 (0..rows).map(row).collect::<Vec<Vec<f32>>>()

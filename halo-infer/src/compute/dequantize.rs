@@ -78,8 +78,8 @@ fn half_at(block: &[u8], at: usize) -> f32 {
     f16::from_le_bytes([block[at], block[at + 1]]).to_f32()
 }
 
-/// 32 weights of four bits: the low halves of 16 bytes, then their high halves. Bit `n` of
-/// `fifth_bits` adds 16 to weight `n`.
+/// Decodes 32 four-bit weights: first the low nibbles of 16 bytes, then their high nibbles. Bit `n` of `fifth_bits`
+/// adds 16 to weight `n`.
 #[inline(always)]
 fn nibbles(bytes: &[u8], fifth_bits: u32, scale: f32, offset: f32, output: &mut [f32; 32]) {
     for (index, byte) in bytes[..16].iter().enumerate() {
@@ -121,13 +121,15 @@ fn q8_0(block: &[u8; 34], output: &mut [f32; 32]) {
     }
 }
 
-/// Where the 2-bit values of a group of 16 are in Q2_K's and Q3_K's 64 bytes: the first byte, and the shift.
+/// Locates the 2-bit values of a group of 16 weights in the 64 bytes that pack them (in Q2_K, Q3_K and Q6_K). Returns
+/// the offset of the first byte and the bit shift.
 #[inline(always)]
 fn two_bit_place(group: usize) -> (usize, usize) {
     (group / 8 * 32 + group % 2 * 16, group % 8 / 2 * 2)
 }
 
-/// A 4-bit scale and minimum for each of 16 groups, the values, and the block's scale of each.
+/// Block layout: a 4-bit scale and minimum for each of 16 groups, the 2-bit values, then one `f16` multiplier for the
+/// scales and one for the minimums.
 #[inline(always)]
 fn q2_k(block: &[u8; 84], output: &mut [f32; 256]) {
     let (block_scale, block_minimum) = (half_at(block, 80), half_at(block, 82));
@@ -142,7 +144,8 @@ fn q2_k(block: &[u8; 84], output: &mut [f32; 256]) {
     }
 }
 
-/// The third bits, the two low bits, a 6-bit scale for each of 16 groups, and the block's scale.
+/// Block layout: each weight's high bit, each weight's two low bits, a 6-bit scale for each of 16
+/// groups, then the block's scale.
 #[inline(always)]
 fn q3_k(block: &[u8; 110], output: &mut [f32; 256]) {
     let (scales, block_scale) = (&block[96..108], half_at(block, 108));
@@ -158,7 +161,8 @@ fn q3_k(block: &[u8; 110], output: &mut [f32; 256]) {
     }
 }
 
-/// Q4_K and Q5_K start alike: the block's two scales, then a 6-bit scale and minimum for each of 8 groups in 12 bytes.
+/// Q4_K and Q5_K blocks have the same header: one `f16` multiplier for the scales and one for the minimums, then 12
+/// bytes that pack a 6-bit scale and minimum for each of 8 groups.
 #[inline(always)]
 fn groups_of_32(head: &[u8], values: &[u8], fifth_bits: &[u8], output: &mut [f32; 256]) {
     let (block_scale, block_minimum, packed) = (half_at(head, 0), half_at(head, 2), &head[4..16]);
@@ -188,7 +192,8 @@ fn q5_k(block: &[u8; 176], output: &mut [f32; 256]) {
     groups_of_32(block, &block[48..], &block[16..48], output);
 }
 
-/// The four low bits, the two high bits, an 8-bit scale for each of 16 groups, and the block's scale.
+/// Block layout: each weight's four low bits, each weight's two high bits, an 8-bit scale for each of 16 groups, then
+/// the block's scale.
 #[inline(always)]
 fn q6_k(block: &[u8; 210], output: &mut [f32; 256]) {
     let block_scale = half_at(block, 208);

@@ -1,4 +1,4 @@
-//! Sixteen floats at a time, with the widest instructions that the processor turns out to have.
+//! SIMD vectors of sixteen floats, using the widest instructions that the processor supports.
 //!
 //! Code that is inlined into a [`Kernel`] is compiled once for each instruction set and chosen at
 //! run time, so a plain `cargo install` needs no `target-cpu` flag.
@@ -26,7 +26,7 @@ pub(super) enum Level {
 }
 
 impl InstructionSet {
-    /// From the slowest to the fastest.
+    /// The instruction sets that this processor supports, from the slowest to the fastest.
     pub(super) fn available() -> Vec<Self> {
         #[allow(unused_mut)]
         let mut sets = vec![Self(Level::Baseline)];
@@ -65,7 +65,8 @@ impl InstructionSet {
     }
 }
 
-/// `run`, and all that it calls, must be `#[inline(always)]` to get the wider instructions.
+/// Code that is compiled once for each instruction set. `run` and everything it calls must be `#[inline(always)]`, or
+/// they are compiled without the wider instructions.
 pub(super) trait Kernel {
     fn run<L: Lanes>(self);
 }
@@ -79,7 +80,7 @@ impl<F: FnMut()> Kernel for F {
 }
 
 pub(super) trait Lanes: Copy {
-    /// How many of these the processor's registers hold at once.
+    /// How many vectors of this type fit in the processor's registers at once.
     const REGISTERS: usize;
 
     fn zero() -> Self;
@@ -128,10 +129,11 @@ impl Lanes for [f32; LANES] {
     }
 }
 
-/// Adding this to a small float leaves the nearest integer in the low bits, in any instruction set.
+/// 1.5 × 2²³. Adding it to a small float leaves the nearest integer in the low bits of the result, which rounds without
+/// needing a particular instruction set.
 pub(super) const ROUNDER: f32 = 12_582_912.0;
 
-/// `e^x` to within a few units in the last place. Unlike the library's, it vectorizes.
+/// `e^x` to within a few units in the last place. Unlike `f32::exp`, it can be vectorized.
 #[inline(always)]
 pub(super) fn exp(x: f32) -> f32 {
     const LN_2_HIGH: f32 = 355.0 / 512.0;

@@ -1,4 +1,4 @@
-//! A matrix of weights, left where it lies in the mapped file, and its product with a batch of tokens.
+//! A weight matrix that is read in place from the mapped file, and its product with a batch of tokens.
 
 use std::cell::RefCell;
 
@@ -8,10 +8,10 @@ use super::q8;
 use crate::gguf::{TensorType, Weights};
 use crate::pool::{Disjoint, Pool};
 
-/// The rows that one task multiplies.
+/// The number of rows in a panel, which is the part of a matrix that one task multiplies.
 pub(super) const PANEL: usize = LANES;
 
-/// The rows that are turned into floats at a time. They share each load of a token's values.
+/// The number of rows that are dequantized together, so that they share each load of a token's values.
 const ROWS_AT_ONCE: usize = 4;
 
 pub(super) struct Matrix {
@@ -43,7 +43,7 @@ impl Matrix {
         self.multiply_panels(set, pool, input, output, &|_| true);
     }
 
-    /// Computes only the wanted panels, and leaves any values in the other columns of `output`.
+    /// Computes only the panels for which `wanted` is true. The other columns of `output` hold unspecified values.
     pub(super) fn multiply_panels(
         &self,
         set: InstructionSet,
@@ -79,7 +79,8 @@ impl Matrix {
         });
     }
 
-    /// Has `kernel` add up each panel for every token, starting from zero, and stores the sums.
+    /// Calls `kernel` for each wanted panel, with its first row and a zeroed sum for every token, then
+    /// copies the sums to `output`.
     fn for_panels(
         &self,
         pool: &Pool,
@@ -94,13 +95,14 @@ impl Matrix {
             if !wanted(panel) {
                 return;
             }
-            // A short last panel starts early, and its first sums are thrown away.
+            // If the last panel is short, it is moved back to overlap the one before, and the
+            // overlapping sums are discarded.
             let start = panel * PANEL;
             let first_row = start.min(self.rows - PANEL);
             SUMS.with_borrow_mut(|buffer| {
                 buffer.clear();
                 buffer.resize((tokens + 1) * PANEL, 0.0);
-                // A token's sums should fill one cache line, not straddle two.
+                // Align the buffer so that a token's sums fill one cache line and do not straddle two.
                 let aligned = buffer.as_ptr().align_offset(64).min(PANEL);
                 let sums = &mut buffer[aligned..].as_chunks_mut().0[..tokens];
                 kernel(first_row, sums);
@@ -149,7 +151,8 @@ impl Kernel for DotProducts<'_> {
 mod tests {
     use super::*;
 
-    /// Weights of about 0.1. Any bytes are a valid block, as long as none can be the top of a large or infinite scale.
+    /// Makes weights of about 0.1. Any bytes form a valid block, but a byte that may be the high byte of a float is
+    /// restricted so that no scale is large or infinite.
     fn random_weights(kind: TensorType, count: usize, rng: &mut fastrand::Rng) -> Weights {
         let mut byte = |index: usize| match (kind, index % 2) {
             (_, 0) => rng.u8(..),

@@ -3,7 +3,7 @@
 //! A token's result depends only on the tokens before it. Every sum runs in one fixed order, so the
 //! number of threads, the other requests in a batch and the prefix cache never change an answer.
 
-// Loops over a constant range are unrolled into registers; zipped iterators were left on the stack.
+// The compiler unrolls index loops over a constant range into registers, but leaves zipped iterators on the stack.
 #![allow(clippy::needless_range_loop)]
 
 mod attention;

@@ -10,7 +10,7 @@ use crate::gguf::Gguf;
 use crate::hyperparameters::Hyperparameters;
 use crate::pool::{Disjoint, Pool};
 
-/// The tokens of one sequence that an attention task takes.
+/// The most tokens of one sequence that a single attention task handles.
 const TOKENS_PER_TASK: usize = 6;
 
 pub(crate) struct Transformer {
@@ -19,7 +19,7 @@ pub(crate) struct Transformer {
     layers: Vec<Layer>,
     final_norm: Vec<f32>,
     head: Matrix,
-    /// Radians a position, for each pair of a head's dimensions.
+    /// The RoPE frequency of each pair of a head's dimensions, in radians per position.
     frequencies: Vec<f64>,
     set: InstructionSet,
     pool: Pool,
@@ -56,7 +56,7 @@ struct Scratch {
 pub(crate) struct Chunk<'a> {
     pub(crate) tokens: &'a [u32],
     pub(crate) cache: &'a mut KvCache,
-    /// The candidates for the token after these, if one is to be chosen.
+    /// The tokens that may follow this chunk, or `None` if no logits are needed.
     pub(crate) candidates: Option<&'a SimpleVob>,
 }
 
@@ -117,8 +117,8 @@ impl Transformer {
         KvCache::bytes_per_token(&self.shape)
     }
 
-    /// Appends each span to its memory. Gives a row of logits for each span that has candidates; only
-    /// the candidates' logits mean anything.
+    /// Runs each chunk through the model and appends it to its KV cache. Returns a row of logits for each chunk that
+    /// has candidates. Only the logits of the candidates are valid.
     pub(crate) fn forward(&mut self, chunks: &mut [Chunk]) -> impl Iterator<Item = &[f32]> + use<'_> {
         let Self { ref shape, ref pool, set, .. } = *self;
         let Scratch { hidden, normed, change, queries, keys, values, gates, ups, logits } = &mut self.scratch;
@@ -158,7 +158,8 @@ impl Transformer {
         }
         add_and_normalize(set, pool, hidden, change, &self.final_norm, shape.epsilon, normed);
 
-        // The vocabulary is the largest matrix, and where a grammar allows a few tokens it needs a few rows.
+        // The output head is the largest matrix, so compute only the panels that hold a candidate. Under a grammar
+        // there are often only a few.
         let mut wanted = SimpleVob::alloc(shape.vocabulary);
         let mut end = 0;
         hidden.clear();
@@ -174,7 +175,7 @@ impl Transformer {
     }
 }
 
-/// Adds `change` to `hidden`, and writes the sum's RMS norm to `normed`.
+/// Adds `change` to `hidden`, and writes the RMS-normalized sum to `normed`.
 fn add_and_normalize(
     set: InstructionSet,
     pool: &Pool,
@@ -211,7 +212,7 @@ fn add_and_normalize(
     });
 }
 
-/// Rotary position encoding, over neighbouring pairs as GGUF orders them.
+/// Applies rotary position encoding (RoPE) to adjacent pairs of dimensions, which is how GGUF orders them.
 fn rotate(
     set: InstructionSet,
     pool: &Pool,
@@ -247,7 +248,7 @@ fn cache_keys_and_values(shape: &Hyperparameters, layer: usize, chunks: &mut [Ch
     }
 }
 
-/// Replaces each query with what it finds in its sequence's memory.
+/// Replaces each query with the result of attending over its sequence's KV cache.
 fn attend(
     set: InstructionSet,
     pool: &Pool,
@@ -257,7 +258,7 @@ fn attend(
     queries: &mut [f32],
 ) {
     let mut vectors = queries.chunks_exact_mut(shape.head_width);
-    // Ordered by head, so that a thread keeps reading the same part of the memory.
+    // The tasks are sorted by head below, so that a thread keeps reading the same part of the KV cache.
     let mut tasks: Vec<(usize, &KvCache, Vec<Query>)> = Vec::new();
     for chunk in chunks {
         let start = chunk.cache.len() - chunk.tokens.len();

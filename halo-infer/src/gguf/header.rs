@@ -1,13 +1,13 @@
-//! Reads what stands before the weights in a GGUF file: the metadata, and where each tensor is.
+//! Reads the header of a GGUF file: the metadata, and the location of each tensor.
 //!
 //! No length in the file is trusted. Nothing is allocated for an item until its bytes have been read.
 
 use std::collections::HashMap;
 
 pub(super) const MAGIC: &[u8; 4] = b"GGUF";
-/// Of each tensor's data, unless `general.alignment` says otherwise.
+/// The alignment of each tensor's data, in bytes, unless `general.alignment` says otherwise.
 pub(super) const DEFAULT_ALIGNMENT: usize = 32;
-/// Of lists in lists.
+/// How deeply metadata arrays may nest.
 const MAX_DEPTH: usize = 8;
 const CUT_OFF: &str = "the file ends inside its header";
 
@@ -68,10 +68,10 @@ impl Value {
 }
 
 pub(super) struct TensorInfo {
-    /// Outermost first, so a matrix has its rows and then its columns. The file has them the other way round.
+    /// Outermost first, so `[rows, columns]` for a matrix. The file stores them in reverse order.
     pub dimensions: Vec<usize>,
     pub type_id: u32,
-    /// From [`Header::data_start`].
+    /// In bytes from [`Header::data_start`].
     pub offset: usize,
 }
 
@@ -108,7 +108,7 @@ impl Header {
     }
 }
 
-/// The bytes that are left.
+/// A cursor that holds the bytes not yet read.
 struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {

@@ -1,6 +1,6 @@
 //! The formats in which GGUF stores weights.
 
-/// Each has the number that GGML gives it.
+/// The discriminants are GGML's type ids.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TensorType {
     F32 = 0,
@@ -28,7 +28,7 @@ impl TensorType {
         Self::ALL.into_iter().find(|kind| *kind as u32 == id)
     }
 
-    /// The size of this many weights, or `None` if they do not fill whole blocks.
+    /// The size in bytes of this many weights, or `None` if they do not fill whole blocks.
     pub(crate) fn bytes_of(self, weights: usize) -> Option<usize> {
         let (block_weights, block_bytes) = match self {
             Self::F32 => (1, 4),

@@ -4,7 +4,7 @@ use halo_check::ir::{Constraint, Format};
 
 use crate::value::Value;
 
-/// A constraint says nothing about a value of another kind.
+/// A constraint holds for any value of a kind that it does not apply to, such as a minimum for a string.
 pub(super) fn holds(constraint: &Constraint, value: &Value) -> bool {
     match (constraint, value) {
         (Constraint::Min(least), Value::Number(number)) => number >= least,
@@ -91,7 +91,8 @@ fn is_datetime(text: &str) -> bool {
         && (offset.eq_ignore_ascii_case("z") || offset.strip_prefix(['+', '-']).is_some_and(is_hour_and_minute))
 }
 
-/// The parser would mend spaces and missing slashes, but the value goes on as it was written.
+/// The URL parser tolerates spaces and missing slashes. They are rejected here, because the value is passed on as it
+/// was written and not in its normalized form.
 fn is_url(text: &str) -> bool {
     !text.contains(|character: char| character.is_whitespace() || character.is_control() || character == '\\')
         && url::Url::parse(text).is_ok_and(|url| url.has_host() && text[url.scheme().len()..].starts_with("://"))

@@ -1,4 +1,5 @@
-//! The conversions of `Repair(full)`: a string becomes the value that it spells, and nothing else.
+//! The conversions of `Repair(full)`. A string is converted only to the value that it literally spells,
+//! such as `"30"` to `30`.
 
 use halo_check::ir::{Coercion, Type, TypeId};
 use smol_str::SmolStr;
@@ -27,7 +28,7 @@ impl Walk<'_, '_> {
                 if !text.starts_with(opener) || self.encodings == MAX_ENCODINGS {
                     return None;
                 }
-                // No guesses here: `"[roof]"` is a label, not a list.
+                // Limit the reader's tolerance so that it does not guess: `"[roof]"` is a label, not a list.
                 let mut reader = Reader::new(text, Some(repair.tolerance.min(1))).nested(path.depth());
                 (Coercion::StrToJson, reader.whole().ok()?)
             }

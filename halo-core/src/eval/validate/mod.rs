@@ -1,7 +1,7 @@
 //! Checks a value against a type.
 //!
-//! A value that fits is walked once and shared, not copied, unless a part of it has to change. Only
-//! one that does not fit is walked again, to word its issues.
+//! A valid value is walked once and is shared, not copied, unless a part of it has to change. Only an invalid value is
+//! walked a second time, to build the messages for its issues.
 
 mod constraint;
 mod convert;
@@ -15,7 +15,7 @@ use crate::json::{Changes, path};
 use crate::{Issue, value::Value};
 use walk::{Path, Walk};
 
-/// The value with its fields in the schema's order, or every mismatch, with paths from `$`.
+/// Returns the value with its fields in the schema's order, or else every mismatch, with paths that start at `$`.
 pub fn validate(types: &Types, ty: TypeId, value: &Value) -> Result<Value, Vec<Issue>> {
     Validator::new(types).validate(ty, value)
 }
@@ -33,7 +33,7 @@ pub(crate) struct Validator<'a> {
     /// Says which strings may be converted.
     pub(crate) repair: Option<&'a Repair>,
     pub(crate) null_means_absent: bool,
-    /// Leaves out each `@expect`, which no grammar can express.
+    /// Skips `@expect` conditions, which no grammar can express.
     pub(crate) shape_only: bool,
 }
 

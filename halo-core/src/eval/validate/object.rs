@@ -1,4 +1,4 @@
-//! Objects against schemas: fields and their order, unknown fields, and `@expect`.
+//! Validates objects against schemas: fields and their order, unknown fields, and `@expect`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,7 +21,7 @@ pub(super) struct Lookup<'v> {
 }
 
 impl<'v> Lookup<'v> {
-    /// Up to this many keys, a search is quicker than an index.
+    /// Up to this many keys, a linear search is quicker than building a hash index.
     const FEW_KEYS: usize = 32;
 
     pub(super) fn new(entries: &'v [Entry]) -> Self {
@@ -44,7 +44,7 @@ impl<'v> Lookup<'v> {
     }
 }
 
-/// The validated object. For as long as that is the beginning of the original, nothing is copied.
+/// Builds the validated object. Nothing is copied as long as the output is a prefix of the original's entries.
 struct Output<'v> {
     original: &'v [Entry],
     shared: usize,
@@ -137,7 +137,8 @@ impl Walk<'_, '_> {
         }
         for rule in &field.constraints {
             let value = if let Ok(Some(changed)) = &changed { changed } else { value };
-            // Of a value that has the wrong type, only a list's length is still worth a word.
+            // If the value has the wrong type, skip its constraints. A list is the exception, because a wrong length is
+            // still worth reporting.
             if (changed.is_ok() || value.as_array().is_some()) && !constraint::holds(rule, value) {
                 self.issue(path, || constraint::words(rule, value));
                 self.go_on(&mut fits)?;

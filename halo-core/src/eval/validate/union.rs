@@ -1,7 +1,7 @@
-//! Unions: the first branch that fits, or for the report the closest.
+//! Validates unions. The first branch that matches is chosen. If none does, the closest branch's issues are reported.
 //!
-//! Branches try the same parts over and over, so each choice made inside another is remembered.
-//! That is what keeps a recursive union from costing exponential time.
+//! Different branches check the same parts of a value repeatedly, so the choices for nested unions are memoized. That
+//! keeps a recursive union from taking exponential time.
 
 use std::collections::HashMap;
 
@@ -20,8 +20,8 @@ struct Choice {
 
 #[derive(Default)]
 pub(super) struct Choices {
-    /// By the address of a list or object, the union, and whether strings may be converted. The
-    /// value is kept, so that no other can take its address.
+    /// Keyed by the address of a list or object, the union type, and whether strings may be converted. Each entry holds
+    /// on to its value, so that the address cannot be reused by another.
     made: HashMap<(usize, TypeId, bool), (Value, Option<Choice>)>,
     trying: bool,
 }
@@ -36,7 +36,7 @@ impl Walk<'_, '_> {
         path: &Path,
     ) -> Checked {
         let branch = match self.choose(ty, branches, value, path) {
-            // Once more, now for the record of changes.
+            // Check the chosen branch again, this time recording its conversions.
             Some(choice) if choice.converted && self.changes.is_some() => Some(choice.branch),
             Some(choice) => return Ok(choice.changed),
             None if self.issues.is_some() => self.trying(|walk| walk.closest(branches, value, path)),
@@ -48,7 +48,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// Runs a part of the walk that leaves no issues and no changes behind.
+    /// Runs a part of the walk speculatively, without recording issues or changes.
     fn trying<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
         let saved = (self.issues.take(), self.changes.take(), std::mem::replace(&mut self.choices.trying, true));
         let result = attempt(self);
@@ -85,7 +85,8 @@ impl Walk<'_, '_> {
         distances.min_by_key(|(distance, _)| *distance).map(|(_, branch)| branch)
     }
 
-    /// Wrong tags, then other parts that are wrong. `None` for a different kind of value altogether.
+    /// How far the value is from matching a branch: the number of wrong tag fields (enums with one member), then the
+    /// number of other wrong parts. Returns `None` if it is a different kind of value altogether.
     fn distance(&mut self, branch: TypeId, value: &Value, path: &Path) -> Option<(usize, usize)> {
         let types = self.types;
         let mut misfits = |ty: TypeId, part: &Value| self.check(ty, part, path).is_err();

@@ -12,10 +12,10 @@ use crate::{Issue, limits};
 
 pub(super) struct Mismatch;
 
-/// `None` when the value stays as it is.
+/// `Ok(None)` means that the value is valid as it is, and `Ok(Some(_))` holds a changed value to use instead.
 pub(super) type Checked = Result<Option<Value>, Mismatch>;
 
-/// Lives on the stack, and is spelled only for an issue or a change.
+/// The path to the current value, as a linked list on the stack. It is formatted only for an issue or a change.
 #[derive(Clone, Copy)]
 pub(super) enum Path<'p> {
     Root,
@@ -55,7 +55,7 @@ pub(super) struct Walk<'a, 'c> {
     /// With `None`, the walk ends at the first mismatch.
     pub(super) issues: Option<Vec<Issue>>,
     pub(super) converts: bool,
-    /// How many strings that held JSON the walk is inside of.
+    /// How many levels of JSON encoded inside a string the walk has entered.
     pub(super) encodings: usize,
     pub(super) choices: Choices,
 }
@@ -118,7 +118,7 @@ impl<'a, 'c> Walk<'a, 'c> {
         Ok(self.each(member_type, parts)?.map(|changed| Value::Object(keys.zip(changed).collect())))
     }
 
-    /// Gives all the parts if any of them changed.
+    /// Checks each part against `ty`. Returns all the parts if any of them changed, and `None` otherwise.
     fn each<'v>(
         &mut self,
         ty: TypeId,
@@ -144,7 +144,7 @@ impl<'a, 'c> Walk<'a, 'c> {
         if fits { Ok(copy) } else { Err(Mismatch) }
     }
 
-    /// After a mismatch: goes on only if there are more issues to collect.
+    /// Notes a mismatch in `fits`. Returns `Ok`, so that the walk continues, only if it is still collecting issues.
     pub(super) fn go_on(&self, fits: &mut bool) -> Result<(), Mismatch> {
         *fits = false;
         if self.issues.as_ref().is_some_and(|issues| issues.len() < limits::ISSUES) { Ok(()) } else { Err(Mismatch) }
@@ -177,7 +177,7 @@ fn describe(types: &Types, ty: TypeId, value: &Value, is_root: bool) -> String {
         (Type::Enum(members), Value::String(text)) if let Some(member) = nearest(text, members) => {
             format!("{} (did you mean {member:?}?)", value.describe())
         }
-        // A reply that the reader refused flows on as text, and ends here.
+        // A reply that could not be parsed as JSON is passed on as a string, and fails here, so give the parse error.
         (_, Value::String(text)) if is_root && let Some(cause) = crate::json::why_not_json(text) => {
             format!("text that is not JSON: {cause}")
         }

@@ -8,23 +8,24 @@ use half::f16;
 use super::lanes::{InstructionSet, LANES, Level, ROUNDER};
 use crate::pool::Pool;
 
-/// Weights that share a scale.
+/// The number of weights in a block, which all share one scale.
 const BLOCK: usize = 32;
-/// A block in the file: an `f16` scale, then the weights.
+/// The size of a block in the file: an `f16` scale, then the weights.
 const BLOCK_BYTES: usize = 2 + BLOCK;
 
 /// One block of one token's input.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct Activation {
-    /// Four 8-bit values in each, as the dot product instructions take them.
+    /// Each `i32` packs four 8-bit values, which is the layout that the dot product instructions take.
     quads: [i32; BLOCK / 4],
     scale: f32,
-    /// VNNI wants unsigned weights. This cancels the 128 that is added to each.
+    /// VNNI needs unsigned weights, so 128 is added to each. Adding this offset to the dot product cancels that.
     offset: i32,
 }
 
-/// Quantizes rows of `width` values. The result holds every token's first block, then every second.
+/// Quantizes rows of `width` values, one row per token. The result is ordered by block: the first block of every token,
+/// then the second block of every token, and so on.
 pub(super) fn quantize(set: InstructionSet, pool: &Pool, input: &[f32], width: usize) -> Vec<Activation> {
     let tokens = input.len() / width;
     let mut blocks = vec![Activation::default(); input.len() / BLOCK];
@@ -48,7 +49,7 @@ pub(super) fn quantize(set: InstructionSet, pool: &Pool, input: &[f32], width: u
 
 #[inline(always)]
 fn quantize_block(values: &[f32; BLOCK]) -> Activation {
-    // Magnitudes order like their bits, and a maximum of integers vectorizes.
+    // Non-negative floats sort in the same order as their bits, and an integer maximum can be vectorized.
     let mut largest = 0;
     for value in values {
         largest = largest.max(value.abs().to_bits());
@@ -72,7 +73,8 @@ pub(super) fn multiply(set: InstructionSet, panel: &[u8], input: &[Activation], 
     assert_eq!(Some(panel.len()), stride.checked_mul(LANES));
     match set.level() {
         Level::Baseline => multiply_portably(panel, stride, input, sums),
-        // SAFETY: `set` proves the instructions, and the panel holds 16 rows of `stride` bytes.
+        // SAFETY: `set` proves that the processor has these instructions, and the panel holds 16 rows
+        // of `stride` bytes.
         #[cfg(target_arch = "x86_64")]
         Level::Avx2 => unsafe { x86::multiply_avx2(panel.as_ptr(), stride, input, sums) },
         // SAFETY: likewise.

@@ -1,4 +1,4 @@
-//! The Q8_0 kernels for AVX2 and AVX-512. Both give the same bits.
+//! The Q8_0 kernels for AVX2 and AVX-512. Their results are bit-identical.
 //!
 //! One block from each of 16 rows is transposed in registers, so that each lane holds a row and no sum
 //! across lanes is needed. The transposed block is then multiplied with every token of the batch.
@@ -8,8 +8,8 @@ use std::arch::x86_64::*;
 use super::{Activation, BLOCK_BYTES};
 use crate::compute::lanes::LANES;
 
-/// Sixteen rows read side by side defeat the processor's own prefetcher, so each block fetches its
-/// share of the next panel. A prefetch past the end of the file does nothing.
+/// Reading sixteen rows side by side defeats the hardware prefetcher, so each block prefetches its share of the next
+/// panel (the next 16 rows). A prefetch past the end of the file is harmless.
 #[inline]
 #[target_feature(enable = "sse")]
 fn prefetch_next_panel(panel: *const u8, stride: usize, block: usize) {
@@ -19,7 +19,7 @@ fn prefetch_next_panel(panel: *const u8, stride: usize, block: usize) {
     }
 }
 
-/// The scales of eight rows, as `f16`.
+/// Loads the `f16` scale of one block from each of eight consecutive rows.
 #[inline(always)]
 unsafe fn eight_scales(first: *const u8, stride: usize) -> __m128i {
     // SAFETY: the caller's rows are in bounds.
@@ -39,7 +39,8 @@ macro_rules! transpose {
 }
 
 /// # Safety
-/// The processor has these instructions, and `panel` points at 16 rows of `stride` bytes with a block for each of a token's.
+/// The processor must support the enabled target features. `panel` must point at 16 rows of `stride` bytes, and each
+/// row must have as many blocks as `input` has for one token.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub(super) unsafe fn multiply_avx512(panel: *const u8, stride: usize, input: &[Activation], sums: &mut [[f32; LANES]]) {
     for (block, tokens) in input.chunks_exact(sums.len()).enumerate() {
@@ -69,7 +70,7 @@ pub(super) unsafe fn multiply_avx512(panel: *const u8, stride: usize, input: &[A
             let scales = _mm256_set_m128i(eight_scales(first.add(8 * stride), stride), eight_scales(first, stride));
             (weights, _mm512_cvtph_ps(scales))
         };
-        // Each dot product waits for the one before it, so several tokens run side by side.
+        // Each dot product instruction depends on the previous one, so four tokens are interleaved to hide the latency.
         let (groups, rest) = tokens.as_chunks::<4>();
         let (group_sums, rest_sums) = sums.as_chunks_mut::<4>();
         for (group, sums) in groups.iter().zip(group_sums) {
@@ -109,7 +110,8 @@ fn accumulate_avx512<const N: usize>(
 }
 
 /// # Safety
-/// The processor has these instructions, and `panel` points at 16 rows of `stride` bytes with a block for each of a token's.
+/// The processor must support the enabled target features. `panel` must point at 16 rows of `stride` bytes, and each
+/// row must have as many blocks as `input` has for one token.
 #[target_feature(enable = "avx2,fma,f16c")]
 pub(super) unsafe fn multiply_avx2(panel: *const u8, stride: usize, input: &[Activation], sums: &mut [[f32; LANES]]) {
     for (block, tokens) in input.chunks_exact(sums.len()).enumerate() {
@@ -136,7 +138,7 @@ pub(super) unsafe fn multiply_avx2(panel: *const u8, stride: usize, input: &[Act
                 let mut dot = _mm256_setzero_si256();
                 for quad in 0..8 {
                     let weights = weights[quad / 4][quad % 4];
-                    // One side must be unsigned, so the weights' signs move to the input.
+                    // `maddubs` needs one unsigned operand, so the signs of the weights are moved onto the input.
                     let signed = _mm256_sign_epi8(_mm256_set1_epi32(token.quads[quad]), weights);
                     let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), signed);
                     dot = _mm256_add_epi32(dot, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
