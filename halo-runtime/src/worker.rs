@@ -1,4 +1,4 @@
-//! Works off a store's queue.
+//! The worker that runs the tasks in a store's queue.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,10 +13,11 @@ use crate::runtime::Runtime;
 use crate::store::{Claimed, Error, POLL, Result, Store, file_of, now, rfc3339};
 
 impl Store {
-    /// Runs the queued and interrupted tasks of these programs' files, `at_once` at a time, each on its program's runtime.
+    /// Runs the queued and interrupted tasks of these programs' files, up to `at_once` at a time. Each task runs on its
+    /// program's runtime.
     ///
-    /// Once `drain` is
-    /// cancelled it takes no more, and returns when those in hand have ended. Dropping it leaves them resumable.
+    /// Once `drain` is cancelled, this takes no more tasks, and returns when the running ones have ended. Dropping the
+    /// future leaves the running tasks resumable.
     pub async fn work(&self, programs: &[Program], at_once: usize, drain: CancellationToken) -> Result<()> {
         let runtimes: HashMap<_, _> =
             programs.iter().map(|program| (file_of(program.ir()), program.runtime())).collect();
@@ -26,9 +27,9 @@ impl Store {
         let mut ticks = tokio::time::interval(2 * POLL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut running = JoinSet::new();
-        // Those in hand, and those that this version cannot follow.
+        // The tasks not to take: those that are running here, and those that this worker could not resume.
         let mut passed_over = HashSet::new();
-        // Finding the interrupted means trying locks, so it is done by the clock and not for each task.
+        // Finding interrupted tasks means probing lock files, so it is done on a timer and not after every task.
         let mut statuses = ["running", "queued"].as_slice();
         while !(drain.is_cancelled() && running.is_empty()) {
             for status in statuses {
@@ -51,7 +52,7 @@ impl Store {
                 }
                 () = drain.cancelled(), if running.is_empty() => None,
             };
-            // A task that panicked stays passed over, so that it cannot do so again and again.
+            // A task that panicked stays in `passed_over`, so that it is not taken again to panic repeatedly.
             for (id, result) in first.into_iter().chain(std::iter::from_fn(|| running.try_join_next())).flatten() {
                 match result {
                     Ok(()) | Err(Error::NotFound(_)) => drop(passed_over.remove(&id)),
@@ -64,7 +65,7 @@ impl Store {
     }
 }
 
-/// Runs the task unless another worker was quicker. If it cannot be run, the runtime's listener is told why.
+/// Runs the task unless another worker claimed it first. If it cannot be run, the runtime's listener is told why.
 async fn take(store: Store, runtime: Runtime, id: String) -> Result<()> {
     let run = async {
         match store.claim(&id, false).await? {

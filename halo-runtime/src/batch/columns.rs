@@ -15,12 +15,12 @@ pub type CellReader = fn(&Types, TypeId, &str) -> Value;
 pub(super) struct Binder {
     pub program: Arc<Program>,
     pub pipeline: PipelineId,
-    /// An object: the arguments of the rows that have none of their own by that name.
+    /// An object of the arguments that all rows share. A row's own value for a parameter takes precedence.
     pub shared: Value,
     pub read_cell: CellReader,
 }
 
-/// For each parameter, the index of the name that gives it.
+/// For each parameter, the index of the column or key that supplies it.
 pub(super) type Columns = Vec<Option<usize>>;
 
 pub(super) fn letters(name: &str) -> impl Iterator<Item = char> {
@@ -34,7 +34,8 @@ impl Binder {
         &self.program[self.pipeline].params
     }
 
-    /// The exact name wins; otherwise `First Name` is `first_name` or `firstName`.
+    /// Matches column names to parameters. An exact match wins. Otherwise case, spaces, `_` and `-` are ignored, so
+    /// `First Name` matches `first_name` or `firstName`.
     pub fn columns(&self, names: &[&str]) -> Result<Columns, String> {
         let is_exact = |name: &str| self.params().iter().any(|param| param.name == name);
         let column = |param: &Param| {
@@ -64,8 +65,8 @@ impl Binder {
         unbound.map(|(param, _)| param.name.as_str()).collect()
     }
 
-    /// An empty cell leaves its argument out, unless the parameter has to be given text.
-    /// `decimals` has a mark for each parameter that takes numbers.
+    /// Converts a row's cells to arguments. An empty cell omits its argument, unless the parameter is required.
+    /// `decimals` holds the decimal mark for each parameter that takes numbers.
     pub fn read_cells(&self, columns: &Columns, decimals: &[Option<Decimal>], cells: &[String]) -> Value {
         Value::object(self.params().iter().zip(columns).zip(decimals).filter_map(|((param, column), decimal)| {
             let cell = cells.get((*column)?).filter(|cell| !cell.is_empty() || self.is_required(param))?;
@@ -81,7 +82,7 @@ impl Binder {
         )
     }
 
-    /// A row's own arguments with the shared ones, checked as the run will check them.
+    /// Merges a row's own arguments with the shared ones, and validates them as the run will.
     pub fn complete(&self, own: &Value) -> Result<Value, Failure> {
         let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
         let args =
@@ -89,7 +90,7 @@ impl Binder {
         check_args(&self.program, self.pipeline, &args).map(|()| args)
     }
 
-    /// A shared argument that is wrong would fail every row alike.
+    /// Validates the shared arguments up front, because a wrong one would fail every row.
     pub fn check_shared(&self) -> Result<(), Failure> {
         let Err(mut failure) = check_args(&self.program, self.pipeline, &self.shared) else { return Ok(()) };
         let left_to_rows = self.params().iter().filter(|param| self.shared.get(&param.name).is_none());

@@ -1,4 +1,4 @@
-//! How a row's result is spelled in the output, and how an earlier output is read back.
+//! Formats each row's result for the output file, and reads an earlier output back.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -13,21 +13,25 @@ use super::sheet::Sheet;
 use crate::job::Job;
 use crate::store::{Error, Result};
 
+/// The format of a batch's output.
 #[derive(Clone)]
 pub enum Format {
+    /// One JSON object per row.
     JsonLines,
+    /// CSV or TSV, with a column for each field of the result.
     Sheet(Sheet),
 }
 
 /// One row's text in an earlier output.
 pub(crate) struct Written {
-    /// Where it starts.
+    /// The line number at which the row starts.
     pub line: u64,
     pub text: Vec<u8>,
 }
 
 impl Format {
-    /// By the output's extension.
+    /// Chooses the format from the output's extension: `.csv`, `.tsv`, or else JSON Lines. Spreadsheet and Parquet
+    /// extensions are refused.
     pub fn of(path: &Path, job: &Job) -> Result<Self> {
         let (program, pipeline) = (&*job.program, job.plan.pipeline);
         match path.extension().map(|extension| extension.to_ascii_lowercase()).as_ref().and_then(|it| it.to_str()) {
@@ -48,7 +52,8 @@ impl Format {
         }
     }
 
-    /// It is the same for the same result, so only a paused row, which has none yet, names its task.
+    /// Formats one row. The same result must always give the same text, so the task id is included only for a paused
+    /// row, which has no result yet.
     pub(crate) fn line(&self, row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
         #[derive(Serialize)]
         struct Line<'a> {
@@ -67,9 +72,11 @@ impl Format {
         Ok(line)
     }
 
-    /// Whether this is a row's failure or pause, or the start of one. A later result may have taken its place.
+    /// Whether `text` records this row as failed or paused, or is a truncated start of such a line. The row may have a
+    /// different result by now, so the text cannot be compared with the stored one.
     pub(crate) fn may_be_overtaken(&self, row: u64, text: &[u8]) -> bool {
-        // Each opening reaches past the place of a result, so one that a person wrote there is not lost.
+        // Each prefix extends past where a result would be, so a line in which a person has filled in a result does not
+        // match and is not overwritten.
         let openings = [("failed", "error"), ("paused", "reason")].map(|(status, next)| match self {
             Self::JsonLines => format!(r#"{{"row":{row},"status":"{status}","{next}":"#),
             Self::Sheet(sheet) => sheet.opening_without_result(row, status),
@@ -77,7 +84,8 @@ impl Format {
         openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text))
     }
 
-    /// The rows of an earlier output, and its format: a sheet has the columns of the program that wrote it.
+    /// Reads the rows of an earlier output. Also returns its format, because a sheet has the columns of the version of
+    /// the program that wrote it.
     pub(crate) fn read_back(&self, path: &Path) -> Result<(Self, impl Iterator<Item = Result<Written>>)> {
         let mut reader = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?);
         let (has_quoting, mut lines) = (matches!(self, Self::Sheet(_)), 0);

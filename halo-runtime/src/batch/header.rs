@@ -1,4 +1,4 @@
-//! Finds a table's header and separator, below whatever titles stand above it.
+//! Finds a table's header row and separator, skipping any title rows above the header.
 
 use super::columns::{Binder, Columns};
 use super::input::listed;
@@ -15,7 +15,7 @@ pub(super) struct Header {
     pub dialect: Dialect,
     pub line: u64,
     last_line: u64,
-    /// How many records stand above it.
+    /// The number of records above the header.
     pub titles: usize,
     pub names: Vec<String>,
     pub columns: Columns,
@@ -26,7 +26,7 @@ fn filled(cells: &[String]) -> usize {
 }
 
 impl Header {
-    /// The row, and the separator, that name the most parameters.
+    /// Finds the row and the separator that match the most parameter names.
     pub fn find(text: &Text, binder: &Binder, has_quoting: bool) -> Result<Self> {
         let name = &text.name;
         let mut candidates = Vec::new();
@@ -83,7 +83,7 @@ impl Header {
         Ok(header)
     }
 
-    /// Without the unnamed columns at its end.
+    /// The number of columns, not counting unnamed ones at the end.
     pub fn width(&self) -> usize {
         self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
     }
@@ -100,8 +100,8 @@ impl Header {
         Ok(self.records_below(text)?.next()?.and_then(|record| Some(record.cells.ok()?.len())))
     }
 
-    /// A cell of data can happen to be a parameter's name. So a row above that could head a table, of which this
-    /// row would be a part, is not taken for a title: the rows between the two would be dropped.
+    /// Looks for a row above this one that could be the real header. A data cell can happen to equal a parameter's
+    /// name, and if the real header were then taken for a title, the rows between the two would be dropped.
     fn rival_above(&self, text: &Text, binder: &Binder) -> Result<Option<(u64, Vec<String>, Columns)>> {
         let named: Vec<_> = self.columns.iter().flatten().copied().collect();
         let Some(&column) = named.first().filter(|_| self.titles > 0) else { return Ok(None) };
@@ -112,7 +112,7 @@ impl Header {
         }
         let heads_rows = self.width_below(text)? == Some(self.names.len());
         let has_number = self.names.iter().any(|name| is_number(name));
-        // A title that stands alone, with an empty line below it, heads no rows.
+        // The last row above is a title, and not a header, if an empty line follows it.
         let is_set_off = |line: u64| above.last().is_some_and(|(last, _)| *last == line && line + 1 < self.line);
         Ok(above.iter().find_map(|(line, names)| {
             let columns = binder.columns(&names.iter().map(String::as_str).collect::<Vec<_>>()).ok()?;
@@ -128,7 +128,7 @@ impl Header {
     }
 }
 
-/// Such as `# Exported by Ada`, `Source: shop` or Excel's `sep=;`.
+/// Whether the row is a comment or metadata, such as `# Exported by Ada`, `Source: shop` or Excel's `sep=;`.
 fn is_remark(cells: &[String]) -> bool {
     let Some(first) = cells.first() else { return true };
     first.starts_with("sep=") || filled(cells) == 1 && (first.starts_with("# ") || first.contains(": "))

@@ -1,5 +1,5 @@
-//! Reads the rows of a JSON or CSV file. A fault in one row belongs to that row; what would spoil
-//! them all, or leaves the file with two readings, refuses the file.
+//! Reads the rows of a JSON or CSV file. An error in one row fails only that row. A problem that affects every row, or
+//! makes the file ambiguous, rejects the whole file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -21,31 +21,37 @@ use crate::job::Job;
 use crate::store::{Error, Result};
 
 const UNUSED_SHOWN: usize = 10;
-/// How a zip archive, such as `.xlsx` or `.ods`, and an `.xls` file start.
+/// The magic bytes of a zip archive, such as `.xlsx` or `.ods`, and of an `.xls` file.
 const WORKBOOKS: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
-/// What the user has said about a file that does not say it itself.
+/// The user's options for reading an input file. An option that is `None` is inferred from the file, except that the
+/// encoding defaults to UTF-8.
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
     pub encoding: Option<Encoding>,
     pub decimal: Option<Decimal>,
     pub quoting: Option<Quoting>,
+    /// Whether to run rows that look like totals, instead of skipping them.
     pub keeps_totals: bool,
 }
 
+/// One row of a batch's input.
 pub struct Row {
-    /// Counted from 1. Titles, the header, totals and empty rows are not rows.
+    /// The row's number, starting at 1. Titles, the header, totals and empty rows are not counted.
     pub position: u64,
+    /// The row's arguments merged with the shared ones, or the reason that the row cannot be run.
     pub args: Result<Value, Failure>,
-    /// Of the row's own values, so it is the same however the file was saved.
+    /// A digest of the row's own parsed values, so it does not depend on how the file was saved.
     pub(super) digest: Digest,
 }
 
+/// A batch's input file, decoded and checked.
 pub struct Input {
+    /// The number of rows.
     pub len: u64,
-    /// What a person should know about how the file was read.
+    /// Notices for the user about how the file was read.
     pub notices: Vec<String>,
-    /// Absolute, or `-` for a pipe.
+    /// The file's absolute path, or `-` for a pipe.
     pub(super) path: String,
     pub(crate) digest: Digest,
     source: Arc<Source>,
@@ -56,12 +62,13 @@ struct Source {
     binder: Binder,
     /// `None` for JSON Lines.
     table: Option<Table>,
-    /// What a line of `text` is in the user's file.
+    /// What messages call a line of `text`: "line", or "item" if the user's file was converted to JSON Lines.
     unit: &'static str,
 }
 
 impl Input {
-    /// Reads the whole file, to settle how it is read and count its rows. The job holds the arguments that all rows share.
+    /// Reads the whole file once, to decide how to parse it and to count its rows. The path `-` means standard input.
+    /// The job holds the arguments that all rows share.
     pub fn open(path: &Path, reading: Reading, Job { program, plan, .. }: &Job, read_cell: CellReader) -> Result<Self> {
         let binder = Binder { program: program.clone(), pipeline: plan.pipeline, shared: plan.args.clone(), read_cell };
         binder.check_shared().map_err(|failure| Error::Invalid(Box::new(failure)))?;
@@ -78,7 +85,7 @@ impl Input {
         Ok(input)
     }
 
-    /// From the start. They share the file's position, so use one at a time.
+    /// Iterates over the rows from the start. All iterators share one file position, so use only one at a time.
     pub fn rows(&self) -> Result<Rows> {
         let Source { text, table, .. } = &*self.source;
         let reader = match table {
@@ -120,7 +127,7 @@ impl Input {
     }
 }
 
-/// With the file's absolute path, or `-` for a pipe.
+/// Opens the file, and also returns its absolute path, or `-` for a pipe.
 fn open_bytes(path: &Path) -> io::Result<(impl BufRead + use<>, String)> {
     let bytes: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let absolute = if path.is_file() { path.canonicalize()?.display().to_string() } else { "-".into() };
@@ -133,7 +140,7 @@ pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
 }
 
 impl Source {
-    /// The extension gives the format, and with an unknown one the first character does.
+    /// Detects the format from the extension or, if the extension is unknown, from the first character.
     fn new(text: Text, path: &Path, binder: Binder, reading: Reading) -> Result<Self> {
         let name = &text.name;
         let first = text.lines()?.next_filled()?.map(|line| line.bytes).unwrap_or_default();
@@ -164,12 +171,12 @@ impl Source {
     }
 }
 
-/// What the columns or keys seen so far leave unused.
+/// Tracks the columns or keys seen so far that no parameter takes.
 #[derive(Default)]
 struct Names {
     unused: BTreeSet<String>,
     near_misses: NearMisses,
-    /// Most rows have the keys of the row before, and say nothing new.
+    /// The keys of the previous row. Most rows have the same keys, and need not be checked again.
     latest: Vec<String>,
 }
 
@@ -188,7 +195,7 @@ impl Names {
     }
 
     fn read_object(&mut self, binder: &Binder, line: u64, text: &str) -> Result<Value, String> {
-        // The reader sees one line, so its own line number would mislead.
+        // The JSON parser sees only this one line, so its line number would be misleading and is removed.
         let value =
             json::read(text).map_err(|error| format!("the row is not JSON: {error}").replace("(line 1, ", "("))?;
         let object = value.as_object().ok_or_else(|| format!("the row is {}, not an object", value.describe()))?;
@@ -208,6 +215,7 @@ enum Reader {
     Json(Lines),
 }
 
+/// An iterator over the rows of an [`Input`].
 pub struct Rows {
     source: Arc<Source>,
     reader: Reader,
@@ -216,7 +224,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// A line's number, and the row's own arguments or what is wrong with it.
+    /// Returns the next row's line number, with its own arguments or an error message.
     fn parse_next(&mut self) -> Result<Option<(u64, Result<Value, String>)>> {
         let Source { binder, table, .. } = &*self.source;
         match &mut self.reader {

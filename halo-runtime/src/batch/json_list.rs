@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::text::Text;
 use crate::store::{Error, Result};
 
-/// An item at a time, so that memory does not grow with the list.
+/// Converts a JSON list one item at a time, so that memory use does not grow with the list.
 pub(super) fn from_list(list: &Text) -> Result<Text> {
     let lines = Text::empty(&list.name)?;
     let mut reader = Deserializer::from_reader(list.reader()?);
@@ -17,7 +17,7 @@ pub(super) fn from_list(list: &Text) -> Result<Text> {
     read.map(|()| lines).map_err(|error| malformed(list, &error))
 }
 
-/// For objects that follow one another, as `jq` prints them.
+/// Converts a sequence of concatenated objects, as `jq` prints them.
 pub(super) fn from_sequence(sequence: &Text) -> Result<Text> {
     let lines = Text::empty(&sequence.name)?;
     for item in Deserializer::from_reader(sequence.reader()?).into_iter::<Box<RawValue>>() {
@@ -31,7 +31,7 @@ fn malformed(text: &Text, error: &serde_json::Error) -> Error {
     Error::invalid(format!("`{}` cannot be read as JSON: {error}", text.name), help)
 }
 
-/// A JSON string holds no line break, so those of an item are all spacing.
+/// Appends an item as one line. A JSON string cannot contain a raw line break, so replacing them changes no value.
 fn append(lines: &Text, item: &RawValue) -> Result<()> {
     lines.append(&(item.get().replace(['\n', '\r'], " ") + "\n"))
 }

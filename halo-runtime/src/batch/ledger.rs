@@ -1,7 +1,7 @@
-//! A batch in the store: which task ran which row, and whose the output file is.
+//! A batch's record in the store: which task ran which row, and which batch owns the output file.
 //!
-//! The store is the truth, and the output is always written anew from it. So nothing has to agree
-//! after a crash: a row that is stored is never run again, whatever reached the file.
+//! The store is the source of truth, and the output is always rewritten from it. The two therefore need not agree after
+//! a crash: a stored row is never run again, whether or not it reached the file.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -26,15 +26,15 @@ use crate::store::{Error, Result, RowLink, Setup, Sql, Store, Stored, signed};
 /// Holds the batch for this process until it is dropped.
 pub(super) struct Ledger {
     store: Store,
-    /// What all rows share.
+    /// The job that each row's job is copied from. It holds the shared arguments.
     template: Job,
     setup: Arc<Setup>,
     id: i64,
     is_resumed: bool,
     retries_failed: bool,
-    /// In US dollars, by earlier runs of the batch.
+    /// The cost of earlier runs of the batch, in US dollars.
     pub spent: f64,
-    /// What a person should know about how the batch goes on.
+    /// Notices for the user about how the batch is being resumed.
     pub notices: Vec<String>,
 }
 
@@ -137,7 +137,8 @@ impl Ledger {
         }
     }
 
-    /// Counts and digests the file's lines, if replacing them loses nothing that the store lacks.
+    /// Returns the number of rows in an existing output and their digest. Fails if the file has a row that this batch
+    /// did not write, because replacing the file would lose it.
     fn recognise(&self, path: &Path, format: &Format, superseded: Option<Digest>) -> Result<(u64, Digest)> {
         let (format, written) = format.read_back(path)?;
         let (mut hasher, mut lines, mut stranger) = (Hasher::default(), 0, None);
@@ -156,7 +157,8 @@ impl Ledger {
         }
     }
 
-    /// A crash may have cut the last line short. A failure or a pause may have been overtaken since.
+    /// Whether this batch wrote `text` for this row. A prefix counts, because a crash may have truncated the last line.
+    /// A failure or a pause always counts, because the row may have a newer result.
     fn wrote(&self, format: &Format, position: u64, text: &[u8]) -> Result<bool> {
         if format.may_be_overtaken(position, text) {
             return Ok(true);
@@ -199,12 +201,14 @@ impl Ledger {
         })
     }
 
-    /// A result of an earlier version of the program counts only if it has today's type, and evidence for what that quotes.
+    /// Whether a stored result can be kept. A result from an earlier version of the program must have the current
+    /// return type, and evidence for every value that the type requires to be quoted.
     fn fits(&self, task: &str, ending: &Ending) -> bool {
         let program = &self.setup.program;
         match (ending, program[self.setup.pipeline].returns) {
             (Ending::Completed(Completion { output, evidence }), Some(ty)) => {
-                // Under today's program too, a value has none if it came from a literal, as after a `catch`.
+                // Even under the current program, a value has no evidence if it came from a literal, as after a
+                // `catch`.
                 let is_today = || self.store.setup(task).is_ok_and(|setup| setup.digest == self.setup.digest);
                 validate(&program.types, ty, output).is_ok_and(|valid| valid == *output)
                     && (evidence.len() >= count_quoted(&program.types, ty, output) || is_today())
@@ -219,7 +223,7 @@ impl Ledger {
         Ok(Outcome { ending: runtime.execute(job, Some(journal)).await?, task: Some(id) })
     }
 
-    /// Every row has its result, so `halo task prune` may remove the batch.
+    /// Records that every row has its result, so that `halo task prune` may remove the batch.
     pub async fn finish(&self) -> Result<()> {
         let id = self.id;
         let write = self
@@ -239,7 +243,7 @@ impl Drop for Ledger {
     }
 }
 
-/// The file's one name, whether or not it exists yet.
+/// Returns the canonical path of a file that may not exist yet. Its folder must exist.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| {
         let path = std::path::absolute(path)?;
@@ -247,7 +251,8 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     })
 }
 
-/// Takes over the batch at this output, or makes a new one. `output` is its path as given, and resolved.
+/// Takes ownership of the batch that writes this output, or creates a new one. `output` holds the path as the user gave
+/// it and the canonical path.
 async fn claim(
     store: &Store,
     output: Option<(&Path, &Path)>,
@@ -264,7 +269,7 @@ async fn claim(
         let stored: Option<(i64, Option<String>, _, _, _, _)> = db.one(sql, [&key], |row| Ok(row.try_into()?))?;
         let mut refusal = foreign(&name);
         if let Some((id, owner, input, input_digest, program_digest, superseded)) = stored {
-            // Halo 0.1.0 knew a program by its text.
+            // Halo 0.1.0 identified a program by the digest of its source text.
             let program_digest = if program_digest == text_digest { now.program_digest } else { program_digest };
             if transaction.hub.owners.is_alive(owner.as_deref()) {
                 return Err(Error::Conflict(format!("another process is already running the batch that writes `{name}`")));

@@ -8,7 +8,8 @@ use crate::job::Job;
 use crate::runtime::Runtime;
 use crate::store::Result;
 
-/// Makes the work of each row for a [`Pump`](super::Pump). With a store, the batch can be resumed.
+/// A batch whose rows run in this process. It creates each row's work for a [`Pump`](super::Pump). If the runtime has a
+/// store, the batch can be resumed.
 pub struct Batch {
     template: Job,
     ledger: Option<Ledger>,
@@ -29,17 +30,18 @@ impl Batch {
         Ok((Self { template: job, ledger: Some(ledger) }, output))
     }
 
-    /// What a person should know about how the batch goes on.
+    /// Notices for the user about how the batch is being resumed.
     pub fn notices(&self) -> &[String] {
         self.ledger.as_ref().map_or(&[], |ledger| &ledger.notices)
     }
 
-    /// In US dollars, by earlier runs of the batch.
+    /// The cost of earlier runs of the batch, in US dollars.
     pub fn spent_before(&self) -> f64 {
         self.ledger.as_ref().map_or(0.0, |ledger| ledger.spent)
     }
 
-    /// `runtime` is the one that the batch was opened with, or a clone of it with another listener.
+    /// Returns the work for one row. `runtime` must be the one that the batch was opened with, or a clone of it with
+    /// another listener.
     pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
         let Some(ledger) = &self.ledger else {
             return Ok(RowWork::new(row, move |args| async move {
@@ -49,7 +51,7 @@ impl Batch {
         ledger.work(row, runtime)
     }
 
-    /// Says that every row has its result, so that `halo task prune` may remove the batch.
+    /// Records that every row has its result, so that `halo task prune` may remove the batch.
     pub async fn finish(&self) -> Result<()> {
         match &self.ledger {
             Some(ledger) => ledger.finish().await,

@@ -1,4 +1,4 @@
-//! Tells whether a batch's program has changed in a way that counts.
+//! Detects whether a batch's program has changed in a way that could affect its results.
 
 use halo_check::ir::Program;
 use halo_core::digest::{Digest, Hasher};
@@ -8,7 +8,8 @@ use smol_str::SmolStr;
 
 use crate::store::Result;
 
-/// Of what the sources mean, the pipeline, the models and the shared arguments. It is stored.
+/// Returns a digest of the sources' meaning, the pipeline, the models and the shared arguments. The digest is stored,
+/// so the way it is computed must not change.
 pub(crate) fn digest(program: &Program, plan: &Plan) -> Result<Digest> {
     let files: Vec<_> = program.files.iter().map(|file| (&file.path, halo_syntax::meaning(&file.text))).collect();
     let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();

@@ -1,8 +1,8 @@
-//! One run for each row of a file.
+//! Runs a pipeline once for each row of a file.
 //!
-//! [`Input`] reads rows, [`Output`] writes their lines in order, and [`Pump`] moves rows from one
-//! to the other through a bounded window. None of them knows how a row is run: that is its [`RowWork`].
-//! A [`Batch`] makes that work for rows that run in this process.
+//! [`Input`] reads rows, [`Output`] writes their results in input order, and [`Pump`] moves rows from one to the other,
+//! running a bounded number at a time. None of them knows how a row is run, which is left to the row's [`RowWork`]. A
+//! [`Batch`] creates that work for rows that run in this process.
 
 mod columns;
 mod format;

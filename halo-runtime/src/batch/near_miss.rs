@@ -1,4 +1,5 @@
-//! A parameter that can do without a column must not do so while a column of almost its name goes unused.
+//! Catches misspelled column names. An input is rejected if an optional or defaulted parameter has no column while an
+//! unused column has almost the same name.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +7,13 @@ use super::columns::{Binder, Columns, letters};
 use super::input::listed;
 use crate::store::{Error, Result};
 
-/// The shortest start of a word that counts as an abbreviation, as in `curr`.
+/// The shortest prefix of a word that counts as an abbreviation, as in `curr` for `currency`.
 const ABBREVIATION: usize = 4;
-/// Longer names are prose or data.
+/// A name longer than this is prose or data, and is not compared.
 const NAME_BYTES: usize = 100;
 
-/// By a parameter's index and an unused name: the first row that has only the name. `None` once a row has
-/// had both, which shows that they are two things.
+/// Maps a parameter's index and a similar unused name to the first line that has the name but not the parameter. The
+/// value becomes `None` once a row has both, which shows that they mean different things.
 #[derive(Default)]
 pub(super) struct NearMisses(BTreeMap<(usize, String), Option<u64>>);
 
@@ -31,7 +32,7 @@ impl NearMisses {
         }
     }
 
-    /// `place` says where a row is.
+    /// Fails if a near miss was found. `place` describes a line number for the error message.
     pub fn check(&self, binder: &Binder, place: impl Fn(u64) -> String) -> Result<()> {
         let Some(((index, name), line)) = self.0.iter().find_map(|(key, line)| Some((key, (*line)?))) else {
             return Ok(());
@@ -48,7 +49,7 @@ impl NearMisses {
     }
 }
 
-/// In lower case. `currencyCode` and `Currency (code)` have the same.
+/// Splits a name into lower-case words, so that `currencyCode` and `Currency (code)` give the same result.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     for character in name.chars() {
@@ -61,11 +62,11 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_lowercase).collect()
 }
 
-/// One is a misspelling or the start of the other, or has all of its words.
+/// Whether one name is a misspelling or a prefix of the other, or contains all of its words.
 fn is_near(name: &str, param: &str) -> bool {
     let is_alike = |one: &str, other: &str| {
         let (short, long) = if one.len() <= other.len() { (one, other) } else { (other, one) };
-        // In a short word another first letter makes another word: `date` and `rate`.
+        // Short words with different first letters are different words, such as `date` and `rate`.
         let may_be_misspelt = long.len() > 5 || long.len() > 2 && one.chars().next() == other.chars().next();
         one == other
             || short.len() >= ABBREVIATION && long.starts_with(short)

@@ -1,4 +1,5 @@
-//! Numbers as spreadsheets write them. `1.234` has two readings, so the rest of its column decides.
+//! Parses numbers as spreadsheets write them. `1.234` is ambiguous, so the rest of its column decides whether the dot
+//! is a decimal mark or a thousands separator.
 
 use std::str::FromStr;
 
@@ -8,7 +9,7 @@ use halo_core::value::{Number, Value};
 use super::input::listed;
 use crate::store::{Error, Result};
 
-/// They stand between thousands whichever the decimal mark is.
+/// Thousands separators that are accepted with either decimal mark.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 /// The mark between a number's whole part and its fraction.
@@ -48,13 +49,15 @@ impl Decimal {
         Number::parse(&format!("{sign}{digits}{}", rest.replacen(mark, ".", 1))).ok()
     }
 
-    /// `None` if the cell is no number. One with the other mark stays text, for validation to refuse.
+    /// Returns `None` if the cell is not a number. A number written with the other decimal mark is returned as text, so
+    /// that validation rejects it.
     pub(super) fn read_cell(self, cell: &str) -> Option<Value> {
         self.read(cell).map(Value::Number).or_else(|| is_number(cell).then(|| cell.into()))
     }
 }
 
-/// Groups have three digits or, in India, two before the last.
+/// Removes the thousands separators, if the grouping is valid. Groups have three digits, except that Indian grouping
+/// has two in each group before the last.
 fn ungroup(whole: &str, between: char) -> Option<String> {
     let groups: Vec<_> = whole.split(between).collect();
     let [first, middle @ .., last] = &groups[..] else { return None };
@@ -64,7 +67,7 @@ fn ungroup(whole: &str, between: char) -> Option<String> {
     (is_grouped && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
 }
 
-/// With a decimal point, and with a decimal comma.
+/// Parses the text twice: with a decimal point, and with a decimal comma.
 pub(super) fn readings(text: &str) -> [Option<Number>; 2] {
     [Decimal::Point, Decimal::Comma].map(|decimal| decimal.read(text))
 }
@@ -73,7 +76,7 @@ pub(super) fn is_number(text: &str) -> bool {
     readings(text).iter().any(Option::is_some)
 }
 
-/// The type takes numbers, and no free text that `1,5` could be.
+/// Whether the type accepts numbers but not arbitrary strings, so that `1,5` cannot be meant as text.
 pub(super) fn takes_numbers(types: &Types, ty: TypeId) -> bool {
     match &types[ty] {
         Type::Number | Type::Integer => true,
@@ -85,7 +88,8 @@ pub(super) fn takes_numbers(types: &Types, ty: TypeId) -> bool {
     }
 }
 
-/// The first cell of a column, with its line, that reads only with a point, only with a comma, or differently with each.
+/// Evidence of a column's decimal mark. It holds the line and text of the first cell that parses only with a point, the
+/// first that parses only with a comma, and the first that has a different value with each.
 #[derive(Default)]
 pub(super) struct Spelling {
     point: Option<(u64, String)>,

@@ -1,4 +1,4 @@
-//! Writes a line for each row, in the order of the input, whatever order they end in.
+//! Writes one line for each row, in input order, whatever order the rows finish in.
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use super::{Format, Outcome};
 use crate::store::{Error, Result};
 
-/// Of the lines that wait behind a slow row. Past it, no new row starts.
+/// The limit on finished lines that are buffered behind a slow row. Beyond it, no new row starts.
 const WAITING_BYTES: usize = 4 << 20;
 
+/// A batch's output. It buffers the rows that finish early, so that lines are written in input order.
 pub struct Output {
     name: String,
     format: Format,
@@ -22,7 +23,8 @@ pub struct Output {
     is_closed: bool,
 }
 
-/// An earlier output stays in place until the new one, written beside it, is at least as long.
+/// On a rerun, the output is written to a temporary file beside the earlier one, and replaces it only once it has at
+/// least as many rows.
 struct Replacement {
     draft: PathBuf,
     path: PathBuf,
@@ -57,6 +59,7 @@ pub(crate) fn has_content(path: &Path) -> bool {
 }
 
 impl Output {
+    /// Writes to any stream. `name` is used in error messages.
     pub fn to(name: &str, format: Format, writer: Box<dyn Write + Send>) -> Self {
         let (writer, waiting) = (BufWriter::with_capacity(1 << 16, writer), BTreeMap::new());
         Self {
@@ -71,7 +74,7 @@ impl Output {
         }
     }
 
-    /// Refuses a file that has anything in it.
+    /// Writes to a new or empty file. Fails if the file already has content.
     pub fn create(path: &Path, format: Format) -> Result<Self> {
         if has_content(path) {
             return Err(foreign(&path.display().to_string()));
@@ -80,7 +83,7 @@ impl Output {
         Ok(Self::to(&path.display().to_string(), format, Box::new(file)))
     }
 
-    /// Will take the place of the file at `path`, which has this many rows.
+    /// Writes to a temporary file that will replace the file at `path`, which has `lines` rows.
     pub(crate) fn replacing(path: &Path, format: Format, lines: u64) -> Result<Self> {
         let draft = path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().display()));
         let file =
@@ -90,7 +93,8 @@ impl Output {
         Ok(Self { replacement, ..Self::to(&path.display().to_string(), format, Box::new(file)) })
     }
 
-    /// Rows are counted from 1, and each comes once.
+    /// Adds a row's outcome, which is written once all earlier rows have been. Rows are numbered from 1, and each must
+    /// be added only once.
     pub fn put(&mut self, row: u64, outcome: &Outcome) -> Result<()> {
         let line = self.format.line(row, outcome)?;
         self.waiting_bytes += line.capacity();
@@ -105,7 +109,7 @@ impl Output {
         Ok(())
     }
 
-    /// The header waits for the first row, so that a file with no results stays empty.
+    /// Writes the header. It is delayed until the first row, so that a file with no results stays empty.
     fn begin(&mut self) -> Result<()> {
         if self.written > 0 {
             return Ok(());
@@ -118,11 +122,13 @@ impl Output {
         self.waiting_bytes < WAITING_BYTES || self.waiting.len() < at_once
     }
 
-    /// Whoever read the pipe has gone away.
+    /// Whether the output is a pipe whose reader has closed it.
     pub(super) fn is_closed(&self) -> bool {
         self.is_closed
     }
 
+    /// Flushes the lines written so far. On a rerun, this also replaces the earlier file once the new one has caught
+    /// up.
     pub fn flush(&mut self) -> Result<()> {
         let flushed = self.writer.flush();
         self.check(flushed)?;
@@ -132,7 +138,8 @@ impl Output {
         }
     }
 
-    /// Call it once every row has been put: then even a shorter output replaces the earlier one.
+    /// Completes the output. Call it once every row has been added. The new output then replaces the earlier one even
+    /// if it is shorter.
     pub fn finish(&mut self) -> Result<()> {
         self.begin()?;
         self.replacement.iter_mut().for_each(|replacement| replacement.lines = 0);

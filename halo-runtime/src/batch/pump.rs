@@ -1,4 +1,4 @@
-//! Moves rows from the input to the output, so many at a time, within a budget.
+//! Runs the rows of the input and writes their results, within a concurrency limit and a budget.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,24 +12,26 @@ use halo_core::plan::Ending;
 use super::{Output, Row};
 use crate::store::Result;
 
+/// The result of one row.
 pub struct Outcome {
     pub ending: Ending,
-    /// The id under which it is stored.
+    /// The id of the task that ran the row, if it was recorded.
     pub task: Option<String>,
 }
 
 /// What is to be done about one row.
 pub enum RowWork<'a> {
-    /// It ended in an earlier run of the batch.
+    /// The row ended in an earlier run of the batch, and its result is kept.
     Kept(Outcome),
-    /// It cannot be run.
+    /// The row is invalid and cannot be run.
     Refused(Outcome),
-    /// `work` must do nothing until it is polled. If the budget is spent, `earlier` stands.
+    /// The row has to be run. `work` must do nothing until it is polled. If the budget is used up, the row is not run,
+    /// and its `earlier` outcome is kept if it has one.
     Run { work: LocalBoxFuture<'a, Result<Outcome>>, earlier: Option<Outcome> },
 }
 
 impl<'a> RowWork<'a> {
-    /// For a row that has never run.
+    /// Creates the work for a row that has never run. A row with invalid arguments is refused.
     pub fn new<F>(row: Row, run: impl FnOnce(halo_core::value::Value) -> F) -> Self
     where
         F: Future<Output = Result<Outcome>> + 'a,
@@ -41,27 +43,30 @@ impl<'a> RowWork<'a> {
     }
 }
 
-/// In US dollars.
+/// A spending cap for a batch, in US dollars.
 pub struct Budget {
     pub cap: f64,
-    /// By the whole batch so far, its earlier runs included.
+    /// Returns what the whole batch has spent so far, including its earlier runs.
     pub spent: Arc<dyn Fn() -> f64>,
 }
 
+/// The counts of a batch's rows, by how they ended.
 #[derive(Default)]
 pub struct Summary {
     pub completed: u64,
     pub failed: u64,
     pub halted: u64,
     pub paused: u64,
-    /// How many of all these ended in an earlier run.
+    /// How many of the rows counted above ended in an earlier run.
     pub kept: u64,
-    /// For each type of error, how many rows had it, and the first of them.
+    /// For each kind of error: the number of rows that had it, and the row number and outcome of the first one.
     pub errors: BTreeMap<ErrorKind, (u64, u64, Outcome)>,
+    /// The row number and outcome of the first paused row.
     pub first_paused: Option<(u64, Outcome)>,
 }
 
 impl Summary {
+    /// The number of rows that have ended or paused.
     pub fn rows(&self) -> u64 {
         self.completed + self.failed + self.halted + self.paused
     }
@@ -87,22 +92,30 @@ impl Summary {
     }
 }
 
+/// The reason that [`Pump::run`] returned.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stopped {
+    /// Every row has its outcome.
     AtTheEnd,
+    /// The budget ran out before every row could be run or retried.
     OverBudget,
+    /// The output is a pipe, and its reader closed it.
     OutputClosed,
 }
 
+/// Runs rows concurrently and writes their outcomes to the output.
 pub struct Pump {
     pub output: Output,
+    /// The maximum number of rows that run at the same time.
     pub at_once: usize,
     pub budget: Option<Budget>,
     pub summary: Summary,
 }
 
 impl Pump {
-    /// Dropping the future stops the rows that are running, and leaves the summary as it stands.
+    /// Runs the rows. `job` creates the work for each row, and `on_progress` is called whenever a row ends.
+    ///
+    /// Dropping the future stops the running rows. The summary keeps the rows counted so far.
     pub async fn run<'a>(
         &mut self,
         mut rows: impl Iterator<Item = Result<Row>>,
@@ -120,7 +133,8 @@ impl Pump {
                     continue;
                 };
                 let position = row.position;
-                // Stored rows come without a wait, and must not starve the running ones or a signal.
+                // Stored rows are ready immediately, so yield now and then to avoid starving the running rows and
+                // signal handling.
                 tokio::task::coop::consume_budget().await;
                 match job(row)? {
                     RowWork::Refused(outcome) => (position, outcome),
@@ -176,8 +190,8 @@ impl Pump {
         self.budget.as_ref().is_some_and(|budget| (budget.spent)() >= budget.cap)
     }
 
-    /// Under a budget, the rows that are running count as if they had cost the average already.
-    /// Until there is an average, one row runs alone.
+    /// Whether another row may start. Under a budget, each running row is assumed to cost the average so far, and rows
+    /// run one at a time until there is an average.
     fn has_room(&self, running: usize, row_cost: Option<f64>) -> bool {
         let is_affordable =
             |budget: &Budget| row_cost.is_some_and(|cost| self.spent() + cost * (running as f64) < budget.cap);

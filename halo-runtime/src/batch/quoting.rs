@@ -10,6 +10,7 @@ use crate::store::{Error, Result};
 
 const HELP: &str = "pass `--quoting none` if quotes are part of the text, or `--quoting csv` if they enclose cells";
 
+/// How quotes in a table are interpreted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
     /// Quotes enclose a cell, and one inside it is doubled.
@@ -30,7 +31,8 @@ impl FromStr for Quoting {
     }
 }
 
-/// CSV has a rule for quotes, and a row that breaks it fails alone. TSV and plain lists are written with and without it.
+/// Decides whether the file uses CSV quoting. CSV has a standard for quotes, so a row that breaks it fails on its own.
+/// TSV files and one-column lists are written both with and without quoting, so their content decides.
 pub(super) fn decide(text: &Text, header: &Header) -> Result<Quoting> {
     let name = &text.name;
     let mut records = header.records_below(text)?;
@@ -59,7 +61,8 @@ pub(super) fn decide(text: &Text, header: &Header) -> Result<Quoting> {
     Err(Error::invalid(cause, HELP))
 }
 
-/// Two stray quotes make one cell of the rows between them, and break no rule of CSV.
+/// Whether a multi-line record may really be several rows. Two stray quotes merge the rows between them into one cell,
+/// and the result is still valid CSV.
 fn may_merge_rows(header: &Header, record: &Record) -> bool {
     let (Some(separator), Ok(merged), [_, ..]) = (header.dialect.separator, &record.cells, &record.spanned[..]) else {
         return false;
@@ -67,7 +70,7 @@ fn may_merge_rows(header: &Header, record: &Record) -> bool {
     let lines = record.spanned.iter().filter(|line| !line.bytes.trim_ascii().is_empty());
     let rows: Vec<_> = lines.map(|line| header.dialect.split(&line.bytes)).collect();
     let fits = |cells: &Vec<String>| (header.width()..=header.names.len()).contains(&cells.len());
-    // One row among them may well be malformed.
+    // Allow for a few malformed rows among them.
     let ends_fit = rows.first().is_some_and(fits) && rows.last().is_some_and(fits);
     if rows.iter().filter(|row| !fits(row)).count() > (rows.len() / 4).max(usize::from(ends_fit)) {
         return false;
@@ -75,7 +78,7 @@ fn may_merge_rows(header: &Header, record: &Record) -> bool {
     if separator == b'\t' || !fits(merged) {
         return true;
     }
-    // A letter or an address can have a comma in every line too. Rows also agree on where their numbers are.
+    // A letter or an address can also have a comma in every line, but real rows have their numbers in the same columns.
     let (mut has_numbers, mut has_mixed) = (false, false);
     for column in 0..header.width() {
         let cells = || rows.iter().filter_map(|row| row.get(column)).filter(|cell| !cell.is_empty());

@@ -1,5 +1,5 @@
-//! Cuts CSV into cells. The `csv` crate accepts any quoting, so one stray quote there merges the
-//! rows after it into a cell, unnoticed. Here that row fails, and reading goes on with its next line.
+//! Splits CSV into records and cells. The `csv` crate is not used because it accepts any quoting, so one stray quote
+//! silently merges the following rows into a cell. Here that row fails, and reading continues on the next line.
 
 use halo_core::limits;
 
@@ -8,19 +8,19 @@ use crate::store::Result;
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
-    /// A table of one column has none.
+    /// `None` for a table with one column.
     pub separator: Option<u8>,
     /// If not, a quote is a character like any other.
     pub has_quoting: bool,
 }
 
 pub(super) struct Record {
-    /// Where it starts.
+    /// The line number at which the record starts.
     pub line: u64,
     pub cells: Result<Vec<String>, String>,
-    /// A cell opens with a quote.
+    /// Whether any cell starts with a quote.
     pub is_quoted: bool,
-    /// Its lines, if it has several.
+    /// The record's lines if it spans several, and otherwise empty.
     pub spanned: Vec<Line>,
 }
 
@@ -33,7 +33,8 @@ impl Record {
 pub(super) struct Records {
     lines: Lines,
     dialect: Dialect,
-    /// A cell that is open at the end of an earlier line is known to stay open, so no line is searched twice.
+    /// A quoted cell that is still open at the end of a line before this one is known never to close. Remembering that
+    /// avoids scanning the same lines again.
     unclosed_before: u64,
 }
 
@@ -42,7 +43,7 @@ impl Dialect {
         Records { lines, dialect: self, unclosed_before: 0 }
     }
 
-    /// The cells of one line, with its quotes as text.
+    /// Splits one line into cells, treating quotes as ordinary text.
     pub fn split(self, line: &[u8]) -> Vec<String> {
         let mut cutter = Cutter::new(Self { has_quoting: false, ..self });
         cutter.feed(line).and_then(|()| cutter.finish()).unwrap_or_default()
@@ -50,7 +51,8 @@ impl Dialect {
 }
 
 impl Records {
-    /// The next record that has anything in it. `""` is something: it is how writers spell an empty row of data.
+    /// Returns the next non-empty record. `""` counts as non-empty, because that is how CSV writers encode a row whose
+    /// only value is empty.
     pub fn next(&mut self) -> Result<Option<Record>> {
         while let Some(first) = self.lines.next()? {
             let record = self.cut(first)?;
@@ -136,7 +138,7 @@ impl Cutter {
         next
     }
 
-    /// Only quotes keep the spaces around a value.
+    /// Ends the current cell. Whitespace around a value is kept only inside quotes.
     fn end_cell(&mut self) -> State {
         if self.state == State::Bare {
             self.cell.truncate(self.cell.trim_ascii_end().len());

@@ -9,22 +9,22 @@ use crate::store::{Error, Result, Sql, signed};
 pub(super) fn stage(db: &Connection, rows: impl Iterator<Item = Result<Row>>) -> Result<()> {
     db.execute_batch("CREATE TEMP TABLE fresh (position INTEGER PRIMARY KEY, digest BLOB)")?;
     for row in rows {
-        // Any other error would leave the table behind.
+        // Only a storage error rolls back the transaction. Any other would leave the temporary table behind.
         let row = row.map_err(|error| Error::Storage(error.to_string()))?;
         db.change("INSERT INTO fresh VALUES (?, ?)", params![signed(row.position), row.digest])?;
     }
     Ok(())
 }
 
-/// The batch has completed rows, and the input has no row that the batch has seen.
+/// Whether the input looks unrelated to the batch: the batch has completed rows, but shares no row with the input.
 pub(super) fn is_another_input(db: &Connection, batch: i64) -> Result<bool> {
     let sql = "SELECT EXISTS (SELECT 1 FROM tasks WHERE batch = ?1 AND status = 'completed')
                AND NOT EXISTS (SELECT 1 FROM batch_rows WHERE batch = ?1 AND digest IN (SELECT digest FROM fresh))";
     Ok(db.one(sql, [batch], |row| Ok(row.get(0)?))?.unwrap_or(false))
 }
 
-/// Gives each stored row the place that its values have now. Of equal rows, the first goes to the
-/// first. One that is gone waits at a negative place, in case it comes back.
+/// Moves each stored row to the position that its values have in the new input. Duplicate rows are matched in order. A
+/// row that is no longer in the input is kept at a negative position, in case it comes back.
 pub(super) fn renumber(db: &Connection, batch: i64) -> Result<()> {
     Ok(db.execute_batch(&format!(
         "CREATE TEMP TABLE numbered AS

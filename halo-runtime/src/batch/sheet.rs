@@ -1,4 +1,4 @@
-//! Results as CSV, with a column for each field.
+//! Writes results as CSV or TSV, with a column for each field.
 
 use std::borrow::Cow;
 
@@ -9,12 +9,12 @@ use halo_core::value::Value;
 use crate::store::{Error, Result};
 
 const BEFORE: [&str; 2] = ["row", "status"];
-/// Holds what no field's column does, so that nothing of a result is lost.
+/// The column for the part of a result that has no column of its own, so that nothing is lost.
 const REST: &str = "output";
-/// A column only where the pipeline quotes.
+/// This column is present only if the pipeline quotes evidence.
 const EVIDENCE: &str = "evidence";
 const AFTER: [&str; 3] = ["error", "reason", "run"];
-/// Stands before a field that has the name of another column.
+/// The prefix for a field whose name would clash with another column or look like a formula.
 const FIELD_PREFIX: &str = "output.";
 
 #[derive(Clone)]
@@ -25,8 +25,9 @@ pub struct Sheet {
     has_evidence: bool,
 }
 
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands first. Text that has
-/// such apostrophes already gets one more, so that a reader can always take the added one away.
+/// Escapes text so that a spreadsheet does not run it as a formula, by putting an apostrophe in front.
+///
+/// Formula-like text that already starts with apostrophes gets one more, so that the escaping can always be undone.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let start = text.trim_start_matches('\'');
     let is_formula = start.starts_with(['\t', '\r', '\n'])
@@ -42,7 +43,7 @@ fn schema(types: &Types, ty: TypeId) -> Option<&Schema> {
     }
 }
 
-/// What the pipeline's last stage shows of its result, such as the fields of an object literal.
+/// The result type as far as the pipeline's last stage reveals it, for example through the fields of an object literal.
 fn last_type(pipeline: &Pipeline) -> Option<TypeId> {
     let Some(last) = pipeline.stages.last() else { return Some(pipeline.start.ty) };
     let StageKind::Call(step) = &last.kind else { return None };
@@ -68,7 +69,8 @@ impl Sheet {
         Self { separator, fields, has_rest: declared.is_none_or(|schema| schema.extra == Extra::Keep), has_evidence }
     }
 
-    /// The sheet that starts with this header, which a crash may have cut short.
+    /// Reconstructs the sheet that wrote this header. A header truncated by a crash is accepted if it is a prefix of
+    /// this sheet's.
     pub(super) fn with_header(&self, header: &[u8]) -> Option<Self> {
         if self.header().ok()?.starts_with(header) {
             return Some(self.clone());

@@ -1,4 +1,4 @@
-//! Settles how a table is read, from all of its rows and before any of them is run.
+//! Decides how to parse a table by scanning all of its rows, before any of them is run.
 
 use std::collections::BTreeSet;
 
@@ -18,10 +18,10 @@ const LINES_SHOWN: usize = 5;
 
 pub(super) struct Table {
     pub header: Header,
-    /// For each parameter that takes numbers from a column, that column's mark.
+    /// For each parameter that takes numbers from a column, that column's decimal mark.
     decimals: Vec<Option<Decimal>>,
     totals: BTreeSet<u64>,
-    /// Lines that are labelled as totals, and are not.
+    /// Lines that are labelled as totals but do not equal the sum of the rows above.
     unequal: BTreeSet<u64>,
     repeated_headers: BTreeSet<u64>,
     units: BTreeSet<u64>,
@@ -77,12 +77,12 @@ impl Table {
         ![&self.totals, &self.repeated_headers, &self.units].iter().any(|lines| lines.contains(&record.line))
     }
 
-    /// The row's own arguments.
+    /// Converts a row's cells to its own arguments, without the shared ones.
     pub fn read(&self, binder: &Binder, cells: &[String]) -> Result<Value, String> {
         let (header, width) = (&self.header, self.header.width());
         match cells.len() {
             found if found < width => Err(format!("the row has only {found} of the header's {width} cells")),
-            // An unquoted separator shifts the cells after it, even where the last of them is empty.
+            // An unquoted separator shifts the later cells, so an extra cell is an error even if it is empty.
             found if found > header.names.len() || cells[width..].iter().any(|cell| !cell.is_empty()) => Err(format!(
                 "the row has {found} cells and the header names {width}; put quotes around a cell that holds {:?}",
                 header.dialect.separator.map_or(',', char::from)
@@ -115,14 +115,16 @@ fn shown(lines: &BTreeSet<u64>) -> String {
     }
 }
 
-/// Files that were joined end to end each bring their header. With one column, that could be a value.
+/// Whether the row repeats the header, as happens when files are concatenated. With only one column it could be a real
+/// value, so it does not count.
 fn repeats(header: &Header, cells: &[String]) -> bool {
     header.width() > 1
         && cells.len() == header.names.len()
         && cells.iter().zip(&header.names).all(|(cell, name)| letters(cell).eq(letters(name)))
 }
 
-/// A row such as `,kg,$` below the header. It gives no parameter a value, and its words stand above numbers.
+/// Finds a row of units, such as `,kg,$`, directly below the header. Such a row gives no parameter a value, and each of
+/// its non-empty cells is text above a number.
 fn units_line(text: &Text, header: &Header) -> Result<Option<u64>> {
     let mut records = header.records_below(text)?;
     let (Some(Record { line, cells: Ok(first), .. }), Some(Record { cells: Ok(below), .. })) =
@@ -137,7 +139,8 @@ fn units_line(text: &Text, header: &Header) -> Result<Option<u64>> {
     Ok((filled.peek().is_some() && filled.all(is_unit)).then_some(line))
 }
 
-/// Under a header of one name each line is one value, unless every line is cut alike, as rows are and prose is not.
+/// Checks that a table whose header has one name really has one column. It is rejected if a separator splits every line
+/// into the same number of cells, which suggests rows rather than prose.
 fn check_one_column(text: &Text, header: &Header, takes_numbers: bool) -> Result<()> {
     let mut records = header.records_below(text)?;
     let (mut cuts, mut rows): (Vec<(char, usize)>, u64) = (Vec::new(), 0);

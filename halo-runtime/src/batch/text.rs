@@ -1,4 +1,4 @@
-//! A file's text, and its lines whichever way they end.
+//! Decodes a file to UTF-8, and splits it into lines that end in LF, CR or CRLF.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -12,7 +12,7 @@ use crate::store::{Error, Result};
 
 const CHUNK_BYTES: usize = 1 << 16;
 
-/// Of a file that has no byte order mark.
+/// The text encoding of an input file. A byte order mark in the file takes precedence.
 #[derive(Clone, Copy)]
 pub struct Encoding(&'static encoding_rs::Encoding);
 
@@ -25,7 +25,7 @@ impl FromStr for Encoding {
     }
 }
 
-/// A private copy in UTF-8. It can be read many times, and stays the same while the batch runs.
+/// A temporary UTF-8 copy of the input. It can be read many times, and does not change while the batch runs.
 pub(super) struct Text {
     pub name: String,
     copy: File,
@@ -76,7 +76,7 @@ impl Text {
         (&self.copy).write_all(text.as_bytes()).map_err(|error| uncopied(&self.name, &error))
     }
 
-    /// From the start. Readers share the file's position, so use one at a time.
+    /// Reads from the start. All readers share one file position, so use only one at a time.
     pub fn reader(&self) -> Result<BufReader<File>> {
         let file = self.copy.try_clone().and_then(|mut file| file.rewind().map(|()| file));
         Ok(BufReader::with_capacity(CHUNK_BYTES, file.map_err(|error| unreadable(&self.name, &error))?))
@@ -94,7 +94,7 @@ fn uncopied(name: &str, error: &io::Error) -> Error {
 pub(super) struct Line {
     /// Counted from 1.
     pub number: u64,
-    /// With its end. A line past the size limit is cut off a little after it.
+    /// The text, including its line ending. A line over the size limit is truncated a little past the limit.
     pub bytes: Vec<u8>,
 }
 
@@ -142,14 +142,14 @@ impl Lines {
             }
         }
         self.read += 1;
-        // Files that were joined end to end each bring their own mark.
+        // Concatenated files may each start with a byte order mark.
         if bytes.starts_with("\u{feff}".as_bytes()) {
             bytes.drain(..'\u{feff}'.len_utf8());
         }
         Ok((!bytes.is_empty()).then_some(Line { number: self.read, bytes }))
     }
 
-    /// They come again, in this order, before any other.
+    /// Pushes lines back, so that they are returned next, in this order.
     pub fn put_back(&mut self, lines: Vec<Line>) {
         lines.into_iter().rev().for_each(|line| self.put_back.push_front(line));
     }

@@ -10,19 +10,19 @@ use super::numbers::readings;
 const TOTAL_WORDS: &str = "total totals subtotal subtotals sum sums summe gesamt gesamtsumme gesamtergebnis \
     zwischensumme insgesamt totale subtotale totales totaal subtotaal totalt totaux somme suma soma summa razem toplam \
     итого всего 合计 合計 总计 總計 総計 小计 小計 합계 총계 소계";
-/// Words that leave a label a total's, as in `Grand total` and `Total amount due`.
+/// Words that may also appear in the label of a total, as in `Grand total` and `Total amount due`.
 const QUALIFIERS: &str = "grand sub sous général general geral overall all net gross amount due of for the page ytd \
     usd eur gbp chf jpy";
 const LABEL_BYTES: usize = 64;
-/// A total may close this many subtotals. A grand total closes any number.
+/// The most subtotals that a total can span. A grand total, which sums from the first row, can span any number.
 const SUBTOTALS_KEPT: usize = 64;
 
 pub(super) enum Verdict {
     Data,
-    /// Labelled as a total, but the sum is another.
+    /// The row is labelled as a total, but does not equal the sum.
     Unequal,
     Total,
-    /// The label or the figures leave it open.
+    /// The label or the numbers are ambiguous, so the row may or may not be a total.
     Doubtful,
 }
 
@@ -33,7 +33,7 @@ enum Label {
     Possible,
 }
 
-/// Of the data so far. Each column is added up with a decimal point and with a decimal comma.
+/// Running sums of the data rows. Each column is summed twice: parsed with a decimal point, and with a decimal comma.
 #[derive(Clone)]
 struct Sums {
     rows: u64,
@@ -62,7 +62,8 @@ fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-/// The sheet shows a sum rounded to its cell's decimals, and adds up in floating point, as this does.
+/// Whether a cell's number matches the sum. This allows for rounding to the decimals that the cell shows, and for
+/// floating-point error.
 fn shows(figure: &Number, sum: f64) -> bool {
     let decimals = figure.as_str().split_once('.').filter(|(_, rest)| !rest.contains(['e', 'E']));
     let rounding = decimals.map_or(0.0, |(_, decimals)| 0.5 * 0.1_f64.powf(decimals.len() as f64));
@@ -75,7 +76,7 @@ impl<'a> Totals<'a> {
         Self { header, bound, starts: [sums.clone()].into(), sums, previous: Vec::new() }
     }
 
-    /// Takes the rows in their order.
+    /// Classifies the next row. Rows must be passed in order.
     pub fn judge(&mut self, cells: &[String]) -> Verdict {
         let labels = (0..cells.len()).filter_map(|column| Some((self.label(cells, column)?, column)));
         let verdict = labels.min().map_or(Verdict::Data, |(label, column)| self.compare(cells, label, column));
@@ -100,7 +101,8 @@ impl<'a> Totals<'a> {
         if !words(label).any(|word| is_among(TOTAL_WORDS, word)) {
             return None;
         }
-        // `East Total` closes the rows of the group `East`.
+        // A label may name the group that it sums, as in `East Total`, so words from the header and the previous row
+        // are allowed.
         let known = self.header.names.iter().chain(&self.previous).filter(|cell| cell.len() <= LABEL_BYTES);
         let known: Vec<_> = known.map(|cell| cell.to_lowercase()).collect();
         let is_plain = words(label).all(|word| {
@@ -120,7 +122,7 @@ impl<'a> Totals<'a> {
     }
 
     fn compare(&self, cells: &[String], label: Label, label_column: usize) -> Verdict {
-        // The third row's number is the sum of the two before it.
+        // Ignore a column of row numbers, where 3 would look like the sum of 1 and 2.
         let counts_rows = |column: usize| {
             let count = |cells: &[String]| cells.get(column)?.parse::<u32>().ok().map(u64::from);
             column < label_column && count(cells).is_some_and(|now| count(&self.previous).map(|it| it + 1) == Some(now))
@@ -150,7 +152,7 @@ impl<'a> Totals<'a> {
     }
 }
 
-/// A few words, which begin or end with one for a total.
+/// Whether the text has at most four words, and the first or last of them means "total".
 fn is_total_label(text: &str) -> bool {
     let words: Vec<_> = words(text).collect();
     words.len() <= 4 && [words.first(), words.last()].into_iter().flatten().any(|word| is_among(TOTAL_WORDS, word))

@@ -1,5 +1,5 @@
-//! Says which rule to write on which step. A step is judged by the rules of its latest call, so a
-//! rule that has been turned on since the trouble is not recommended.
+//! Recommends which rule to add to which step. A step is judged by the rules in force at its latest call, so a rule
+//! that was added after the problems occurred is not recommended.
 
 use halo_check::ir::{Coercion, ModelKind, Repair};
 use serde::Serialize;
@@ -8,21 +8,23 @@ use super::figures::{Figures, rate};
 use super::{Series, grouped, tally};
 use crate::store::counters::measure;
 
+/// A rule that would have avoided some of a step's problems.
 #[derive(Serialize)]
 pub struct Recommendation {
     pub file: String,
     pub step: String,
-    /// The one with the most trouble on this step.
+    /// The model with the most problems on this step.
     pub model: String,
-    /// A policy's rule or an agent's directive, exactly as it is written.
+    /// The policy rule or agent directive to add, as it is written in source code.
     pub rule: String,
     pub reason: String,
-    /// How many replies or requests it is about, and their share.
+    /// The number of replies or requests affected. `rate` is their share of the total, from 0 to 1.
     pub count: u64,
     pub rate: f64,
 }
 
-/// The most pressing first. `all` says what is on, whichever model a filter has chosen.
+/// Returns the recommendations, with the highest count first. The rules in force are read from `all`, so that a filter
+/// by model does not hide a step's latest call.
 pub(super) fn recommend(chosen: &[&Series], all: &[Series]) -> Vec<Recommendation> {
     let calls: Vec<_> = all.iter().filter(|series| series.measure == measure::CALL).collect();
     let calls = grouped(&calls, |series| (&series.file, &series.step));
@@ -75,7 +77,7 @@ fn advise(series: &[&Series], latest_call: &Series) -> Vec<Advice> {
     let beyond_repair = rejections.get("").copied().unwrap_or(0);
     suggest("@correct(2)", beyond_repair, replies, "replies were rejected for faults that only the model can mend");
 
-    // The embedded model is constrained unless a rule says otherwise, and a CLI takes no schema.
+    // This applies only to API models: the embedded model is constrained by default, and a CLI takes no schema.
     let kind = halo_check::model::split(&latest_call.model).map(|(_, _, kind)| kind);
     if kind == Ok(ModelKind::Api) {
         let misshapen = (figures.coercions + figures.coercion_failures.max(figures.grammar.count("fail"))).min(replies);
@@ -106,7 +108,7 @@ fn read_repair(rule: &str) -> Option<Repair> {
     Some(Repair { tolerance, allow: Coercion::ALL.into_iter().filter(is_allowed).collect() })
 }
 
-/// The smallest setting that does all that both do.
+/// Returns the narrowest `Repair` setting that allows everything that either setting allows.
 fn widen(current: Option<&Repair>, wanted: &Repair) -> Repair {
     let current = current.unwrap_or(wanted);
     let is_allowed = |coercion: &Coercion| current.allow.contains(coercion) || wanted.allow.contains(coercion);

@@ -1,4 +1,4 @@
-//! The counts and rates of some calls: all of them, or one step's, or one model's.
+//! Counts and rates for a set of calls: all calls, or those of one step or one model.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,15 @@ use serde::Serialize;
 use super::{Series, tally};
 use crate::store::counters::{COST_UNITS, STAGES, measure};
 
+/// Counts by name.
 pub type Tally = BTreeMap<String, u64>;
 
-/// From 0 to 1, to four places.
+/// Returns `part / whole`, from 0 to 1 and rounded to four decimal places. It is 0 if `whole` is 0.
 pub(super) fn rate(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { (part as f64 / whole as f64 * 1e4).round().min(1e4) / 1e4 }
 }
 
+/// Counts and rates for a set of agent calls. Each rate is from 0 to 1.
 #[derive(Default, Serialize)]
 pub struct Figures {
     pub calls: u64,
@@ -21,11 +23,11 @@ pub struct Figures {
     /// Replies that `Repair` changed.
     pub coercions: u64,
     pub coercion_rate: f64,
-    /// Coercions by the last stage that changed anything.
+    /// The coercions, counted by the last repair stage that changed the reply.
     pub stages: Tally,
-    /// Replies that `Repair` could not save.
+    /// Replies that `Repair` could not recover.
     pub coercion_failures: u64,
-    /// Replies that broke a policy or their type.
+    /// Replies that violated a policy or did not match their type.
     pub rejections: u64,
     pub rejection_rate: f64,
     /// Requests that gave no usable reply.
@@ -39,30 +41,33 @@ pub struct Figures {
     pub consensus: Outcomes,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// In US dollars, of the models that have a known price.
+    /// The cost in US dollars, counting only models with a known price.
     pub cost: Option<f64>,
 }
 
+/// How often each outcome of a check occurred, such as `pass`, `fail` or `skipped`.
 #[derive(Default, Serialize)]
 pub struct Outcomes {
     #[serde(flatten)]
     pub counts: Tally,
-    /// The share that was applied, or that passed.
+    /// The share of the outcomes that were `applied` or `pass`, from 0 to 1.
     pub rate: f64,
 }
 
 impl Outcomes {
-    /// The first name is the good outcome.
+    /// `names` lists the possible outcomes. The first is the good one, whose share becomes the rate.
     fn of(counts: Tally, names: &[&str]) -> Self {
         let counts = with_zeros(counts, names);
         let good = names.first().and_then(|name| counts.get(*name)).copied().unwrap_or(0);
         Self { rate: rate(good, counts.values().sum()), counts }
     }
 
+    /// How often this outcome occurred.
     pub fn count(&self, outcome: &str) -> u64 {
         self.counts.get(outcome).copied().unwrap_or(0)
     }
 
+    /// The sum of the counts of all outcomes.
     pub fn total(&self) -> u64 {
         self.counts.values().sum()
     }

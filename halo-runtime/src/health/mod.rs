@@ -1,4 +1,4 @@
-//! Which steps and models need attention, from the counts that the store keeps.
+//! Reports which steps and models need attention, based on the counts that the store keeps.
 
 mod advice;
 mod figures;
@@ -16,18 +16,21 @@ use figures::rate;
 pub use figures::{Figures, Outcomes, Tally};
 pub use trend::{Bucket, Rise, Rising, Trend};
 
+/// The period and the filters of a health [`report`].
 #[derive(Clone, Debug)]
 pub struct Query {
-    /// With none, all that is stored.
+    /// How many hours to look back. `None` covers everything that is stored.
     pub since_hours: Option<f64>,
-    /// Of each list of the top ones.
+    /// The maximum length of the lists of steps, models, transforms and recommendations.
     pub limit: usize,
+    /// The number of time buckets in the trend, from 1 to [`Query::MOST_BUCKETS`].
     pub trend_buckets: usize,
     pub step: Option<String>,
     pub model: Option<String>,
 }
 
 impl Query {
+    /// The maximum number of time buckets in a trend.
     pub const MOST_BUCKETS: usize = 1000;
 }
 
@@ -37,10 +40,11 @@ impl Default for Query {
     }
 }
 
+/// The health of the recorded runs in a period.
 #[derive(Serialize)]
 pub struct Report {
     pub totals: Totals,
-    /// Those with the most trouble first.
+    /// The steps, with those that had the most problems first.
     pub steps: Vec<Step>,
     pub models: Vec<Model>,
     pub transforms: Vec<Transform>,
@@ -48,7 +52,8 @@ pub struct Report {
     pub trend: Trend,
 }
 
-/// A filter by step or model narrows `figures` alone: a run has neither.
+/// The totals for the period. A filter by step or model affects only `figures`, because the other fields count whole
+/// runs.
 #[derive(Default, Serialize)]
 pub struct Totals {
     pub runs: u64,
@@ -62,6 +67,7 @@ pub struct Totals {
     pub figures: Figures,
 }
 
+/// The figures of one step.
 #[derive(Serialize)]
 pub struct Step {
     pub step: String,
@@ -70,6 +76,7 @@ pub struct Step {
     pub figures: Figures,
 }
 
+/// The figures of one model.
 #[derive(Serialize)]
 pub struct Model {
     pub model: String,
@@ -77,11 +84,12 @@ pub struct Model {
     pub figures: Figures,
 }
 
+/// How often `Repair` applied one transform.
 #[derive(Serialize)]
 pub struct Transform {
     pub transform: String,
     pub count: u64,
-    /// Of the replies.
+    /// The count as a share of all replies, from 0 to 1.
     pub rate: f64,
 }
 
@@ -93,17 +101,17 @@ struct Series {
     measure: String,
     detail: String,
     total: u64,
-    /// When it was last counted, in milliseconds.
+    /// When it was last counted, in milliseconds since the Unix epoch.
     latest: i64,
     /// Kept only for the measures that the trend shows.
     buckets: Vec<u64>,
 }
 
-/// Whole seconds, cut into buckets of one width.
+/// A range of whole seconds, divided into buckets of equal width.
 #[derive(Clone, Copy)]
 struct Period {
     first: i64,
-    /// The first second after it.
+    /// The first second after the period.
     end: i64,
     width: i64,
     buckets: usize,
@@ -124,12 +132,13 @@ impl Period {
         Ok(Self { first, end: last + 1, width, buckets })
     }
 
-    /// The last bucket ends with the period, so the first may reach back before it.
+    /// The second at which a bucket starts. The last bucket ends with the period, so the first may start before it.
     fn start_of(self, bucket: usize) -> i64 {
         self.end - self.width * (self.buckets - bucket) as i64
     }
 }
 
+/// Builds a health report from the counts in the store.
 pub fn report(store: &Store, query: &Query) -> Result<Report> {
     let (period, all) = store.read(|db| Period::of(db, query).and_then(|period| Ok((period, load(db, period)?))))?;
     let is_wanted = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
@@ -157,7 +166,7 @@ pub fn report(store: &Store, query: &Query) -> Result<Report> {
     })
 }
 
-/// The series with a count in the period.
+/// Loads the series that have a count in the period.
 fn load(db: &Connection, period: Period) -> Result<Vec<Series>> {
     let named = db.all("SELECT id, file, step, model, measure, detail FROM series", [], |row| {
         let (id, file, step, model, measure, detail): (i64, _, _, _, String, _) = row.try_into()?;

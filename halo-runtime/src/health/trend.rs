@@ -11,14 +11,16 @@ use crate::store::rfc3339;
 
 pub(super) const MEASURES: [&str; 3] = [REPLY, COERCION, REJECTION];
 
+/// Replies, rejections and coercions over time.
 #[derive(Serialize)]
 pub struct Trend {
     pub bucket_seconds: i64,
-    /// The oldest first.
+    /// The time buckets, oldest first.
     pub buckets: Vec<Bucket>,
     pub rising: Rising,
 }
 
+/// The counts for one interval of a [`Trend`]. `start` and `end` are RFC 3339 timestamps.
 #[derive(Default, Serialize)]
 pub struct Bucket {
     pub start: String,
@@ -27,13 +29,13 @@ pub struct Bucket {
     pub rejections: u64,
     pub coercions: u64,
     pub coercion_rate: f64,
-    /// These three leave out what is zero.
+    /// The coercions by repair stage. This map and the next two omit counts of zero.
     pub stages: Tally,
     pub step_stages: BTreeMap<String, Tally>,
     pub model_stages: BTreeMap<String, Tally>,
 }
 
-/// Each is `None` if nothing of its kind rose.
+/// The step, model and repair stage whose coercion rate rose the most. Each is `None` if no rate of its kind rose.
 #[derive(Serialize)]
 pub struct Rising {
     pub step: Option<Rise>,
@@ -41,7 +43,7 @@ pub struct Rising {
     pub stage: Option<Rise>,
 }
 
-/// Coercions in the earlier and the later half of the buckets that have replies.
+/// Compares the coercions in the earlier and the later half of the buckets that have replies.
 #[derive(Serialize)]
 pub struct Rise {
     pub name: String,
@@ -112,7 +114,7 @@ fn rise(name: &str, coerced: &[&Series], replied: &[&Series], middle: usize) -> 
     }
 }
 
-/// By rate, since more traffic alone is no sign of trouble.
+/// Picks the largest rise. It compares rates and not counts, because more traffic alone is not a problem.
 fn fastest(rises: impl Iterator<Item = Rise>) -> Option<Rise> {
     let gain = |rise: &Rise| rise.later_rate - rise.earlier_rate;
     rises

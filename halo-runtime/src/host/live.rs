@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::RunContext;
 use super::pacer::{Pacer, Release};
 
-/// Puts a question to whoever is present. `None` leaves it open, and the run will pause.
+/// Asks the user a question. Returning `None` leaves the question open, and the run will pause.
 pub(crate) type Asker = Arc<dyn Fn(OpenQuestion) -> BoxFuture<'static, Option<Value>> + Send + Sync>;
 
 /// Dropping it cancels whatever is still running.
@@ -29,11 +29,11 @@ pub(crate) struct LiveHost {
     tasks: JoinSet<(EffectKey, Option<Response>)>,
     running: BTreeMap<EffectKey, AbortHandle>,
     pacer: Pacer,
-    /// In the order they were asked. One that is also `running` is before the asker now.
+    /// The open questions, in the order they were asked. One that is also in `running` is waiting for the asker.
     questions: Vec<(EffectKey, Question)>,
     /// The time that each `@timeout` has left.
     deadlines: BTreeMap<EffectKey, Duration>,
-    /// When the deadlines were last charged, if their clock is running.
+    /// When elapsed time was last subtracted from the deadlines. `None` while their clock is stopped.
     ticking_since: Option<Instant>,
 }
 
@@ -67,7 +67,7 @@ impl LiveHost {
         self.spawn(key, async move { Some(context.perform(request).await) });
     }
 
-    /// Charges the time since the last call to the deadlines, unless only questions were open.
+    /// Subtracts the time since the last call from the deadlines, unless the run was only waiting for answers.
     fn tick(&mut self) {
         let now = Instant::now();
         let passed = self.ticking_since.map_or(Duration::ZERO, |since| now - since);

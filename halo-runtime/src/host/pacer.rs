@@ -1,8 +1,8 @@
-//! Holds paid calls back, so that those in flight together pass a spending cap by about one call.
+//! Delays paid calls, so that concurrent calls overshoot a spending cap by only about the cost of one call.
 //!
-//! A call's cost is known only when it ends. Until then it counts as costing what the dearest call
-//! from its place in the program did, and more if its prompt is longer. This is a host's work and not
-//! the machine's, so that a cap has no bearing on the order of the requests in a journal.
+//! A call's cost is known only when it ends. Until then it is estimated as the highest cost seen at the same call site
+//! and model, or more if its prompt is longer. The host does this rather than the machine, so that a cap does not
+//! affect the order of the requests in a journal.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -14,7 +14,7 @@ type Source = (CallId, String);
 
 #[derive(Default)]
 struct Costs {
-    /// How many calls have shown their cost.
+    /// The number of finished calls whose cost is known.
     known: usize,
     dearest: f64,
     dearest_per_byte: f64,
@@ -31,7 +31,8 @@ impl Costs {
         }
     }
 
-    /// One cheap call says little of the next hundred, so the number in flight grows with what is known.
+    /// Whether another call may start. One cheap call says little about the next hundred, so the number allowed in
+    /// flight grows with the number of known costs.
     fn has_room(&self) -> bool {
         self.running <= self.known
     }
@@ -69,9 +70,9 @@ pub(crate) enum Release {
 
 #[derive(Default)]
 pub(crate) struct Pacer {
-    /// In US dollars. `None` in a run with no cap.
+    /// The remaining budget in US dollars. `None` in a run with no cap.
     left: Option<f64>,
-    /// The order of `held`. A key that is no longer there has been cancelled.
+    /// The keys of `held`, in arrival order. A key that is no longer in `held` has been cancelled.
     queue: VecDeque<EffectKey>,
     held: BTreeMap<EffectKey, (Paid, Request)>,
     running: BTreeMap<EffectKey, Paid>,
@@ -83,7 +84,8 @@ impl Pacer {
         self.left = Some(left);
     }
 
-    /// Keeps a paid call for [`Pacer::release`], and gives any other request back.
+    /// Holds a paid call until [`Pacer::release`] returns it. Any other request, and every request in a run with no
+    /// cap, is returned immediately.
     pub fn hold(&mut self, key: &EffectKey, request: Request) -> Option<Request> {
         let Some(paid) = self.left.and_then(|_| Paid::of(&request)) else { return Some(request) };
         self.queue.push_back(key.clone());
@@ -91,13 +93,15 @@ impl Pacer {
         None
     }
 
-    /// The next call that need wait no longer. If none is running, there is one as long as any is held.
+    /// Returns the next held call that can be started or refused. If calls are held and none is running, this always
+    /// returns one, so the run cannot stall.
     pub fn release(&mut self) -> Option<Release> {
         while self.queue.pop_front_if(|key| !self.held.contains_key(key)).is_some() {}
         let (left, (next, _)) = (self.left?, self.held.get(self.queue.front()?)?);
         let is_affordable = self.costs.values().map(Costs::reserved).sum::<f64>() < left
             && self.costs.get(&next.source).is_none_or(Costs::has_room);
-        // The refusal ends the run, and would leave the cost of the running calls unrecorded.
+        // Wait for the running calls before refusing, because a refusal ends the run and their cost would go
+        // unrecorded.
         if !is_affordable && !self.running.is_empty() {
             return None;
         }
@@ -120,7 +124,7 @@ impl Pacer {
             Ok(Answer::Model(reply)) => Some(reply.usage.cost.unwrap_or(0.0)),
             Ok(Answer::Driver(report)) => Some(report.usage.cost.unwrap_or(0.0)),
             Ok(_) => None,
-            // That a call was turned away for nothing says nothing of what an answer costs.
+            // A call that failed at no cost says nothing about what a successful call costs.
             Err(fault) => fault.usage.cost.filter(|cost| *cost > 0.0),
         };
         self.end(key, cost);

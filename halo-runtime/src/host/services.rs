@@ -1,4 +1,4 @@
-//! Carries out one effect for real.
+//! Performs effects by calling the real providers, CLI agents and tools.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -21,8 +21,8 @@ use crate::providers::Providers;
 use crate::stream::{Reporter, Stream};
 use crate::tools::{Returned, Toolbox};
 
-/// What runs share: connections, rate limits, tool servers and the embedded model's weights.
-/// Making one costs nothing; each part starts when it is first used.
+/// The resources that runs share: connections, rate limits, tool servers and the embedded model's weights. Creating
+/// this is cheap, because each part starts when it is first used.
 pub(crate) struct Services {
     pub config: Arc<Config>,
     providers: Providers,
@@ -138,8 +138,8 @@ impl RunContext {
         result.map(|report| Answer::Driver(Box::new(report)))
     }
 
-    /// Runs each tool call of a CLI agent on a machine of its own, under the calling step's rules.
-    /// What its models cost is added to `spent`, and so to the driver's own usage.
+    /// Creates the bridge that runs each tool call of a CLI agent on its own machine, under the calling step's rules.
+    /// The cost of the models that those calls use is added to `spent`, and from there to the driver's own usage.
     fn bridge(&self, request: &DriverRequest, spent: Arc<Mutex<Usage>>, has_masked: Arc<AtomicBool>) -> ToolBridge {
         let (outer, spent_so_far) = (self.stream.clone(), spent.clone());
         let forward = move |record: &Record| match &record.event {

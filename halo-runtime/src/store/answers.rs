@@ -1,4 +1,4 @@
-//! Decides which question an answer is for, and whether the run could use it.
+//! Decides which open question an answer is for, and checks that the run can use the answer.
 
 use halo_core::effect::{EffectKey, Question};
 use halo_core::machine::read_verdict;
@@ -17,14 +17,14 @@ pub(crate) struct Given {
     pub question: Option<String>,
 }
 
-/// The answers among these lines of `--events`, with every digit.
+/// Extracts the answers from these `--events` lines. Numbers keep their exact digits.
 pub(crate) fn given<'a>(events: impl IntoIterator<Item = &'a str>) -> Vec<Given> {
     let answered = events.into_iter().filter(|line| line.starts_with(r#"{"event":"answered""#));
     answered.filter_map(|line| serde_json::from_str(line).ok()).collect()
 }
 
-/// The question that an answer is for: the `named` one, or else the oldest. An answer that names
-/// none and is among the `earlier` ones may have been sent twice, and is refused.
+/// Finds the question that an answer is for: the `named` one, or else the oldest. An answer that names no question and
+/// equals one of the `earlier` answers is refused, because it may have been sent twice.
 pub(crate) fn addressed<'a>(
     open: &'a [(EffectKey, Question)],
     named: Option<&str>,
@@ -50,7 +50,8 @@ pub(crate) fn addressed<'a>(
     Err(Error::Conflict(refusal))
 }
 
-/// Refuses an answer that the run could not use, while the question can still be answered again.
+/// Checks that the run can use this answer. Call it before submitting the answer, so that a bad one leaves the question
+/// open.
 pub fn check_answer(question: &Question, answer: &Value) -> Result<(), Failure> {
     match question {
         Question::Yield { .. } | Question::Approval { .. } => read_verdict(answer).map(drop),
@@ -59,7 +60,8 @@ pub fn check_answer(question: &Question, answer: &Value) -> Result<(), Failure> 
     }
 }
 
-/// Reads the answer to an unknown outcome. A plain yes could mean "it did happen", so it is no answer.
+/// Parses the answer to a question about a write with an unknown outcome: `true` for "retry", `false` for "fail". A
+/// plain yes is rejected, because it could also mean "the write did happen".
 pub(crate) fn wants_retry(answer: &Value) -> Result<bool, Failure> {
     match answer.get("action").unwrap_or(answer).as_str().map(str::trim) {
         Some("retry") => Ok(true),

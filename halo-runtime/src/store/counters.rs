@@ -1,4 +1,4 @@
-//! Counts events as they are stored: one number for each second and series.
+//! Counts events as they are stored, for the health report. There is one total per second and series.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,8 @@ use super::{Result, Sql, signed};
 /// Cost is counted in whole billionths of a dollar.
 pub(crate) const COST_UNITS: f64 = 1e9;
 
-/// These names are stored. The comments give each one's detail.
+/// The names of the measures. They are stored in the database, so they must not change. The comment on a measure says
+/// what its `detail` column holds.
 pub(crate) mod measure {
     pub const RUN: &str = "run";
     /// The status.
@@ -25,16 +26,16 @@ pub(crate) mod measure {
     pub const REPLY: &str = "reply";
     /// The error's type.
     pub const FAULT: &str = "fault";
-    /// The `Repair` that would have saved the reply, if any.
+    /// The `Repair` rule that would have recovered the reply, if any.
     pub const REJECTION: &str = "rejection";
     pub const CORRECTION: &str = "correction";
     pub const CASCADE: &str = "cascade";
-    /// The stage.
+    /// The repair stage.
     pub const COERCION: &str = "coercion";
     pub const COERCION_FAILURE: &str = "coercion_failure";
-    /// Its name.
+    /// The name of the transform.
     pub const TRANSFORM: &str = "transform";
-    /// For these four, the outcome.
+    /// For this measure and the next three, the outcome.
     pub const STRUCTURED: &str = "structured";
     pub const GRAMMAR: &str = "grammar";
     pub const PRECHECK: &str = "precheck";
@@ -55,7 +56,7 @@ struct Series {
     detail: SmolStr,
 }
 
-/// What one transaction adds.
+/// The increments that one transaction adds to the counts.
 #[derive(Default)]
 pub(crate) struct Counters(HashMap<Series, i64>);
 
@@ -70,7 +71,7 @@ impl Counters {
         };
         if let Event::ModelReplied { site, usage, .. } | Event::ModelFailed { site, usage, .. } = event {
             let Usage { input_tokens, output_tokens, cost } = *usage;
-            // A provider's figures are outside data, and must not overflow a sum.
+            // A provider's figures are untrusted, so they are clamped to keep the sums from overflowing.
             add(site, INPUT_TOKENS, "", signed(input_tokens.min(u32::MAX.into())));
             add(site, OUTPUT_TOKENS, "", signed(output_tokens.min(u32::MAX.into())));
             cost.into_iter().for_each(|cost| add(site, COST, "", (cost.clamp(0.0, 1e4) * COST_UNITS).round() as i64));

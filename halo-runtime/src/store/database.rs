@@ -1,4 +1,4 @@
-//! The SQLite file: making it, migrating it, and leaving it quick to open.
+//! Creates, opens and migrates the SQLite file, and keeps its write-ahead log short so that it opens quickly.
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
@@ -12,11 +12,13 @@ use rusqlite_migration::{M, Migrations};
 use super::{Error, Result};
 
 const FILE: &str = "halo.db";
-/// A store's format version is how many of these it has had.
+/// A store's format version is the number of these migrations that have been applied to it.
 const MIGRATIONS: &[M] = &[M::up(include_str!("format-1.sql"))];
-/// Others hold the write lock for milliseconds, except while they prune a large store.
+/// The busy timeout. Other processes usually hold the write lock for milliseconds, but pruning a large store takes much
+/// longer.
 const PATIENCE: Duration = Duration::from_secs(600);
-/// The next process to open the store reads the whole log, while emptying it costs two fsyncs.
+/// The write-ahead log is truncated on close only if it is larger than this. The next process to open the store has to
+/// read the whole log, but truncating it costs two fsyncs.
 const LOG_BYTES_AT_REST: u64 = 1 << 20;
 
 pub(super) fn default_folder() -> Result<PathBuf> {
@@ -25,14 +27,14 @@ pub(super) fn default_folder() -> Result<PathBuf> {
     folder.ok_or_else(|| Error::Storage("there is no data folder to store runs in; set HALO_DATA_DIR".into()))
 }
 
-/// Halo's data folder, made if need be, for what is kept beside the store.
+/// Returns Halo's data folder, which holds the store and the files kept beside it. Creates the folder if needed.
 pub fn data_folder() -> Result<PathBuf> {
     let folder = default_folder()?;
     create_folder(&folder).map_err(|error| locate(&folder, io_error(error)))?;
     Ok(folder)
 }
 
-/// Says which store a fault is about.
+/// Adds the store's folder to the message of a storage error.
 pub(super) fn locate(folder: &Path, error: Error) -> Error {
     match error {
         Error::Storage(cause) => {
@@ -46,7 +48,7 @@ pub(super) fn io_error(error: io::Error) -> Error {
     Error::Storage(error.to_string())
 }
 
-/// The connection that writes. The store is made or brought up to date first.
+/// Opens the connection used for writing, after creating or migrating the store if needed.
 pub(super) fn open(folder: &Path) -> Result<Connection> {
     create_folder(folder).map_err(io_error)?;
     // SQLite gives its other files the permissions of this one.
@@ -56,7 +58,7 @@ pub(super) fn open(folder: &Path) -> Result<Connection> {
     }
     let mut connection = connect(folder)?;
     if is_behind(&connection)? {
-        // Switching to WAL does not wait for a process that is doing the same.
+        // Switching to WAL mode does not wait for another process that is also switching, so take a file lock first.
         let turn = File::create(folder.join("migration.lock")).map_err(io_error)?;
         turn.lock().map_err(io_error)?;
         if is_behind(&connection)? {
@@ -83,7 +85,8 @@ pub(super) fn connect(folder: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-/// Every commit outlives the process. A synced one also outlives a loss of power.
+/// Sets whether commits are synced to disk. Every commit survives a crash of the process, and a synced commit also
+/// survives a power failure.
 pub(super) fn sync_commits(connection: &Connection, synced: bool) -> Result<()> {
     Ok(connection.pragma_update(None, "synchronous", if synced { "FULL" } else { "NORMAL" })?)
 }
@@ -102,7 +105,8 @@ pub(super) fn has_long_log(folder: &Path) -> bool {
     folder.join(format!("{FILE}-wal")).metadata().is_ok_and(|log| log.len() > LOG_BYTES_AT_REST)
 }
 
-/// `false` if another connection is in the way for longer than `patience`.
+/// Checkpoints and truncates the write-ahead log. Returns `false` if another connection blocks that for longer than
+/// `patience`.
 pub(super) fn empty_log(connection: &Connection, patience: Duration) -> Result<bool> {
     connection.busy_timeout(patience)?;
     let emptied = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(!row.get::<_, bool>(0)?));
@@ -110,7 +114,7 @@ pub(super) fn empty_log(connection: &Connection, patience: Duration) -> Result<b
     Ok(emptied?)
 }
 
-/// For its owner alone, since arguments are stored as they were given.
+/// Creates a folder that only its owner can access, because the store holds arguments unredacted.
 pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -1,8 +1,8 @@
-//! Sees to it that text which has been removed from a row is gone from the store's files as well.
+//! Makes sure that text removed from a row is also gone from the store's files.
 //!
-//! SQLite keeps old bytes in three places. `secure_delete` zeroes what it frees. A checkpoint
-//! empties its log. Nothing clears the copy that a row leaves behind when it moves between pages,
-//! so private text is [`padded`] out of the part of a row that moves.
+//! SQLite keeps old bytes in three places. The first is freed space, which `secure_delete` zeroes. The second is the
+//! write-ahead log, which a checkpoint truncates. The third is the copy that a row leaves behind when it moves between
+//! pages. Nothing clears that copy, so private text is [`padded`] to push it out of the part of the row that moves.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use rusqlite::Connection;
 use super::{Result, database};
 
 const PAGE_BYTES: usize = 4096;
-/// Emptying the log costs two fsyncs, which the rows of a batch share.
+/// The interval between erasures. Truncating the log costs two fsyncs, so the rows of a batch share one erasure.
 const PERIOD: Duration = Duration::from_secs(1);
 
 /// Puts a page of white space before a JSON text, so that all of the text lies on overflow pages.
@@ -28,12 +28,12 @@ pub(super) fn is_padded(json: &str) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Erasure {
     Log,
-    /// For text that was stored without these precautions, as Halo 0.1.0 did.
+    /// Rebuilds the whole file. This is needed for text that was stored without these precautions, as Halo 0.1.0 did.
     WholeFile,
 }
 
 impl Erasure {
-    /// A file that tells the next process what is owed, should this one be killed.
+    /// The path of a marker file that tells the next process to do this erasure if this process is killed first.
     fn reminder(self, folder: &Path) -> PathBuf {
         folder.join(if self == Self::Log { "erase-log" } else { "erase-file" })
     }
@@ -66,14 +66,14 @@ impl Eraser {
         Ok(())
     }
 
-    /// Call it between transactions.
+    /// Must be called between transactions.
     pub fn erase_if_due(&mut self, connection: &Connection) {
         if self.due <= Instant::now() {
             self.erase(connection);
         }
     }
 
-    /// What a long reader or a full disk prevents stays owed.
+    /// Does the pending erasure. If a long-running reader or a full disk prevents it, it stays pending.
     pub fn erase(&mut self, connection: &Connection) {
         let Some(erasure) = self.owed else { return };
         if erasure == Erasure::WholeFile && connection.execute_batch("VACUUM").is_ok() {

@@ -1,13 +1,14 @@
-//! Why the store could not do what was asked. A run that fails is no such error: it has an ending.
+//! The errors of store operations. A run that fails is not one of them: its failure is reported in its `Ending`.
 
 use halo_core::{ErrorKind, Failure};
 
+/// The reason that a store, batch or Temporal operation could not be done.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
-    /// No task has this id, or several have.
+    /// No task has this id, or the id is a prefix or suffix that matches several tasks.
     #[error("{0}")]
     NotFound(String),
-    /// The task is in no state for this, or an idempotency key was used for other arguments.
+    /// The task's state does not allow the operation, or an idempotency key was reused with other arguments.
     #[error("{0}")]
     Conflict(String),
     /// An answer that does not fit its question, or files that a batch cannot use.
@@ -18,10 +19,11 @@ pub enum Error {
     Storage(String),
 }
 
+/// The result of a store, batch or Temporal operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// The conflict of resuming a task that another run has.
+    /// The error for an attempt to resume a task that is already running.
     pub fn taken(id: &str) -> Self {
         Self::Conflict(format!("task {id} is already running"))
     }

@@ -1,5 +1,6 @@
-//! The journal as a host around the live one. Nothing is started, shown or returned until all
-//! that led to it is stored. A resumed run is first fed its past, with its events kept quiet.
+//! A host that wraps the live host and records the run in its journal. No effect is started, no event is shown and no
+//! result is returned until everything that led to it is stored. A resumed run is first given its stored answers, and
+//! the events that they produce are suppressed.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -37,7 +38,7 @@ pub(crate) struct Journal {
     /// Signals that another caller has filed an answer or a cancellation.
     pub(super) wake: Arc<Notify>,
     pub(super) position: Position,
-    /// What the first write stores.
+    /// The entries that the first write will store.
     pub(super) entries: Lines,
     /// `None` until the task has started for the first time.
     pub(super) past: Option<Past>,
@@ -45,8 +46,8 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    /// Runs the machine on the host that `live` makes, which has to publish its events to the given stream.
-    /// The listener hears each event once it is stored, and transient ones at once.
+    /// Runs the machine on the host that `live` creates, which must publish its events to the given stream. The
+    /// listener receives each event after it is stored, except that transient events are passed on immediately.
     pub async fn drive(
         self,
         machine: Machine,
@@ -102,37 +103,39 @@ struct JournalHost {
     id: Arc<str>,
     setup: Arc<Setup>,
     live: LiveHost,
-    /// Present in a resumed run, whose keys nothing has checked in this process.
+    /// Set for a resumed run, because this process has not yet checked that its API keys are present.
     unchecked: Option<Arc<Config>>,
     listener: Listener,
-    /// `None` while a write has it.
+    /// `None` while a write to the store is in progress and owns it.
     hold: Option<Hold>,
     /// Present in a resumed run.
     past: Option<Past>,
-    /// The machine is acting on a stored answer, so its events have been stored already.
+    /// True while the machine is replaying a stored answer. The events that it emits are already stored, so they are
+    /// suppressed.
     is_quiet: bool,
-    /// The latest of the events that were kept quiet.
+    /// The most recent suppressed event.
     withheld: Option<Event>,
     has_left_its_course: bool,
     position: Position,
-    /// What the next write stores.
+    /// The entries that the next write will store.
     entries: Lines,
     records: Arc<Mutex<Vec<Record>>>,
     handled: Vec<EffectKey>,
-    /// Asked for, and waiting for that write.
+    /// Effects that the machine has requested. They start after the next write to the store.
     unstarted: Vec<(EffectKey, Request)>,
-    /// Started, and neither a question nor a deadline.
+    /// The effects in progress, other than questions and deadlines.
     working: HashSet<EffectKey>,
     questions: Vec<(EffectKey, Question)>,
     questions_changed: bool,
-    /// The writes that a crash cut short, while a person decides about them.
+    /// The writes that a crash interrupted. They wait here until a person decides whether to retry them.
     unknown: HashMap<EffectKey, (Request, Write)>,
     filed: VecDeque<Filed>,
-    /// Signals a filed request.
+    /// Signals that an answer or a cancellation has been filed.
     wake: Arc<Notify>,
-    /// Signals an event, which may come from inside an effect.
+    /// Signals a new event, which may come from an effect that is still running.
     reported: Arc<Notify>,
-    /// After one, nothing more is stored or shown, so the task can be resumed as it was.
+    /// The first error. After an error nothing more is stored or shown, so the task can be resumed from its last stored
+    /// state.
     error: Option<Error>,
 }
 
@@ -209,7 +212,8 @@ impl JournalHost {
         }
     }
 
-    /// Resuming from a shell that lacks a key must not fail the task for good.
+    /// Checks that the API keys for the pending model calls are set. A missing key is an error of the resume and not of
+    /// the run, so that resuming from a shell without the key does not fail the task permanently.
     fn check_keys(&self) -> Result<()> {
         let Some(config) = &self.unchecked else { return Ok(()) };
         for (_, request) in &self.unstarted {
@@ -234,7 +238,7 @@ impl JournalHost {
         match recalled {
             Recalled::Answered => {}
             Recalled::Unanswered(request) => match Write::of(&self.setup.program, &request) {
-                // It may or may not have taken place, so a question takes its place.
+                // The write may or may not have happened, so ask a person instead of repeating it.
                 Some(write) => {
                     let task = self.store.find(&self.id)?;
                     let write = write.after(&key, &self.store.read(|db| requests::answers(db, &task))?);
@@ -247,7 +251,7 @@ impl JournalHost {
                 if self.is_quiet && self.past.as_ref().is_some_and(|past| past.matcher.is_in_doubt()) {
                     self.leave_course();
                 }
-                // An answer that waits under this key was given to another question.
+                // An answer already filed under this key was meant for a different question, so discard it.
                 if let Some(stale) = self.filed.iter().position(|filed| filed.key == key) {
                     self.handled.extend(self.filed.remove(stale).map(|filed| filed.key));
                 }
@@ -289,7 +293,7 @@ impl JournalHost {
         None
     }
 
-    /// Notes what has happened, and gives what the machine is to hear of it.
+    /// Records a delivery in the journal, and returns what to pass on to the machine, if anything.
     fn accept(&mut self, delivery: Delivery) -> Option<Delivery> {
         match delivery {
             Delivery::Answer(key, response) => {
@@ -304,7 +308,8 @@ impl JournalHost {
         Some(delivery)
     }
 
-    /// `None` if the effect is still open: its answer was unusable, or was to run a write again.
+    /// Returns the response to give the machine, or `None` if the effect is still open because the answer was unusable
+    /// or asked to retry a write.
     fn settle(&mut self, key: &EffectKey, response: Response) -> Option<Response> {
         let (Some(question), Ok(Answer::Value(answer))) = (self.question(key).cloned(), &response) else {
             self.working.remove(key);
@@ -326,7 +331,7 @@ impl JournalHost {
         Some(Err(write.given_up()))
     }
 
-    /// Stores all that has gathered, and then shows its events.
+    /// Stores everything gathered since the last write, and then passes the stored events to the listener.
     async fn write(&mut self, ending: Option<&Ending>) -> Result<()> {
         let records = std::mem::take(&mut *lock(&self.records));
         let questions_changed = std::mem::take(&mut self.questions_changed);
@@ -352,7 +357,8 @@ impl JournalHost {
             handled: std::mem::take(&mut self.handled),
             ending: ending.map(|ending| (ending.status(), result)),
         };
-        // Were the intent lost with the power, the write would be repeated without a question.
+        // Sync to disk before starting a write effect. If a power failure lost the record of intent, a resumed run
+        // would repeat the write without asking.
         let synced = self.unstarted.iter().any(|(_, request)| Write::of(&self.setup.program, request).is_some());
         let hold =
             self.hold.take().ok_or_else(|| Error::Storage("an earlier write of this run was given up".into()))?;

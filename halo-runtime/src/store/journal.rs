@@ -1,6 +1,6 @@
-//! The journal's stored form. A run writes it in parts, each all or nothing: an answer, with the
-//! events and the requests that it led to. So whatever parts exist, replaying them brings back
-//! exactly the events that are stored, and no others.
+//! The journal's stored format. A run writes its journal in parts, and each part is committed atomically. A part holds
+//! an answer together with the events and requests that it led to. Replaying the stored parts therefore reproduces
+//! exactly the stored events, wherever the run stopped.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -24,14 +24,15 @@ pub(super) enum Entry<'a> {
     Request {
         key: Cow<'a, EffectKey>,
         hash: String,
-        /// What a model is told that it has not heard before.
+        /// The new user message or prompt in this request, without the earlier turns of the conversation.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         prompt: Option<Cow<'a, str>>,
     },
     Answer(Cow<'a, EffectKey>, Cow<'a, Response>),
     Cancelled,
     Broken(Cow<'a, Failure>),
-    /// The entry before it was masked when the task ended. With an idempotency key, the arguments leave a digest.
+    /// Marks the previous entry as having been masked when the task ended. If that entry held the arguments and the
+    /// task has an idempotency key, `arguments` is the digest of the original arguments.
     Redacted {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         arguments: Option<Digest>,
@@ -45,7 +46,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// JSON Lines, as they are gathered.
+/// A buffer of JSON Lines.
 #[derive(Default)]
 pub(super) struct Lines(Vec<u8>);
 
@@ -65,7 +66,7 @@ impl Lines {
     }
 }
 
-/// How far a journal has come.
+/// The position of the end of a journal.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Position {
     pub parts: i64,
@@ -86,14 +87,15 @@ impl Position {
 }
 
 pub(super) struct Part {
-    /// With this part.
+    /// The journal's position once this part is included.
     pub position: Position,
     pub entries: Lines,
     pub events: Lines,
 }
 
 impl Part {
-    /// For a part that may hold private text. The entries come after the events in its row.
+    /// Pads a part that may hold private text, so that the text can be erased later. The entries follow the events in
+    /// the database row, so only the first non-empty one of the two needs padding.
     pub fn pad(&mut self) -> Result<()> {
         let first = if self.events.is_empty() { &mut self.entries } else { &mut self.events };
         first.0 = padded(first.text()?).into();
@@ -111,18 +113,19 @@ impl Part {
 /// One line of `--events`, exactly as it was written.
 #[derive(Clone, Debug)]
 pub struct StoredEvent {
+    /// The event's sequence number within its task, starting at 1.
     pub seq: u64,
     pub json: String,
 }
 
 impl StoredEvent {
-    /// `None` for an event that this version does not know.
+    /// Parses the event. Returns `None` for an event that this version of Halo does not know.
     pub fn record(&self) -> Option<Record> {
         serde_json::from_str(&self.json).ok()
     }
 }
 
-/// One line of a task's timeline.
+/// One entry of a task's timeline: an event, or a prompt that was sent to a model.
 pub enum TimelineEntry {
     Event(StoredEvent),
     Prompt(String),
@@ -134,11 +137,11 @@ fn numbered(events: &str, last_seq: i64) -> impl Iterator<Item = StoredEvent> {
 }
 
 impl Store {
-    /// The events with a number above `after`.
+    /// Returns the task's events whose sequence number is greater than `after`.
     pub fn events(&self, id: &str, after: u64) -> Result<Vec<StoredEvent>> {
         let task = self.find(id)?.number;
         let mut parts = self.read(|db| {
-            // From the end, so that following a long run costs only what is new.
+            // Read from the newest part backwards, so that following a long run reads only the new parts.
             let mut newest =
                 db.prepare_cached("SELECT last_seq, events FROM journal WHERE task = ? ORDER BY part DESC")?;
             let parts = newest.query_map([task], |row| <(i64, String)>::try_from(row))?;
@@ -151,7 +154,7 @@ impl Store {
         Ok(events.filter(|event| event.seq > after).collect())
     }
 
-    /// The events, with each prompt after those that led to it.
+    /// Returns the task's events and prompts in order. Each prompt follows the events that led to it.
     pub fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
         let task = self.find(id)?.number;
         let sql = "SELECT last_seq, events, entries FROM journal WHERE task = ? ORDER BY part";
@@ -175,13 +178,14 @@ pub(super) fn digest_of(args: &Value) -> Digest {
     Hasher::digest([args.to_string().as_bytes()])
 }
 
-/// Whether any process has begun to run the task. One that is only queued may have events already: its notices.
+/// Whether any process has begun to run the task. Having events is not enough, because a queued task may already have
+/// notices.
 pub(super) fn has_started(db: &Connection, task: i64) -> Result<bool> {
     let sql = r#"SELECT 1 FROM journal WHERE task = ? AND instr(events, '"event":"task_started"') LIMIT 1"#;
     Ok(db.one(sql, [task], |_| Ok(()))?.is_some())
 }
 
-/// Whether the task was given these arguments, which open its journal.
+/// Whether the task was started with these arguments, which are the first entry of its journal.
 pub(super) fn has_arguments(db: &Connection, task: i64, args: &Value) -> Result<bool> {
     let opening = db.one("SELECT entries FROM journal WHERE task = ? AND part = 1", [task], |row| {
         let entries: String = row.get(0)?;

@@ -1,12 +1,12 @@
-//! Tells which of a run's past requests a new one repeats, for a journal and a Temporal history alike.
+//! Matches the requests of a replayed run to its past requests, from either a journal or a Temporal history.
 //!
-//! The program, its arguments and every answer are stored, so a key names the same step in any
-//! version of Halo. A model's answer and a person's therefore belong to their key, however the
-//! prompt is worded. A tool's call has to be the same to the letter.
+//! The program, its arguments and every answer are stored, so an effect key names the same step in any version of Halo.
+//! An answer from a model or a person is therefore matched by key, however the prompt is worded. A tool call must be
+//! exactly the same.
 //!
-//! What can move a run off its stored course is a later version that reads a stored reply
-//! differently. Only a reply that is not plainly valid leaves room for that. From such a reply
-//! on, the course is *in doubt*: what no longer fits is asked afresh, short of repeating a write.
+//! A replay can diverge from the stored run when a later version of Halo parses a stored reply differently, which is
+//! possible only for a reply that was not plainly valid. After such a reply the replay is *in doubt*: a request that no
+//! longer matches is made again, unless that could repeat a write.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -18,21 +18,22 @@ use halo_core::{ErrorKind, Failure};
 
 use super::Write;
 
-/// What is kept of a request.
+/// The stored information about a past request.
 pub(crate) struct PastRequest {
-    /// For messages.
+    /// The name used in error messages.
     pub name: String,
     pub hash: String,
     pub prompt: Option<String>,
-    /// `false` only where it is known to have changed nothing.
+    /// `false` only if the request is known to have had no side effects.
     pub may_write: bool,
 }
 
-/// Why a run cannot go on from its past.
+/// The reason that a run cannot continue from its journal or history.
 pub(crate) enum ReplayError {
-    /// Nothing explains it, so the past is left as it is, for the version that wrote it.
+    /// The replay diverged for no known reason. The stored run is left unchanged, so that the version of Halo that
+    /// wrote it can continue it.
     Diverged(String),
-    /// The run ends with this, as where going on could repeat a write.
+    /// The run must end with this failure, for example because continuing could repeat a write.
     Fails(Failure),
 }
 
@@ -48,11 +49,13 @@ pub(crate) struct Matcher {
     asked: Vec<PastRequest>,
     unmatched: BTreeSet<usize>,
     is_in_doubt: bool,
-    /// For each conversation, its latest turn. An older request followed other turns.
+    /// The number of each conversation's latest turn while in doubt. An older request cannot match, because it followed
+    /// different turns.
     latest_turns: HashMap<String, usize>,
-    /// The latest turn of all. An older request was made before the run left its course, maybe about other data.
+    /// The number of the latest turn of any conversation. An older request was made before the replay diverged and may
+    /// be about different data, so it matches only if its prompt is the same.
     latest_turn: usize,
-    /// A write that the past does not hold, and that has not been let through yet.
+    /// A write that matches no past request, and that `allow_new_work` has not checked yet.
     new_write: Option<EffectKey>,
 }
 
@@ -67,11 +70,11 @@ impl Matcher {
         self.asked[number].may_write = false;
     }
 
-    /// Call it with each event of the machine.
+    /// Must be called with every event that the machine emits.
     pub fn observe(&mut self, event: &Event) {
         self.is_in_doubt |= match event {
             Event::CoercionSuccess { .. } | Event::ReplyRejected { .. } => true,
-            // Where an optional string is expected, it is either text or no value.
+            // Where an optional string is expected, `null` could be read either as text or as no value.
             Event::ModelReplied { text, .. } => text.trim() == "null",
             _ => false,
         };
@@ -81,8 +84,9 @@ impl Matcher {
         self.is_in_doubt
     }
 
-    /// The past request that this one repeats, or `None` if it is new. `next_with_key` gives the
-    /// first of the unmatched requests, from a number on, that has this key.
+    /// Returns the number of the past request that this one repeats, or `None` if it is new.
+    /// `next_with_key(unmatched, from)` must return the first unmatched request with this key whose number is at least
+    /// `from`.
     pub fn find(
         &mut self,
         program: &Program,
@@ -122,7 +126,7 @@ impl Matcher {
         let is_same = || hash(request).is_ok_and(|hash| hash == *stored);
         match request {
             Request::Model(_) | Request::Driver(_) => {
-                // Halo 0.1.0 stored a digest of the prompt, which says nothing once that is reworded.
+                // Halo 0.1.0 stored a digest of the prompt instead. Prompts may be reworded, so that digest is ignored.
                 let names_its_step = stored.contains(' ');
                 (!names_its_step || is_same())
                     && self.latest_turns.get(conversation(key)).is_none_or(|latest| *latest < number)
@@ -133,7 +137,8 @@ impl Matcher {
         }
     }
 
-    /// Call it when the past has no more answers for the run, before anything new is started.
+    /// Checks that the run may start new effects. Call it when no stored answers are left to deliver, before anything
+    /// new is started.
     pub fn allow_new_work(&mut self) -> Result<(), ReplayError> {
         let new_write = self.new_write.take();
         let mut unmatched = self.unmatched.iter().map(|number| &self.asked[*number]);
@@ -156,7 +161,7 @@ impl Matcher {
         }
     }
 
-    /// Call it when the run ends where its past goes on.
+    /// Checks that the run may end here. Call it when the run ends earlier than its journal or history does.
     pub fn allow_early_end(&self) -> Result<(), ReplayError> {
         if self.is_in_doubt { Ok(()) } else { Err(ReplayError::Diverged("the run ends earlier now".into())) }
     }
@@ -167,7 +172,7 @@ fn conversation(key: &EffectKey) -> &str {
     key.0.rsplit_once("/turn").map_or(&key.0, |(conversation, _)| conversation)
 }
 
-/// What a model is told that it has not heard before.
+/// Returns the new user message or prompt in a request, without the earlier turns of the conversation.
 pub(crate) fn prompt(request: &Request) -> Option<&str> {
     match request {
         Request::Model(request) => match request.messages.last() {
@@ -179,8 +184,8 @@ pub(crate) fn prompt(request: &Request) -> Option<&str> {
     }
 }
 
-/// Covers what decides whether a stored answer still answers the request, and nothing that may
-/// change between versions without changing that. It is a stored format.
+/// Returns a fingerprint of the request. It covers what decides whether a stored answer still applies, and leaves out
+/// what may harmlessly change between versions of Halo. Fingerprints are stored, so their format must not change.
 pub(crate) fn hash(request: &Request) -> serde_json::Result<String> {
     let essence = match request {
         Request::Model(model) => return Ok(format!("{} {}", model.step, model.model.id)),

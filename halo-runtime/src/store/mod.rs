@@ -1,8 +1,8 @@
-//! Every run is a task in one SQLite file, which any number of processes share.
+//! Records every run as a task in one SQLite file, which any number of processes can share.
 //!
-//! A task's journal holds its arguments, what identifies each request, and each answer in the order it
-//! came. The machine is deterministic, so that is enough to bring a run back to where it was.
-//! A task belongs to one living process at a time; others only file requests for it.
+//! A task's journal holds its arguments, a fingerprint of each request, and each answer in the order it arrived. The
+//! machine is deterministic, so that is enough to resume a run where it stopped. One live process owns a task at a
+//! time. Other processes can only file answers and cancellations for the owner to act on.
 
 pub(crate) mod answers;
 pub(crate) mod counters;
@@ -48,26 +48,27 @@ pub(crate) use writer::{Hub, POLL, Sql};
 
 /// The SQLite file that holds every recorded run, as a task.
 ///
-/// A clone is the same store. Reads are quick and synchronous; writes wait for a grouped commit.
-/// Wherever an id is taken, a unique prefix or suffix will do.
+/// Clones share the same store. Reads are fast and synchronous, while writes wait for a group commit. Every method that
+/// takes a task id also accepts a unique prefix or suffix of one.
 #[derive(Clone)]
 pub struct Store(Arc<Open>);
 
 struct Open {
     hub: Arc<Hub>,
     writer: Option<JoinHandle<()>>,
-    /// Opened on first use: a plain run only writes.
+    /// Opened on first use, because a plain run only writes.
     reader: Mutex<Option<Connection>>,
-    /// Stored programs that have been checked again, by the digest of their sources.
+    /// A cache of stored programs that have been type-checked again, keyed by the digest of their sources.
     programs: Mutex<HashMap<Digest, Arc<Program>>>,
 }
 
 impl Store {
-    /// Under `HALO_DATA_DIR`, else in the user's data folder.
+    /// Opens the store in `HALO_DATA_DIR` or, if that is not set, in the user's data folder.
     pub fn open() -> Result<Self> {
         Self::open_in(&database::default_folder()?)
     }
 
+    /// Opens the store in `folder`, creating or migrating it if needed.
     pub fn open_in(folder: &Path) -> Result<Self> {
         let started = database::open(folder).and_then(|connection| Hub::start(folder.into(), connection));
         let (hub, writer) = started.map_err(|error| database::locate(folder, error))?;
@@ -95,7 +96,7 @@ impl Drop for Open {
     }
 }
 
-/// In milliseconds since 1970.
+/// The current time, in milliseconds since the Unix epoch.
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }
@@ -104,7 +105,7 @@ pub(crate) fn rfc3339(milliseconds: i64) -> String {
     format!("{:.3}", jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default())
 }
 
-/// SQLite's integers are signed.
+/// Converts a count to SQLite's signed integer type, saturating on overflow.
 pub(crate) fn signed(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }

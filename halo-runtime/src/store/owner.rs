@@ -1,5 +1,6 @@
-//! Which processes are alive. Each that runs tasks locks one file for as long as it lives, and
-//! signs its tasks and batches with that file's name. The system lifts the lock however it ends.
+//! Tracks which processes are alive. Each process that runs tasks holds a lock on one file until it exits, and stores
+//! that file's name as the owner of its tasks and batches. The operating system releases the lock however the process
+//! ends.
 
 use std::fs::File;
 use std::io;
@@ -8,16 +9,16 @@ use std::time::Duration;
 
 use super::database::create_folder;
 
-/// A younger file may be one that its process is just about to lock.
+/// The age at which an unlocked file is removed. A newer file may belong to a process that is about to lock it.
 const SWEPT_AFTER: Duration = Duration::from_secs(60);
 
 pub(crate) struct Owners {
     folder: PathBuf,
-    /// This process's name.
+    /// This process's owner name, which is also the name of its lock file.
     pub me: String,
 }
 
-/// Holds this process's name until it is dropped.
+/// The lock on this process's file. The process counts as alive until this is dropped.
 pub(super) struct Lock {
     path: PathBuf,
     _file: File,
@@ -36,7 +37,8 @@ impl Owners {
         Ok(Lock { path, _file: file })
     }
 
-    /// In doubt it is, because a task must never run twice at once.
+    /// Whether the owner's process is alive. If that cannot be determined it counts as alive, because a task must never
+    /// run twice at once.
     pub fn is_alive(&self, owner: Option<&str>) -> bool {
         owner.is_some_and(|owner| owner == self.me || is_locked(&self.folder.join(owner)))
     }

@@ -1,6 +1,6 @@
-//! Takes out of a task's journal, when the task ends, what its `Redact` and `Block` rules hide.
+//! When a task ends, masks the data in its journal that its `Redact` and `Block` rules hide.
 //!
-//! Until then the journal needs the arguments and answers as they were, to resume the task.
+//! Until then the journal must keep the original arguments and answers, so that the task can be resumed.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -19,9 +19,9 @@ use super::journal::{Entry, digest_of};
 use super::writer::Transaction;
 use super::{Result, Sql};
 
-/// A string, with the colon that makes it a key, or a number.
+/// Matches a JSON string or number. The colon after a string is captured too, which identifies an object key.
 static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(?:[^"\\]|\\.)*")(:)?|-?[0-9][0-9.eE+-]*"#));
-/// What is private only after a word such as "SSN".
+/// Matches a run of digits, which counts as private only after a word such as "SSN".
 static PLAIN_DIGITS: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9]{7,}"));
 
 #[expect(clippy::expect_used, reason = "the patterns are constants")]
@@ -29,12 +29,12 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
-/// What any step of a run keeps from its model or its tool.
+/// The categories of private data that any step of a run hides from its model or tool.
 #[derive(Clone)]
 pub(super) struct Private(Screen);
 
 impl Private {
-    /// `None` if that is nothing.
+    /// Returns `None` if the pipeline hides no private data.
     pub fn of(program: &Program, pipeline: PipelineId) -> Option<Self> {
         let agents = reachable_calls(program, pipeline).flat_map(|(call, _)| {
             let first_tool = if let Some(FirstTool::Tool(tool)) = &call.first_tool { Some(&tool.screen) } else { None };
@@ -55,7 +55,8 @@ impl Private {
         (!redact.is_empty()).then(|| Self(Screen { block: Vec::new(), redact }))
     }
 
-    /// Call it in the transaction that ends the task. A result stays as it is: it is what the task was run for.
+    /// Masks the task's journal. Call it in the transaction that ends the task. The task's output is not masked,
+    /// because it is what the task was run for.
     pub fn remove_from(&self, transaction: &mut Transaction, task: i64) -> Result<()> {
         let db = transaction.db;
         let sql = "SELECT part, events, entries FROM journal WHERE task = ? ORDER BY part";
@@ -93,17 +94,18 @@ fn steps(stage: &StageKind) -> Vec<&Step> {
     }
 }
 
-/// Works on JSON text, so that all that it leaves alone keeps every byte.
+/// Masks private data by editing JSON text directly, so that everything else stays byte for byte the same.
 struct Masker<'a> {
     rules: &'a Screen,
-    /// Numbers that only the words of a prompt gave away, each with its mark.
+    /// Numbers that are known to be private only from the words around them in a prompt, each with its replacement.
     given_away: HashMap<&'a str, String>,
     has_masked: bool,
 }
 
 impl<'a> Masker<'a> {
-    /// `"SSN: {{n}}"` hides `n` from a model, though `n` alone is only digits. So a number is private
-    /// if it could be of a category whose mark a prompt has, and no prompt shows it.
+    /// The prompt `"SSN: {{n}}"` hides `n` from the model, although `n` on its own is only digits. So a number is
+    /// treated as private if no prompt contains it, and some prompt has the redaction marker of a category that the
+    /// number could belong to.
     fn new(rules: &'a Screen, entries: impl Iterator<Item = &'a str>) -> Self {
         let (mut prompts, mut data) = (Vec::new(), Vec::new());
         for line in entries.map(str::trim_start) {
@@ -134,7 +136,8 @@ impl<'a> Masker<'a> {
         screen::text(self.rules, "", text.into()).is_ok_and(|redacted| redacted != text)
     }
 
-    /// `None` if it stays as it is. One step may have quoted what another hides, and the result leaves out.
+    /// Masks a stored ending, or returns `None` if it needs no change. Evidence is masked too, because one step may
+    /// have quoted text that another step hides and that the output leaves out.
     fn ending(&mut self, stored: &str) -> Result<Option<String>> {
         Ok(match serde_json::from_str(stored) {
             Ok(Ending::Failed(_)) => Some(self.json(stored, false)),
@@ -183,11 +186,12 @@ impl<'a> Masker<'a> {
     }
 
     fn value(&self, value: Value) -> Value {
-        // Only a `Block` rule can refuse.
+        // Only a `Block` rule makes screening fail, and these rules have none.
         screen::value(self.rules, "", value).unwrap_or_default()
     }
 
-    /// A number becomes a string, which only a place that holds any value allows.
+    /// Masks a JSON text. Masking turns a number into a string, so numbers are masked only if `has_values` says that
+    /// the text holds values of any type.
     fn json(&mut self, text: &str, has_values: bool) -> String {
         if self.given_away.is_empty() && !self.finds(text) {
             return text.into();
@@ -220,12 +224,12 @@ impl<'a> Masker<'a> {
     }
 }
 
-/// A request's key and hash, and the rest with its prompt.
+/// Splits a request entry into its key and hash, and the rest with the prompt. Returns `None` for other entries.
 fn split_request(line: &str) -> Option<(&str, &str)> {
     line.starts_with(r#"{"request":"#).then(|| line.split_at(line.find(r#","prompt":"#).unwrap_or(line.len())))
 }
 
-/// The arguments, a tool's result or a person's answer.
+/// Whether the entry holds the arguments, a tool's result or a person's answer.
 fn holds_data(line: &str) -> bool {
     line.starts_with(r#"{"arguments":"#)
         || [r#"",{"Ok":{"value":"#, r#"",{"Ok":{"masked":"#].iter().any(|it| line.contains(it))

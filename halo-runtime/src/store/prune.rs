@@ -1,4 +1,4 @@
-//! Removes old tasks, and gives their room back.
+//! Removes old tasks and reclaims their disk space.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::erasure::Erasure;
 use super::owner::Owners;
 use super::{Result, Sql, Store, signed};
 
-/// What only removed tasks needed.
+/// Deletes the rows that only removed tasks and batches referred to.
 const ORPHANS: &str = "
     DELETE FROM journal WHERE task NOT IN (SELECT number FROM tasks);
     DELETE FROM batch_rows WHERE batch NOT IN (SELECT id FROM batches);
@@ -18,8 +18,10 @@ const ORPHANS: &str = "
     DELETE FROM series WHERE id NOT IN (SELECT series FROM counts);";
 
 impl Store {
-    /// Removes the tasks that ended at least `age` ago, and gives their number. A batch's rows go
-    /// with the batch. What could still be resumed goes only with `unfinished`; what is running, never.
+    /// Removes the tasks that ended at least `age` ago, and returns how many were removed.
+    ///
+    /// The rows of a batch are removed only together with the batch. Tasks and batches that could still be resumed are
+    /// removed only if `unfinished` is set, and running ones are never removed.
     pub async fn prune(&self, age: Duration, unfinished: bool) -> Result<usize> {
         let write = self.hub().write(move |transaction| {
             let (db, cutoff) = (transaction.db, transaction.now.saturating_sub(signed(age.as_millis())));
@@ -52,7 +54,7 @@ impl Store {
     }
 }
 
-/// As a JSON list.
+/// Returns the names of the owners whose processes are alive, as a JSON list.
 fn living_owners(db: &Connection, owners: &Owners) -> Result<String> {
     let sql = "SELECT owner FROM tasks UNION SELECT owner FROM batches UNION SELECT owner FROM workers";
     let mut named = db.all(sql, [], |row| Ok(row.get::<_, Option<String>>(0)?))?;

@@ -1,4 +1,4 @@
-//! The queue: tasks that wait for a worker, and the workers that are there for them.
+//! The task queue: tasks that wait for a worker, and the record of which files have a worker.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -15,7 +15,8 @@ use super::private::Private;
 use super::{Error, Hub, Result, Setup, Sql, Store, file_of, now, rfc3339};
 use crate::job::Job;
 
-/// The condition of the index comes first, word for word, or SQLite would not use it.
+/// Builds a query for waiting tasks. It starts with the partial index's condition, word for word, because SQLite would
+/// not use the index otherwise.
 macro_rules! waiting_tasks {
     ($columns:literal, $rest:literal) => {
         concat!(
@@ -32,7 +33,7 @@ macro_rules! waiting_tasks {
 /// Tells `halo task watch` that these files have a worker, until it is dropped.
 pub(crate) struct Presence<'a> {
     hub: &'a Hub,
-    /// As a JSON list.
+    /// The paths of the files, as a JSON list.
     pub files: String,
 }
 
@@ -47,8 +48,10 @@ impl Drop for Presence<'_> {
 }
 
 impl Store {
-    /// Leaves a task for a worker, and gives its id. A key that this pipeline has seen gives the
-    /// earlier task if the arguments are the same, and a conflict if not.
+    /// Queues a task for a worker, and returns its id.
+    ///
+    /// `key` is an idempotency key. If it was already used for this pipeline, this returns the earlier task's id when
+    /// the arguments are the same, and [`Error::Conflict`] when they differ.
     pub async fn queue(&self, job: Job, key: Option<&str>) -> Result<String> {
         let setup = Setup::of(&job);
         let Job { id, program, plan, notices } = job;
@@ -83,19 +86,20 @@ impl Store {
         write.await
     }
 
-    /// The task that [`Store::queue`] would give for this key without making a new one.
+    /// Returns the id of the existing task that [`Store::queue`] would return for this idempotency key, if any.
     pub fn queued_before(&self, Job { program, plan, .. }: &Job, key: &str) -> Result<Option<String>> {
         let key = idempotency(file_of(program), &program[plan.pipeline].name, key);
         self.read(|db| earlier(db, key, &plan.args))
     }
 
-    /// How many tasks of these programs' files are queued.
+    /// Returns the number of queued tasks that come from these programs' files.
     pub fn queue_len(&self, programs: &[Arc<Program>]) -> Result<usize> {
         let files = serde_json::to_string(&programs.iter().map(|program| file_of(program)).collect::<Vec<_>>())?;
         let count = |row: &rusqlite::Row| Ok(row.get::<_, u32>(0)? as usize);
         Ok(self.read(|db| db.one(waiting_tasks!("count(*)", ""), ["queued", &files], count))?.unwrap_or(0))
     }
 
+    /// Whether a live worker is taking the queued tasks of this source file.
     pub fn has_worker(&self, file: &Path) -> Result<bool> {
         let sql = "SELECT owner FROM workers WHERE file = ?";
         let owners = self.read(|db| db.all(sql, [file.to_string_lossy()], |row| Ok(row.get::<_, String>(0)?)))?;
@@ -111,7 +115,7 @@ impl Store {
         write.await.map(|_| presence)
     }
 
-    /// The ids and files of the oldest tasks with this status that nobody is running.
+    /// Returns the id and file of up to `room` tasks with this status that no live process owns, oldest first.
     pub(crate) fn waiting(
         &self,
         status: &str,

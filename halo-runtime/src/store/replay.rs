@@ -22,33 +22,33 @@ use crate::stream::Stream;
 struct Effect {
     time: i64,
     worked: Duration,
-    /// With its place among all the answers.
+    /// The response, with its index in the order in which the answers arrived.
     answer: Option<(usize, Response)>,
 }
 
-/// What the journal holds of a request.
+/// What the journal knows about a request.
 pub(super) enum Recalled {
     /// [`Past::next`] will give the answer.
     Answered,
-    /// It was under way. A timer has only the time that it has left.
+    /// The request was in progress when the run stopped. A timer is shortened to its remaining time.
     Unanswered(Request),
     New(Request),
 }
 
-/// A stored journal, as far as it has not been replayed yet.
+/// The part of a stored journal that has not been replayed yet.
 pub(super) struct Past {
     id: String,
     pub args: Value,
     pub position: Position,
     pub matcher: Matcher,
-    /// Numbered as the matcher numbers them.
+    /// Indexed by the matcher's request numbers.
     effects: Vec<Effect>,
-    /// A key comes again where its first request has been outdated.
+    /// The request numbers for each key. A key has several if an earlier request stopped matching and was made again.
     numbers: HashMap<EffectKey, Vec<usize>>,
     answers: usize,
     /// The answers that the machine waits for, in the order in which they came.
     due: BTreeMap<usize, Delivery>,
-    /// What ended the run from outside.
+    /// The cancellation or host failure that ended the run, if any.
     stop: Option<Delivery>,
     is_redacted: bool,
 }
@@ -117,7 +117,7 @@ impl Past {
         }))
     }
 
-    /// `None` when the journal has nothing that the machine waits for.
+    /// Returns the next stored delivery, or `None` if the journal has nothing that the machine is waiting for.
     pub fn next(&mut self) -> Option<Delivery> {
         self.due.pop_first().map(|(_, answer)| answer).or_else(|| self.stop.take())
     }
@@ -140,7 +140,7 @@ impl Past {
     }
 }
 
-/// A host with no way to the outside.
+/// A host that answers only from the journal, and performs no effects.
 struct Replay {
     program: Arc<Program>,
     past: Past,
@@ -195,7 +195,8 @@ impl Host for Replay {
 }
 
 impl Store {
-    /// Runs a task that has an ending again from its journal alone. Nothing is called or stored.
+    /// Replays a task that has ended or paused, using only its journal. No model or tool is called, and nothing is
+    /// stored.
     pub async fn replay(&self, id: &str, listener: impl Fn(&Record) + Send + Sync + 'static) -> Result<Ending> {
         let task = self.find(id)?;
         let Some(stored) = task.ending else {

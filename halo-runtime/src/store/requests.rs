@@ -1,4 +1,4 @@
-//! Answers and cancellations, which any process may file for whichever one runs the task.
+//! Answers and cancellations. Any process can file one in the store, and the process that runs the task acts on it.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(super) struct Filed {
     pub answer: Option<Value>,
 }
 
-/// A cancellation first, then the answers in the order they came.
+/// Returns the task's filed requests: a cancellation first, then the answers in the order they arrived.
 pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
     db.all("SELECT key, answer FROM requests WHERE task = ? ORDER BY answer IS NOT NULL, rowid", [id], |row| {
         let (key, answer): (String, Option<String>) = row.try_into()?;
@@ -29,7 +29,7 @@ pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
     })
 }
 
-/// Those that the task has acted on, and those that are only filed.
+/// Returns all answers given to the task, both those it has used and those that are filed but not yet used.
 pub(super) fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
     let sql = r#"SELECT events FROM journal WHERE task = ? AND instr(events, '"event":"answered"')"#;
     let parts = db.all(sql, [task.number], |row| Ok(row.get::<_, String>(0)?))?;
@@ -40,7 +40,8 @@ pub(super) fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
 }
 
 impl Store {
-    /// Answers the question with this id, or else the oldest that is open. A paused task goes back to the queue.
+    /// Answers the question whose id is `named`, or else the oldest open question. A paused task goes back to the
+    /// queue.
     pub async fn answer(&self, id: &str, named: Option<&str>, answer: Value) -> Result<()> {
         let (id, named) = (self.find(id)?.id, named.map(str::to_owned));
         let write = self.hub().write(move |transaction| {
@@ -59,7 +60,8 @@ impl Store {
         write.await
     }
 
-    /// Halts the task at once if nothing runs it, and else asks its process to. One that has ended is a conflict.
+    /// Cancels a task. If it is running, its process is asked to halt it, and otherwise it is halted immediately.
+    /// Returns [`Error::Conflict`] if the task has already ended.
     pub async fn cancel(&self, id: &str) -> Result<()> {
         let id = self.find(id)?.id;
         // A task whose program this version cannot read can still be cancelled.
@@ -79,7 +81,7 @@ impl Store {
     }
 }
 
-/// Sees to what was filed for a task just as it paused.
+/// Handles an answer or a cancellation that was filed just as the task paused.
 pub(super) fn settle_late(transaction: &mut Transaction, id: &str, private: Option<Private>) -> Result<()> {
     match filed(transaction.db, id)?.first() {
         Some(Filed { answer: None, .. }) => {

@@ -1,4 +1,4 @@
-//! Makes tasks, claims them, and stores how far they have come.
+//! Creates and claims tasks, and stores their progress.
 
 use std::sync::Arc;
 
@@ -26,12 +26,12 @@ pub(crate) struct RowLink {
     pub digest: Digest,
 }
 
-/// This process's hold on a task. Dropped before the task has an ending, it leaves it resumable.
+/// This process's ownership of a task. If it is dropped before the task has an ending, the task can be resumed.
 pub(crate) struct Claim {
     hub: Arc<Hub>,
     id: Arc<str>,
     number: i64,
-    /// What the task goes back to if it is let go. `None` once it has an ending.
+    /// The status to restore when the claim is dropped. `None` once the task has an ending.
     fallback: Option<&'static str>,
     wake: Arc<Notify>,
 }
@@ -60,26 +60,26 @@ impl Drop for Claim {
     }
 }
 
-/// A new task gets its row with its first part, in one write.
+/// A new task has no claim yet, because its database row is inserted in the same write as its first journal part.
 pub(super) enum Hold {
     New { id: Arc<str>, row: Option<RowLink>, wake: Arc<Notify> },
     Held(Claim),
 }
 
-/// All that one write of a run stores.
+/// Everything that a run stores in one write.
 pub(super) struct Progress {
     pub part: Part,
     pub records: Vec<Record>,
-    /// As JSON.
+    /// The open questions, as JSON.
     pub questions: Option<String>,
-    /// The filed answers that it has used or found stale.
+    /// The filed answers that the run has used or found to be stale.
     pub handled: Vec<EffectKey>,
-    /// The status, and unless that is a pause the ending as JSON.
+    /// Set if the run has stopped: its status and, unless it paused, its ending as JSON.
     pub ending: Option<(&'static str, Option<String>)>,
 }
 
 impl Progress {
-    /// Gives the events back, now fit to be shown.
+    /// Stores the progress, and returns the claim and the events. The events may be shown once the transaction commits.
     pub fn store(self, transaction: &mut Transaction, hold: Hold, setup: &Setup) -> Result<(Claim, Vec<Record>)> {
         let Self { mut part, records, mut questions, handled, ending } = self;
         let (db, now, me) = (transaction.db, transaction.now, transaction.signature()?);
@@ -109,7 +109,8 @@ impl Progress {
         let sql = "UPDATE tasks SET status = ?1, owner = ?2, updated = ?3, questions = ?4, ending = ?5,
                    input_tokens = input_tokens + ?6, output_tokens = output_tokens + ?7, cost = coalesce(cost + ?8, cost, ?8)
                    WHERE number = ?9 AND owner = ?10";
-        // A provider's count is outside data, and a sum that overflowed would fail every write of its group.
+        // A provider's counts are untrusted. Clamp them, because an overflowing sum would fail every write in the
+        // transaction.
         let [input, output] = [input_tokens, output_tokens].map(|tokens| signed(tokens.min(u32::MAX.into())));
         let owner = (status == running).then_some(me);
         let values = params![status, owner, now, questions, result, input, output, cost, claim.number, me];
@@ -134,7 +135,7 @@ impl Progress {
 }
 
 impl Claim {
-    /// Call it once the ending is committed.
+    /// Releases the claim without changing the task's status. Call it once the ending is committed.
     pub fn complete(mut self) {
         self.fallback = None;
     }
@@ -150,16 +151,17 @@ fn usage(records: &[Record]) -> Usage {
     total
 }
 
-/// What trying to claim a task gives.
+/// The result of trying to claim a task.
 pub(crate) enum Claimed {
     Mine(Claim),
     Ended(Ending),
-    /// Another run has it.
+    /// The task is already running.
     Taken,
 }
 
 impl Store {
-    /// The journal of a new task, which is stored with its first write. `setup` has to be the job's.
+    /// Creates the journal of a new task. The task is not stored until the journal's first write. `setup` must be the
+    /// job's setup.
     pub(crate) fn begin(&self, job: &Job, setup: Arc<Setup>, row: Option<RowLink>) -> Result<Journal> {
         let (id, wake) = (Arc::<str>::from(job.id()), Arc::new(Notify::new()));
         let mut entries = Lines::default();
@@ -169,7 +171,8 @@ impl Store {
         Ok(Journal { store, id, setup, hold, wake, position, entries, past: None, filed: Vec::new() })
     }
 
-    /// A paused task is worth claiming only where there is someone to ask.
+    /// Tries to take ownership of a task. A paused task is claimed only if `can_ask` says that someone is there to
+    /// answer its questions.
     pub(crate) async fn claim(&self, id: &str, can_ask: bool) -> Result<Claimed> {
         let id = Arc::<str>::from(id);
         let write = self.hub().write(move |transaction| {
@@ -195,12 +198,12 @@ impl Store {
             Ok((Past::load(db, &id, claim.number)?, journal::has_started(db, claim.number)?, requests::filed(db, &id)?))
         };
         let loaded = self.setup(&id).and_then(|setup| Ok((setup, self.read(read)?)));
-        // One damaged task is no reason to give up on the store.
+        // Report a damaged task as a conflict, because a storage error would stop the worker for all tasks.
         let (setup, (past, has_started, filed)) = loaded.map_err(|error| match error {
             Error::Storage(cause) => Error::Conflict(format!("task {id} cannot be resumed: {cause}")),
             other => other,
         })?;
-        // Its notices were stored when it was made.
+        // The job's notices were already stored when the task was created.
         let (plan, notices) = (setup.plan(past.args.clone()), Arc::default());
         let job = Job { id: id.to_string(), program: setup.program.clone(), plan, notices };
         let (store, hold, position, past) =

@@ -13,16 +13,17 @@ use super::writer::{Transaction, lock};
 use super::{Error, Result, Sql, Store};
 use crate::job::Job;
 
-/// A server that outlives many edits of its files must not keep every version checked.
+/// The size of the cache of checked programs. It is bounded because a long-running server may see many edits of its
+/// files.
 const PROGRAMS_KEPT: usize = 32;
 
 pub(crate) struct Setup {
     pub program: Arc<Program>,
     pub pipeline: PipelineId,
     pub models: Arc<[Model]>,
-    /// The same in every edition, so that a batch goes on after an upgrade.
+    /// Identifies the setup regardless of language edition, so that a batch can be resumed after an upgrade.
     pub(crate) digest: Digest,
-    /// The key of its row.
+    /// The key of its row in `setups`, which does depend on the edition.
     key: Digest,
     pub(super) file: Arc<str>,
     sources: Digest,
@@ -36,7 +37,7 @@ fn text_digest(program: &Program) -> Digest {
     Hasher::digest(program.files.iter().flat_map(|file| [file.path.as_bytes(), file.text.as_bytes()]))
 }
 
-/// The same text in another edition is another program.
+/// Mixes the language edition into a digest, because the same text in another edition is a different program.
 fn in_edition(digest: Digest, program: &Program) -> Digest {
     match program.files.first().filter(|file| !file.edition.is_first()) {
         Some(file) => Hasher::digest([&digest[..], &[file.edition as u8]]),
@@ -67,7 +68,7 @@ impl Setup {
         &self.program[self.pipeline].name
     }
 
-    /// Gives its row's id.
+    /// Stores the setup if it is new, and returns its row id.
     pub(super) fn store(&self, transaction: &mut Transaction) -> Result<i64> {
         if let Some(id) = transaction.setups.get(&self.key) {
             return Ok(*id);
@@ -92,7 +93,7 @@ impl Setup {
 }
 
 impl Store {
-    /// The program and the pipeline that a task was made from, checked again from its stored sources.
+    /// Returns the program and pipeline that a task was created from. The program is rebuilt from its stored sources.
     pub fn program_of(&self, id: &str) -> Result<(Arc<Program>, PipelineId)> {
         self.setup(id).map(|setup| (setup.program.clone(), setup.pipeline))
     }
@@ -113,7 +114,7 @@ impl Store {
         Ok(Setup::new(program, PipelineId(index), models))
     }
 
-    /// Spares a second check of a program that is at hand.
+    /// Caches an already checked program, so that its stored sources need not be checked again.
     pub(crate) fn remember(&self, program: &Arc<Program>) {
         lock(&self.0.programs).insert(in_edition(text_digest(program), program), program.clone());
     }
@@ -137,7 +138,8 @@ impl Store {
     }
 }
 
-/// The task is left as it is, since the Halo that made it can still go on with it.
+/// The error for a task that this version cannot replay. The task is left unchanged, because the version of Halo that
+/// started it can still continue it.
 pub(super) fn cannot_follow(id: &str, cause: &str) -> Error {
     Error::Conflict(format!(
         "this version of Halo cannot follow the journal of task {id}: {cause}. \

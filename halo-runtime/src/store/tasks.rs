@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::owner::Owners;
 use super::{Error, Result, Sql, Store, StoredEvent, requests, rfc3339, signed};
 
+/// The state of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Queued,
     Running,
-    /// Its process went away before it ended. This is never stored: it is `running` with no living owner.
+    /// The task's process exited before the task ended. This is stored as `running`, and recognised by the owner no
+    /// longer being alive.
     Interrupted,
     Paused,
     Completed,
@@ -29,6 +31,7 @@ impl Status {
     pub const ALL: [Self; 7] =
         [Self::Queued, Self::Running, Self::Interrupted, Self::Paused, Self::Completed, Self::Failed, Self::Halted];
 
+    /// The status in lower case, as it appears in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Queued => "queued",
@@ -41,11 +44,12 @@ impl Status {
         }
     }
 
+    /// Parses a name returned by [`Status::name`].
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|status| status.name() == name)
     }
 
-    /// Nothing more will happen to the task.
+    /// Whether the task has ended permanently. A paused task has not.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Failed | Self::Halted)
     }
@@ -61,23 +65,25 @@ impl fmt::Display for Status {
     }
 }
 
-/// Serializes as the `--json` object, with `pipeline`, `file`, `created`, `updated`, `usage` and `questions` added.
+/// A recorded run.
+///
+/// It serializes as the `--json` object, with `pipeline`, `file`, `created`, `updated`, `usage` and `questions` added.
 #[derive(Clone, Debug)]
 pub struct Task {
     pub id: String,
     pub status: Status,
     pub pipeline: String,
-    /// Absolute.
+    /// The absolute path of the program's source file.
     pub file: PathBuf,
-    /// RFC 3339, in UTC.
+    /// When the task was created. This and `updated` are RFC 3339 timestamps in UTC.
     pub created: String,
     pub updated: String,
     pub usage: Usage,
     /// Present exactly when the task is paused, completed, failed or halted.
     pub ending: Option<Ending>,
-    /// Unanswered, the oldest first. A running task may have some too.
+    /// The unanswered questions, oldest first. A task that is still running may also have some.
     pub questions: Vec<OpenQuestion>,
-    /// A row of a batch, which workers leave alone.
+    /// Whether the task runs a row of a batch. Queue workers do not take such tasks.
     pub in_batch: bool,
 }
 
@@ -103,6 +109,7 @@ impl Serialize for Task {
     }
 }
 
+/// Selects the tasks that [`Store::list`] returns. A field that is `None` does not restrict the list.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub status: Option<Status>,
@@ -110,13 +117,13 @@ pub struct Filter {
     pub limit: Option<usize>,
 }
 
-/// A task's row.
+/// A row of the `tasks` table.
 pub(crate) struct Stored {
     pub(super) number: i64,
     pub id: String,
     pub status: Status,
     pub ending: Option<Ending>,
-    /// Those that have an answer filed too.
+    /// The task's questions, including those whose answer is filed but not yet used.
     pub(super) questions: Vec<(EffectKey, Question)>,
     pipeline: String,
     file: String,
@@ -219,12 +226,13 @@ impl Store {
         })
     }
 
+    /// Returns the task with this id.
     pub fn task(&self, id: &str) -> Result<Task> {
         let stored = self.find(id)?;
         self.read(|db| stored.into_task(db))
     }
 
-    /// The newest first.
+    /// Returns the tasks that match the filter, newest first.
     pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
         let sql = select_tasks!(
             "WHERE (?1 IS NULL OR status = ?1) AND (?2 IS NULL OR file = ?2) ORDER BY number DESC LIMIT ?3"
@@ -232,7 +240,8 @@ impl Store {
         let (status, file) =
             (filter.status.map(Status::stored_name), filter.file.as_ref().map(|file| file.to_string_lossy()));
         let limit = filter.limit.unwrap_or(usize::MAX);
-        // Only the locks can tell the running from the interrupted.
+        // Running and interrupted tasks are stored alike and only the owners' locks tell them apart, so SQL cannot
+        // apply the limit.
         let stored_limit = if status == Some(Status::Running.name()) { usize::MAX } else { limit };
         self.read(|db| {
             let stored =
@@ -242,12 +251,13 @@ impl Store {
         })
     }
 
-    /// Waits for events with a number above `after`. It gives none once the task has an ending and there are no more.
+    /// Waits for events whose sequence number is greater than `after`. Returns an empty list once the task has ended or
+    /// paused and there are no more events.
     pub async fn next_events(&self, id: &str, after: u64) -> Result<Vec<StoredEvent>> {
         let id = self.find(id)?.id;
         let mut watch = self.hub().watch(&id);
         loop {
-            // In this order, because the last events are stored with the ending.
+            // Check the ending before reading the events, because the last events are stored together with it.
             let has_ended = self.find(&id)?.ending.is_some();
             let events = self.events(&id, after)?;
             if has_ended || !events.is_empty() {
@@ -257,7 +267,7 @@ impl Store {
         }
     }
 
-    /// Waits until the task has an ending, whichever process runs it. A pause is one.
+    /// Waits until the task has ended or paused, whichever process runs it.
     pub async fn settled(&self, id: &str) -> Result<Task> {
         let id = self.find(id)?.id;
         let mut watch = self.hub().watch(&id);

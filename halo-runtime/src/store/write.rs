@@ -1,4 +1,5 @@
-//! An effect that must not be repeated unasked, and what is said when a crash cuts one short.
+//! Writes, which are effects that must not be repeated without asking a person, and the question and events used when a
+//! crash interrupts one.
 
 use halo_check::ir::Program;
 use halo_core::ErrorKind;
@@ -14,7 +15,7 @@ use crate::store::answers::Given;
 pub(crate) struct Write {
     action: String,
     kind: ErrorKind,
-    /// How often a person has had it repeated.
+    /// How many times a person has chosen to retry it.
     repeats: u32,
 }
 
@@ -33,7 +34,8 @@ impl Write {
         Some(Self { action, kind, repeats: 0 })
     }
 
-    /// Moves on to the first try that none of these answers was about, so that each try has its own question.
+    /// Advances to the first attempt that none of these answers refers to, so that each attempt has its own question
+    /// id.
     pub fn after(mut self, key: &EffectKey, answers: &[Given]) -> Self {
         while answers.iter().any(|given| given.question == Some(question::id(key, &self.question()))) {
             self.repeats += 1;

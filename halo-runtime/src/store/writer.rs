@@ -1,5 +1,5 @@
-//! The one thread that writes. It commits all the writes that are waiting in one transaction, and
-//! tells runs when another process has left them an answer or a cancellation.
+//! The store's single writer thread. It commits all pending writes in one transaction, and wakes runs when another
+//! process has filed an answer or a cancellation for them.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -17,14 +17,14 @@ use super::erasure::Eraser;
 use super::owner::{Lock, Owners};
 use super::{Error, Result, database, now};
 
-/// How soon one process notices what another has written.
+/// How often a process polls for what other processes have written.
 pub(crate) const POLL: Duration = Duration::from_millis(100);
-/// With more runs than this under way, a commit waits [`LINGER`] for company: it costs much the
-/// same for one write as for fifty.
+/// With more than this many runs in progress, the writer waits [`LINGER`] for more writes before it commits. A commit
+/// costs about the same for one write as for fifty.
 const CROWD: usize = 8;
 const LINGER: Duration = Duration::from_millis(2);
 
-/// Statements that are prepared once.
+/// Helpers that run SQL through the connection's cache of prepared statements.
 pub(crate) trait Sql {
     fn change(&self, sql: &str, params: impl Params) -> Result<usize>;
     fn one<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>>;
@@ -45,15 +45,15 @@ impl Sql for Connection {
     }
 }
 
-/// The transaction that a group of writes shares. A storage error undoes them all; a write that
-/// refuses for any other reason has to do so before it changes anything.
+/// The transaction that a group of writes shares. A storage error rolls back all of them. Any other error does not roll
+/// back, so a write must return such an error before it changes anything.
 pub(crate) struct Transaction<'a> {
     pub db: &'a Connection,
     pub hub: &'a Arc<Hub>,
     pub now: i64,
     pub(super) counters: Counters,
     pub(super) setups: HashMap<Digest, i64>,
-    /// The ids of the tasks that it has touched.
+    /// The ids of the tasks that this transaction has changed.
     pub(super) changed: Vec<Arc<str>>,
     pub(super) has_queued: bool,
     pub(super) has_requests: bool,
@@ -62,7 +62,7 @@ pub(crate) struct Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    /// The name with which this process marks what it owns.
+    /// Returns the owner name that this process stores on its tasks and batches. Takes the process's lock on first use.
     pub fn signature(&mut self) -> Result<&'a str> {
         if self.lock.is_none() {
             *self.lock = Some(self.hub.owners.lock().map_err(database::io_error)?);
@@ -88,7 +88,7 @@ pub(crate) struct Hub {
     /// How to wake each task that runs here.
     runs: Mutex<HashMap<Arc<str>, Arc<Notify>>>,
     watched: Mutex<HashMap<Arc<str>, watch::Sender<()>>>,
-    /// Marked whenever this process queues a task.
+    /// Notified whenever this process queues a task.
     pub queue: watch::Sender<()>,
 }
 
@@ -107,7 +107,7 @@ impl Hub {
         Ok((hub, thread.map_err(database::io_error)?))
     }
 
-    /// The write takes place whether or not its result is awaited.
+    /// Sends a write to the writer thread. It takes place whether or not the result is awaited.
     pub fn write<T, F>(&self, write: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
@@ -116,7 +116,7 @@ impl Hub {
         self.send(false, write)
     }
 
-    /// A `synced` write is on the disk itself before its result comes.
+    /// Like `write`, but if `synced` is set, the commit is synced to disk before the result is returned.
     pub(super) fn send<T, F>(&self, synced: bool, write: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
@@ -146,7 +146,7 @@ impl Hub {
     }
 }
 
-/// An interest in one task.
+/// A subscription to the changes of one task.
 pub(super) struct Watch<'a> {
     hub: &'a Hub,
     id: &'a str,
@@ -154,7 +154,7 @@ pub(super) struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    /// Returns as soon as this process changes the task, and after a while in case another has.
+    /// Returns as soon as this process changes the task, or after a short timeout in case another process has.
     pub async fn maybe_changed(&mut self) {
         tokio::time::timeout(2 * POLL, self.changes.changed()).await.ok();
     }
@@ -210,13 +210,13 @@ impl Writer {
         }
         self.eraser.erase(&self.connection);
         if database::has_long_log(&self.hub.folder) {
-            // A log that stays long costs the next process only time.
+            // Ignore a failure, because a long log only makes the next process slower to open the store.
             database::empty_log(&self.connection, Duration::ZERO).ok();
             self.hub.owners.sweep();
         }
     }
 
-    /// Says whether the writes have filed a request.
+    /// Commits the writes in one transaction, and returns whether any of them filed an answer or a cancellation.
     fn commit(&mut self, writes: Vec<Write>, synced: bool) -> bool {
         let mut state = self.begin(synced);
         let mut transaction = Transaction {

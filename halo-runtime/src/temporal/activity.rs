@@ -1,4 +1,4 @@
-//! Carries out one effect, with this worker's own keys and settings.
+//! The Temporal activity that performs one effect, using this worker's own API keys and settings.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -18,14 +18,15 @@ use super::wire::{Effect, Performed, decode, encode, refusal};
 use crate::runtime::Runtime;
 use crate::stream::Stream;
 
-/// A cancellation reaches an activity in the reply to a heartbeat.
+/// The heartbeat interval. It is short because an activity learns of a cancellation only in the reply to a heartbeat.
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub struct Effects(pub Runtime);
 
 #[activities]
 impl Effects {
-    /// An effect that fails is a result like any other, so Temporal never retries it: the machine decides.
+    /// A failed effect is returned as a normal result, so Temporal does not retry it. The machine decides about
+    /// retries.
     #[activity(name = "effect")]
     pub async fn perform(
         self: Arc<Self>,
@@ -82,7 +83,8 @@ async fn load_from_history(context: &ActivityContext, run: &str) -> Result<Loade
     programs::load(&decode("the run's input", &RawValue::new(started.input.unwrap_or_default().payloads))?)
 }
 
-/// The client accepted `MaxSpend` and `--max-spend` on its own prices, but it is the worker that counts.
+/// Fails if the client had a price for the model and this worker has none. The client accepted `MaxSpend` and
+/// `--max-spend` based on its own prices, but costs are computed on the worker.
 fn require_price(runtime: &Runtime, request: &Request) -> Result<(), Failure> {
     let model = match request {
         Request::Model(call) => &call.model,

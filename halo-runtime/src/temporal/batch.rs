@@ -1,5 +1,5 @@
-//! A batch on Temporal. A row's workflow id comes from the batch and the row's place, and Temporal
-//! refuses an id that it has seen, so the same command resumes the batch and runs no row twice.
+//! Runs a batch on Temporal. A row's workflow id is derived from the batch and the row's position, and Temporal rejects
+//! a duplicate id. Running the same command again therefore resumes the batch, and runs no row twice.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -24,6 +24,7 @@ use crate::store::{Error, Result, StoredEvent};
 pub(super) const PREFIX: &str = "batch-";
 const CHECKED_AT_ONCE: usize = 32;
 
+/// A batch whose rows run as Temporal workflows, one for each row.
 pub struct Batch {
     client: Client,
     program: Arc<Program>,
@@ -31,7 +32,8 @@ pub struct Batch {
     id: String,
     retries_failed: bool,
     _claim: Option<File>,
-    /// Of the rows that ended in earlier runs of the batch: how many stand, and what all cost in US dollars.
+    /// For the rows that ended in earlier runs of the batch: how many are kept, and the cost of all of them in US
+    /// dollars.
     earlier: Mutex<(u64, f64)>,
 }
 
@@ -63,7 +65,8 @@ impl Batch {
         Ok((batch, output))
     }
 
-    /// Counts the file's rows, if replacing them loses nothing that Temporal lacks.
+    /// Returns the number of rows in an existing output. Fails if the file has a row that this batch did not write,
+    /// because replacing the file would lose it.
     async fn recognise(&self, path: &Path, format: &Format) -> Result<u64> {
         let (format, written) = format.read_back(path)?;
         let texts = written.map(|written| written.map(|written| written.text));
@@ -89,12 +92,12 @@ impl Batch {
         }
     }
 
-    /// The listener hears a row's events when the row ends or pauses.
+    /// Returns the work for one row. The listener receives the row's events when the row ends or pauses.
     pub fn work<'a>(&'a self, row: Row, listener: &'a dyn Fn(&Record)) -> RowWork<'a> {
         let id = row_id(&self.id, row.position);
         RowWork::new(row, async move |args| match self.run(&id, args, listener).await {
             Ok(ending) => Ok(Outcome { ending, task: Some(id) }),
-            // A row that is too large stops no other.
+            // A row that is too large for Temporal fails on its own, without stopping the batch.
             Err(Error::Invalid(failure)) => Ok(Outcome { ending: Ending::Failed(*failure), task: None }),
             Err(error) => Err(error),
         })
@@ -124,7 +127,8 @@ impl Batch {
         *earlier = (earlier.0 + u64::from(stands), earlier.1 + cost);
     }
 
-    /// Of the rows met so far, how many were kept from earlier runs, and what those runs cost in US dollars.
+    /// Returns how many of the rows seen so far were kept from earlier runs, and what the earlier runs of the rows seen
+    /// so far cost in US dollars.
     pub fn earlier(&self) -> (u64, f64) {
         *self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -139,7 +143,8 @@ fn id_by_text(program: &Program, plan: &Plan, place: &str, input: &Input) -> Res
     Ok(digest([&identity[..], &input.digest[..]]))
 }
 
-/// Rows start in order, and one that cannot be read has no workflow.
+/// Whether a batch with this id has started. Rows start in order and an invalid row has no workflow, so it is enough to
+/// check the first valid row.
 async fn has_begun(client: &Client, batch: &str, input: &Input) -> Result<bool> {
     let Some(first) = input.rows()?.map_while(Result::ok).find(|row| row.args.is_ok()) else { return Ok(false) };
     match client.state(&row_id(batch, first.position)).await {
@@ -152,7 +157,7 @@ fn row_id(batch: &str, position: u64) -> String {
     format!("{PREFIX}{batch}-{position}")
 }
 
-/// Temporal keeps two clients from running a row twice, but not from writing its line twice.
+/// Locks the output file. Temporal stops two clients from running a row twice, but not from both writing its line.
 fn claim(path: &Path) -> Result<File> {
     let file = File::options().append(true).create(true).open(path).map_err(|error| unwritable(path, &error))?;
     // On Windows the lock would also stop this process's own writes.

@@ -1,4 +1,4 @@
-//! Starts runs on Temporal, follows them, and answers and cancels them. It needs no model's key.
+//! Starts, follows, answers and cancels runs on Temporal. The client needs no API keys for models.
 
 use std::error::Error as StdError;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -27,17 +27,18 @@ use super::workflow::{QUERY, SIGNAL, WORKFLOW};
 use crate::job::Job;
 use crate::store::{Error, Result, Status, Task, check_answer, rfc3339, signed};
 
-/// Between two looks at a run that someone watches.
+/// The polling interval for a run that is being watched.
 pub(super) const GLANCE: Duration = Duration::from_millis(250);
-/// After this long with no word from a worker, a person is told.
+/// How long to wait for a worker before telling the user that none has responded.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 const LISTED_AT_ONCE: usize = 16;
 
+/// A connection to Temporal, for starting and managing runs on one task queue.
 #[derive(Clone)]
 pub struct Client {
     pub(super) temporal: temporalio_client::Client,
     pub(super) queue: String,
-    /// Called whenever a run has long waited for a worker.
+    /// Called whenever a run has waited a long time for a worker.
     pub(super) on_no_worker: fn(),
 }
 
@@ -73,7 +74,10 @@ fn time(time: Option<SystemTime>) -> String {
 }
 
 impl Client {
-    /// The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`.
+    /// Connects to Temporal at `address`, written as `HOST:PORT`. The namespace, TLS settings and API key come from
+    /// Temporal's own environment variables and `temporal.toml`.
+    ///
+    /// `on_no_worker` is called whenever a run has waited a long time for a worker.
     pub async fn connect(address: &str, queue: &str, on_no_worker: fn()) -> Result<Self> {
         crate::http::install_crypto();
         let unusable = |error: &dyn StdError| {
@@ -93,12 +97,12 @@ impl Client {
         self.temporal.get_workflow_handle::<UntypedWorkflow>(id)
     }
 
-    /// Leaves a run for the workers.
+    /// Starts a run on the task queue, without waiting for a worker to take it.
     pub async fn start(&self, Job { id, program, plan, .. }: Job) -> Result<()> {
         self.start_once(&id, &program, plan, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
     }
 
-    /// `false` if the id is taken. [`Error::Invalid`] if the input is too large.
+    /// Starts a workflow. Returns `false` if the id is already taken, and [`Error::Invalid`] if the input is too large.
     pub(super) async fn start_once(
         &self,
         id: &str,
@@ -127,7 +131,7 @@ impl Client {
         };
         Ok(match described.status() {
             WorkflowExecutionStatus::Running if described.memo().contains_key(MEMO_PAUSE) => State::Paused,
-            // Started, and its first workflow task scheduled.
+            // The only two events are the workflow's start and the scheduling of its first task.
             WorkflowExecutionStatus::Running if described.history_length() <= 2 => State::Queued,
             WorkflowExecutionStatus::Running | WorkflowExecutionStatus::Paused => State::Running,
             _ => State::Ended,
@@ -153,7 +157,7 @@ impl Client {
         Ok(End::new(ending, Usage::default(), Some(Vec::new())))
     }
 
-    /// Only a worker can answer this, so it waits for one.
+    /// Queries the run for the events after the first `seen`. Only a worker can answer a query, so this waits for one.
     pub(super) async fn view(&self, id: &str, seen: usize) -> Result<View> {
         let (workflow, seen) = (self.workflow(id), wire::encode("a count", &seen).map_err(damaged)?);
         let ask = async {
@@ -183,7 +187,7 @@ impl Client {
         }
     }
 
-    /// Refuses an answer that does not fit its question.
+    /// Sends the answer to one of the run's questions. An answer that does not fit the question is rejected.
     pub async fn answer(&self, id: &str, (key, question): &(EffectKey, Question), answer: Value) -> Result<()> {
         check_answer(question, &answer).map_err(invalid)?;
         let reply =
@@ -192,7 +196,7 @@ impl Client {
         sent.map_err(|error| unreachable(&error))
     }
 
-    /// Asks the run to halt. One that has ended is a conflict.
+    /// Asks the run to halt. Returns [`Error::Conflict`] if it has already ended.
     pub async fn cancel(&self, id: &str) -> Result<()> {
         if let State::Ended = self.state(id).await? {
             return Err(Error::Conflict(format!("task {id} has already {}", self.ending(id).await?.status())));
@@ -200,18 +204,19 @@ impl Client {
         self.workflow(id).cancel(Default::default()).await.map_err(|error| unreachable(&error))
     }
 
-    /// Waits until the run has ended for good.
+    /// Waits until the run has completed, failed or halted, and returns its ending. It keeps waiting during a pause.
     pub async fn ending(&self, id: &str) -> Result<Ending> {
         Ok(self.end(id).await?.into_ending())
     }
 
+    /// Returns the run with this id, which must be given in full.
     pub async fn task(&self, id: &str) -> Result<Task> {
         self.state(id).await?;
         let run = self.workflow(id).describe(Default::default()).await.map_err(|error| unreachable(&error))?;
         self.describe(id.into(), run.memo(), run.start_time(), run.close_time()).await
     }
 
-    /// Those that have not ended first, and then the newest first.
+    /// Lists up to `limit` runs with the given status. Runs that have not ended come first, and then the newest.
     pub async fn list(&self, status: Option<Status>, limit: Option<usize>) -> Result<Vec<Task>> {
         let among = match status {
             Some(status) if status.is_final() => " AND ExecutionStatus != 'Running'",

@@ -1,8 +1,8 @@
-//! All that a workflow tells Temporal to do.
+//! Issues all of a workflow's commands to Temporal: activities, timers, cancellations and memo updates.
 //!
-//! During a replay it gives the commands of the history, each in its own workflow task, whatever the
-//! run asks for. The run takes their results by ticket. What it asks for besides waits for the first
-//! new task. So a version that goes about a run differently still gets through its history.
+//! During a replay this reissues the commands of the history, each in its original workflow task, regardless of what
+//! the run requests. The run collects their results by ticket. Any other request waits for the first new workflow task.
+//! A version of Halo that executes a run differently can therefore still replay its history.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::task::{Context, Poll};
@@ -21,16 +21,17 @@ use super::history::{Command, History, Ticket};
 use super::wire::{self, MEMO_PAUSE, Pause, refusal};
 use super::workflow::HaloRun;
 
-/// A worker that is silent for this long is lost.
+/// The heartbeat timeout. A worker that sends no heartbeat for this long is considered lost.
 const LOST_AFTER: Duration = Duration::from_secs(15);
-/// Temporal wants a bound on every activity and timer. Halo's own timeouts are the real ones.
+/// Temporal requires a time limit on every activity and timer. This one is effectively infinite, so that Halo's own
+/// timeouts apply.
 const LONGEST: Duration = Duration::from_secs(50 * 365 * 24 * 3600);
 
 pub enum Done {
     Elapsed,
     Returned(RawValue),
     Lost(String),
-    /// The history cancels it, though the run waits for it.
+    /// The history cancelled this command, although the replayed run is still waiting for it.
     Withdrawn,
 }
 
@@ -53,12 +54,13 @@ pub struct Commands<'a> {
     done: BTreeMap<Ticket, Done>,
     unwanted: BTreeSet<Ticket>,
     timers_started: u32,
-    /// What the memo is to say of a pause.
+    /// The value that the memo's pause entry should have.
     pause: Option<RawValue>,
     memo_is_outdated: bool,
 }
 
-/// What an activity's id ends with. A history does not hold the key in any other form.
+/// Returns the digest of a key and an input, which forms the end of an activity's id. The history does not hold the key
+/// in any other form.
 pub fn seal(key: &EffectKey, input: &RawValue) -> String {
     wire::digest([key.0.as_bytes(), wire::bytes(input)])
 }
@@ -70,7 +72,7 @@ impl<'a> Commands<'a> {
         Self { context, history, is_live, ordered, open, done, unwanted, timers_started, pause, memo_is_outdated }
     }
 
-    /// Whether the history is used up. A run that has come this far stays live.
+    /// Whether the replay of the history has finished. Once true, it stays true.
     pub fn is_live(&mut self) -> bool {
         self.is_live |= !self.context.is_replaying() && self.position() > self.history.last_task;
         self.is_live
@@ -84,7 +86,8 @@ impl<'a> Commands<'a> {
         self.context.history_length().into()
     }
 
-    /// A history does not say what a timer is for, and any that is as long serves.
+    /// Starts a timer. The history does not record what a timer is for, so any stored timer of the same duration is
+    /// reused.
     pub fn timer(&mut self, duration: Duration) -> Ticket {
         let duration = duration.clamp(Duration::from_millis(1), LONGEST);
         let stored = self.history.timers.iter().position(|(_, stored)| *stored == duration);
@@ -128,7 +131,7 @@ impl<'a> Commands<'a> {
         self.done.remove(&ticket)
     }
 
-    /// Call it when the run has done all that it can in this workflow task.
+    /// Issues the commands for the current workflow task. Call it when the run can make no more progress in this task.
     pub fn give(&mut self) -> Result<(), Failure> {
         let position = self.position();
         while let Some((_, command)) = self.history.commands.pop_front_if(|(task, _)| *task <= position) {
@@ -137,7 +140,7 @@ impl<'a> Commands<'a> {
         if !self.is_live() {
             return Ok(());
         }
-        // One that is left belongs to a wait that the run has not come to in time.
+        // A stored timer that is still unused belongs to a wait that the run did not reach during the replay.
         self.history.timers.clear();
         for ticket in std::mem::take(&mut self.unwanted) {
             self.withdraw(ticket);
@@ -152,14 +155,15 @@ impl<'a> Commands<'a> {
         Ok(())
     }
 
-    /// Temporal compares only the kind of a command and its id.
+    /// Reissues a command from the history. Temporal compares only a command's kind and id, so the rest is a
+    /// placeholder.
     fn repeat(&mut self, command: Command) -> Result<(), Failure> {
         match command {
             Command::Activity { ticket, id } => {
                 self.start(ticket, Order::Activity { id, input: RawValue::empty(), attempts: 1 });
             }
             Command::Timer { ticket, id } => {
-                // A timer that is cancelled in the task that started it takes an id, and leaves no event.
+                // A timer cancelled in the task that started it uses up an id but leaves no event, so skip such ids.
                 while self.timers_started + 1 < id {
                     self.start(ticket, Order::Timer(LONGEST));
                     self.withdraw(ticket);
@@ -197,7 +201,7 @@ impl<'a> Commands<'a> {
                     .heartbeat_timeout(LOST_AFTER)
                     .retry_policy(RetryPolicy::builder().maximum_attempts(attempts).build())
                     .cancellation_token(cancellation.clone())
-                    // Else the worker that holds the workflow would take its calls ahead of idle ones.
+                    // Otherwise the worker that holds the workflow would take its activities ahead of idle workers.
                     .do_not_eagerly_execute(true)
                     .build();
                 context

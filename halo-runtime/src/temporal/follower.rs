@@ -8,7 +8,7 @@ use super::client::{GLANCE, PATIENCE, State};
 use super::wire::{End, Line, Questions, View};
 use crate::store::{Error, Result, StoredEvent, answers};
 
-/// Reads one run's events, each once.
+/// Reads one run's events in order, passing on each event once.
 pub struct Follower<'a> {
     client: &'a Client,
     id: &'a str,
@@ -16,13 +16,15 @@ pub struct Follower<'a> {
 }
 
 impl Client {
+    /// Returns a follower that reads this run's events from the beginning.
     pub fn follow<'a>(&'a self, id: &'a str) -> Follower<'a> {
         Follower { client: self, id, seen: 0 }
     }
 }
 
 impl Follower<'_> {
-    /// Shows the events so far, and gives the questions that are open. A run that has ended needs no worker.
+    /// Passes the new events to `show`, and returns the open questions. A run that has ended needs no worker, unless
+    /// its events were too large to fit in its result.
     pub async fn catch_up(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Questions> {
         match self.client.state(self.id).await? {
             State::Queued => Ok(Vec::new()),
@@ -31,7 +33,7 @@ impl Follower<'_> {
         }
     }
 
-    /// Skips the events so far, and answers the question with this id, or else the oldest that is open.
+    /// Skips the events so far, and answers the question whose id is `named`, or else the oldest open question.
     pub async fn answer(&mut self, named: Option<&str>, answer: Value) -> Result<()> {
         let (client, id, mut events) = (self.client, self.id, Vec::new());
         let questions = self.catch_up(&mut |event| events.push(event.json)).await?;
@@ -43,7 +45,7 @@ impl Follower<'_> {
         client.answer(id, answers::addressed(&questions, named, &answer, &earlier)?, answer).await
     }
 
-    /// Shows events as they come, until the run ends or pauses.
+    /// Passes events to `show` as they arrive, until the run ends or pauses.
     pub async fn settled(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
         match self.client.state(self.id).await? {
             State::Ended => self.finish(self.client.end(self.id).await?, show).await,
@@ -51,7 +53,8 @@ impl Follower<'_> {
         }
     }
 
-    /// A quiet follower shows the events only then, and so costs the workers nothing meanwhile.
+    /// Waits until the run ends or pauses. If `is_quiet` is set, the events are shown only at that point, so the
+    /// workers are not queried in the meantime.
     pub(super) async fn until_settled(&mut self, is_quiet: bool, show: &mut impl FnMut(StoredEvent)) -> Result<Ending> {
         let (client, id) = (self.client, self.id);
         let pause = async {
@@ -59,7 +62,7 @@ impl Follower<'_> {
                 if is_quiet {
                     until_memo_says_paused(client, id).await?;
                 }
-                // The memo may be older than an answer, but a worker's view is not.
+                // The memo may still show a pause that has been answered, so ask a worker for the current state.
                 if let (questions, true) = self.ask_worker(show).await?
                     && !questions.is_empty()
                 {
@@ -75,7 +78,7 @@ impl Follower<'_> {
         self.finish(end, show).await
     }
 
-    /// Gives the open questions, and whether nothing else is going on.
+    /// Shows the new events, and returns the open questions and whether the run is paused.
     async fn ask_worker(&mut self, show: &mut impl FnMut(StoredEvent)) -> Result<(Questions, bool)> {
         loop {
             match self.client.view(self.id, self.seen).await? {

@@ -1,7 +1,8 @@
-//! The commands that a run's history holds, read before the run is replayed.
+//! Reads the commands in a run's history before the run is replayed.
 //!
-//! Temporal wants those same commands again, but shows a workflow none of them. An activity's id
-//! is a digest of its request, which a version that words its prompts differently cannot work out.
+//! Temporal requires a replay to issue the same commands, but does not show them to the workflow. They cannot be
+//! recomputed either: an activity's id contains a digest of its request, which changes when another version of Halo
+//! words a prompt differently.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
@@ -28,7 +29,7 @@ pub enum Command {
         id: u32,
     },
     Cancel(Ticket),
-    /// The memo's entry for a pause, which is empty where the pause is over.
+    /// The memo's pause entry, which is empty when a pause has ended.
     Pause(RawValue),
 }
 
@@ -40,18 +41,19 @@ pub struct Activity {
 
 #[derive(Default)]
 pub struct History {
-    /// Each with the event that began its workflow task.
+    /// Each command, with the id of the event that started its workflow task.
     pub commands: VecDeque<(i64, Command)>,
     pub activities: Vec<Activity>,
     pub timers: VecDeque<(Ticket, Duration)>,
     pub tickets: usize,
-    /// The event that began the last workflow task to complete.
+    /// The id of the event that started the last completed workflow task.
     pub last_task: i64,
     pub has_ending: bool,
 }
 
 impl History {
-    /// Blocks the workflow's thread, since a workflow may wait for nothing but Temporal's own events.
+    /// Fetches the run's history. This blocks the workflow's thread, because a workflow may await only Temporal's own
+    /// events.
     pub fn fetch(context: &WorkflowContext<HaloRun>, client: temporalio_client::Client) -> Result<Self, String> {
         let run = WorkflowExecutionInfo::builder()
             .namespace(context.namespace())

@@ -1,6 +1,7 @@
 //! The host inside a workflow: effects are activities and timers, and answers are signals.
 //!
-//! Temporal replays this code, so it reads only workflow time and looks at its work in the order of the keys.
+//! Temporal replays this code, so it must be deterministic. It reads only workflow time, and iterates over its work in
+//! key order.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
@@ -28,29 +29,30 @@ use crate::store::answers::{self, Given};
 use crate::store::matching::ReplayError;
 use crate::store::{Write, check_answer, wants_retry};
 
-/// For an effect that is safe to repeat. A call that kills its worker must not go on to kill them all.
+/// The maximum attempts for an effect that is safe to repeat. It is limited so that a call that crashes its worker does
+/// not go on to crash all of them.
 const ATTEMPTS: u32 = 5;
 /// Temporal allows 2,000 pending activities.
 const AT_ONCE: usize = 1000;
-/// Scheduled, started and completed, for the activity and for the workflow task that follows it.
+/// An activity and the workflow task after it each add three history events: scheduled, started and completed.
 const EVENTS_PER_EFFECT: usize = 6;
-/// Kept free for ending the run.
+/// The history events reserved for ending the run.
 const SPARE_EVENTS: usize = 200;
-/// The run's input and result, and a call's result that is on its way.
+/// The history bytes reserved for the run's input, its result, and the result of one call in flight.
 const SPARE_BYTES: usize = 3 * PAYLOAD_BYTES;
-/// What the events of one effect take besides its payloads, generously.
+/// A generous estimate of the size of one effect's history events, not counting payloads.
 const BYTES_PER_EFFECT: usize = 1500;
 const MEMO_BYTES: usize = 32_000;
 
 #[derive(Clone)]
 enum Work {
     Sleep(Duration),
-    /// With the time that it has left.
+    /// A deadline, with its remaining time.
     Deadline(Duration),
     Activity {
         input: RawValue,
         write: Option<Write>,
-        /// Where the history holds it already.
+        /// The activity's ticket, if it is already in the history.
         stored: Option<Ticket>,
     },
 }
@@ -76,13 +78,13 @@ pub struct TemporalHost<'a> {
     /// The calls that wait for the pacer.
     paced: BTreeMap<EffectKey, Option<Write>>,
     unstarted: VecDeque<(EffectKey, Work)>,
-    /// The deadlines whose clock stands still, with the time that each has left.
+    /// The deadlines whose clock is stopped, each with its remaining time.
     held: BTreeMap<EffectKey, Duration>,
     running: BTreeMap<EffectKey, Running>,
     finished: VecDeque<(EffectKey, Work, Done)>,
-    /// The writes whose worker was lost, while a person decides about them.
+    /// The writes whose worker was lost. They wait here until a person decides whether to retry them.
     unknown: BTreeMap<EffectKey, Work>,
-    /// The size of each open question.
+    /// The size of each open question, in bytes.
     asked: BTreeMap<EffectKey, usize>,
     answers: Vec<Given>,
     history_bytes: usize,
@@ -126,7 +128,8 @@ impl<'a> TemporalHost<'a> {
     fn queue(&mut self, key: EffectKey, request: Request, write: Option<Write>) -> Result<(), ReplayError> {
         let stored = self.past.recall(&self.loaded.program, &key, &request)?;
         if stored.is_some() {
-            // The history has let it start. The pacer still counts it, so that it judges the others as it did then.
+            // The history shows that this call started, so it does not wait. The pacer still counts it, so that it
+            // treats the other calls as it did in the original run.
             self.pacer.hold(&key, request.clone());
             return self.enqueue(key, request, write, stored);
         }
@@ -149,7 +152,7 @@ impl<'a> TemporalHost<'a> {
         Ok(())
     }
 
-    /// Lets through what the spending cap allows, and gives a call that it refuses.
+    /// Queues the calls that the spending cap allows. Returns the key of a call that it refuses, if any.
     fn release_paced(&mut self) -> Result<Option<EffectKey>, ReplayError> {
         while let Some(release) = self.pacer.release() {
             let (Release::Start(key, _) | Release::Refuse(key)) = &release;
@@ -173,7 +176,8 @@ impl<'a> TemporalHost<'a> {
         Ok(())
     }
 
-    /// Starts what there is room for. One workflow task's commands travel in one message of at most 4 MB.
+    /// Starts as many waiting effects as the limits allow. The commands of one workflow task are sent in a single
+    /// message of at most 4 MB.
     fn launch_unstarted(&mut self) -> Result<(), Failure> {
         let mut bytes: usize = self.running.values().map(|running| running.work.bytes()).sum();
         let mut count = self.working();
@@ -206,7 +210,8 @@ impl<'a> TemporalHost<'a> {
         Ok(())
     }
 
-    /// Past these limits Temporal would terminate the workflow, and leave no ending.
+    /// Fails the run when its history nears Temporal's limits. Past them, Temporal would terminate the workflow and the
+    /// run would have no ending.
     fn require_room(&self) -> Result<(), Failure> {
         let events = self.context.history_length() as usize + EVENTS_PER_EFFECT * (self.running.len() + 1);
         let limit = if events + SPARE_EVENTS > HISTORY_EVENTS {
@@ -220,7 +225,7 @@ impl<'a> TemporalHost<'a> {
             .with_help("split the work into the rows of a batch: each row has a history of its own"))
     }
 
-    /// Lets the deadlines run while there is work, and holds them while only questions are open.
+    /// Runs the deadlines' clocks while there is work, and stops them while the run only waits for answers.
     fn mind_the_clock(&mut self) -> Result<(), Failure> {
         let is_paused = self.working() == 0;
         if is_paused {
@@ -257,7 +262,7 @@ impl<'a> TemporalHost<'a> {
         Ok(())
     }
 
-    /// `None` if the effect is still open.
+    /// Turns a finished activity or timer into a delivery for the machine. Returns `None` if the effect is still open.
     fn settle(&mut self, key: EffectKey, work: Work, done: Done) -> Result<Option<Delivery>, ReplayError> {
         if !matches!(done, Done::Returned(_)) {
             self.pacer.cancel(&key);
@@ -269,7 +274,7 @@ impl<'a> TemporalHost<'a> {
                 let (response, events) = wire::decode::<Performed>("the result of a call", &result)??;
                 events.into_iter().for_each(|event| self.emit(event));
                 self.pacer.answered(&key, &response);
-                // One from a history may have been made before its turn.
+                // A call replayed from the history may finish while the pacer still holds it.
                 self.pacer.cancel(&key);
                 response
             }
@@ -293,7 +298,7 @@ impl<'a> TemporalHost<'a> {
         Ok(Some(Delivery::Answer(key, response)))
     }
 
-    /// Anyone may send a signal, so one that is of no use leaves a notice and changes nothing.
+    /// Handles an answer signal. Anyone can send a signal, so an unusable one only produces a notice.
     fn accept(&mut self, signal: &RawValue) -> Result<Option<Delivery>, ReplayError> {
         self.history_bytes += wire::bytes(signal).len();
         let (key, answer) = match wire::decode("the signal", signal).and_then(|reply| self.check(reply)) {
@@ -320,11 +325,11 @@ impl<'a> TemporalHost<'a> {
         Ok(None)
     }
 
-    /// Gives the key of the question that the reply answers.
+    /// Validates a reply, and returns the key of the question that it answers together with the answer.
     fn check(&mut self, Reply { key, question: id, answer }: Reply) -> Result<(EffectKey, Value), Failure> {
         let mut open = self.context.state(|state| state.questions.clone());
         open.retain(|(asked, _)| key.as_ref().is_none_or(|key| key == asked));
-        // A history of Halo 0.1.0 may hold the same answer twice, and both were used.
+        // A history written by Halo 0.1.0 may hold the same answer twice, and both were used.
         let may_repeat = key.is_some() || self.loaded.program.files.iter().all(|file| file.edition.is_first());
         let earlier = if may_repeat { &[] } else { &self.answers[..] };
         let addressed = answers::addressed(&open, id.as_deref(), &answer, earlier);
@@ -337,7 +342,7 @@ impl<'a> TemporalHost<'a> {
         Ok((key.clone(), answer))
     }
 
-    /// `false` if the history's pause showed people something else.
+    /// Returns `false` if the pause stored in the history showed the user different questions.
     fn was_shown(&self, question: &(EffectKey, Question)) -> bool {
         let json = |question: &(EffectKey, Question)| serde_json::to_string(question).ok();
         self.context.state(|state| {
@@ -345,7 +350,7 @@ impl<'a> TemporalHost<'a> {
         })
     }
 
-    /// Says whether any effect has finished.
+    /// Collects the effects that have finished, and returns whether there are any.
     fn collect(&mut self, task: &mut Context) -> bool {
         self.commands.poll(task);
         self.running.retain(|key, running| {
@@ -356,7 +361,7 @@ impl<'a> TemporalHost<'a> {
         !self.finished.is_empty()
     }
 
-    /// Until an effect finishes, a signal comes or the workflow is cancelled.
+    /// Waits until an effect finishes, a signal arrives or the workflow is cancelled.
     async fn wait(&mut self) -> Result<(), ReplayError> {
         let context = self.context;
         let mut signalled = pin!(context.wait_condition(|state| !state.replies.is_empty()));
@@ -373,7 +378,8 @@ impl<'a> TemporalHost<'a> {
         wait.await
     }
 
-    /// Call it once the run has ended. The workflow can end only where its history does.
+    /// Replays the rest of the history, because a workflow cannot end before its history does. Call it once the run has
+    /// ended.
     pub async fn finish(&mut self) -> Result<(), Failure> {
         if !self.commands.may_end()
             && let Err(ReplayError::Diverged(cause)) = self.past.matcher.allow_early_end()

@@ -1,7 +1,8 @@
-//! Runs on many machines: a Temporal workflow for each run, and an activity for each effect.
+//! Distributes runs over many machines with Temporal. Each run is a workflow, and each model or tool call is an
+//! activity.
 //!
-//! The workflow is one more host for the same step machine. Temporal's
-//! history takes the journal's place, and a [`Client`] takes the store's.
+//! The workflow is another host for the same step machine that local runs use. Temporal's history replaces the journal,
+//! and a [`Client`] replaces the store.
 
 mod activity;
 mod batch;

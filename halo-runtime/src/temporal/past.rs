@@ -1,4 +1,4 @@
-//! Finds the activity of a history that a request repeats.
+//! Matches the requests of a replayed run to the activities in its history.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::store::matching::{Matcher, PastRequest, ReplayError, hash, prompt};
 
 pub struct Past {
     pub matcher: Matcher,
-    /// Numbered as the matcher numbers them.
+    /// Indexed by the matcher's request numbers.
     activities: Vec<Activity>,
 }
 
@@ -35,7 +35,8 @@ impl Past {
         Ok(Self { matcher, activities })
     }
 
-    /// Requests come in nearly the order of the history, so the first activity tried is mostly the one.
+    /// Returns the ticket of the activity that this request repeats, if any. Requests arrive in nearly the order of the
+    /// history, so the search usually succeeds on the first activity.
     pub fn recall(
         &mut self,
         program: &Program,
@@ -48,7 +49,7 @@ impl Past {
         };
         let Some(number) = self.matcher.find(program, key, request, next_with_key)? else { return Ok(None) };
         let activity = &mut self.activities[number];
-        // A run stays in memory for long, and its requests may take 50 MB.
+        // Free the input, because a run stays in memory for a long time and its requests may total 50 MB.
         activity.input = RawValue::empty();
         Ok(Some(activity.ticket))
     }

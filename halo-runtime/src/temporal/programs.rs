@@ -1,4 +1,4 @@
-//! The programs that this worker has checked, so that a batch's rows share one check.
+//! A cache of the programs that this worker has checked, so that the rows of a batch share one check.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,7 +11,7 @@ use super::wire::{FORMAT, Start, digest, refusal};
 
 const KEPT: usize = 64;
 
-/// A workflow may read it, since checking the sources again would give the same.
+/// Reading this global keeps a workflow deterministic, because checking the sources again would give the same program.
 static CHECKED: Mutex<BTreeMap<String, Loaded>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]

@@ -1,4 +1,5 @@
-//! What goes into a history, and how much of it Temporal takes. All of it is a stored format.
+//! The data stored in a Temporal history, and Temporal's size limits for it. All of these types are stored formats, and
+//! must stay compatible.
 
 use halo_check::ir::SourceFile;
 use halo_core::effect::{EffectKey, Question, Request, Response, Usage};
@@ -14,7 +15,7 @@ use temporalio_common::protos::temporal::api::common::v1::Payload;
 
 pub const FORMAT: u32 = 1;
 
-/// Temporal's limit is 2 MiB. The difference is left for what surrounds the data.
+/// Temporal's payload limit is 2 MiB. The difference leaves room for the envelope around the data.
 pub const PAYLOAD_BYTES: usize = 2_000_000;
 pub const HISTORY_EVENTS: usize = 51_200;
 pub const HISTORY_BYTES: usize = 50_000_000;
@@ -40,10 +41,10 @@ pub struct Start {
 #[derive(Serialize, Deserialize)]
 pub struct End {
     ending: Ending,
-    /// Where a failure arose: the file, the start and the end.
+    /// The source span of a failure: file id, start and end.
     place: Option<[u32; 3]>,
     pub usage: Usage,
-    /// `None` if they did not fit, and have to be asked for.
+    /// `None` if the events did not fit in the result, and have to be queried from a worker.
     pub events: Option<Vec<Line>>,
 }
 
@@ -63,7 +64,7 @@ impl End {
     }
 }
 
-/// The activity's input. It names the program, whose sources stand once in the history.
+/// The activity's input. It refers to the program by digest, so that the sources are stored only once in the history.
 #[derive(Serialize, Deserialize)]
 pub struct Effect {
     pub program: String,
@@ -91,10 +92,10 @@ pub enum View {
     Waiting { questions: Questions, is_paused: bool },
 }
 
-/// In the memo while a run is paused.
+/// The entry that the memo holds while a run is paused.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pause {
-    /// Empty if they are too long for a memo.
+    /// Empty if the questions are too large for a memo.
     pub questions: Questions,
     pub usage: Usage,
 }
@@ -108,7 +109,7 @@ pub fn too_large(what: &str, bytes: usize) -> Failure {
         .with_help("pass a path or a key in place of the data, or split the work into rows")
 }
 
-/// Through JSON text, because only there does a [`Value`] keep its exact digits.
+/// Encodes a payload directly as JSON text, because only that keeps the exact digits of the numbers in a [`Value`].
 pub fn encode(what: &str, value: &impl Serialize) -> Result<RawValue, Failure> {
     let data = serde_json::to_vec(value).map_err(|error| refusal(format!("{what} cannot be stored: {error}")))?;
     if data.len() > PAYLOAD_BYTES {

@@ -16,7 +16,9 @@ use crate::store::{Error, Result};
 const STICKY: Duration = Duration::from_secs(3);
 const WORKFLOW_TASKS: usize = 100;
 
-/// Works until `stop` is cancelled, and then finishes the calls that it has begun.
+/// Runs a Temporal worker on the client's task queue, with up to `calls_at_once` concurrent model and tool calls.
+///
+/// When `stop` is cancelled, the worker finishes the calls that it has started, and then returns.
 pub async fn work(
     client: Client,
     halo: crate::runtime::Runtime,

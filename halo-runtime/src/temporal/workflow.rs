@@ -37,7 +37,8 @@ pub struct HaloRun {
     /// In the order they were asked.
     pub(super) questions: Questions,
     pub(super) is_paused: bool,
-    /// The questions that people were last shown, while the run replays and until one is answered.
+    /// The questions of the pause stored in the history, which are what the user last saw. They are kept during a
+    /// replay and until one is answered.
     pub(super) stored_pause: Questions,
     pub(super) replies: VecDeque<RawValue>,
 }
@@ -57,7 +58,7 @@ impl HaloRun {
         let context = &*context;
         let ending = execute(context, &input).await.unwrap_or_else(|failure| fail(context, failure));
         let result = conclude(context, ending).or_else(|failure| {
-            // The event that told of the ending that did not fit.
+            // The ending was too large to store, so remove the event that announced it.
             context.state_mut(|state| state.events.pop());
             conclude(context, fail(context, failure))
         });
@@ -82,10 +83,10 @@ impl HaloRun {
         } else if self.stored_pause.is_empty() {
             View::Waiting { questions: self.questions.clone(), is_paused: self.is_paused }
         } else {
-            // Even a run that has left the course of its history needs an answer to wake it.
+            // Show the stored pause, because even a run that has diverged from its history needs an answer to wake it.
             View::Waiting { questions: self.stored_pause.clone(), is_paused: true }
         };
-        // Each event and question was found to fit when it arose.
+        // This should not fail, because the size of each event and question was checked when it was created.
         encode("the view", &view).unwrap_or_else(|_| RawValue::empty())
     }
 }
@@ -111,7 +112,7 @@ fn read_past(context: &WorkflowContext<HaloRun>, program: &Program) -> Result<(H
     Ok((history, past))
 }
 
-/// Leaves the history as it is. Temporal offers the task again, to any worker of the queue.
+/// Fails the workflow task without ending the run. Temporal then offers the task again, to any worker on the queue.
 pub async fn cannot_follow<T>(context: &WorkflowContext<HaloRun>, cause: &str) -> T {
     context.force_task_fail(format!("this version of Halo cannot follow the run's history: {cause}"));
     std::future::pending().await
@@ -135,7 +136,7 @@ pub fn now(context: &WorkflowContext<HaloRun>) -> SystemTime {
     context.workflow_time().unwrap_or(UNIX_EPOCH)
 }
 
-/// Numbers and dates an event, and keeps it.
+/// Gives an event its sequence number and timestamp, and adds it to the workflow's state.
 pub fn record(context: &WorkflowContext<HaloRun>, event: Event) {
     let time = rfc3339(signed(now(context).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()));
     context.state_mut(|state| {
