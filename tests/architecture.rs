@@ -56,7 +56,9 @@ fn imports(src: &Path) -> BTreeMap<String, BTreeSet<String>> {
     let mut owners: BTreeMap<_, _> = sources.keys().map(|name| (name.clone(), name.clone())).collect();
     for import in Regex::new(r"use (\w+)::([^;]*);").unwrap().captures_iter(&root) {
         if sources.contains_key(&import[1]) {
-            first_words(&import[2]).into_iter().for_each(|name| drop(owners.entry(name).or_insert(import[1].into())));
+            for name in first_words(&import[2]) {
+                owners.entry(name).or_insert(import[1].into());
+            }
         }
     }
     let named = |(module, source): (&String, &String)| {

@@ -29,7 +29,7 @@ impl Context {
 }
 
 /// The result of running all of a context's tokens through the model.
-pub struct Read {
+pub struct Scored {
     pub context: Context,
     /// For each token in the vocabulary, the log-probability that it comes next. Empty if logits were not requested.
     pub next: Vec<f32>,

@@ -2,7 +2,7 @@
 //!
 //! A [`Checkpoint`] converts Hugging Face weights to a GGUF file, and a [`Model`] loads one. The model has a thread of
 //! its own, which runs all waiting sequences through the transformer as one batch. It can return the next token's
-//! log-probabilities ([`Model::read`]), or generate text under a grammar ([`Model::write`]).
+//! log-probabilities ([`Model::score`]), or generate text under a grammar ([`Model::generate`]).
 //!
 //! This crate is internal to `halo-runtime`, and its API may change in any release.
 
@@ -27,7 +27,7 @@ mod vocabulary;
 pub use llguidance::toktrie::SimpleVob as TokenSet;
 
 pub use checkpoint::Checkpoint;
-pub use context::{Context, Read, common_prefix_len};
+pub use context::{Context, Scored, common_prefix_len};
 pub use error::{Error, LoadError};
 pub use generation::{GenerationOptions, Limits};
 pub use grammar::Grammar;

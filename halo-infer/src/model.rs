@@ -8,7 +8,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
 use crate::compute::Transformer;
-use crate::context::{Context, Read};
+use crate::context::{Context, Scored};
 use crate::error::Error;
 use crate::generation::{Generation, GenerationOptions, Update};
 use crate::gguf::Gguf;
@@ -87,15 +87,19 @@ impl Model {
     }
 
     /// Runs the pending tokens of each context through the model, in a single forward pass if they are few enough.
-    pub async fn read(&self, contexts: Vec<Context>, prompt_len: usize, scores: Logits) -> Result<Vec<Read>, Error> {
+    pub async fn score(&self, contexts: Vec<Context>, prompt_len: usize, scores: Logits) -> Result<Vec<Scored>, Error> {
         if contexts.iter().any(|context| context.tokens.len() > self.context) {
             return Err(Error::ContextFull(self.context));
+        }
+        // The scores come from a token that goes through the model, so without one the scheduler would never answer.
+        if contexts.iter().any(|context| context.pending() == 0) {
+            return Err(Error::NoScores);
         }
         let vocabulary = self.tokenizer.trie().vocab_size();
         let submit = |context| {
             let (answer, read) = oneshot::channel();
             let candidates = (scores == Logits::Wanted).then(|| SimpleVob::alloc_ones(vocabulary));
-            (Sequence::new(context, prompt_len, Purpose::Read { candidates, answer: Some(answer) }), read)
+            (Sequence::new(context, prompt_len, Purpose::Score { candidates, answer: Some(answer) }), read)
         };
         let (sequences, answers): (Vec<_>, Vec<_>) = contexts.into_iter().map(submit).unzip();
         self.scheduler.send(sequences).map_err(|_| Error::Stopped)?;
@@ -109,11 +113,11 @@ impl Model {
         Ok(reads)
     }
 
-    pub fn write(&self, mut context: Context, order: GenerationOptions) -> Result<TokenStream, Error> {
+    pub fn generate(&self, mut context: Context, order: GenerationOptions) -> Result<TokenStream, Error> {
         let (sender, updates) = unbounded_channel();
         let prompt_len = order.limits.prompt_len;
         let generation = Generation::start(order, &mut context, sender, &self.tokenizer);
-        let sequence = Sequence::new(context, prompt_len, Purpose::Write(Box::new(generation)));
+        let sequence = Sequence::new(context, prompt_len, Purpose::Generate(Box::new(generation)));
         self.scheduler.send(vec![sequence]).map_err(|_| Error::Stopped)?;
         Ok(TokenStream(updates))
     }

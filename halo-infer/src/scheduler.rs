@@ -131,7 +131,7 @@ impl Scheduler {
         for sequence in self.active.extract_if(.., |sequence| !sequence.is_wanted()) {
             // Do not keep branches. The caller still holds the context that they came from, and there can be so many
             // that they would evict everything else from the prefix cache.
-            let is_branch = sequence.borrowed > 0 && matches!(sequence.purpose, Purpose::Read { .. });
+            let is_branch = sequence.borrowed > 0 && matches!(sequence.purpose, Purpose::Score { .. });
             if sequence.context.cache.len() > 0 && !is_branch {
                 self.kept.push_front(sequence.context);
             }

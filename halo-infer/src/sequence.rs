@@ -3,7 +3,7 @@
 use llguidance::toktrie::SimpleVob;
 use tokio::sync::oneshot;
 
-use crate::context::{Context, Read};
+use crate::context::{Context, Scored};
 use crate::generation::Generation;
 use crate::probability::log_softmax;
 use crate::tokenizer::Tokenizer;
@@ -19,12 +19,12 @@ pub(crate) struct Sequence {
 }
 
 pub(crate) enum Purpose {
-    Write(Box<Generation>),
+    Generate(Box<Generation>),
     /// `candidates` holds every token if logits are wanted, and is `None` otherwise. `answer` becomes `None` once the
     /// result has been sent.
-    Read {
+    Score {
         candidates: Option<SimpleVob>,
-        answer: Option<oneshot::Sender<Read>>,
+        answer: Option<oneshot::Sender<Scored>>,
     },
 }
 
@@ -36,8 +36,8 @@ impl Sequence {
     /// False once the sequence has ended or its receiver has been dropped.
     pub(crate) fn is_wanted(&self) -> bool {
         match &self.purpose {
-            Purpose::Write(generation) => generation.is_wanted(),
-            Purpose::Read { answer, .. } => answer.as_ref().is_some_and(|answer| !answer.is_closed()),
+            Purpose::Generate(generation) => generation.is_wanted(),
+            Purpose::Score { answer, .. } => answer.as_ref().is_some_and(|answer| !answer.is_closed()),
         }
     }
 
@@ -48,10 +48,10 @@ impl Sequence {
     /// Takes the logits that follow its last token, which are empty if it has no candidates.
     pub(crate) fn advance(&mut self, logits: &[f32], tokenizer: &Tokenizer) {
         match &mut self.purpose {
-            Purpose::Write(generation) => generation.advance(&mut self.context, logits, tokenizer),
-            Purpose::Read { answer, .. } => {
+            Purpose::Generate(generation) => generation.advance(&mut self.context, logits, tokenizer),
+            Purpose::Score { answer, .. } => {
                 if let Some(answer) = answer.take() {
-                    answer.send(Read { context: self.context.clone(), next: log_softmax(logits) }).ok();
+                    answer.send(Scored { context: self.context.clone(), next: log_softmax(logits) }).ok();
                 }
             }
         }
@@ -61,8 +61,8 @@ impl Sequence {
 impl Purpose {
     pub(crate) fn candidates(&self) -> Option<&SimpleVob> {
         match self {
-            Self::Write(generation) => Some(&generation.candidates),
-            Self::Read { candidates, .. } => candidates.as_ref(),
+            Self::Generate(generation) => Some(&generation.candidates),
+            Self::Score { candidates, .. } => candidates.as_ref(),
         }
     }
 }

@@ -65,7 +65,7 @@ fn the_next_tokens_scores_match_transformers() {
         let model = Model::load(&gguf, 2).unwrap();
         for Prefix { tokens, next } in reference.prefixes {
             let length = tokens.len();
-            let read = block_on(model.read(vec![Context::new(tokens)], length, Logits::Wanted)).unwrap().remove(0);
+            let read = block_on(model.score(vec![Context::new(tokens)], length, Logits::Wanted)).unwrap().remove(0);
             assert_eq!(read.next.len(), next.len());
             let error = read.next.iter().zip(next).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f32::max);
             assert!(error < TOLERANCE, "off by {error} after {length} tokens, in {}", reference.config);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use halo_core::effect::{Request, Response};
 use halo_core::event::{self, Record};
 use halo_core::host::drive;
@@ -156,7 +157,12 @@ impl Runtime {
         self.execute(job, Some(journal)).await
     }
 
-    pub(crate) async fn execute(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
+    /// Boxed, so that the run is compiled once, here, and not again in each crate that awaits it.
+    pub(crate) fn execute(&self, job: Job, journal: Option<Journal>) -> BoxFuture<'_, Result<Ending>> {
+        Box::pin(self.drive(job, journal))
+    }
+
+    async fn drive(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
         let Job { id, program, plan, notices } = job;
         let models = plan.models.clone();
         let machine = Machine::new(program.clone(), plan);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use halo_runtime::batch::{
-    Batch, Budget, Decimal, Encoding, Format, Input, Outcome, Output, Pump, Quoting, Reading, Stopped, Summary,
+    Batch, Budget, Decimal, Encoding, Format, Input, InputOptions, Outcome, Output, Pump, Quoting, Stopped, Summary,
 };
 use halo_runtime::event::Record;
 use halo_runtime::store::{self, Store};
@@ -65,8 +65,8 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    fn reading(&self) -> Reading {
-        Reading {
+    fn reading(&self) -> InputOptions {
+        InputOptions {
             encoding: self.encoding,
             decimal: self.decimal,
             quoting: self.quoting,

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use halo_runtime::batch::inert;
+use halo_runtime::batch::escape_formula;
 use halo_runtime::health::Report;
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ pub fn csv(report: &Report) -> Exported {
 
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["section", "name", "metric", "value"])?;
-    rows.into_iter().try_for_each(|row| writer.write_record(row.map(|cell| inert(&cell).into_owned())))?;
+    rows.into_iter().try_for_each(|row| writer.write_record(row.map(|cell| escape_formula(&cell).into_owned())))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 

@@ -17,7 +17,7 @@ const GLANCE: usize = 120;
 
 /// The features by which an attempt at a value of one type is recognised.
 #[derive(Default)]
-pub(super) struct Likeness<'a> {
+pub(super) struct TypeShape<'a> {
     /// The names of the type's fields, at any depth.
     keys: Vec<&'a str>,
     /// The field names that are not nested in another field.
@@ -26,35 +26,35 @@ pub(super) struct Likeness<'a> {
     is_list: bool,
 }
 
-impl<'a> Likeness<'a> {
+impl<'a> TypeShape<'a> {
     /// With no type, any key and any item may be a part of the answer.
     pub(super) fn of_anything() -> Self {
         Self { is_map: true, is_list: true, ..Self::default() }
     }
 
     pub(super) fn of(types: &'a Types, ty: TypeId) -> Self {
-        let (mut likeness, mut seen, mut pending) = (Self::default(), HashSet::new(), vec![(ty, true)]);
+        let (mut type_shape, mut seen, mut pending) = (Self::default(), HashSet::new(), vec![(ty, true)]);
         while let Some((ty, outermost)) = pending.pop() {
             match &types[ty] {
                 _ if !seen.insert((ty, outermost)) => {}
                 Type::Optional(present) => pending.push((*present, outermost)),
                 Type::Union(branches) => pending.extend(branches.iter().map(|branch| (*branch, outermost))),
                 Type::Array(item) => {
-                    likeness.is_list |= outermost && !matches!(types[*item], Type::Schema(_));
+                    type_shape.is_list |= outermost && !matches!(types[*item], Type::Schema(_));
                     pending.push((*item, outermost));
                 }
-                Type::Map(_) => likeness.is_map |= outermost,
+                Type::Map(_) => type_shape.is_map |= outermost,
                 Type::Schema(id) => {
                     for field in &types[*id].fields {
-                        likeness.keys.push(&field.name);
-                        likeness.own_keys.extend(outermost.then_some(field.name.as_str()));
+                        type_shape.keys.push(&field.name);
+                        type_shape.own_keys.extend(outermost.then_some(field.name.as_str()));
                         pending.push((field.ty, false));
                     }
                 }
                 _ => {}
             }
         }
-        likeness
+        type_shape
     }
 
     /// Whether the text of an invalid value gives real data, either for one of the type's keys or as a list item.

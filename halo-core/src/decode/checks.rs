@@ -34,10 +34,10 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// `flaw` returns the reply's JSON error, if any. It is called only if `Require(JSON)` is set.
-    pub(super) fn require_json(&self, flaw: impl FnOnce() -> Option<ReadError>) -> Result<(), Failure> {
+    /// `syntax_error` returns the reply's JSON error, if any. It is called only if `Require(JSON)` is set.
+    pub(super) fn require_json(&self, syntax_error: impl FnOnce() -> Option<ReadError>) -> Result<(), Failure> {
         let check = self.rules.checks.iter().find(|check| matches!(check.kind, CheckKind::RequireJson));
-        match check.and_then(|check| Some((check, flaw()?))) {
+        match check.and_then(|check| Some((check, syntax_error()?))) {
             Some((check, error)) => Err(broken(check, &error.to_string())),
             None => Ok(()),
         }

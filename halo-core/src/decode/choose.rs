@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use halo_check::ir::TypeId;
 
-use super::attempt::Likeness;
+use super::attempt::TypeShape;
 use super::placement::{Misplaced, is_flat_list};
 use super::scan::{Candidate, Found};
 use crate::eval::validate::Validator;
@@ -31,7 +31,7 @@ pub(super) enum NoAnswer {
     /// A value fits, but the reply also has a malformed one that may be the intended answer.
     BrokenRival(SyntaxError),
     /// A value fits, but this one beside it, which does not, may be the answer.
-    MisfitRival(Value),
+    MismatchedRival(Value),
     /// A list fits, but the item at this offset is outside it and would be lost.
     StrayItem(usize),
     /// The value at this offset fits, but is not given as the answer.
@@ -45,32 +45,37 @@ pub(super) struct Search<'a> {
     validator: Validator<'a>,
     /// With no type, or `Any`, every value fits.
     ty: Option<TypeId>,
-    likeness: OnceCell<Likeness<'a>>,
+    type_shape: OnceCell<TypeShape<'a>>,
 }
 
 impl<'a> Search<'a> {
     pub(super) fn new(text: &'a str, validator: Validator<'a>, ty: Option<TypeId>) -> Self {
-        Self { text, validator, ty, likeness: OnceCell::new() }
+        Self { text, validator, ty, type_shape: OnceCell::new() }
     }
 
-    fn likeness(&self) -> &Likeness<'a> {
-        self.likeness
-            .get_or_init(|| self.ty.map_or_else(Likeness::of_anything, |ty| Likeness::of(self.validator.types, ty)))
+    fn type_shape(&self) -> &TypeShape<'a> {
+        self.type_shape
+            .get_or_init(|| self.ty.map_or_else(TypeShape::of_anything, |ty| TypeShape::of(self.validator.types, ty)))
     }
 
     /// Whether an object is meant as an item of the list that is looked for.
-    fn is_item(&self, ty: TypeId, misfit: &Candidate) -> bool {
-        let fits_as_item = || self.validator.fit(ty, &Value::from_iter([misfit.value.clone()]), None).is_some();
-        misfit.value.as_object().is_some()
-            && if self.likeness().has_its_keys(&misfit.value) { self.is_attempt(ty, misfit) } else { fits_as_item() }
+    fn is_item(&self, ty: TypeId, mismatched: &Candidate) -> bool {
+        let fits_as_item = || self.validator.fit(ty, &Value::from_iter([mismatched.value.clone()]), None).is_some();
+        mismatched.value.as_object().is_some()
+            && if self.type_shape().has_its_keys(&mismatched.value) {
+                self.is_attempt(ty, mismatched)
+            } else {
+                fits_as_item()
+            }
     }
 
-    fn is_attempt(&self, ty: TypeId, misfit: &Candidate) -> bool {
-        let likeness = self.likeness();
-        let items = misfit.value.as_array().map(|items| &items[..items.len().min(ITEMS_SEEN)]);
+    fn is_attempt(&self, ty: TypeId, mismatched: &Candidate) -> bool {
+        let type_shape = self.type_shape();
+        let items = mismatched.value.as_array().map(|items| &items[..items.len().min(ITEMS_SEEN)]);
         let fits_alone = |item: &Value| self.validator.fit(ty, &Value::from_iter([item.clone()]), None).is_some();
-        let has_keys = items.unwrap_or(std::slice::from_ref(&misfit.value)).iter().any(|it| likeness.has_its_keys(it));
-        (has_keys && likeness.is_attempt(&self.text[misfit.span.clone()]))
+        let has_keys =
+            items.unwrap_or(std::slice::from_ref(&mismatched.value)).iter().any(|it| type_shape.has_its_keys(it));
+        (has_keys && type_shape.is_attempt(&self.text[mismatched.span.clone()]))
             || items.is_some_and(|items| items.iter().any(fits_alone))
     }
 }
@@ -82,7 +87,7 @@ pub(super) struct Choice {
     rival: Option<usize>,
     /// A value that fits but is `doubtful`. It is never chosen, but it can make the choice ambiguous.
     shadow: Option<Candidate>,
-    misfit: Option<Candidate>,
+    mismatched: Option<Candidate>,
     /// Attempts at the answer that do not fit the type: one set apart from the prose before the best
     /// value, and one anywhere after it.
     earlier_try: Option<Value>,
@@ -106,16 +111,16 @@ impl Choice {
     pub(super) fn consider(&mut self, found: Found, search: &Search) {
         match found {
             Found::Value(candidate) => self.value(candidate, search),
-            Found::Broken { flaw, span, is_data } => {
+            Found::Broken { syntax_error, span, is_data } => {
                 let length = span.len();
                 if is_data {
-                    self.broken_data.push((span, flaw.clone()));
+                    self.broken_data.push((span, syntax_error.clone()));
                 }
                 if self.broken.as_ref().is_none_or(|(rank, _)| *rank < (is_data, length)) {
-                    self.broken = Some(((is_data, length), flaw));
+                    self.broken = Some(((is_data, length), syntax_error));
                 }
             }
-            Found::Unbounded(flaw) => self.fatal = Some(NoAnswer::Broken(flaw)),
+            Found::Unbounded(syntax_error) => self.fatal = Some(NoAnswer::Broken(syntax_error)),
             Found::Closed(depth) => {
                 if let Some(enclosed) = self.best.take_if(|best| best.depth > depth) {
                     self.shadow = Some(enclosed);
@@ -136,7 +141,7 @@ impl Choice {
         if let Some(ty) = ty {
             let Some(valid) = validator.fit(ty, &candidate.value, Some(&mut candidate.changes)) else {
                 if !candidate.doubtful {
-                    self.note_misfit(candidate, search, ty);
+                    self.note_mismatch(candidate, search, ty);
                 }
                 return;
             };
@@ -158,10 +163,10 @@ impl Choice {
         }
     }
 
-    fn note_misfit(&mut self, candidate: Candidate, search: &Search, ty: TypeId) {
+    fn note_mismatch(&mut self, candidate: Candidate, search: &Search, ty: TypeId) {
         let (slot, counts) = match &self.best {
             None => (&mut self.earlier_try, candidate.set_apart),
-            Some(best) => (&mut self.later_try, contests(&candidate.value, &best.value)),
+            Some(best) => (&mut self.later_try, competes_with(&candidate.value, &best.value)),
         };
         if slot.is_none() && counts && search.is_attempt(ty, &candidate) {
             *slot = Some(candidate.value.clone());
@@ -173,8 +178,8 @@ impl Choice {
         if self.best.is_some() && self.later_objects.len() < ITEMS_SEEN && candidate.value.as_object().is_some() {
             self.later_objects.push((candidate.span.start, candidate.value.clone()));
         }
-        if self.misfit.as_ref().is_none_or(|misfit| misfit.span.len() < candidate.span.len()) {
-            self.misfit = Some(candidate);
+        if self.mismatched.as_ref().is_none_or(|mismatched| mismatched.span.len() < candidate.span.len()) {
+            self.mismatched = Some(candidate);
         }
     }
 
@@ -187,16 +192,16 @@ impl Choice {
         let broken = self.broken.take();
         let data_length = broken.as_ref().map_or(0, |((is_data, length), _)| if *is_data { *length } else { 0 });
         let Some(best) = self.best.take().filter(|best| typed || best.span.len() > data_length) else {
-            return Err(match (self.misfit.take(), broken) {
-                (Some(misfit), _) if misfit.span.len() >= data_length => NoAnswer::Mismatch(misfit.value),
-                (_, Some(((true, _), flaw))) => NoAnswer::Broken(flaw),
-                (_, Some((_, flaw))) => NoAnswer::OnlyBrackets(flaw),
+            return Err(match (self.mismatched.take(), broken) {
+                (Some(mismatched), _) if mismatched.span.len() >= data_length => NoAnswer::Mismatch(mismatched.value),
+                (_, Some(((true, _), syntax_error))) => NoAnswer::Broken(syntax_error),
+                (_, Some((_, syntax_error))) => NoAnswer::OnlyBrackets(syntax_error),
                 (_, None) => NoAnswer::Nothing,
             });
         };
-        let is_attempt = |span: &Range<usize>| search.likeness().is_attempt(&text[span.clone()]);
-        if let Some((_, flaw)) = self.broken_data.iter().find(|(span, _)| is_attempt(span)) {
-            return Err(NoAnswer::BrokenRival(flaw.clone()));
+        let is_attempt = |span: &Range<usize>| search.type_shape().is_attempt(&text[span.clone()]);
+        if let Some((_, syntax_error)) = self.broken_data.iter().find(|(span, _)| is_attempt(span)) {
+            return Err(NoAnswer::BrokenRival(syntax_error.clone()));
         }
         // The prose may quote a few of the list's items. Any other item would be lost.
         if let Some(list) = best.value.as_array()
@@ -211,9 +216,10 @@ impl Choice {
             return Err(NoAnswer::StrayItem(*at));
         }
         // An earlier invalid attempt is dismissed as a draft only if the valid value is set apart from the prose.
-        let earlier_try = self.earlier_try.take().filter(|earlier| !best.set_apart && contests(earlier, &best.value));
-        if let Some(misfit) = self.later_try.take().or(earlier_try) {
-            return Err(NoAnswer::MisfitRival(misfit));
+        let earlier_try =
+            self.earlier_try.take().filter(|earlier| !best.set_apart && competes_with(earlier, &best.value));
+        if let Some(mismatched) = self.later_try.take().or(earlier_try) {
+            return Err(NoAnswer::MismatchedRival(mismatched));
         }
         let shadow = self.shadow.as_ref().filter(|shadow| match typed {
             true => {
@@ -248,8 +254,8 @@ fn is_lost_item(object: &Value, answer: &Value) -> bool {
 
 /// Whether an invalid value competes with the answer: it is the same kind of JSON value, and does not merely quote a
 /// few of the answer's fields.
-fn contests(misfit: &Value, answer: &Value) -> bool {
-    discriminant(misfit) == discriminant(answer) && !is_quote(misfit, answer)
+fn competes_with(mismatched: &Value, answer: &Value) -> bool {
+    discriminant(mismatched) == discriminant(answer) && !is_quote(mismatched, answer)
 }
 
 fn is_quote(part: &Value, whole: &Value) -> bool {

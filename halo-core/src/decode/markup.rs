@@ -55,7 +55,7 @@ fn tag_length(text: &str) -> Option<usize> {
 
 /// Extracts an answer that has no brackets to locate it by: the content of the only code fence, or else what remains
 /// after stripping the surrounding tags.
-pub(super) fn peel<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
+pub(super) fn strip_wrappers<'t>(text: &'t str, changes: &mut Changes) -> &'t str {
     let mut fences = text.match_indices("```").map(|(at, _)| at);
     let (start, end) = if let (Some(start), Some(end), None) = (fences.next(), fences.next(), fences.next()) {
         (start, end + "```".len())

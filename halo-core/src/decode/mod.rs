@@ -91,7 +91,7 @@ impl<'a> Decoder<'a> {
         self.expected.is_some_and(|ty| matches!(self.types[ty], Type::String | Type::Optional(TypeId::STRING)))
     }
 
-    fn misfit(&self, ty: TypeId, issues: Vec<Issue>) -> Failure {
+    fn mismatched(&self, ty: TypeId, issues: Vec<Issue>) -> Failure {
         let message = format!("the reply does not fit `{}`", self.types.display(ty));
         Failure::new(ErrorKind::SchemaValidationError, message).with_issues(issues)
     }

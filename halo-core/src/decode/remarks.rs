@@ -66,7 +66,7 @@ fn introduction(before: &str) -> &str {
 
 /// Scores how much the text sounds like a refusal: 2 if it says that something cannot be done, 1 if it only denies or
 /// asks for something, and otherwise 0.
-fn reluctance(text: &str) -> usize {
+fn refusal_score(text: &str) -> usize {
     let weight = |(last, word): (&str, &str)| match () {
         () if is_in(INABILITY, word) || (word == "not" && is_in(&["can", "could"], last)) => 2,
         () if word == "need" => usize::from(last == "I"),
@@ -104,10 +104,11 @@ pub(super) fn offer_an_example(before: &str, after: &str, may_be_citation: bool)
     if hedging == 0 {
         return false;
     }
-    let reluctance = reluctance(before).max(if is_same_sentence || is_disowned { reluctance(comment) } else { 0 });
-    let reluctance = reluctance.max(usize::from(before.contains('?')));
+    let refusal_score =
+        refusal_score(before).max(if is_same_sentence || is_disowned { refusal_score(comment) } else { 0 });
+    let refusal_score = refusal_score.max(usize::from(before.contains('?')));
     let is_handed_over = has(&["here", "here's", "here’s"], introduction);
-    reluctance > 0 && reluctance + hedging + usize::from(!is_handed_over) >= 3
+    refusal_score > 0 && refusal_score + hedging + usize::from(!is_handed_over) >= 3
 }
 
 /// Whether the value has a label such as `Example:` or `Draft:`, and the reply has other prose as well.
@@ -128,13 +129,14 @@ pub(super) fn label_as_no_answer(before: &str, after: &str, may_be_citation: boo
 pub(super) fn state_plainly(before: &str, after: &str) -> bool {
     let before = before.trim_start();
     let rest = after.lines().next().and_then(|line| line.split(". ").next()).unwrap_or_default();
-    let is_doubtful = |text| reluctance(text) + hedging(text) > 0 || has(&["but", "maybe", "perhaps", "could"], text);
+    let is_doubtful =
+        |text| refusal_score(text) + hedging(text) > 0 || has(&["but", "maybe", "perhaps", "could"], text);
     !before.contains('\n')
         && !before.contains(". ")
         && (has(COMMON_WORDS, before) || has(COMMON_WORDS, rest) || names_the_answer(before))
         && !is_doubtful(before)
         && !is_doubtful(rest)
-        && reluctance(after) == 0
+        && refusal_score(after) == 0
 }
 
 pub(super) fn names_the_answer(label: &str) -> bool {
@@ -143,7 +145,7 @@ pub(super) fn names_the_answer(label: &str) -> bool {
 
 /// Whether a label such as `Not` or `Example` keeps what follows it from being the answer.
 pub(super) fn disowns(label: &str) -> bool {
-    reluctance(label) + hedging(label) > 0
+    refusal_score(label) + hedging(label) > 0
         || has(&["error", "warning", "wrong", "incorrect", "rejected", "draft", "maybe", "option", "step"], label)
 }
 

@@ -7,7 +7,7 @@ use halo_check::ir::{Repair, TypeId};
 
 use super::choose::{Choice, NoAnswer, Search};
 use super::lines::Lines;
-use super::markup::{note_surroundings, peel, split_label, undecorated, without_blockquote};
+use super::markup::{note_surroundings, split_label, strip_wrappers, undecorated, without_blockquote};
 use super::placement::{Misplaced, check_place, check_whole};
 use super::scan::Scan;
 use super::strict::{admits_containers, admits_list, admits_text};
@@ -137,18 +137,20 @@ impl Recovery<'_> {
                 Err(misplaced(text, at, why))
             }
             NoAnswer::Misplaced(at, why) => self.as_text(text, None).ok_or_else(|| misplaced(text, at, why)),
-            NoAnswer::BrokenRival(flaw) => {
-                Err(unreadable(&format!("it holds a second answer, which is broken: {}", flaw.locate(text))))
+            NoAnswer::BrokenRival(syntax_error) => {
+                Err(unreadable(&format!("it holds a second answer, which is broken: {}", syntax_error.locate(text))))
             }
-            NoAnswer::MisfitRival(value) => {
-                let failure = self.misfit(&value);
+            NoAnswer::MismatchedRival(value) => {
+                let failure = self.mismatched(&value);
                 Err(Failure {
                     message: format!("{}: it holds a second answer, with faults", failure.message),
                     ..failure
                 })
             }
-            NoAnswer::Broken(flaw) if wants_container => Err(unreadable(&flaw.locate(text).to_string())),
-            NoAnswer::Mismatch(value) if wants_container => Err(self.misfit(&value)),
+            NoAnswer::Broken(syntax_error) if wants_container => {
+                Err(unreadable(&syntax_error.locate(text).to_string()))
+            }
+            NoAnswer::Mismatch(value) if wants_container => Err(self.mismatched(&value)),
             refusal => self.without_brackets(text, &choice, refusal),
         }
     }
@@ -159,27 +161,27 @@ impl Recovery<'_> {
         let mut changes = reader.take_changes();
         changes.note_once(Transform::JsonLines);
         let valid = self.validator.fit(self.ty.unwrap_or(TypeId::ANY), &value, Some(&mut changes));
-        Ok((valid.ok_or_else(|| self.misfit(&value))?, changes))
+        Ok((valid.ok_or_else(|| self.mismatched(&value))?, changes))
     }
 
     /// Handles a reply in which no list or object was chosen: the answer is a scalar or a bare word, or there is none.
     fn without_brackets(self, text: &str, choice: &Choice, refusal: NoAnswer) -> Recovered {
         let after_reasoning = &text[choice.reasoning.as_ref().map_or(0, |reasoning| reasoning.end)..];
-        let answer = peel(after_reasoning, &mut Changes::default());
+        let answer = strip_wrappers(after_reasoning, &mut Changes::default());
         let note = |changes: &mut Changes| {
             if choice.reasoning.is_some() {
                 changes.note_once(Transform::Reasoning);
             }
-            peel(after_reasoning, changes);
+            strip_wrappers(after_reasoning, changes);
         };
         let (before, after) = around(after_reasoning, answer);
         if remarks::offer_an_example(before, after, false) {
             let at = text.len() - after.len() - answer.len();
             return self.as_text(text, None).ok_or_else(|| misplaced(text, at, Misplaced::Example));
         }
-        let flaw = match self.read_scalar(answer) {
+        let syntax_error = match self.read_scalar(answer) {
             Ok(found) => return self.scalar(found, answer, note),
-            Err(flaw) => flaw,
+            Err(syntax_error) => syntax_error,
         };
         if let Some(found) = self.as_text(text, None).or_else(|| self.as_text(answer, Some(&note))) {
             return Ok(found);
@@ -187,16 +189,18 @@ impl Recovery<'_> {
         if let Some(found) = self.decorated(answer, &note) {
             return Ok(found);
         }
-        Err(match (refusal, flaw) {
-            (NoAnswer::Mismatch(value), _) => self.misfit(&value),
-            (NoAnswer::Broken(flaw), _) => unreadable(&flaw.locate(text).to_string()),
-            (NoAnswer::OnlyBrackets(flaw), _) if answer.starts_with(['{', '[']) => {
-                unreadable(&flaw.locate(text).to_string())
+        Err(match (refusal, syntax_error) {
+            (NoAnswer::Mismatch(value), _) => self.mismatched(&value),
+            (NoAnswer::Broken(syntax_error), _) => unreadable(&syntax_error.locate(text).to_string()),
+            (NoAnswer::OnlyBrackets(syntax_error), _) if answer.starts_with(['{', '[']) => {
+                unreadable(&syntax_error.locate(text).to_string())
             }
-            (_, Some(flaw)) if !matches!(flaw.cause, SyntaxErrorKind::Expected(_) | SyntaxErrorKind::Empty) => {
-                unreadable(&flaw.locate(answer).to_string())
+            (_, Some(syntax_error))
+                if !matches!(syntax_error.cause, SyntaxErrorKind::Expected(_) | SyntaxErrorKind::Empty) =>
+            {
+                unreadable(&syntax_error.locate(answer).to_string())
             }
-            _ if self.ty.is_some_and(|ty| admits_text(self.validator.types, ty)) => self.misfit(&answer.into()),
+            _ if self.ty.is_some_and(|ty| admits_text(self.validator.types, ty)) => self.mismatched(&answer.into()),
             _ if choice.reasoning.is_some() => unreadable("it holds no JSON value outside its reasoning"),
             _ if text.trim().is_empty() => unreadable("it is empty"),
             _ => unreadable("it holds no JSON value"),
@@ -279,7 +283,7 @@ impl Recovery<'_> {
             }
             None => {
                 let text = self.as_text(source, None).or_else(|| self.as_text(unfenced(source), Some(&note)));
-                text.ok_or_else(|| self.misfit(&value))
+                text.ok_or_else(|| self.mismatched(&value))
             }
         }
     }
@@ -296,9 +300,9 @@ impl Recovery<'_> {
         Some((value, changes))
     }
 
-    fn misfit(self, value: &Value) -> Failure {
+    fn mismatched(self, value: &Value) -> Failure {
         let ty = self.ty.unwrap_or(TypeId::ANY);
-        self.decoder.misfit(ty, self.validator.issues(ty, value))
+        self.decoder.mismatched(ty, self.validator.issues(ty, value))
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) enum Found {
     Value(Candidate),
     /// A value that cannot be parsed, but whose end is clear. `is_data` is false if it may be prose.
     Broken {
-        flaw: SyntaxError,
+        syntax_error: SyntaxError,
         span: Range<usize>,
         is_data: bool,
     },
@@ -133,41 +133,41 @@ impl<'t> Scan<'t> {
         if is_encoded(&self.text[start..]) {
             return self.encoded(start);
         }
-        let flaw = match self.reader.value_at(start) {
+        let syntax_error = match self.reader.value_at(start) {
             Ok((value, end)) => {
                 let changes = self.reader.take_changes();
                 return self.candidate(value, changes, start..end);
             }
-            Err(flaw) => flaw,
+            Err(syntax_error) => syntax_error,
         };
         if matches!(
-            flaw.cause,
+            syntax_error.cause,
             SyntaxErrorKind::CutOff(_)
                 | SyntaxErrorKind::AmbiguousQuote
                 | SyntaxErrorKind::AmbiguousBackslash
                 | SyntaxErrorKind::TooDeep
         ) {
-            return self.unbounded(start, flaw);
+            return self.unbounded(start, syntax_error);
         }
         let is_data = self.reader.met_data();
         if is_data {
             match balanced_length(&self.text[start..]).map(|length| start + length) {
-                Some(end) if end > flaw.at => self.at = end,
-                _ => return self.unbounded(start, flaw),
+                Some(end) if end > syntax_error.at => self.at = end,
+                _ => return self.unbounded(start, syntax_error),
             }
             self.last_end = None;
         } else {
             self.depth += self.reader.depth();
-            self.at = flaw.at;
+            self.at = syntax_error.at;
         }
-        Found::Broken { flaw, span: start..self.at, is_data }
+        Found::Broken { syntax_error, span: start..self.at, is_data }
     }
 
     /// Skips the rest of the reply, since any of it may be inside the unterminated value. If an end-of-reasoning marker
     /// follows, the value was only a draft, and the scan resumes there.
-    fn unbounded(&mut self, start: usize, flaw: SyntaxError) -> Found {
+    fn unbounded(&mut self, start: usize, syntax_error: SyntaxError) -> Found {
         self.at = reasoning::last_end(&self.text[start..]).map_or(self.text.len(), |end| start + end);
-        Found::Unbounded(flaw)
+        Found::Unbounded(syntax_error)
     }
 
     /// Reads JSON whose quotes are escaped, with or without the quotes of the enclosing string.
@@ -195,7 +195,7 @@ impl<'t> Scan<'t> {
             Ok((value, changes, end)) if value.as_str().is_none() => self.candidate(value, changes, start..end),
             Ok(_) => self
                 .unbounded(start, SyntaxError { at: start, cause: SyntaxErrorKind::Expected("a list or an object") }),
-            Err(flaw) => self.unbounded(start, SyntaxError { at: start, ..flaw }),
+            Err(syntax_error) => self.unbounded(start, SyntaxError { at: start, ..syntax_error }),
         }
     }
 

@@ -44,7 +44,7 @@ impl Decoder<'_> {
         match self.fitting(self.validator(), ty, json.as_ref(), reply) {
             Some(value) => Ok(value),
             None if self.validates => {
-                self.validator().validate(ty, &as_it_came()).map_err(|issues| self.misfit(ty, issues))
+                self.validator().validate(ty, &as_it_came()).map_err(|issues| self.mismatched(ty, issues))
             }
             None => Ok(as_it_came()),
         }

@@ -40,7 +40,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
-        self.unplaced(expr).map_err(|failure| failure.at(expr.span))
+        self.value_without_span(expr).map_err(|failure| failure.at(expr.span))
     }
 
     pub fn text(&self, expr: &Expr) -> Result<String, Failure> {
@@ -70,7 +70,7 @@ impl<'a> Scope<'a> {
         count.filter(|count| *count >= least).ok_or_else(|| mismatch(&wanted(), &value).at(expr.span))
     }
 
-    fn unplaced(&self, expr: &Expr) -> Result<Value, Failure> {
+    fn value_without_span(&self, expr: &Expr) -> Result<Value, Failure> {
         match &expr.kind {
             ExprKind::Null => Ok(Value::Null),
             ExprKind::Bool(flag) => Ok(Value::Bool(*flag)),

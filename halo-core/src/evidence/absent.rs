@@ -23,7 +23,8 @@ pub(crate) fn may_be_declined(types: &Types, field: &Field, quoting: Option<Quot
 pub(crate) fn declined(types: &Types, ty: TypeId, quoting: Option<Quoting>, misfit: &Failure) -> Option<Failure> {
     let null = Value::Null.describe();
     let is_declined = |issue: &&Issue| {
-        issue.found == null && issue.path.strip_prefix('$').is_some_and(|path| leads_to_one(types, ty, quoting, path))
+        issue.found == null
+            && issue.path.strip_prefix('$').is_some_and(|path| ends_at_declinable_field(types, ty, quoting, path))
     };
     let issues: Vec<_> = misfit.issues.iter().filter(is_declined).collect();
     let first = issues.first()?.path.trim_start_matches(['$', '.']);
@@ -45,7 +46,7 @@ pub(crate) fn not_given(first: &str, fields: Vec<(String, String)>) -> Failure {
 }
 
 /// Whether an issue's path ends at a field that may be declined. The branches of a union are all followed.
-fn leads_to_one(types: &Types, ty: TypeId, quoting: Option<Quoting>, path: &str) -> bool {
+fn ends_at_declinable_field(types: &Types, ty: TypeId, quoting: Option<Quoting>, path: &str) -> bool {
     let (mut pending, mut seen) = (vec![(ty, quoting, path)], std::collections::HashSet::new());
     while let Some((ty, quoting, path)) = pending.pop() {
         let (step, rest) = path.split_at(path::first_step(path));

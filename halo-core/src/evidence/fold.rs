@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::words::{ascii_digit, extends, is_dash, is_digit, is_hyphen, is_in_word, is_joiner};
+use super::words::{ascii_digit, is_dash, is_digit, is_grapheme_extender, is_hyphen, is_in_word, is_joiner};
 
 /// Text in lower case and Unicode NFKD, with all quotes and all dashes unified. White space is kept only where it
 /// separates two words.
@@ -40,7 +40,8 @@ impl Folded {
                 folded.gap(original, gap_start..start, previous, Some(first));
             }
             let mut end = start + first.len_utf8();
-            while let Some((_, mark)) = characters.next_if(|(_, next)| extends(*next) && !is_joiner(*next)) {
+            while let Some((_, mark)) = characters.next_if(|(_, next)| is_grapheme_extender(*next) && !is_joiner(*next))
+            {
                 end += mark.len_utf8();
             }
             folded.letter(first, &original[start..end], start);

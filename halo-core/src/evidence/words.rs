@@ -40,10 +40,11 @@ pub fn is_quotable(text: &str, range: &Range<usize>) -> bool {
 /// In a script that is written without spaces, it may at every character.
 pub fn is_word_boundary(text: &str, offset: usize) -> bool {
     let Some((before, after)) = text.split_at_checked(offset) else { return false };
-    let (Some(left), Some(right)) = (before.chars().rfind(|other| !extends(*other)), after.chars().next()) else {
+    let (Some(left), Some(right)) = (before.chars().rfind(|other| !is_grapheme_extender(*other)), after.chars().next())
+    else {
         return true;
     };
-    if extends(right) {
+    if is_grapheme_extender(right) {
         return left.is_whitespace();
     }
     let last = before[..offset - space_length(before.chars().rev())].char_indices().next_back();
@@ -137,7 +138,7 @@ fn is_unspaced(character: char) -> bool {
 }
 
 /// Whether the character attaches to the one before it, as a combining accent does.
-pub(super) fn extends(character: char) -> bool {
+pub(super) fn is_grapheme_extender(character: char) -> bool {
     !character.is_ascii()
         && (is_combining_mark(character)
             || is_joiner(character)

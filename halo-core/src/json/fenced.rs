@@ -20,9 +20,9 @@ pub fn why_not_json(text: &str) -> Option<String> {
 pub(crate) fn read_reply(reply: &str) -> Result<Value, ReadError> {
     let body = unfenced(reply);
     let start = body.as_ptr().addr() - reply.as_ptr().addr();
-    Reader::new(body, None).of_reply().whole().map_err(|mut flaw| {
-        flaw.at += start;
-        flaw.locate(reply)
+    Reader::new(body, None).of_reply().whole().map_err(|mut syntax_error| {
+        syntax_error.at += start;
+        syntax_error.locate(reply)
     })
 }
 

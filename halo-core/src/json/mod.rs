@@ -40,5 +40,5 @@ pub fn read(text: &str) -> Result<Value, ReadError> {
     if text.len() > limits::VALUE_BYTES {
         return Err(SyntaxError { at: 0, cause: SyntaxErrorKind::TooLong }.locate(text));
     }
-    Reader::new(text, None).whole().map_err(|flaw| flaw.locate(text))
+    Reader::new(text, None).whole().map_err(|syntax_error| syntax_error.locate(text))
 }

@@ -55,7 +55,7 @@ pub(crate) fn starts_with_name(text: &str) -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Within {
+pub(super) enum Container {
     List,
     Object,
 }
@@ -69,13 +69,13 @@ enum Lookahead {
     Text,
 }
 
-impl Within {
+impl Container {
     #[inline(always)]
     pub(super) fn surely_ends_before(self, next: Option<&u8>) -> bool {
         next == Some(&b',') || next == Some(if self == Self::List { &b']' } else { &b'}' })
     }
 
-    fn sequel(self, after: &str, quote: char) -> Lookahead {
+    fn lookahead(self, after: &str, quote: char) -> Lookahead {
         let next = after.trim_start_matches(is_blank);
         let gap = &after[..after.len() - next.len()];
         let closer = if self == Self::List { ']' } else { '}' };
@@ -118,7 +118,7 @@ pub(super) enum Role {
 
 /// The quotes met so far in one string.
 pub(super) struct InnerQuotes {
-    within: Within,
+    within: Container,
     guessed: bool,
     /// `Some` while an inner quotation is open. It holds true if the quotation is code, where a space before the
     /// closing quote is normal, as in `" "`.
@@ -133,7 +133,7 @@ pub(super) struct InnerQuotes {
 }
 
 impl InnerQuotes {
-    pub(super) fn new(within: Within) -> Self {
+    pub(super) fn new(within: Container) -> Self {
         Self { within, guessed: false, open: None, passed_structure: false, braces: 0, brackets: 0, counted: 0 }
     }
 
@@ -142,8 +142,8 @@ impl InnerQuotes {
         let mut characters = rest.chars();
         let quote = characters.next().unwrap_or('"');
         let after = characters.as_str();
-        let sequel = self.within.sequel(after, quote);
-        if self.open.is_none() && sequel != Lookahead::Text {
+        let lookahead = self.within.lookahead(after, quote);
+        if self.open.is_none() && lookahead != Lookahead::Text {
             let next = after.trim_start_matches([' ', '\t']);
             // After a guess, the end is unclear if it also needs a missing comma, or leaves a bracket unclosed.
             let in_doubt =
@@ -156,8 +156,8 @@ impl InnerQuotes {
         }
         let in_brackets = self.in_brackets(before);
         if let Some(is_code) = self.open.take() {
-            self.passed_structure |= sequel == Lookahead::Structure;
-            let could_end = sequel == Lookahead::Structure && !in_brackets;
+            self.passed_structure |= lookahead == Lookahead::Structure;
+            let could_end = lookahead == Lookahead::Structure && !in_brackets;
             return if could_end || (last.is_whitespace() && !is_code) { Role::Unclear } else { self.text() };
         }
         // After `"a": "x, ` a key means that the string has lost its closing quote.
@@ -185,7 +185,7 @@ impl InnerQuotes {
     }
 
     fn ends_at(&self, after: &str, quote: char) -> bool {
-        self.within.sequel(after, quote) == Lookahead::Structure
+        self.within.lookahead(after, quote) == Lookahead::Structure
     }
 
     fn text(&mut self) -> Role {

@@ -73,7 +73,7 @@ impl<'t> Reader<'t> {
 
     /// Reads the text as one value.
     pub(crate) fn whole(&mut self) -> Result<Value, SyntaxError> {
-        self.read_whole().map_err(|Aborted| self.flaw())
+        self.read_whole().map_err(|Aborted| self.syntax_error())
     }
 
     /// Reads the value that starts at this offset, and gives the offset of its end.
@@ -86,7 +86,7 @@ impl<'t> Reader<'t> {
         self.changes = Changes::default();
         match self.value() {
             Ok(value) => Ok((value, self.at)),
-            Err(Aborted) => Err(self.flaw()),
+            Err(Aborted) => Err(self.syntax_error()),
         }
     }
 
@@ -103,7 +103,7 @@ impl<'t> Reader<'t> {
         self.places.len()
     }
 
-    fn flaw(&mut self) -> SyntaxError {
+    fn syntax_error(&mut self) -> SyntaxError {
         SyntaxError { at: self.at, cause: std::mem::replace(&mut self.cause, SyntaxErrorKind::Empty) }
     }
 

@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::escape::{self, Escape};
-use super::quotes::{InnerQuotes, Role, Within, can_pair};
+use super::quotes::{Container, InnerQuotes, Role, can_pair};
 use super::reader::{Aborted, Position, Reader};
 use super::{SyntaxErrorKind, Transform};
 
@@ -39,11 +39,11 @@ impl Reader<'_> {
     /// The enclosing container, if unescaped inner quotes are tolerated here. Only inside a list or object does the
     /// text after a quote show whether the string ends there.
     #[inline(always)]
-    fn guessing(&self) -> Option<Within> {
+    fn guessing(&self) -> Option<Container> {
         match self.places.last() {
             _ if !self.tolerates(Transform::InnerQuotes) => None,
-            Some(Position::Item(_)) => Some(Within::List),
-            Some(Position::Field(_)) => Some(Within::Object),
+            Some(Position::Item(_)) => Some(Container::List),
+            Some(Position::Field(_)) => Some(Container::Object),
             _ => None,
         }
     }

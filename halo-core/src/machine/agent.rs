@@ -23,7 +23,7 @@ impl Run {
         let guidance = self.prechecks(call, looked_up.as_ref(), frame, place).await?;
         let prompt = Prompt { guidance, ..self.prompt(call, looked_up.as_ref(), frame)? };
         self.consensus(call, &prompt, place).await?;
-        let Finished { latest, failure } = self.consult(id, &prompt, place).await?;
+        let Finished { latest, failure } = self.call_with_cascade(id, &prompt, place).await?;
         let value = latest.value.clone();
         frame.latest = Some(Arc::new(latest));
         match failure {
@@ -114,11 +114,12 @@ impl Run {
     }
 
     /// Sends a prompt to the call's own model and, if that fails, to each model of its `@cascade` in turn.
-    pub(super) async fn consult(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Finished> {
+    pub(super) async fn call_with_cascade(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Finished> {
         let call = &self.program[id];
         let agent = &self.program[call.agent];
-        let screened =
-            |text| screen::text(&call.rules.screen, "the prompt", text).map_err(|failure| self.logged(call, failure));
+        let screened = |text| {
+            screen::text(&call.rules.screen, "the prompt", text).map_err(|failure| self.log_if_violation(call, failure))
+        };
         let system = agent.system.clone().map(screened).transpose()?;
         let text = screened(prompt.render(&self.program.types, call.expected))?;
         let tools = self.offered_tools(call, place).await?;
@@ -142,7 +143,7 @@ impl Run {
 
     /// Makes an auxiliary call, such as a validator's, and returns its value. Any failure of the agent is an error.
     pub(super) async fn consult_for_value(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Value> {
-        match self.consult(id, prompt, place).await? {
+        match self.call_with_cascade(id, prompt, place).await? {
             Finished { failure: Some(failure), .. } => Err(failure.into()),
             Finished { latest: LatestCall { value, .. }, .. } => Ok(value.unwrap_or_default()),
         }
@@ -158,10 +159,10 @@ impl Run {
         let is_flag = self.models.iter().any(|model| model.max_spend == Some(cap));
         let limit = if is_flag { format!("--max-spend {cap}") } else { format!("MaxSpend({cap})") };
         let message = format!("the run has spent ${spent:.6}, which reaches `{limit}`");
-        Err(Abort::Fatal(Box::new(self.logged(call, Failure::new(ErrorKind::PolicyViolation, message)))))
+        Err(Abort::Fatal(Box::new(self.log_if_violation(call, Failure::new(ErrorKind::PolicyViolation, message)))))
     }
 
-    pub(super) fn logged(&self, call: &AgentCall, failure: Failure) -> Failure {
+    pub(super) fn log_if_violation(&self, call: &AgentCall, failure: Failure) -> Failure {
         self.log_violation(call.rules.log_violations, &call.step, failure)
     }
 

@@ -88,7 +88,7 @@ fn wrong_arguments(pipeline: &Pipeline, kind: ErrorKind, mut issues: Vec<Issue>)
 
 impl Run {
     /// Validates a value against `ty`. `what` names the value in the error message.
-    pub(super) fn admit(
+    pub(super) fn validate_boundary(
         &self,
         what: &str,
         ty: TypeId,

@@ -141,7 +141,7 @@ impl<'a> Conversation<'a> {
                     }
                 }
             };
-            let failure = self.run.logged(self.call, failure);
+            let failure = self.run.log_if_violation(self.call, failure);
             if corrections == self.call.directives.correct {
                 return Err(failure.into());
             }
@@ -296,7 +296,7 @@ impl<'a> Conversation<'a> {
                     ErrorKind::PolicyViolation,
                     format!("`{name}` is not a tool that this agent may call"),
                 );
-                Err(self.run.logged(self.call, refusal).message)
+                Err(self.run.log_if_violation(self.call, refusal).message)
             }
             (_, Err(error)) => Err(format!("the arguments are not JSON: {error}")),
             (Some(tool), Ok(args)) => match self.run.chosen_call(self.call, tool, args, place).await {

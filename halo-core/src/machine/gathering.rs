@@ -59,7 +59,8 @@ impl Run {
             return Ok(());
         }
         if let Some((ty, span)) = item_type {
-            self.admit("this value", ty, &branch.current, Some(&call)).map_err(|failure| failure.at(span))?;
+            self.validate_boundary("this value", ty, &branch.current, Some(&call))
+                .map_err(|failure| failure.at(span))?;
         } else if let Some(ty) = self.program[call.call].expected
             && validate(&self.program.types, ty, &branch.current).is_err()
         {
@@ -74,7 +75,7 @@ impl Run {
         let mismatched_replies: Vec<Arc<LatestCall>> = std::mem::take(&mut self.mismatched_replies());
         for call in mismatched_replies {
             if let (Some(ty), Some(value)) = (self.program[call.call].expected, &call.value) {
-                self.admit("this value", ty, value, Some(&call)).ok();
+                self.validate_boundary("this value", ty, value, Some(&call)).ok();
             }
         }
     }

@@ -136,7 +136,7 @@ impl Run {
                 request_to_copy: prompt.request_to_copy,
             })
         };
-        screened().map_err(|failure| self.logged(call, failure).into())
+        screened().map_err(|failure| self.log_if_violation(call, failure).into())
     }
 
     fn site(&self, call: &AgentCall) -> Site {

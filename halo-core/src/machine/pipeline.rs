@@ -95,7 +95,7 @@ impl Run {
     fn finish(&self, pipeline: &Pipeline, frame: &mut Frame) -> Result<(), Failure> {
         if let Some(ty) = pipeline.returns {
             let what = format!("the result of `{}`", pipeline.name);
-            let admitted = self.admit(&what, ty, &frame.current, frame.latest.as_deref());
+            let admitted = self.validate_boundary(&what, ty, &frame.current, frame.latest.as_deref());
             frame.current = admitted.map_err(|failure| failure.at(pipeline.return_span))?;
         }
         for expect in &pipeline.expects {
@@ -145,7 +145,7 @@ impl Run {
             frame.inside_until = open.iter().any(|open| matches!(open.guard.kind, LoopKind::Until { .. }));
 
             if let (StageKind::Loop(_), Some(innermost)) = (&stage.kind, open.last_mut()) {
-                if self.goes_back(innermost, frame).map_err(|stop| stop.at(stage.span))? {
+                if self.goes_back(innermost, frame).map_err(|abort| abort.at(stage.span))? {
                     innermost.cycle += 1;
                     self.emit(Event::CycleStarted { cycle: innermost.cycle });
                     position = innermost.guard.target;
@@ -155,7 +155,7 @@ impl Run {
             }
             let before = frame.latest.clone();
             let item_type = self.item_type(&self.program[frame.pipeline], position);
-            self.stage(stage, item_type, frame, &place).await.map_err(|stop| stop.at(stage.span))?;
+            self.stage(stage, item_type, frame, &place).await.map_err(|abort| abort.at(stage.span))?;
             for open in open.iter_mut().rev().take_while(|open| open.guard.target == position) {
                 open.target_call = frame.call_since(before.as_ref());
             }

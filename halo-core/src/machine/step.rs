@@ -61,8 +61,9 @@ impl Run {
 
     fn bind(&self, binding: &Binding, mut value: Value, frame: &mut Frame) -> Result<Value, Failure> {
         if let Some((ty, span)) = binding.validate {
-            value =
-                self.admit("this value", ty, &value, frame.latest.as_deref()).map_err(|failure| failure.at(span))?;
+            value = self
+                .validate_boundary("this value", ty, &value, frame.latest.as_deref())
+                .map_err(|failure| failure.at(span))?;
         }
         for slot in &binding.slots {
             frame.set(*slot, value.clone());
@@ -77,7 +78,7 @@ impl Run {
             let inside_until = frame.inside_until;
             frame.inside_until &= step.catch.is_none();
             let result =
-                self.call_and_bind(&step.call, &step.bind, frame, place).await.map_err(|stop| stop.at(step.span));
+                self.call_and_bind(&step.call, &step.bind, frame, place).await.map_err(|abort| abort.at(step.span));
             frame.inside_until = inside_until;
             let (Err(Abort::Failed(failure)), Some(catch)) = (&result, &step.catch) else { return result };
             let issues: String = failure.issues.iter().map(|issue| format!("; {issue}")).collect();
@@ -90,7 +91,7 @@ impl Run {
             self.emit(Event::StepCaught { error: (**failure).clone() });
             self.call_and_bind(&catch.call, &step.bind, frame, &place.child("catch"))
                 .await
-                .map_err(|stop| stop.at(catch.span))
+                .map_err(|abort| abort.at(catch.span))
         }
         .boxed()
     }
@@ -192,7 +193,7 @@ impl Run {
             let before = &before;
             async move {
                 let ended = self.step(&each.step, &mut branch, &place).await;
-                ended.and_then(|()| Ok(self.gather(&branch, before, item_type)?)).map_err(|stop| match stop {
+                ended.and_then(|()| Ok(self.gather(&branch, before, item_type)?)).map_err(|abort| match abort {
                     Abort::Failed(failure) => failure.in_context(format_args!("item {index}")).into(),
                     other => other,
                 })?;

@@ -26,7 +26,7 @@ impl Run {
         };
         let (step, tool, method) = (call.step.clone(), self.program[call.tool].name.clone(), call.method.clone());
         self.emit(Event::ToolCalled { step, tool, method, is_error: result.is_err() });
-        result.map_err(|stop| match stop {
+        result.map_err(|abort| match abort {
             Abort::Failed(failure) => self.log_violation(call.log_violations, &call.step, failure.at(call.span)).into(),
             other => other,
         })
@@ -153,7 +153,7 @@ impl Run {
             }
             Err(stop) => return Err(stop),
         };
-        result.map_err(|failure| self.logged(call, failure).into())
+        result.map_err(|failure| self.log_if_violation(call, failure).into())
     }
 
     async fn unscreened_call(

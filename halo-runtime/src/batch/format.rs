@@ -74,7 +74,7 @@ impl Format {
 
     /// Whether `text` records this row as failed or paused, or is a truncated start of such a line. The row may have a
     /// different result by now, so the text cannot be compared with the stored one.
-    pub(crate) fn may_be_overtaken(&self, row: u64, text: &[u8]) -> bool {
+    pub(crate) fn is_failed_or_paused_line(&self, row: u64, text: &[u8]) -> bool {
         // Each prefix extends past where a result would be, so a line in which a person has filled in a result does not
         // match and is not overwritten.
         let openings = [("failed", "error"), ("paused", "reason")].map(|(status, next)| match self {

@@ -27,7 +27,7 @@ const WORKBOOKS: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 /// The user's options for reading an input file. An option that is `None` is inferred from the file, except that the
 /// encoding defaults to UTF-8.
 #[derive(Clone, Copy, Default)]
-pub struct Reading {
+pub struct InputOptions {
     pub encoding: Option<Encoding>,
     pub decimal: Option<Decimal>,
     pub quoting: Option<Quoting>,
@@ -69,7 +69,12 @@ struct Source {
 impl Input {
     /// Reads the whole file once, to decide how to parse it and to count its rows. The path `-` means standard input.
     /// The job holds the arguments that all rows share.
-    pub fn open(path: &Path, reading: Reading, Job { program, plan, .. }: &Job, read_cell: CellReader) -> Result<Self> {
+    pub fn open(
+        path: &Path,
+        reading: InputOptions,
+        Job { program, plan, .. }: &Job,
+        read_cell: CellReader,
+    ) -> Result<Self> {
         let binder = Binder { program: program.clone(), pipeline: plan.pipeline, shared: plan.args.clone(), read_cell };
         binder.check_shared().map_err(|failure| Error::Invalid(Box::new(failure)))?;
         let name = path.display().to_string();
@@ -141,7 +146,7 @@ pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
 
 impl Source {
     /// Detects the format from the extension or, if the extension is unknown, from the first character.
-    fn new(text: Text, path: &Path, binder: Binder, reading: Reading) -> Result<Self> {
+    fn new(text: Text, path: &Path, binder: Binder, reading: InputOptions) -> Result<Self> {
         let name = &text.name;
         let first = text.lines()?.next_filled()?.map(|line| line.bytes).unwrap_or_default();
         if first.contains(&0) && first.len() < 8 * first.iter().filter(|byte| **byte == 0).count() {
@@ -166,7 +171,7 @@ impl Source {
         Ok(Self { text, binder, table: None, unit })
     }
 
-    fn table(text: Text, binder: Binder, reading: Reading) -> Result<Self> {
+    fn table(text: Text, binder: Binder, reading: InputOptions) -> Result<Self> {
         Ok(Self { table: Some(Table::survey(&text, &binder, reading)?), text, binder, unit: "line" })
     }
 }

@@ -21,7 +21,7 @@ use super::renumber::{is_another_input, renumber, stage};
 use super::{Format, Input, Outcome, Output, Row, RowWork};
 use crate::job::Job;
 use crate::runtime::Runtime;
-use crate::store::{Error, Result, RowLink, Setup, Sql, Store, Stored, signed};
+use crate::store::{Error, Result, RowLink, Setup, Sql, Store, TaskRow, signed};
 
 /// Holds the batch for this process until it is dropped.
 pub(super) struct Ledger {
@@ -160,19 +160,19 @@ impl Ledger {
     /// Whether this batch wrote `text` for this row. A prefix counts, because a crash may have truncated the last line.
     /// A failure or a pause always counts, because the row may have a newer result.
     fn wrote(&self, format: &Format, position: u64, text: &[u8]) -> Result<bool> {
-        if format.may_be_overtaken(position, text) {
+        if format.is_failed_or_paused_line(position, text) {
             return Ok(true);
         }
-        let Some((_, Stored { ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
+        let Some((_, TaskRow { ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
         Ok(format.line(position, &Outcome { ending, task: None })?.starts_with(text))
     }
 
-    fn stored(&self, position: u64) -> Result<Option<(Digest, Stored)>> {
+    fn stored(&self, position: u64) -> Result<Option<(Digest, TaskRow)>> {
         self.store.read(|db| {
             let sql = "SELECT digest, task FROM batch_rows WHERE batch = ? AND position = ?";
             let link: Option<(Digest, i64)> = db.one(sql, [self.id, signed(position)], |row| Ok(row.try_into()?))?;
             let Some((digest, task)) = link else { return Ok(None) };
-            Ok(Stored::with_number(db, &self.store.hub().owners, task)?.map(|task| (digest, task)))
+            Ok(TaskRow::with_number(db, &self.store.hub().owners, task)?.map(|task| (digest, task)))
         })
     }
 

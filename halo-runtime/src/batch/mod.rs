@@ -26,12 +26,12 @@ mod totals;
 
 pub use columns::CellReader;
 pub use format::Format;
-pub use input::{Input, Reading, Row, Rows};
+pub use input::{Input, InputOptions, Row, Rows};
 pub use ledger::resolve;
 pub use local::Batch;
 pub use numbers::Decimal;
 pub use output::Output;
 pub use pump::{Budget, Outcome, Pump, RowWork, Stopped, Summary};
 pub use quoting::Quoting;
-pub use sheet::inert;
+pub use sheet::escape_formula;
 pub use text::Encoding;

@@ -113,13 +113,13 @@ pub struct Pump {
 }
 
 impl Pump {
-    /// Runs the rows. `job` creates the work for each row, and `on_progress` is called whenever a row ends.
+    /// Runs the rows. `work_for` creates the work for each row, and `on_progress` is called whenever a row ends.
     ///
     /// Dropping the future stops the running rows. The summary keeps the rows counted so far.
     pub async fn run<'a>(
         &mut self,
         mut rows: impl Iterator<Item = Result<Row>>,
-        mut job: impl FnMut(Row) -> Result<RowWork<'a>>,
+        mut work_for: impl FnMut(Row) -> Result<RowWork<'a>>,
         mut on_progress: impl FnMut(&Summary),
     ) -> Result<Stopped> {
         let mut running = FuturesUnordered::new();
@@ -136,7 +136,7 @@ impl Pump {
                 // Stored rows are ready immediately, so yield now and then to avoid starving the running rows and
                 // signal handling.
                 tokio::task::coop::consume_budget().await;
-                match job(row)? {
+                match work_for(row)? {
                     RowWork::Refused(outcome) => (position, outcome),
                     RowWork::Kept(outcome) => {
                         self.summary.kept += 1;

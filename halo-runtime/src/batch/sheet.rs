@@ -28,7 +28,7 @@ pub struct Sheet {
 /// Escapes text so that a spreadsheet does not run it as a formula, by putting an apostrophe in front.
 ///
 /// Formula-like text that already starts with apostrophes gets one more, so that the escaping can always be undone.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escape_formula(text: &str) -> Cow<'_, str> {
     let start = text.trim_start_matches('\'');
     let is_formula = start.starts_with(['\t', '\r', '\n'])
         || start.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
@@ -54,7 +54,7 @@ fn last_type(pipeline: &Pipeline) -> Option<TypeId> {
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) => inert(text).into(),
+        Value::String(text) => escape_formula(text).into(),
         other => other.to_string(),
     }
 }
@@ -90,7 +90,7 @@ impl Sheet {
         let fields = self.fields.iter().map(|name| {
             let is_taken =
                 BEFORE.iter().chain(&AFTER).chain([&REST, &EVIDENCE]).any(|taken| taken.eq_ignore_ascii_case(name));
-            let needs_prefix = is_taken || name.starts_with(FIELD_PREFIX) || inert(name) != name.as_str();
+            let needs_prefix = is_taken || name.starts_with(FIELD_PREFIX) || escape_formula(name) != name.as_str();
             format!("{}{name}", if needs_prefix { FIELD_PREFIX } else { "" })
         });
         let rest = self.has_rest.then(|| REST.into()).into_iter().chain(self.has_evidence.then(|| EVIDENCE.into()));
@@ -108,7 +108,7 @@ impl Sheet {
         let rest = rest.into_iter().chain(self.has_evidence.then_some(evidence));
         let error = if let Ending::Failed(failure) = ending { Some(failure.to_string()) } else { None };
         let after = [error.map(|error| error.replace("\n  ", "; ")), ending.reason(), run.map(String::from)];
-        let after = after.map(|text| inert(&text.unwrap_or_default()).into_owned());
+        let after = after.map(|text| escape_formula(&text.unwrap_or_default()).into_owned());
         self.record([row.to_string(), ending.status().into()].into_iter().chain(fields).chain(rest).chain(after))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use halo_core::value::Value;
 
-use super::Reading;
+use super::InputOptions;
 use super::columns::{Binder, letters};
 use super::header::{Header, SEPARATORS};
 use super::numbers::{Decimal, Spelling, is_number, takes_numbers};
@@ -28,7 +28,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn survey(text: &Text, binder: &Binder, reading: Reading) -> Result<Self> {
+    pub fn survey(text: &Text, binder: &Binder, reading: InputOptions) -> Result<Self> {
         let mut header = Header::find(text, binder, reading.quoting != Some(Quoting::None))?;
         let number_columns: Vec<_> = (binder.params().iter().zip(&header.columns))
             .map(|(param, column)| column.filter(|_| takes_numbers(&binder.program.types, param.ty)))

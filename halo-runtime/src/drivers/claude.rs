@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::endpoint::{CALL_SECONDS, Endpoint};
 use super::transcript::{Step, Terminal, Verdict};
-use super::{Dialect, Launch, text, tokens};
+use super::{CliAdapter, Launch, text, tokens};
 use crate::config::Tokens;
 
 /// Values of an assistant line's `error` field for which running the CLI again would fail in the same way.
@@ -23,7 +23,7 @@ pub(super) struct Claude {
     is_hopeless: bool,
 }
 
-impl Dialect for Claude {
+impl CliAdapter for Claude {
     const PROGRAM: &str = "claude";
     const PROGRAM_VARIABLE: &str = "HALO_CLAUDE_BIN";
     const PACKAGE: &str = "@anthropic-ai/claude-code";

@@ -7,7 +7,7 @@ use tokio::process::Command;
 
 use super::endpoint::{CALL_SECONDS, RESULT_BYTES};
 use super::transcript::{Step, Terminal, Verdict};
-use super::{Dialect, Launch, text, tokens};
+use super::{CliAdapter, Launch, text, tokens};
 use crate::config::Tokens;
 
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
@@ -42,7 +42,7 @@ pub(super) struct Codex {
     answer: String,
 }
 
-impl Dialect for Codex {
+impl CliAdapter for Codex {
     const PROGRAM: &str = "codex";
     const PROGRAM_VARIABLE: &str = "HALO_CODEX_BIN";
     const PACKAGE: &str = "@openai/codex";

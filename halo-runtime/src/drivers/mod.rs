@@ -1,6 +1,6 @@
 //! Runs an agent in a CLI, and turns what the CLI prints into typed events and artifacts.
 //!
-//! A [`Dialect`] knows one CLI's flags and lines. The process, the MCP endpoint, the timeout and
+//! A [`CliAdapter`] knows one CLI's flags and lines. The process, the MCP endpoint, the timeout and
 //! the masking are the same for all.
 
 mod claude;
@@ -52,7 +52,7 @@ struct Launch<'a> {
     endpoint: Option<&'a Endpoint>,
 }
 
-trait Dialect: Default {
+trait CliAdapter: Default {
     /// The program's name on the PATH.
     const PROGRAM: &str;
     /// The environment variable that overrides which executable is run.
@@ -96,7 +96,7 @@ pub(crate) fn is_missing(config: &Config, model: &halo_core::effect::Model) -> b
     config.env(variable).is_none() && !std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
-async fn drive<D: Dialect>(
+async fn drive<D: CliAdapter>(
     config: &Config,
     program: &Program,
     request: &DriverRequest,
@@ -129,8 +129,8 @@ async fn drive<D: Dialect>(
 
     let (model, max_tokens) = (request.model.name.strip_prefix("cli/"), program[request.call].settings.max_tokens);
     let launch = Launch { config, request, model, max_tokens, endpoint: endpoint.as_ref() };
-    let mut dialect = D::default();
-    let input = dialect.prepare(&launch, &mut command).map_err(cannot_start)?;
+    let mut adapter = D::default();
+    let input = adapter.prepare(&launch, &mut command).map_err(cannot_start)?;
     let (mut process, pipes) = Process::spawn(&mut command).map_err(|error| {
         let help = format!("install npm's `{}`, or set {} to the program's path", D::PACKAGE, D::PROGRAM_VARIABLE);
         EffectError::from(cannot_start(format!("`{name}`: {error}")).failure.with_help(help))
@@ -139,7 +139,7 @@ async fn drive<D: Dialect>(
 
     let mut transcript = Transcript::new(request, reporter, &secrets);
     let silence = request.timeout.unwrap_or(SILENCE);
-    let listening = listen(&mut process, pipes.stdout, &mut dialect, &mut transcript, silence);
+    let listening = listen(&mut process, pipes.stdout, &mut adapter, &mut transcript, silence);
     let talking = async {
         tokio::select! {
             stop = listening => stop,
@@ -180,7 +180,7 @@ enum StreamEnd {
 async fn listen(
     process: &mut Process,
     stdout: ChildStdout,
-    dialect: &mut impl Dialect,
+    adapter: &mut impl CliAdapter,
     transcript: &mut Transcript<'_>,
     silence: Duration,
 ) -> StreamEnd {
@@ -199,7 +199,7 @@ async fn listen(
         match line {
             Ok(Some(Ok(line))) => match halo_core::json::read(&line) {
                 Ok(value @ Value::Object(_)) => {
-                    dialect.read(&value).into_iter().for_each(|step| transcript.record(step))
+                    adapter.read(&value).into_iter().for_each(|step| transcript.record(step))
                 }
                 _ => transcript.note_stray(line),
             },

@@ -117,7 +117,10 @@ impl Writer<'_> {
         let start = move || {
             let forms = conversation::forms(&request, calls, answer_follows);
             let grammar = (!forms.is_empty()).then(|| grammar::reply(&model, &forms)).transpose()?;
-            model.write(context, GenerationOptions { limits, grammar, is_part: false, sampler: sampler_for(&request) })
+            model.generate(
+                context,
+                GenerationOptions { limits, grammar, is_part: false, sampler: sampler_for(&request) },
+            )
         };
 
         // With tools, what the model writes is a wrapper around the answer, so it is not shown.

@@ -44,7 +44,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Updates the size and progress counters for a piece of any model output, including reasoning and arguments.
-    pub fn hear(&mut self, piece: &str) {
+    pub fn count_output(&mut self, piece: &str) {
         self.size += piece.len();
         if piece.trim_start().is_empty() {
             self.blanks += usize::from(!piece.is_empty());
@@ -57,14 +57,14 @@ impl<'a> Draft<'a> {
     /// Counts a piece, and adds it to `whole`.
     pub fn gather(&mut self, whole: &mut String, piece: Option<&str>) {
         let piece = piece.unwrap_or_default();
-        self.hear(piece);
+        self.count_output(piece);
         whole.push_str(piece);
     }
 
     /// Appends a piece of the answer's text, and reports it as partial text.
-    pub fn say(&mut self, piece: &str) {
+    pub fn push_text(&mut self, piece: &str) {
         if !piece.is_empty() {
-            self.hear(piece);
+            self.count_output(piece);
             self.text.get_or_insert_default().push_str(piece);
             self.reporter.partial_text(piece);
         }

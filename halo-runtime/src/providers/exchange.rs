@@ -9,9 +9,9 @@ use reqwest::{Client, Response};
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
+use super::api_error::ApiError;
 use super::draft::Draft;
 use super::frames::Frames;
-use super::rejection::ApiError;
 use super::wire::{self, Call, Reader};
 use crate::config::{Api, Endpoint};
 use crate::http::root_cause;

@@ -4,6 +4,7 @@
 //! module only marks which errors are transient. It resends a request only in a modified form, after
 //! the server has rejected a part that the call can do without.
 
+mod api_error;
 mod body;
 mod dialect;
 mod draft;
@@ -12,7 +13,6 @@ mod finish;
 mod frames;
 mod gate;
 mod quirks;
-mod rejection;
 mod structured;
 mod telemetry;
 mod verdict;
@@ -27,11 +27,11 @@ use halo_core::effect::{EffectError, Model, ModelReply, ModelRequest, Usage};
 use halo_core::{ErrorKind, Failure};
 use tokio::time::{Instant, timeout};
 
+use self::api_error::ApiError;
 use self::draft::Draft;
 use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
 use self::quirks::{Quirk, Quirks};
-use self::rejection::ApiError;
 use self::telemetry::Telemetry;
 use self::wire::Call;
 use crate::config::{Api, Config, Endpoint, Tokens};

@@ -4,7 +4,7 @@ use halo_check::ir::Settings;
 use halo_core::effect::ModelRequest;
 use serde_json::Value;
 
-use super::rejection::ApiError;
+use super::api_error::ApiError;
 use super::structured::{Format, Kind};
 use super::wire::Call;
 use crate::config::Api;

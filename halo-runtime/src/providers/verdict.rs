@@ -5,10 +5,10 @@ use halo_core::limits::VALUE_BYTES;
 use halo_core::{ErrorKind, Failure};
 use url::{Position, Url};
 
+use super::api_error::{ApiError, LONGEST_WAIT};
 use super::draft::Draft;
 use super::exchange::{BLANK_PIECES, TransportError};
 use super::finish::FinishReason;
-use super::rejection::{ApiError, LONGEST_WAIT};
 use super::wire::{Call, MADE_UP_ID};
 use crate::config::{Api, Endpoint};
 

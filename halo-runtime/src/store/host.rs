@@ -18,10 +18,10 @@ use tokio::sync::Notify;
 use super::journal::{Entry, Lines, Part, Position};
 use super::matching::ReplayError;
 use super::replay::{Past, Recalled};
-use super::requests::{self, Filed};
+use super::requests::{self, PendingRequest};
 use super::run::{Hold, Progress};
 use super::writer::lock;
-use super::{Error, Result, Setup, Store, Write, check_answer, wants_retry};
+use super::{Error, NonRepeatable, Result, Setup, Store, check_answer, wants_retry};
 use crate::config::Config;
 use crate::host::LiveHost;
 use crate::stream::{Listener, Stream};
@@ -42,7 +42,7 @@ pub(crate) struct Journal {
     pub(super) entries: Lines,
     /// `None` until the task has started for the first time.
     pub(super) past: Option<Past>,
-    pub(super) filed: Vec<Filed>,
+    pub(super) filed: Vec<PendingRequest>,
 }
 
 impl Journal {
@@ -128,8 +128,8 @@ struct JournalHost {
     questions: Vec<(EffectKey, Question)>,
     questions_changed: bool,
     /// The writes that a crash interrupted. They wait here until a person decides whether to retry them.
-    unknown: HashMap<EffectKey, (Request, Write)>,
-    filed: VecDeque<Filed>,
+    unknown: HashMap<EffectKey, (Request, NonRepeatable)>,
+    filed: VecDeque<PendingRequest>,
     /// Signals that an answer or a cancellation has been filed.
     wake: Arc<Notify>,
     /// Signals a new event, which may come from an effect that is still running.
@@ -237,7 +237,7 @@ impl JournalHost {
         };
         match recalled {
             Recalled::Answered => {}
-            Recalled::Unanswered(request) => match Write::of(&self.setup.program, &request) {
+            Recalled::Unanswered(request) => match NonRepeatable::of(&self.setup.program, &request) {
                 // The write may or may not have happened, so ask a person instead of repeating it.
                 Some(write) => {
                     let task = self.store.find(&self.id)?;
@@ -281,7 +281,7 @@ impl JournalHost {
     }
 
     fn take_filed(&mut self) -> Option<Delivery> {
-        while let Some(Filed { key, answer }) = self.filed.pop_front() {
+        while let Some(PendingRequest { key, answer }) = self.filed.pop_front() {
             let Some(answer) = answer else { return self.accept(Delivery::Cancelled) };
             self.handled.push(key.clone());
             if self.question(&key).is_some()
@@ -359,7 +359,8 @@ impl JournalHost {
         };
         // Sync to disk before starting a write effect. If a power failure lost the record of intent, a resumed run
         // would repeat the write without asking.
-        let synced = self.unstarted.iter().any(|(_, request)| Write::of(&self.setup.program, request).is_some());
+        let synced =
+            self.unstarted.iter().any(|(_, request)| NonRepeatable::of(&self.setup.program, request).is_some());
         let hold =
             self.hold.take().ok_or_else(|| Error::Storage("an earlier write of this run was given up".into()))?;
         let setup = self.setup.clone();

@@ -161,13 +161,13 @@ impl Store {
         let parts = self.read(|db| {
             db.all(sql, [task], |row| {
                 let (last_seq, events, entries): (i64, String, String) = row.try_into()?;
-                let mut moments: Vec<_> = numbered(&events, last_seq).map(TimelineEntry::Event).collect();
+                let mut timeline: Vec<_> = numbered(&events, last_seq).map(TimelineEntry::Event).collect();
                 for line in entries.lines() {
                     if let Entry::Request { prompt: Some(prompt), .. } = serde_json::from_str(line)? {
-                        moments.push(TimelineEntry::Prompt(prompt.into()));
+                        timeline.push(TimelineEntry::Prompt(prompt.into()));
                     }
                 }
-                Ok(moments)
+                Ok(timeline)
             })
         })?;
         Ok(parts.into_iter().flatten().collect())

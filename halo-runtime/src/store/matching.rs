@@ -16,7 +16,7 @@ use halo_core::effect::{EffectKey, Message, Question, Request};
 use halo_core::event::Event;
 use halo_core::{ErrorKind, Failure};
 
-use super::Write;
+use super::NonRepeatable;
 
 /// The stored information about a past request.
 pub(crate) struct PastRequest {
@@ -94,7 +94,7 @@ impl Matcher {
         request: &Request,
         next_with_key: impl Fn(&BTreeSet<usize>, usize) -> Option<usize>,
     ) -> Result<Option<usize>, ReplayError> {
-        let is_write = Write::of(program, request).is_some();
+        let is_write = NonRepeatable::of(program, request).is_some();
         let mut found = next_with_key(&self.unmatched, 0);
         while let Some(number) = found.filter(|number| !self.fits(*number, key, request)) {
             if !self.is_in_doubt {

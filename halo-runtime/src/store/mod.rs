@@ -41,9 +41,9 @@ pub(crate) use host::Journal;
 pub use journal::{StoredEvent, TimelineEntry};
 pub(crate) use run::{Claim, Claimed, RowLink};
 pub(crate) use setup::{Setup, file_of};
-pub(crate) use tasks::Stored;
+pub(crate) use tasks::TaskRow;
 pub use tasks::{Filter, Status, Task};
-pub(crate) use write::Write;
+pub(crate) use write::NonRepeatable;
 pub(crate) use writer::{Hub, POLL, Sql};
 
 /// The SQLite file that holds every recorded run, as a task.

@@ -13,24 +13,24 @@ use super::erasure::padded;
 use super::journal::{self, Entry, Lines, Part, Position};
 use super::private::Private;
 use super::writer::Transaction;
-use super::{Error, Result, Sql, Status, Store, Stored, rfc3339};
+use super::{Error, Result, Sql, Status, Store, TaskRow, rfc3339};
 
-pub(super) struct Filed {
+pub(super) struct PendingRequest {
     pub key: EffectKey,
     /// `None` for a cancellation.
     pub answer: Option<Value>,
 }
 
 /// Returns the task's filed requests: a cancellation first, then the answers in the order they arrived.
-pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<Filed>> {
+pub(super) fn filed(db: &Connection, id: &str) -> Result<Vec<PendingRequest>> {
     db.all("SELECT key, answer FROM requests WHERE task = ? ORDER BY answer IS NOT NULL, rowid", [id], |row| {
         let (key, answer): (String, Option<String>) = row.try_into()?;
-        Ok(Filed { key: EffectKey(key), answer: answer.as_deref().map(serde_json::from_str).transpose()? })
+        Ok(PendingRequest { key: EffectKey(key), answer: answer.as_deref().map(serde_json::from_str).transpose()? })
     })
 }
 
 /// Returns all answers given to the task, both those it has used and those that are filed but not yet used.
-pub(super) fn answers(db: &Connection, task: &Stored) -> Result<Vec<Given>> {
+pub(super) fn answers(db: &Connection, task: &TaskRow) -> Result<Vec<Given>> {
     let sql = r#"SELECT events FROM journal WHERE task = ? AND instr(events, '"event":"answered"')"#;
     let parts = db.all(sql, [task.number], |row| Ok(row.get::<_, String>(0)?))?;
     let mut answers = answers::given(parts.iter().flat_map(|events| events.trim_start().lines()));
@@ -46,7 +46,7 @@ impl Store {
         let (id, named) = (self.find(id)?.id, named.map(str::to_owned));
         let write = self.hub().write(move |transaction| {
             let db = transaction.db;
-            let task = Stored::with_id(db, &transaction.hub.owners, &id)?;
+            let task = TaskRow::with_id(db, &transaction.hub.owners, &id)?;
             let open = task.open_questions(db)?;
             if open.is_empty() {
                 return Err(Error::Conflict(format!("task {id} is {}, and waits for no answer", task.status)));
@@ -67,7 +67,7 @@ impl Store {
         // A task whose program this version cannot read can still be cancelled.
         let private = self.setup(&id).ok().and_then(|setup| Private::of(&setup.program, setup.pipeline));
         let write = self.hub().write(move |transaction| {
-            let task = Stored::with_id(transaction.db, &transaction.hub.owners, &id)?;
+            let task = TaskRow::with_id(transaction.db, &transaction.hub.owners, &id)?;
             match task.status {
                 status if status.is_final() => Err(Error::Conflict(format!("task {id} has already {status}"))),
                 Status::Running => {
@@ -84,8 +84,8 @@ impl Store {
 /// Handles an answer or a cancellation that was filed just as the task paused.
 pub(super) fn settle_late(transaction: &mut Transaction, id: &str, private: Option<Private>) -> Result<()> {
     match filed(transaction.db, id)?.first() {
-        Some(Filed { answer: None, .. }) => {
-            halt(transaction, &Stored::with_id(transaction.db, &transaction.hub.owners, id)?, private)
+        Some(PendingRequest { answer: None, .. }) => {
+            halt(transaction, &TaskRow::with_id(transaction.db, &transaction.hub.owners, id)?, private)
         }
         Some(_) => requeue(transaction, id),
         None => Ok(()),
@@ -102,7 +102,7 @@ fn requeue(transaction: &mut Transaction, id: &str) -> Result<()> {
 }
 
 /// Cancels a task that no process is running.
-fn halt(transaction: &mut Transaction, task: &Stored, private: Option<Private>) -> Result<()> {
+fn halt(transaction: &mut Transaction, task: &TaskRow, private: Option<Private>) -> Result<()> {
     let Transaction { db, now, .. } = *transaction;
     let before = Position::of(db, task.number)?;
     let position = Position { parts: before.parts + 1, last_seq: before.last_seq + 1, ..before };

@@ -15,7 +15,7 @@ use super::journal::{self, Entry, Lines, Part, Position};
 use super::private::Private;
 use super::replay::Past;
 use super::writer::Transaction;
-use super::{Error, Hub, Result, Setup, Sql, Status, Store, Stored, requests, signed};
+use super::{Error, Hub, Result, Setup, Sql, Status, Store, TaskRow, requests, signed};
 use crate::job::Job;
 
 /// Which row of which batch a task runs.
@@ -176,7 +176,7 @@ impl Store {
     pub(crate) async fn claim(&self, id: &str, can_ask: bool) -> Result<Claimed> {
         let id = Arc::<str>::from(id);
         let write = self.hub().write(move |transaction| {
-            let task = Stored::with_id(transaction.db, &transaction.hub.owners, &id)?;
+            let task = TaskRow::with_id(transaction.db, &transaction.hub.owners, &id)?;
             let fallback = match (task.status, task.ending) {
                 (Status::Running, _) => return Ok(Claimed::Taken),
                 (Status::Paused, _) if can_ask => Status::Paused,

@@ -118,7 +118,7 @@ pub struct Filter {
 }
 
 /// A row of the `tasks` table.
-pub(crate) struct Stored {
+pub(crate) struct TaskRow {
     pub(super) number: i64,
     pub id: String,
     pub status: Status,
@@ -133,7 +133,7 @@ pub(crate) struct Stored {
     in_batch: bool,
 }
 
-/// The start of a query whose rows [`Stored::read`] takes.
+/// The start of a query whose rows [`TaskRow::read`] takes.
 macro_rules! select_tasks {
     ($rest:literal) => {
         concat!(
@@ -144,7 +144,7 @@ macro_rules! select_tasks {
     };
 }
 
-impl Stored {
+impl TaskRow {
     fn read(row: &Row, owners: &Owners) -> Result<Self> {
         let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str_or_null()?);
         let status = match text(2)?.and_then(Status::named) {
@@ -208,15 +208,15 @@ pub(super) fn no_such_task(id: &str) -> Error {
 }
 
 impl Store {
-    pub(crate) fn find(&self, id: &str) -> Result<Stored> {
+    pub(crate) fn find(&self, id: &str) -> Result<TaskRow> {
         let owners = &self.hub().owners;
-        self.read(|db| match Stored::with_id(db, owners, id) {
+        self.read(|db| match TaskRow::with_id(db, owners, id) {
             Err(Error::NotFound(_)) if (1..uuid::fmt::Hyphenated::LENGTH).contains(&id.len()) => {
                 let sql =
                     "SELECT id FROM tasks WHERE ?1 IN (substr(id, 1, length(?1)), substr(id, -length(?1))) LIMIT 2";
                 match &db.all(sql, [id], |row| Ok(row.get::<_, String>(0)?))?[..] {
                     [] => Err(no_such_task(id)),
-                    [whole] => Stored::with_id(db, owners, whole),
+                    [whole] => TaskRow::with_id(db, owners, whole),
                     [one, other, ..] => {
                         Err(Error::NotFound(format!("`{id}` fits several tasks, such as {one} and {other}")))
                     }
@@ -245,7 +245,7 @@ impl Store {
         let stored_limit = if status == Some(Status::Running.name()) { usize::MAX } else { limit };
         self.read(|db| {
             let stored =
-                db.all(sql, params![status, file, signed(stored_limit)], |row| Stored::read(row, &self.hub().owners))?;
+                db.all(sql, params![status, file, signed(stored_limit)], |row| TaskRow::read(row, &self.hub().owners))?;
             let wanted = stored.into_iter().filter(|task| filter.status.is_none_or(|status| status == task.status));
             wanted.take(limit).map(|task| task.into_task(db)).collect()
         })

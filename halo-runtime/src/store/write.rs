@@ -12,14 +12,14 @@ use halo_core::value::Value;
 use crate::store::answers::Given;
 
 #[derive(Clone)]
-pub(crate) struct Write {
+pub(crate) struct NonRepeatable {
     action: String,
     kind: ErrorKind,
     /// How many times a person has chosen to retry it.
     repeats: u32,
 }
 
-impl Write {
+impl NonRepeatable {
     /// `None` for an effect that is safe to repeat.
     pub fn of(program: &Program, request: &Request) -> Option<Self> {
         let (action, kind) = match request {

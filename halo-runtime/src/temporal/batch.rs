@@ -78,7 +78,7 @@ impl Batch {
     }
 
     async fn wrote(&self, format: &Format, position: u64, text: &[u8]) -> Result<bool> {
-        if format.may_be_overtaken(position, text) {
+        if format.is_failed_or_paused_line(position, text) {
             return Ok(true);
         }
         let id = row_id(&self.id, position);

@@ -27,7 +27,7 @@ use super::workflow::{HaloRun, cannot_follow, now, record};
 use crate::host::pacer::{Pacer, Release};
 use crate::store::answers::{self, Given};
 use crate::store::matching::ReplayError;
-use crate::store::{Write, check_answer, wants_retry};
+use crate::store::{NonRepeatable, check_answer, wants_retry};
 
 /// The maximum attempts for an effect that is safe to repeat. It is limited so that a call that crashes its worker does
 /// not go on to crash all of them.
@@ -51,7 +51,7 @@ enum Work {
     Deadline(Duration),
     Activity {
         input: RawValue,
-        write: Option<Write>,
+        write: Option<NonRepeatable>,
         /// The activity's ticket, if it is already in the history.
         stored: Option<Ticket>,
     },
@@ -76,7 +76,7 @@ pub struct TemporalHost<'a> {
     past: Past,
     pacer: Pacer,
     /// The calls that wait for the pacer.
-    paced: BTreeMap<EffectKey, Option<Write>>,
+    paced: BTreeMap<EffectKey, Option<NonRepeatable>>,
     unstarted: VecDeque<(EffectKey, Work)>,
     /// The deadlines whose clock is stopped, each with its remaining time.
     held: BTreeMap<EffectKey, Duration>,
@@ -118,14 +118,14 @@ impl<'a> TemporalHost<'a> {
             Request::Deadline(duration) => drop(self.held.insert(key, duration)),
             Request::Sleep(duration) => self.unstarted.push_back((key, Work::Sleep(duration))),
             request => {
-                let write = Write::of(&self.loaded.program, &request);
+                let write = NonRepeatable::of(&self.loaded.program, &request);
                 self.queue(key, request, write)?;
             }
         }
         Ok(())
     }
 
-    fn queue(&mut self, key: EffectKey, request: Request, write: Option<Write>) -> Result<(), ReplayError> {
+    fn queue(&mut self, key: EffectKey, request: Request, write: Option<NonRepeatable>) -> Result<(), ReplayError> {
         let stored = self.past.recall(&self.loaded.program, &key, &request)?;
         if stored.is_some() {
             // The history shows that this call started, so it does not wait. The pacer still counts it, so that it
@@ -144,7 +144,7 @@ impl<'a> TemporalHost<'a> {
         &mut self,
         key: EffectKey,
         request: Request,
-        write: Option<Write>,
+        write: Option<NonRepeatable>,
         stored: Option<Ticket>,
     ) -> Result<(), ReplayError> {
         let input = wire::encode("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
@@ -226,7 +226,7 @@ impl<'a> TemporalHost<'a> {
     }
 
     /// Runs the deadlines' clocks while there is work, and stops them while the run only waits for answers.
-    fn mind_the_clock(&mut self) -> Result<(), Failure> {
+    fn update_deadlines(&mut self) -> Result<(), Failure> {
         let is_paused = self.working() == 0;
         if is_paused {
             for (key, deadline) in std::mem::take(&mut self.running) {
@@ -407,7 +407,7 @@ impl<'a> TemporalHost<'a> {
                 Some(Delivery::Answer(key, Ok(Answer::OverBudget)))
             } else {
                 self.launch_unstarted()?;
-                self.mind_the_clock()?;
+                self.update_deadlines()?;
                 self.wait().await?;
                 None
             };

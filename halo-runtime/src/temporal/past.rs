@@ -9,7 +9,7 @@ use temporalio_common::data_converters::RawValue;
 use super::commands::seal;
 use super::history::{Activity, Ticket};
 use super::wire::{self, Effect};
-use crate::store::Write;
+use crate::store::NonRepeatable;
 use crate::store::matching::{Matcher, PastRequest, ReplayError, hash, prompt};
 
 pub struct Past {
@@ -24,7 +24,7 @@ impl Past {
         for Activity { id, input, .. } in &activities {
             let Effect { request, .. } = wire::decode("a call", input).map_err(|failure| failure.message)?;
             let (hash, may_write) =
-                (hash(&request).map_err(|error| error.to_string())?, Write::of(program, &request).is_some());
+                (hash(&request).map_err(|error| error.to_string())?, NonRepeatable::of(program, &request).is_some());
             matcher.add(PastRequest {
                 name: format!("activity {id}"),
                 hash,

@@ -87,7 +87,7 @@ impl Walk<'_, '_> {
             let Some(position) = lookup.find(&field.name) else {
                 if !types.is_optional(field.ty) {
                     self.issue(&path, || (types.display(field.ty), "nothing (the field is missing)".into()));
-                    self.go_on(&mut fits)?;
+                    self.mismatch_or_stop(&mut fits)?;
                 }
                 continue;
             };
@@ -98,12 +98,12 @@ impl Walk<'_, '_> {
             }
             match self.field(field, value, &path) {
                 Ok(changed) => output.push(position, changed),
-                Err(Mismatch) => self.go_on(&mut fits)?,
+                Err(Mismatch) => self.mismatch_or_stop(&mut fits)?,
             }
         }
         if known < entries.len() && schema.extra != Extra::Drop {
             if schema.extra == Extra::Refuse {
-                self.go_on(&mut fits)?;
+                self.mismatch_or_stop(&mut fits)?;
             }
             let declared: HashSet<&str> = schema.fields.iter().map(|field| field.name.as_str()).collect();
             for (position, (key, value)) in entries.iter().enumerate() {
@@ -115,7 +115,7 @@ impl Walk<'_, '_> {
                     continue;
                 }
                 self.issue(&Path::Field(path, key), || (no_such_field(schema, key, &mut lookup), value.describe()));
-                self.go_on(&mut fits)?;
+                self.mismatch_or_stop(&mut fits)?;
             }
         }
         if !fits {
@@ -133,7 +133,7 @@ impl Walk<'_, '_> {
         let changed = self.check(field.ty, value, path);
         let mut fits = true;
         if changed.is_err() {
-            self.go_on(&mut fits)?;
+            self.mismatch_or_stop(&mut fits)?;
         }
         for rule in &field.constraints {
             let value = if let Ok(Some(changed)) = &changed { changed } else { value };
@@ -141,7 +141,7 @@ impl Walk<'_, '_> {
             // still worth reporting.
             if (changed.is_ok() || value.as_array().is_some()) && !constraint::holds(rule, value) {
                 self.issue(path, || constraint::words(rule, value));
-                self.go_on(&mut fits)?;
+                self.mismatch_or_stop(&mut fits)?;
             }
         }
         if fits { changed } else { Err(Mismatch) }
@@ -160,7 +160,7 @@ impl Walk<'_, '_> {
                 Some(failure) => format!("an object for which it cannot be worked out: {}", failure.message),
             };
             self.issue(path, || (format!("`{}` to hold", condition.text), found()));
-            self.go_on(&mut fits)?;
+            self.mismatch_or_stop(&mut fits)?;
         }
         if fits { Ok(()) } else { Err(Mismatch) }
     }

@@ -138,14 +138,14 @@ impl<'a, 'c> Walk<'a, 'c> {
                     copy = Some(all);
                 }
                 (Ok(changed), Some(all)) => all.push(changed.unwrap_or_else(|| part.clone())),
-                (Err(Mismatch), _) => self.go_on(&mut fits)?,
+                (Err(Mismatch), _) => self.mismatch_or_stop(&mut fits)?,
             }
         }
         if fits { Ok(copy) } else { Err(Mismatch) }
     }
 
     /// Notes a mismatch in `fits`. Returns `Ok`, so that the walk continues, only if it is still collecting issues.
-    pub(super) fn go_on(&self, fits: &mut bool) -> Result<(), Mismatch> {
+    pub(super) fn mismatch_or_stop(&self, fits: &mut bool) -> Result<(), Mismatch> {
         *fits = false;
         if self.issues.as_ref().is_some_and(|issues| issues.len() < limits::ISSUES) { Ok(()) } else { Err(Mismatch) }
     }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::layout::{Entry, Layout, Role};
 use super::model::Model;
 use super::options::{Baseline, Options, Weights};
-use super::prompts::{BLANKS, Brief, CHOOSE};
-use super::thread::Thread;
+use super::prompts::{BLANKS, CHOOSE, CallPrompt};
+use super::session::PromptSession;
 
 /// The fraction of the baseline that is subtracted. It is below 1 so that the instructions, which the
 /// baseline prompt also contains, can still influence the choice.
@@ -27,7 +27,7 @@ pub(super) async fn choose_all<'a>(
     model: &Model,
     layout: &'a Layout<'_>,
     request: &ModelRequest,
-    brief: &Brief,
+    call_prompt: &CallPrompt,
     sampler: &mut Sampler,
 ) -> Result<Vec<(&'a str, String)>, Error> {
     let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen(_))).collect();
@@ -43,27 +43,30 @@ pub(super) async fn choose_all<'a>(
         return Ok(Vec::new());
     }
 
-    let prompt = brief.encode(model, &CHOOSE, &fields)?;
-    let blank_prompt = |blank: &str| brief.blanked(request, blank).encode(model, &CHOOSE, &fields);
+    let prompt = call_prompt.encode(model, &CHOOSE, &fields)?;
+    let blank_prompt = |blank: &str| call_prompt.blanked(request, blank).encode(model, &CHOOSE, &fields);
     let measure = async {
         let (mut context, mut weights) = (Context::default(), vec![Vec::new(); questions.len()]);
         for blank in BLANKS {
-            let mut thread = Thread::new(model, blank_prompt(blank)?, context);
+            let mut session = PromptSession::new(model, blank_prompt(blank)?, context);
             for (question, weights) in questions.iter().zip(&mut weights) {
-                weights.extend(question.options.weigh(&mut thread, &question.lead, None).await?);
+                weights.extend(question.options.weigh(&mut session, &question.lead, None).await?);
             }
-            context = thread.into_context();
+            context = session.into_context();
         }
         let factor = CALIBRATION / BLANKS.len() as f32;
         Ok(Baseline { context, weights: weights.iter().map(|weights| Weights::blend(weights, factor)).collect() })
     };
     let baseline = model.baselines.get(&blank_prompt(BLANKS[0])?, measure).await?;
 
-    let mut thread = Thread::new(model, prompt, baseline.context.clone());
+    let mut session = PromptSession::new(model, prompt, baseline.context.clone());
     let mut chosen = Vec::new();
     for (Question { entry, values, options, lead }, usual) in questions.iter().zip(&baseline.weights) {
-        let weights = options.weigh(&mut thread, lead, Some(usual)).await?.pop().ok_or(Error::NoScores)?;
-        chosen.push((entry.label.as_str(), pick(values, &weights.raw(), &weights.less(usual), sampler)?.to_string()));
+        let weights = options.weigh(&mut session, lead, Some(usual)).await?.pop().ok_or(Error::NoScores)?;
+        chosen.push((
+            entry.label.as_str(),
+            pick(values, &weights.raw(), &weights.calibrated(usual), sampler)?.to_string(),
+        ));
     }
     Ok(chosen)
 }

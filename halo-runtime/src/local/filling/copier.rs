@@ -12,9 +12,9 @@ use super::model::Model;
 use super::naming::Namer;
 use super::options::Baseline;
 use super::passages::{Passages, overlaps};
-use super::prompts::{BLANKS, Brief, COPY, COPY_LISTS};
+use super::prompts::{BLANKS, COPY, COPY_LISTS, CallPrompt};
+use super::session::PromptSession;
 use super::spans::{self, Spans};
-use super::thread::Thread;
 
 /// The minimum score for accepting a value. A score is the sum of two log-scale terms: how likely the
 /// span is given the field, and how likely the field is given the span.
@@ -64,11 +64,11 @@ struct Candidate {
 
 pub(super) struct Copier<'a> {
     /// Each window of the sources, with the prompt that shows it to the model.
-    windows: Vec<(Range<usize>, Thread<'a>)>,
+    windows: Vec<(Range<usize>, PromptSession<'a>)>,
     /// The window that a list is being read from.
     pub(super) focus: Option<usize>,
     namer: Namer<'a>,
-    brief: &'a Brief,
+    call_prompt: &'a CallPrompt,
     passages: Passages,
     /// The source ranges used by the values copied so far.
     pub(super) taken: Vec<Range<usize>>,
@@ -78,29 +78,29 @@ impl<'a> Copier<'a> {
     pub(super) async fn new(
         model: &'a Model,
         layout: &'a Layout<'_>,
-        brief: &'a Brief,
+        call_prompt: &'a CallPrompt,
         sources: &[Source],
     ) -> Result<Self, Error> {
         let fields: Vec<&Entry> =
             layout.entries.iter().filter(|entry| !matches!(entry.role, Role::Chosen(_))).collect();
-        let primer = if fields.iter().any(|entry| matches!(entry.role, Role::List)) { &COPY_LISTS } else { &COPY };
-        let blank = brief.about(BLANKS[0]).encode(model, primer, &fields)?;
+        let few_shot = if fields.iter().any(|entry| matches!(entry.role, Role::List)) { &COPY_LISTS } else { &COPY };
+        let blank = call_prompt.about(BLANKS[0]).encode(model, few_shot, &fields)?;
         let measure = async {
-            let mut thread = Thread::new(model, blank.clone(), Context::default());
-            thread.after(&[Vec::new()]).await?;
-            Ok(Baseline { context: thread.into_context(), weights: Vec::new() })
+            let mut session = PromptSession::new(model, blank.clone(), Context::default());
+            session.after(&[Vec::new()]).await?;
+            Ok(Baseline { context: session.into_context(), weights: Vec::new() })
         };
         let start = model.baselines.get(&blank, measure).await?;
         let passages = Passages::new(sources);
         let parts = passages.windows(WINDOW);
         let mut windows = Vec::new();
         for part in &parts {
-            let text = if parts.len() == 1 { brief.text.clone() } else { passages.around(part, 0) };
-            let prompt = brief.narrowed(text).encode(model, primer, &fields)?;
-            windows.push((part.clone(), Thread::new(model, prompt, start.context.clone())));
+            let text = if parts.len() == 1 { call_prompt.text.clone() } else { passages.around(part, 0) };
+            let prompt = call_prompt.narrowed(text).encode(model, few_shot, &fields)?;
+            windows.push((part.clone(), PromptSession::new(model, prompt, start.context.clone())));
         }
-        let namer = Namer::new(model, brief, fields).await?;
-        Ok(Self { windows, focus: None, namer, brief, passages, taken: Vec::new() })
+        let namer = Namer::new(model, call_prompt, fields).await?;
+        Ok(Self { windows, focus: None, namer, call_prompt, passages, taken: Vec::new() })
     }
 
     pub(super) fn window_count(&self) -> usize {
@@ -117,8 +117,8 @@ impl<'a> Copier<'a> {
         let leads: Vec<_> = questions.iter().map(|question| question.lead.as_str()).collect();
         let mut candidates = Vec::new();
         for number in self.focus.map_or(0..self.windows.len(), |focus| focus..focus + 1) {
-            let (window, thread) = &mut self.windows[number];
-            let found = spans::search(thread, &self.passages, window, &leads).await?;
+            let (window, session) = &mut self.windows[number];
+            let found = spans::search(session, &self.passages, window, &leads).await?;
             for (index, (question, spans)) in questions.iter().zip(found).enumerate() {
                 candidates.extend(self.candidates(index, question.kind, spans, &self.windows[number].0));
             }
@@ -181,9 +181,12 @@ impl<'a> Copier<'a> {
     ) -> Result<(), Error> {
         let mut by_text = BTreeMap::<String, BTreeMap<&str, Vec<&mut Candidate>>>::new();
         for candidate in candidates {
-            let is_short = self.brief.text.len() <= SHORT_TEXT;
-            let text =
-                if is_short { self.brief.text.clone() } else { self.passages.around(&candidate.span, SHORT_TEXT / 4) };
+            let is_short = self.call_prompt.text.len() <= SHORT_TEXT;
+            let text = if is_short {
+                self.call_prompt.text.clone()
+            } else {
+                self.passages.around(&candidate.span, SHORT_TEXT / 4)
+            };
             by_text.entry(text).or_default().entry(self.passages.text(&candidate.span)).or_default().push(candidate);
         }
         for (text, by_span) in by_text {

@@ -69,7 +69,7 @@ pub(in crate::local) struct Layout<'t> {
 
 /// The state of the traversal at one position in the type.
 #[derive(Clone, Default)]
-struct Spot {
+struct TypeCursor {
     path: String,
     doc: String,
     scope: Scope,
@@ -94,7 +94,7 @@ impl<'t> Layout<'t> {
         if layout.is_free(root, Scope::default()) && !layout.needs_wrapper() {
             return None;
         }
-        layout.list(root, Spot::default());
+        layout.list(root, TypeCursor::default());
         Some(layout)
     }
 
@@ -117,44 +117,46 @@ impl<'t> Layout<'t> {
         self.entries.iter().find(|entry| entry.label == label(path))
     }
 
-    fn list(&mut self, ty: TypeId, mut spot: Spot) {
+    fn list(&mut self, ty: TypeId, mut cursor: TypeCursor) {
         if self.entries.len() >= MAX_ENTRIES {
             return;
         }
         let types = self.types;
         if let Some(options) = self.options(ty) {
-            if options.len() > 1 && !spot.repeats {
-                self.add(&spot, Role::Chosen(options));
+            if options.len() > 1 && !cursor.repeats {
+                self.add(&cursor, Role::Chosen(options));
             }
         } else if let Some(kind) = self.kind(ty) {
-            if spot.scope.copies() && !spot.repeats {
-                self.add(&spot, Role::Copied { kind, is_required: !spot.is_optional });
-            } else if spot.scope.quoting != Some(Quoting::Derived) {
-                self.add(&spot, Role::Rival);
+            if cursor.scope.copies() && !cursor.repeats {
+                self.add(&cursor, Role::Copied { kind, is_required: !cursor.is_optional });
+            } else if cursor.scope.quoting != Some(Quoting::Derived) {
+                self.add(&cursor, Role::Rival);
             }
-        } else if !self.is_free(ty, spot.scope) {
+        } else if !self.is_free(ty, cursor.scope) {
             match &types[ty] {
                 Type::Optional(present) => {
-                    self.list(*present, Spot { scope: spot.scope.optional(), is_optional: true, ..spot });
+                    self.list(*present, TypeCursor { scope: cursor.scope.optional(), is_optional: true, ..cursor });
                 }
                 Type::Array(item) | Type::Map(item) => {
                     if matches!(types[ty], Type::Array(_)) {
-                        self.add(&spot, Role::List);
+                        self.add(&cursor, Role::List);
                     }
-                    self.list(*item, Spot { repeats: true, ..spot });
+                    self.list(*item, TypeCursor { repeats: true, ..cursor });
                 }
                 Type::Union(branches) => {
-                    branches.iter().for_each(|branch| self.list(*branch, Spot { repeats: true, ..spot.clone() }));
+                    branches
+                        .iter()
+                        .for_each(|branch| self.list(*branch, TypeCursor { repeats: true, ..cursor.clone() }));
                 }
-                Type::Schema(id) if !spot.open.contains(id) => {
-                    if !spot.path.is_empty() && !spot.doc.is_empty() {
-                        self.add(&spot, Role::Group);
+                Type::Schema(id) if !cursor.open.contains(id) => {
+                    if !cursor.path.is_empty() && !cursor.doc.is_empty() {
+                        self.add(&cursor, Role::Group);
                     }
-                    spot.open.push(*id);
+                    cursor.open.push(*id);
                     for field in &types[*id].fields {
                         let doc = field.doc.iter().flat_map(|doc| doc.split_whitespace()).collect::<Vec<_>>().join(" ");
-                        let (path, scope) = (joined(&spot.path, field), spot.scope.of(field));
-                        self.list(field.ty, Spot { path, doc, scope, is_optional: false, ..spot.clone() });
+                        let (path, scope) = (joined(&cursor.path, field), cursor.scope.of(field));
+                        self.list(field.ty, TypeCursor { path, doc, scope, is_optional: false, ..cursor.clone() });
                     }
                 }
                 _ => {}
@@ -164,9 +166,9 @@ impl<'t> Layout<'t> {
 
     /// Adds an entry unless its path already has one. So a list of strings gets a single entry, and so
     /// does a field that several branches of a union share.
-    fn add(&mut self, spot: &Spot, role: Role) {
-        if self.entry(&spot.path).is_none() {
-            self.entries.push(Entry { label: label(&spot.path).into(), doc: spot.doc.clone(), role });
+    fn add(&mut self, cursor: &TypeCursor, role: Role) {
+        if self.entry(&cursor.path).is_none() {
+            self.entries.push(Entry { label: label(&cursor.path).into(), doc: cursor.doc.clone(), role });
         }
     }
 

@@ -13,8 +13,8 @@ mod naming;
 mod options;
 mod passages;
 mod prompts;
+mod session;
 mod spans;
-mod thread;
 mod walk;
 
 use std::collections::HashMap;
@@ -27,8 +27,8 @@ use copier::{Copier, Question};
 pub(super) use layout::Layout;
 use layout::{Entry, Role, Scope};
 pub(super) use model::Model;
-use prompts::Brief;
-use thread::Thread;
+use prompts::CallPrompt;
+use session::PromptSession;
 use walk::Walk;
 
 /// Roughly how many tokens of KV cache a call's branches need in addition to its prompt.
@@ -44,17 +44,17 @@ pub(super) async fn fill(
     limits: Limits,
 ) -> Result<String, Error> {
     let _room = model.reserve(prompt.len() + BRANCH_ROOM).await?;
-    let brief = Brief::of(request, task);
+    let call_prompt = CallPrompt::of(request, task);
     let mut sampler = super::sampler_for(request);
-    let chosen = HashMap::from_iter(chooser::choose_all(model, layout, request, &brief, &mut sampler).await?);
+    let chosen = HashMap::from_iter(chooser::choose_all(model, layout, request, &call_prompt, &mut sampler).await?);
 
     let (mut copier, mut copied) = (None, HashMap::new());
     if layout.has_copy(layout.root, Scope::default()) {
-        let copier = copier.insert(Copier::new(model, layout, &brief, &request.sources).await?);
+        let copier = copier.insert(Copier::new(model, layout, &call_prompt, &request.sources).await?);
         let questions: Vec<_> = layout.entries.iter().filter_map(first_question).collect();
         copied.extend(questions.iter().map(|question| question.label).zip(copier.answer(&questions).await?));
     }
-    let writer = Thread::new(model, prompt, Context::default());
+    let writer = PromptSession::new(model, prompt, Context::default());
     Walk::new(layout, writer, limits, sampler, copier, copied, chosen).reply(!request.tools.is_empty()).await
 }
 

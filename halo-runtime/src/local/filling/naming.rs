@@ -12,8 +12,8 @@ use halo_infer::{Context, Error, log_softmax, log_sum};
 use super::layout::{Entry, Role};
 use super::model::Model;
 use super::options::{Baseline, Options, Weights};
-use super::prompts::{BLANKS, Brief, NAME};
-use super::thread::Thread;
+use super::prompts::{BLANKS, CallPrompt, NAME};
+use super::session::PromptSession;
 
 /// The answer for a span that belongs to no field.
 const NO_FIELD: &str = "other";
@@ -36,7 +36,7 @@ pub(super) struct Naming<'a> {
 
 pub(super) struct Namer<'a> {
     model: &'a Model,
-    brief: &'a Brief,
+    call_prompt: &'a CallPrompt,
     fields: Vec<&'a Entry>,
     labels: Vec<&'a str>,
     options: Options,
@@ -44,7 +44,7 @@ pub(super) struct Namer<'a> {
     own: Range<usize>,
     baseline: Arc<Baseline>,
     /// The text that was last shown and its thread, kept because the next spans are often in the same text.
-    latest: Option<(String, Thread<'a>)>,
+    latest: Option<(String, PromptSession<'a>)>,
 }
 
 fn lead(span: &str) -> String {
@@ -59,7 +59,11 @@ fn words(label: &str) -> Vec<String> {
 }
 
 impl<'a> Namer<'a> {
-    pub(super) async fn new(model: &'a Model, brief: &'a Brief, mut fields: Vec<&'a Entry>) -> Result<Self, Error> {
+    pub(super) async fn new(
+        model: &'a Model,
+        call_prompt: &'a CallPrompt,
+        mut fields: Vec<&'a Entry>,
+    ) -> Result<Self, Error> {
         let own_words: Vec<_> = fields.iter().flat_map(|entry| words(&entry.label)).collect();
         let decoys = Vec::from_iter(DECOYS.iter().filter(|decoy| !own_words.contains(&decoy.label)));
         let first_own = decoys.len();
@@ -74,34 +78,34 @@ impl<'a> Namer<'a> {
         let own = first_own..labels.len();
         labels.extend((!labels.contains(&NO_FIELD)).then_some(NO_FIELD));
         let options = Options::new(model, labels.iter().map(|label| format!(" {label})")));
-        let prompt = |blank: &str| brief.about(blank).encode(model, &NAME, &fields);
+        let prompt = |blank: &str| call_prompt.about(blank).encode(model, &NAME, &fields);
         let measure = async {
             let (mut context, mut weights) = (Context::default(), Vec::new());
             for blank in BLANKS {
-                let mut thread = Thread::new(model, prompt(blank)?, context);
-                weights.extend(options.weigh(&mut thread, &[lead(blank)], None).await?);
-                context = thread.into_context();
+                let mut session = PromptSession::new(model, prompt(blank)?, context);
+                weights.extend(options.weigh(&mut session, &[lead(blank)], None).await?);
+                context = session.into_context();
             }
             Ok(Baseline { context, weights: vec![Weights::blend(&weights, 1.0 / BLANKS.len() as f32)] })
         };
         let baseline = model.baselines.get(&prompt(BLANKS[0])?, measure).await?;
-        Ok(Self { model, brief, fields, labels, options, own, baseline, latest: None })
+        Ok(Self { model, call_prompt, fields, labels, options, own, baseline, latest: None })
     }
 
     /// Scores which field each of these spans of `text` belongs to.
     pub(super) async fn name(&mut self, text: &str, spans: &[&str]) -> Result<Vec<Naming<'a>>, Error> {
-        let thread = match self.latest.take() {
-            Some((shown, thread)) if shown == text => thread,
+        let session = match self.latest.take() {
+            Some((shown, session)) if shown == text => session,
             _ => {
-                let prompt = self.brief.about(text).encode(self.model, &NAME, &self.fields)?;
-                Thread::new(self.model, prompt, self.baseline.context.clone())
+                let prompt = self.call_prompt.about(text).encode(self.model, &NAME, &self.fields)?;
+                PromptSession::new(self.model, prompt, self.baseline.context.clone())
             }
         };
-        let (_, thread) = self.latest.insert((text.into(), thread));
+        let (_, session) = self.latest.insert((text.into(), session));
         let (leads, usual) = (Vec::from_iter(spans.iter().map(|span| lead(span))), &self.baseline.weights[0]);
-        let weights = self.options.weigh(thread, &leads, Some(usual)).await?;
+        let weights = self.options.weigh(session, &leads, Some(usual)).await?;
         let naming = |weights: &Weights| {
-            let scores = &log_softmax(&weights.less(usual))[self.own.clone()];
+            let scores = &log_softmax(&weights.calibrated(usual))[self.own.clone()];
             let (any_field, even) = (log_sum(scores.iter().copied()), -(scores.len() as f32).ln());
             let fields = self.labels[self.own.clone()].iter().zip(scores);
             Naming { any_field, fields: fields.map(|(label, score)| (*label, score - any_field - even)).collect() }

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use halo_infer::{Context, Error, Logits, Read, common_prefix_len};
+use halo_infer::{Context, Error, Logits, Scored, common_prefix_len};
 use tokio::sync::OnceCell;
 
 use super::model::Model;
-use super::thread::Thread;
+use super::session::PromptSession;
 
 /// Options that share a prefix are not scored any further once their log-probability is this far below the best.
 const MARGIN: f32 = 3.0;
@@ -42,15 +42,15 @@ impl Options {
     /// pruned. Without one, every option is scored until it differs from all the others.
     pub(super) async fn weigh(
         &self,
-        thread: &mut Thread<'_>,
+        session: &mut PromptSession<'_>,
         leads: &[String],
         baseline: Option<&Weights>,
     ) -> Result<Vec<Weights>, Error> {
-        let (model, everyone) = (thread.model, Vec::from_iter(0..self.spellings.len()));
+        let (model, everyone) = (session.model, Vec::from_iter(0..self.spellings.len()));
         let mut weights = vec![Weights(vec![Vec::new(); everyone.len()]); leads.len()];
         let shared = self.shared(&everyone);
         let starts: Vec<_> = leads.iter().map(|lead| [&model.tokenizer.plain(lead), shared].concat()).collect();
-        let mut reads = thread.after(&starts).await?;
+        let mut reads = session.after(&starts).await?;
         let mut forks =
             Vec::from_iter((0..leads.len()).map(|lead| Fork { lead, members: everyone.clone(), depth: shared.len() }));
         while !forks.is_empty() {
@@ -59,20 +59,20 @@ impl Options {
                 deeper.extend(self.split(fork, read, &mut weights[fork.lead]));
             }
             if let Some(baseline) = baseline {
-                let scores: Vec<_> = weights.iter().map(|weights| weights.less(baseline)).collect();
+                let scores: Vec<_> = weights.iter().map(|weights| weights.calibrated(baseline)).collect();
                 deeper.retain(|(fork, _)| {
                     scores[fork.lead].iter().all(|other| scores[fork.lead][fork.members[0]] > other - MARGIN)
                 });
             }
             let contexts;
             (forks, contexts) = deeper.into_iter().unzip();
-            reads = model.read(contexts, 0, Logits::Wanted).await?;
+            reads = model.score(contexts, 0, Logits::Wanted).await?;
         }
         Ok(weights)
     }
 
     /// Records the score of each member's next token, and returns the groups that still share a prefix after it.
-    fn split(&self, fork: &Fork, read: &Read, weights: &mut Weights) -> Vec<(Fork, Context)> {
+    fn split(&self, fork: &Fork, read: &Scored, weights: &mut Weights) -> Vec<(Fork, Context)> {
         let mut groups = BTreeMap::<u32, Vec<usize>>::new();
         for &option in &fork.members {
             if let Some(&token) = self.spellings[option].get(fork.depth) {
@@ -103,7 +103,7 @@ impl Weights {
         self.0.iter().map(|tokens| tokens.iter().sum()).collect()
     }
 
-    pub(super) fn less(&self, baseline: &Self) -> Vec<f32> {
+    pub(super) fn calibrated(&self, baseline: &Self) -> Vec<f32> {
         let options = self.0.iter().zip(&baseline.0);
         options.map(|(tokens, usual)| tokens.iter().zip(usual).map(|(token, usual)| token - usual).sum()).collect()
     }

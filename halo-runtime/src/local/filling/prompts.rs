@@ -18,7 +18,7 @@ pub(super) const BLANKS: [&str; 4] = ["N/A", "something", "...", "it"];
 /// the text, so that it does not appear twice.
 const LONG_PLACEHOLDER: usize = 80;
 
-pub(super) struct Primer {
+pub(super) struct FewShotPrompt {
     system: &'static str,
     examples: &'static [(&'static str, &'static str)],
     /// Formats a call's fields and text in the same way as the examples.
@@ -26,9 +26,10 @@ pub(super) struct Primer {
 }
 
 /// Given a field, write its value.
-pub(super) const COPY: Primer = Primer { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, MUSIC], wording: listing };
-pub(super) const COPY_LISTS: Primer =
-    Primer { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, RECIPE, MUSIC], wording: listing };
+pub(super) const COPY: FewShotPrompt =
+    FewShotPrompt { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, MUSIC], wording: listing };
+pub(super) const COPY_LISTS: FewShotPrompt =
+    FewShotPrompt { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, RECIPE, MUSIC], wording: listing };
 
 const COPY_SYSTEM: &str = "You find the values of fields in a text. Each value is copied exactly from the text. \
     A field that the text does not give is null.";
@@ -59,7 +60,7 @@ const MUSIC: (&str, &str) = (
 );
 
 /// Given a value, name its field.
-pub(super) const NAME: Primer = Primer {
+pub(super) const NAME: FewShotPrompt = FewShotPrompt {
     system: "You say which field each part of a text belongs to.",
     examples: &[
         (
@@ -84,7 +85,7 @@ pub(super) const NAME: Primer = Primer {
     wording: listing,
 };
 
-pub(super) const CHOOSE: Primer = Primer {
+pub(super) const CHOOSE: FewShotPrompt = FewShotPrompt {
     system: "You answer questions about a text.",
     examples: &[
         (
@@ -122,14 +123,14 @@ New vaccine cures rare disease in trial"#,
 };
 
 /// A call, split into its instructions and the text that they are about.
-pub(super) struct Brief {
+pub(super) struct CallPrompt {
     instructions: String,
     pub(super) text: String,
     /// Earlier replies that were rejected, each followed by the message that explains what was wrong.
     corrections: Vec<Turn>,
 }
 
-impl Brief {
+impl CallPrompt {
     /// The name of the `task` is left out when there are other instructions, since they are more informative.
     pub(super) fn of(request: &ModelRequest, task: Option<&str>) -> Self {
         let is_said = |words: &&String| request.instructions.len() == 1 || Some(words.as_str()) != task;
@@ -164,28 +165,28 @@ impl Brief {
 
     /// The same call with each source replaced by `blank`, including where a placeholder put it in the instructions.
     pub(super) fn blanked(&self, request: &ModelRequest, blank: &str) -> Self {
-        let mut brief = self.about(blank);
+        let mut call_prompt = self.about(blank);
         for source in &request.sources {
-            let said = &brief.instructions;
+            let said = &call_prompt.instructions;
             let places = said.match_indices(&source.text).map(|(start, text)| start..start + text.len());
             let whole = places.filter(|place| is_word_boundary(said, place.start) && is_word_boundary(said, place.end));
             for place in whole.collect::<Vec<_>>().into_iter().rev() {
-                brief.instructions.replace_range(place, blank);
+                call_prompt.instructions.replace_range(place, blank);
             }
         }
-        brief
+        call_prompt
     }
 
     /// The examples are left out if the context has no room for both them and a reply.
-    pub(super) fn encode(&self, model: &Model, primer: &Primer, fields: &[&Entry]) -> Result<Vec<u32>, Error> {
+    pub(super) fn encode(&self, model: &Model, few_shot: &FewShotPrompt, fields: &[&Entry]) -> Result<Vec<u32>, Error> {
         let turn = |role, content: &str| Turn { role, content: content.into() };
-        let call = format!("{}\n\n{}", self.instructions, (primer.wording)(fields, &self.text));
+        let call = format!("{}\n\n{}", self.instructions, (few_shot.wording)(fields, &self.text));
         let with = |examples: &[(&str, &str)]| {
             let examples = examples.iter().flat_map(|(call, reply)| [turn("user", call), turn("assistant", reply)]);
-            let turns = [turn("system", primer.system)].into_iter().chain(examples);
+            let turns = [turn("system", few_shot.system)].into_iter().chain(examples);
             model.encode(turns.chain([turn("user", call.trim_start())]).chain(self.corrections.clone()).collect())
         };
-        match with(primer.examples) {
+        match with(few_shot.examples) {
             Ok(prompt) if prompt.len() < model.context - model.context / 16 => Ok(prompt),
             Ok(_) | Err(Error::PromptTooLong { .. }) => with(&[]),
             Err(problem) => Err(problem),

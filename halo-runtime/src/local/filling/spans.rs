@@ -8,10 +8,10 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use halo_infer::{Context, Error, Logits, Read, log_sum};
+use halo_infer::{Context, Error, Logits, Scored, log_sum};
 
 use super::passages::{Passages, fold};
-use super::thread::Thread;
+use super::session::PromptSession;
 
 /// A prefix with a lower log-probability than this, about 1 in 90, is dropped from the search.
 const FLOOR: f32 = -4.5;
@@ -37,12 +37,12 @@ enum Progress {
 
 /// For each of `leads`, finds the spans in the window that could follow it. A lead ends where a value starts.
 pub(super) async fn search(
-    thread: &mut Thread<'_>,
+    session: &mut PromptSession<'_>,
     passages: &Passages,
     window: &Range<usize>,
     leads: &[&str],
 ) -> Result<Vec<Spans>, Error> {
-    let model = thread.model;
+    let model = session.model;
     let trie = model.tokenizer.trie();
     // Remove the last token, which contains the opening quote, so that the score includes the model's
     // choice to start a string.
@@ -51,11 +51,11 @@ pub(super) async fn search(
         replies.iter_mut().map(|reply| reply.pop().map_or(&[][..], |last| trie.token(last))).collect();
 
     let mut found = vec![Spans::new(); leads.len()];
-    let mut reads = thread.after(&replies).await?;
+    let mut reads = session.after(&replies).await?;
     let mut starts = Vec::from_iter((0..leads.len()).map(|lead| Start { lead, written: Vec::new(), score: 0.0 }));
     while !starts.is_empty() {
         let mut longer = Vec::new();
-        for (&Start { lead, ref written, score }, Read { context, next }) in starts.iter().zip(&reads) {
+        for (&Start { lead, ref written, score }, Scored { context, next }) in starts.iter().zip(&reads) {
             let likely = (0..).zip(next).filter(|(_, step)| score + **step > FLOOR - CLOSING_SLACK);
             for (token, step) in likely.filter(|(token, _)| !trie.token(*token).is_empty()) {
                 let (written, score) = ([written, trie.token(token)].concat(), score + step);
@@ -75,7 +75,7 @@ pub(super) async fn search(
         }
         let contexts;
         (starts, contexts) = best_of_each_lead(longer).into_iter().unzip();
-        reads = model.read(contexts, 0, Logits::Wanted).await?;
+        reads = model.score(contexts, 0, Logits::Wanted).await?;
     }
     found.iter_mut().for_each(|spans| spans.retain(|_, score| *score > FLOOR));
     Ok(found)

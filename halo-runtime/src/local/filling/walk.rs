@@ -15,7 +15,7 @@ use super::chooser::pick;
 use super::copier::{Copied, Copier, Question};
 use super::layout::{Kind, Layout, Scope, WHOLE, joined, label};
 use super::options::Options;
-use super::thread::Thread;
+use super::session::PromptSession;
 use crate::local::conversation::ANSWER;
 use crate::local::grammar::{self, Form};
 
@@ -26,7 +26,7 @@ const WORTH_TRYING: f32 = 0.1;
 pub(super) struct Walk<'a> {
     layout: &'a Layout<'a>,
     /// The call's own conversation, in which the free parts are written.
-    writer: Thread<'a>,
+    writer: PromptSession<'a>,
     limits: Limits,
     sampler: Sampler,
     copier: Option<Copier<'a>>,
@@ -68,7 +68,7 @@ type Step<'s> = BoxFuture<'s, Result<(), Error>>;
 impl<'a> Walk<'a> {
     pub(super) fn new(
         layout: &'a Layout<'a>,
-        writer: Thread<'a>,
+        writer: PromptSession<'a>,
         limits: Limits,
         sampler: Sampler,
         copier: Option<Copier<'a>>,

@@ -141,7 +141,7 @@ struct Block {
 impl Block {
     fn add(&mut self, piece: &Piece, draft: &mut Draft) {
         let text = piece.text.as_deref().unwrap_or_default();
-        draft.say(text);
+        draft.push_text(text);
         self.content.push_str(text);
         draft.gather(&mut self.content, piece.thinking.as_deref().or(piece.partial_json.as_deref()));
         draft.gather(&mut self.signature, piece.signature.as_deref());

@@ -237,18 +237,18 @@ impl Reader for Chunks {
 impl Chunks {
     fn add(&mut self, delta: Delta, is_whole: bool, draft: &mut Draft) -> Result<(), TransportError> {
         match delta.content {
-            Some(Content::Text(text)) => draft.say(&text),
+            Some(Content::Text(text)) => draft.push_text(&text),
             Some(Content::Parts(parts)) => {
                 let answer = parts.into_iter().filter(|part| part.r#type.as_deref().is_none_or(|kind| kind == "text"));
-                answer.filter_map(|part| part.text).for_each(|text| draft.say(&text));
+                answer.filter_map(|part| part.text).for_each(|text| draft.push_text(&text));
             }
             None => {}
         }
         draft.gather(&mut self.refusal, delta.refusal.as_deref());
         draft.gather(&mut self.reasoning, delta.reasoning_content.as_deref());
-        draft.hear(delta.reasoning.map_or("", |reasoning| reasoning.get().trim_matches('"')));
+        draft.count_output(delta.reasoning.map_or("", |reasoning| reasoning.get().trim_matches('"')));
         for detail in delta.reasoning_details.into_iter().flatten() {
-            draft.hear(detail.get());
+            draft.count_output(detail.get());
             self.reasoning_details.push(detail);
         }
         delta.tool_calls.into_iter().flatten().try_for_each(|fragment| self.add_call(fragment, is_whole, draft))
@@ -258,7 +258,7 @@ impl Chunks {
         let (name, arguments) = fragment.function.map_or((None, None), |function| (function.name, function.arguments));
         let (name, arguments) = (name.unwrap_or_default(), arguments_text(arguments)?);
         let id = fragment.id.filter(|id| !id.is_empty());
-        draft.hear(&arguments);
+        draft.count_output(&arguments);
         // Some servers give every call the same index, or none; a new id then tells them apart.
         let open = self.places.get(&fragment.index).and_then(|place| draft.calls.get_mut(*place));
         match open.filter(|call| !is_whole && id.as_ref().is_none_or(|id| *id == call.id || name.is_empty())) {
@@ -269,7 +269,7 @@ impl Chunks {
                 }
             }
             None => {
-                draft.hear(&name);
+                draft.count_output(&name);
                 self.places.insert(fragment.index, draft.calls.len());
                 draft.call(id, name, arguments);
             }

@@ -174,12 +174,12 @@ impl Parts {
         self.is_signed |= part.thought_signature.is_some();
         let text = part.text.unwrap_or_default();
         if part.thought == Some(true) {
-            draft.hear(&text);
+            draft.count_output(&text);
         } else {
-            draft.say(&text);
+            draft.push_text(&text);
         }
         if let Some(call) = part.function_call {
-            draft.hear(raw.get());
+            draft.count_output(raw.get());
             draft.call(call.id, call.name, arguments_text(call.args)?);
         }
         Ok(())

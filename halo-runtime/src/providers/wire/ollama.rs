@@ -97,11 +97,11 @@ impl Reader for Lines {
             return Err(unreadable("it has no `message`", document));
         }
         if let Some(said) = line.message {
-            draft.say(&said.content.unwrap_or_default());
+            draft.push_text(&said.content.unwrap_or_default());
             draft.gather(&mut self.thinking, said.thinking.as_deref());
             for call in said.tool_calls.into_iter().flatten() {
                 let arguments = arguments_text(call.function.arguments)?;
-                draft.hear(&arguments);
+                draft.count_output(&arguments);
                 draft.call(call.id, call.function.name, arguments);
             }
         }

@@ -126,7 +126,7 @@ impl Reader for Events {
                 return self.close(response.get().as_bytes(), kind.strip_prefix("response."), draft);
             }
             (Some("error"), _) => return Err(TransportError::reported(&String::from_utf8_lossy(document))),
-            (Some("response.output_text.delta"), _) => draft.say(&delta),
+            (Some("response.output_text.delta"), _) => draft.push_text(&delta),
             (Some("response.output_item.done"), _) => {
                 draft.progress += 1;
                 self.item_bytes += document.len();
@@ -135,7 +135,7 @@ impl Reader for Events {
                 }
                 self.items.extend(event.item.map(RawValue::to_owned));
             }
-            _ => draft.hear(&delta),
+            _ => draft.count_output(&delta),
         }
         refuse_error(event.error)
     }

@@ -1,17 +1,17 @@
 //! One prompt, and any number of replies to it that are tried side by side.
 
-use halo_infer::{Context, Error, GenerationOptions, Logits, Read, common_prefix_len, log_sum};
+use halo_infer::{Context, Error, GenerationOptions, Logits, Scored, common_prefix_len, log_sum};
 
 use super::model::Model;
 
-pub(super) struct Thread<'m> {
+pub(super) struct PromptSession<'m> {
     pub(super) model: &'m Model,
     prompt: Vec<u32>,
     /// The most recently evaluated context. The next one is likely to extend it, and so can reuse its KV cache.
     known: Context,
 }
 
-impl<'m> Thread<'m> {
+impl<'m> PromptSession<'m> {
     /// `similar` is a context that shares a prefix with the prompt, so that its KV cache can be reused.
     pub(super) fn new(model: &'m Model, prompt: Vec<u32>, similar: Context) -> Self {
         Self { model, prompt, known: similar }
@@ -30,18 +30,18 @@ impl<'m> Thread<'m> {
     }
 
     /// Returns the next-token distribution after each of these reply prefixes.
-    pub(super) async fn after(&mut self, replies: &[Vec<u32>]) -> Result<Vec<Read>, Error> {
+    pub(super) async fn after(&mut self, replies: &[Vec<u32>]) -> Result<Vec<Scored>, Error> {
         if let [first, others @ ..] = replies
             && let Some(shared) = others.iter().map(|other| common_prefix_len(first, other)).min()
         {
             let trunk = self.context(&first[..shared]);
             if trunk.pending() > 1 {
-                let read = self.model.read(vec![trunk], self.prompt.len(), Logits::Unwanted).await?;
+                let read = self.model.score(vec![trunk], self.prompt.len(), Logits::Unwanted).await?;
                 self.known = read.into_iter().next().ok_or(Error::Stopped)?.context;
             }
         }
         let contexts = replies.iter().map(|reply| self.context(reply)).collect();
-        let reads = self.model.read(contexts, self.prompt.len(), Logits::Wanted).await?;
+        let reads = self.model.score(contexts, self.prompt.len(), Logits::Wanted).await?;
         if let Some(read) = reads.first() {
             self.known = read.context.clone();
         }
@@ -69,7 +69,7 @@ impl<'m> Thread<'m> {
     pub(super) async fn write(&mut self, reply: &str, order: GenerationOptions) -> Result<String, Error> {
         let context = self.context(&self.model.tokenizer.plain(reply));
         let start = context.tokens.len();
-        self.known = self.model.write(context, order)?.finish(|_| {}).await?;
+        self.known = self.model.generate(context, order)?.finish(|_| {}).await?;
         Ok(self.model.tokenizer.trie().decode_str(&self.known.tokens[start..]))
     }
 }
