@@ -22,6 +22,7 @@ pub mod plan;
 mod prompt;
 pub mod schema;
 pub mod screen;
+mod stack;
 pub mod testing;
 pub mod tool;
 pub mod value;

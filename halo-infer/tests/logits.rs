@@ -11,7 +11,7 @@ use safetensors::tensor::TensorView;
 use serde::Deserialize;
 use serde_json::json;
 
-/// Halo rounds weights and activations to 8 bits, and the reference does not. The scores span about 7.
+/// Halo rounds activations to 8 bits, and the reference does not. The scores span about 7.
 const TOLERANCE: f32 = 0.1;
 
 /// From `reference/generate.py`.
@@ -34,9 +34,9 @@ fn save_checkpoint(reference: &Reference, folder: &Path) {
     let mut state = 1_u32;
     let mut weights = |shape: &[usize]| -> Vec<u8> {
         let centre = if shape.len() == 1 { 1.0 } else { 0.0 };
-        let values = (0..shape.iter().product()).map(|_: usize| {
+        let values = (0..shape.iter().product()).map(|index: usize| {
             state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            centre + (((state >> 16) % 255) as f32 - 127.0) / 512.0
+            centre + if index.is_multiple_of(32) { 127.0 } else { ((state >> 16) % 255) as f32 - 127.0 } / 512.0
         });
         values.flat_map(|value| half::f16::from_f32(value).to_le_bytes()).collect()
     };

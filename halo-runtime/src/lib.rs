@@ -83,3 +83,7 @@ pub mod data {
     pub use halo_core::schema::{SchemaWriter, arguments_schema, json_schema};
     pub use halo_core::screen::text as screen_text;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct ManualPage;

@@ -14,7 +14,7 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     files("docs", "md")
         .into_iter()
-        .chain([repo("README.md")])
+        .chain([repo("README.md"), repo("CONTRIBUTING.md")])
         .map(|page| (page.clone(), std::fs::read_to_string(page).unwrap()))
 }
 

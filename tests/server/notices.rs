@@ -9,7 +9,7 @@ use crate::support::{Reply, Sandbox, Server, json_lines};
 
 const PROGRAM: &str = "agent A [openai/m] pipeline P(text: String = 'x') -> String: text |> A.greet()";
 const NOTICE: &str =
-    "OPENAI_API_KEY is not set, so `own/small` runs in place of `openai/m` (`fallback_model` in halo.toml)";
+    "`OPENAI_API_KEY` is not set, so `own/small` runs in place of `openai/m` (`fallback_model` in halo.toml)";
 
 fn falling_back(server: &Server) -> Sandbox {
     let settings = format!("fallback_model = 'own/small'\n[providers.own]\nbase_url = '{}/v1'\n", server.url());

@@ -70,7 +70,7 @@ fn what_is_not_a_text_file_is_named() {
 #[test]
 fn a_folder_that_becomes_a_link_between_the_check_and_the_open_is_no_way_out() {
     let sandbox = workspace(
-        r#"x |* each(n in current) => T.read(path: "swapped/outside.txt") catch System.Value("refused") as read
+        r#"|* each(n in current) => T.read(path: "swapped/outside.txt") catch System.Value("refused") as read
            |* each(n in current) => T.write(path: "swapped/outside.txt", content: "changed") catch System.Value("refused")
            |> System.Value(read)"#,
     )

@@ -16,8 +16,8 @@ pub(crate) use self::pick::pick;
 pub(crate) use self::signals::Signals;
 use self::validate::validate;
 use crate::failure::{ErrorKind, Failure};
-use crate::limits;
 use crate::value::Value;
+use crate::{limits, stack};
 
 /// What an expression can read.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
-        self.value_without_span(expr).map_err(|failure| failure.at(expr.span))
+        stack::with_margin(|| self.value_without_span(expr)).map_err(|failure| failure.at(expr.span))
     }
 
     pub fn text(&self, expr: &Expr) -> Result<String, Failure> {

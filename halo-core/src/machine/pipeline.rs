@@ -15,8 +15,8 @@ use crate::effect::Request;
 use crate::eval::{self, Scope};
 use crate::event::{Event, GuardDecision};
 use crate::failure::{ErrorKind, Failure, Issue};
-use crate::limits;
 use crate::value::Value;
+use crate::{limits, stack};
 
 /// A run yields to its host after this many stages, so that it can be cancelled even if it performs no effects.
 const STAGES_BETWEEN_RESTS: u64 = 10_000;
@@ -38,7 +38,7 @@ impl Run {
         caller: &'a EffectPath,
         latest: Option<Arc<LatestCall>>,
     ) -> BoxFuture<'a, Flow<Frame>> {
-        async move {
+        stack::poll_with_margin(async move {
             let pipeline = &self.program[id];
             if caller.depth >= limits::CALL_DEPTH {
                 let limit = limits::CALL_DEPTH;
@@ -57,8 +57,7 @@ impl Run {
             }
             self.finish(pipeline, &mut frame)?;
             Ok(frame)
-        }
-        .boxed()
+        })
     }
 
     fn arguments(&self, pipeline: &Pipeline, args: &Args, latest: Option<&LatestCall>) -> Result<Vec<Value>, Failure> {

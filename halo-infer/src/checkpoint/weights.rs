@@ -1,5 +1,8 @@
 //! Converts a checkpoint's safetensors weights to GGUF's names, order and Q8_0 blocks.
 
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
 use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -27,15 +30,21 @@ const LAYER_TENSORS: [(&str, &str); 9] = [
 
 impl Checkpoint {
     pub(super) fn tensors(&self, threads: usize) -> Result<Vec<Tensor>, LoadError> {
-        let map = |name: &String| {
-            let path = self.folder.join(name);
+        let paths: Vec<_> = self.weight_files()?.iter().map(|name| self.folder.join(name)).collect();
+        let damaged =
+            |path: &Path, error: &dyn Display| LoadError::Damaged(format!("{}: {}", path.display(), one_line(error)));
+        let map = |path: &PathBuf| {
             // SAFETY: the files are mapped only while they are converted, and Halo does not write to them.
-            let map = std::fs::File::open(&path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
-            map.map_err(|error| LoadError::Damaged(format!("{}: {error}", path.display())))
+            // As with any mapping, another process that truncates one meanwhile ends this one with SIGBUS.
+            let map = std::fs::File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+            map.map_err(|error| damaged(path, &error))
         };
-        let maps = self.weight_files()?.iter().map(map).collect::<Result<Vec<_>, _>>()?;
-        let files = maps.iter().map(|map| SafeTensors::deserialize(map)).collect::<Result<Vec<_>, _>>();
-        let files = files.map_err(|error| LoadError::Damaged(one_line(error)))?;
+        let maps = paths.iter().map(map).collect::<Result<Vec<_>, _>>()?;
+        let files = maps
+            .iter()
+            .zip(&paths)
+            .map(|(map, path)| SafeTensors::deserialize(map).map_err(|error| damaged(path, &error)));
+        let files = files.collect::<Result<Vec<_>, _>>()?;
 
         let names = self.tensor_names();
         let mut results: Vec<_> = names.iter().map(|_| None).collect();

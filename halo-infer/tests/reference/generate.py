@@ -6,6 +6,7 @@
 No weights are stored. `tests/logits.rs` makes the same ones from the same random numbers.
 """
 
+import itertools
 import json
 import pathlib
 
@@ -45,10 +46,11 @@ PREFIXES = [1, 17, 40]
 
 
 def random_numbers():
+    """Each run of 32 starts with the largest magnitude, so that Q8_0 holds the weights exactly."""
     state = 1
-    while True:
+    for index in itertools.count():
         state = (state * 1664525 + 1013904223) % 2**32
-        yield ((state >> 16) % 255 - 127) / 512
+        yield (127 if index % 32 == 0 else (state >> 16) % 255 - 127) / 512
 
 
 def reference_model(config):
