@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::FutureExt;
 use halo_check::ir::Test;
 use halo_core::event::Event;
 pub use halo_core::testing::{TestFailure, TestOutcome, run_test};
@@ -23,9 +22,5 @@ pub async fn run_live(program: &Program, test: &Test) -> TestOutcome {
     job.notices().iter().for_each(|message| notices.publish(Event::Notice { message: message.clone() }));
     let stream = Stream::new("test", 0, Arc::new(|_| {}));
     let context = program.runtime().context(program.ir().clone(), models.clone(), stream);
-    let perform = |request| {
-        let context = context.clone();
-        async move { context.perform(request).await }.boxed()
-    };
-    run_test_live(program.ir(), test, models, &perform).await
+    run_test_live(program.ir(), test, models, &|request| context.perform(request)).await
 }

@@ -35,6 +35,7 @@ enum Position {
     Cache(usize),
     /// The flag is set once the request has reached Halo's own providers and tools.
     Handler(usize, Arc<AtomicBool>),
+    Services,
 }
 
 impl Next {
@@ -50,9 +51,10 @@ impl Next {
                 Some(handler) => (handler, Position::Handler(index + 1, is_passed_on)),
                 None => {
                     is_passed_on.store(true, Ordering::Relaxed);
-                    return Box::pin(async move { context.call_services(request).await });
+                    return Self { context, position: Position::Services }.run(request);
                 }
             },
+            Position::Services => return Box::pin(async move { context.call_services(request).await }),
         };
         let fits = answer_check(&request);
         let response = layer(request, Self { context, position });
@@ -85,11 +87,12 @@ fn answer_check(request: &Request) -> fn(&Answer) -> bool {
 
 impl RunContext {
     /// Carries out one effect other than a question. The response has passed the request's `Block` and `Redact` rules.
-    pub async fn perform(&self, request: Request) -> Response {
-        match request {
-            Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) => self.call_services(request).await,
-            _ => Next { context: self.clone(), position: Position::Cache(0) }.run(request).await,
-        }
+    pub fn perform(&self, request: Request) -> BoxFuture<'static, Response> {
+        let position = match request {
+            Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) => Position::Services,
+            _ => Position::Cache(0),
+        };
+        Next { context: self.clone(), position }.run(request)
     }
 
     async fn screened(&self, request: Request) -> Response {

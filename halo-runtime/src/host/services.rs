@@ -60,12 +60,12 @@ impl Services {
             #[cfg(feature = "local")]
             ModelKind::Local => {
                 let limit = request.timeout.unwrap_or(std::time::Duration::MAX);
-                tokio::time::timeout(limit, self.local.complete(program, request, reporter)).await.unwrap_or_else(
-                    |_| {
+                tokio::time::timeout(limit, Box::pin(self.local.complete(program, request, reporter)))
+                    .await
+                    .unwrap_or_else(|_| {
                         let message = format!("`{}` did not answer within {limit:?}", request.model.id);
                         Err(EffectError::new(ErrorKind::TimeoutError, message))
-                    },
-                )
+                    })
             }
             #[cfg(not(feature = "local"))]
             ModelKind::Local => Err(EffectError::new(
@@ -92,20 +92,22 @@ pub(crate) struct RunContext {
 
 impl RunContext {
     /// Calls Halo's own providers and tools. Nothing has screened the response yet.
+    ///
+    /// A future is as large as its largest branch, and is copied as it is spawned, so the rarer branches are boxed.
     pub(super) async fn call_services(&self, request: Request) -> Response {
         let Self { services, program, .. } = self;
         match request {
             Request::Model(request) => {
                 let reporter = self.reporter(&request.step, &request.model, &request.screen);
-                let call = services.complete(program, &request, &reporter);
+                let call = std::pin::pin!(services.complete(program, &request, &reporter));
                 services.providers.admit(&request, &reporter, call).await.map(|reply| Answer::Model(Box::new(reply)))
             }
-            Request::Driver(request) => self.run_driver(&request).await,
+            Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
             Request::Tool(request) => {
-                let Returned { value, is_masked } = services.tools.call(program, &request).await?;
+                let Returned { value, is_masked } = Box::pin(services.tools.call(program, &request)).await?;
                 Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
             }
-            Request::ListTools(tool) => services.tools.list(program, tool).await.map(Answer::Tools),
+            Request::ListTools(tool) => Box::pin(services.tools.list(program, tool)).await.map(Answer::Tools),
             Request::Sleep(duration) | Request::Deadline(duration) => {
                 tokio::time::sleep(duration).await;
                 Ok(Answer::Elapsed)

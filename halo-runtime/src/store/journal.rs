@@ -52,6 +52,8 @@ pub(super) struct Lines(Vec<u8>);
 
 impl Lines {
     pub fn push(&mut self, line: &impl Serialize) -> Result<()> {
+        // Spares a typical line the several small reallocations that it would take to grow to its size.
+        self.0.reserve(1024);
         serde_json::to_writer(&mut self.0, line)?;
         self.0.push(b'\n');
         Ok(())
