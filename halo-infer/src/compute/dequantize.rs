@@ -34,16 +34,16 @@ impl Kernel for Dequantize<'_> {
             TensorType::F32 => each_block!(bytes, output, float),
             TensorType::F16 => halves::<L>(bytes.as_chunks().0, output),
             TensorType::BF16 => each_block!(bytes, output, brain_float),
-            TensorType::Q4_0 => each_block!(bytes, output, q4_0),
-            TensorType::Q4_1 => each_block!(bytes, output, q4_1),
-            TensorType::Q5_0 => each_block!(bytes, output, q5_0),
-            TensorType::Q5_1 => each_block!(bytes, output, q5_1),
-            TensorType::Q8_0 => each_block!(bytes, output, q8_0),
-            TensorType::Q2K => each_block!(bytes, output, q2_k),
-            TensorType::Q3K => each_block!(bytes, output, q3_k),
-            TensorType::Q4K => each_block!(bytes, output, q4_k),
-            TensorType::Q5K => each_block!(bytes, output, q5_k),
-            TensorType::Q6K => each_block!(bytes, output, q6_k),
+            TensorType::Q4_0 => each_block!(bytes, output, q4_0::<L>),
+            TensorType::Q4_1 => each_block!(bytes, output, q4_1::<L>),
+            TensorType::Q5_0 => each_block!(bytes, output, q5_0::<L>),
+            TensorType::Q5_1 => each_block!(bytes, output, q5_1::<L>),
+            TensorType::Q8_0 => each_block!(bytes, output, q8_0::<L>),
+            TensorType::Q2K => each_block!(bytes, output, q2_k::<L>),
+            TensorType::Q3K => each_block!(bytes, output, q3_k::<L>),
+            TensorType::Q4K => each_block!(bytes, output, q4_k::<L>),
+            TensorType::Q5K => each_block!(bytes, output, q5_k::<L>),
+            TensorType::Q6K => each_block!(bytes, output, q6_k::<L>),
         }
     }
 }
@@ -74,139 +74,183 @@ fn halves<L: Lanes>(values: &[[u8; 2]], output: &mut [f32]) {
 }
 
 #[inline(always)]
-fn half_at(block: &[u8], at: usize) -> f32 {
-    f16::from_le_bytes([block[at], block[at + 1]]).to_f32()
+fn half_at<L: Lanes>(block: &[u8], at: usize) -> f32 {
+    L::widen_one(f16::from_le_bytes([block[at], block[at + 1]]))
 }
 
-/// Decodes 32 four-bit weights: first the low nibbles of 16 bytes, then their high nibbles. Bit `n` of `fifth_bits`
-/// adds 16 to weight `n`.
-#[inline(always)]
-fn nibbles(bytes: &[u8], fifth_bits: u32, scale: f32, offset: f32, output: &mut [f32; 32]) {
-    for (index, byte) in bytes[..16].iter().enumerate() {
-        let low = i32::from(byte & 15) | ((fifth_bits >> index & 1) << 4) as i32;
-        let high = i32::from(byte >> 4) | ((fifth_bits >> (index + 16) & 1) << 4) as i32;
-        output[index] = low as f32 * scale + offset;
-        output[index + 16] = high as f32 * scale + offset;
+/// The small integers of 16 weights, one in each byte. They are unpacked eight at a time, in 64-bit words.
+#[derive(Clone, Copy)]
+struct Quants([u64; 2]);
+
+/// The lowest bit of each byte of a word.
+const ONES: u64 = u64::from_ne_bytes([1; 8]);
+
+impl Quants {
+    /// From each of the 16 bytes at `first`, the `width` bits that start at bit `shift`.
+    #[inline(always)]
+    fn read(block: &[u8], first: usize, shift: usize, width: usize) -> Self {
+        let (words, mask) = (block[first..][..LANES].as_chunks().0, ONES * ((1 << width) - 1));
+        Self([u64::from_le_bytes(words[0]) >> shift & mask, u64::from_le_bytes(words[1]) >> shift & mask])
+    }
+
+    /// From each of the 16 bits at `first`, a zero or a one.
+    #[inline(always)]
+    fn read_bits(block: &[u8], first: usize) -> Self {
+        // Byte `n` of the word keeps bit `n`, and adding 127 carries that bit, if it is set, to the top.
+        let spread = |bits: u8| (((u64::from(bits) * ONES) & 0x8040_2010_0804_0201) + 127 * ONES) >> 7 & ONES;
+        Self([spread(block[first]), spread(block[first + 1])])
+    }
+
+    #[inline(always)]
+    fn with_high_bits(self, high: Self, shift: usize) -> Self {
+        Self([self.0[0] | high.0[0] << shift, self.0[1] | high.0[1] << shift])
+    }
+
+    /// Writes `quant * scale + offset` as the 16 weights of this group of the block.
+    #[inline(always)]
+    fn write<L: Lanes>(self, scale: f32, offset: f32, output: &mut [f32], group: usize) {
+        let quants = L::from_bytes((u128::from(self.0[0]) | u128::from(self.0[1]) << 64).to_le_bytes());
+        output.as_chunks_mut().0[group] = L::load(&[offset; LANES]).add_scaled(quants, scale).to_array();
     }
 }
 
+/// A scale, then 16 bytes whose low halves are the first 16 weights and whose high halves are the rest.
 #[inline(always)]
-fn q4_0(block: &[u8; 18], output: &mut [f32; 32]) {
-    let scale = half_at(block, 0);
-    nibbles(&block[2..], 0, scale, -8.0 * scale, output);
+fn q4_0<L: Lanes>(block: &[u8; 18], output: &mut [f32; 32]) {
+    let scale = half_at::<L>(block, 0);
+    for group in 0..2 {
+        Quants::read(block, 2, 4 * group, 4).write::<L>(scale, -8.0 * scale, output, group);
+    }
 }
 
+/// Like Q4_0, with an offset after the scale.
 #[inline(always)]
-fn q4_1(block: &[u8; 20], output: &mut [f32; 32]) {
-    nibbles(&block[4..], 0, half_at(block, 0), half_at(block, 2), output);
+fn q4_1<L: Lanes>(block: &[u8; 20], output: &mut [f32; 32]) {
+    let (scale, offset) = (half_at::<L>(block, 0), half_at::<L>(block, 2));
+    for group in 0..2 {
+        Quants::read(block, 4, 4 * group, 4).write::<L>(scale, offset, output, group);
+    }
 }
 
+/// Like Q4_0, with a fifth bit for each weight after the scale.
 #[inline(always)]
-fn q5_0(block: &[u8; 22], output: &mut [f32; 32]) {
-    let (scale, fifth_bits) = (half_at(block, 0), u32::from_le_bytes([block[2], block[3], block[4], block[5]]));
-    nibbles(&block[6..], fifth_bits, scale, -16.0 * scale, output);
+fn q5_0<L: Lanes>(block: &[u8; 22], output: &mut [f32; 32]) {
+    let scale = half_at::<L>(block, 0);
+    for group in 0..2 {
+        let quants = Quants::read(block, 6, 4 * group, 4).with_high_bits(Quants::read_bits(block, 2 + 2 * group), 4);
+        quants.write::<L>(scale, -16.0 * scale, output, group);
+    }
 }
 
+/// Like Q5_0, with an offset after the scale.
 #[inline(always)]
-fn q5_1(block: &[u8; 24], output: &mut [f32; 32]) {
-    let fifth_bits = u32::from_le_bytes([block[4], block[5], block[6], block[7]]);
-    nibbles(&block[8..], fifth_bits, half_at(block, 0), half_at(block, 2), output);
+fn q5_1<L: Lanes>(block: &[u8; 24], output: &mut [f32; 32]) {
+    let (scale, offset) = (half_at::<L>(block, 0), half_at::<L>(block, 2));
+    for group in 0..2 {
+        let quants = Quants::read(block, 8, 4 * group, 4).with_high_bits(Quants::read_bits(block, 4 + 2 * group), 4);
+        quants.write::<L>(scale, offset, output, group);
+    }
 }
 
+/// A scale, then a signed byte for each weight.
 #[inline(always)]
-fn q8_0(block: &[u8; 34], output: &mut [f32; 32]) {
-    let scale = half_at(block, 0);
+fn q8_0<L: Lanes>(block: &[u8; 34], output: &mut [f32; 32]) {
+    let scale = half_at::<L>(block, 0);
     for index in 0..32 {
         output[index] = f32::from(block[2 + index].cast_signed()) * scale;
     }
 }
 
-/// Locates the 2-bit values of a group of 16 weights in the 64 bytes that pack them (in Q2_K, Q3_K and Q6_K). Returns
-/// the offset of the first byte and the bit shift.
-#[inline(always)]
-fn two_bit_place(group: usize) -> (usize, usize) {
-    (group / 8 * 32 + group % 2 * 16, group % 8 / 2 * 2)
+/// Runs the body for each of a K-quant's 16 groups. Written out, each group's shifts and offsets are constants.
+macro_rules! each_group {
+    ($group:ident => $body:block) => {
+        each_group!($group => $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($group:ident => $body:block, $($number:literal)*) => {
+        $({
+            let $group: usize = $number;
+            $body
+        })*
+    };
 }
 
-/// Block layout: a 4-bit scale and minimum for each of 16 groups, the 2-bit values, then one `f16` multiplier for the
-/// scales and one for the minimums.
+/// Two bits for each weight of a group, from the 64 bytes at `first`.
 #[inline(always)]
-fn q2_k(block: &[u8; 84], output: &mut [f32; 256]) {
-    let (block_scale, block_minimum) = (half_at(block, 80), half_at(block, 82));
-    for (group, output) in output.as_chunks_mut::<16>().0.iter_mut().enumerate() {
-        let (scale, minimum) =
-            (block_scale * f32::from(block[group] & 15), block_minimum * f32::from(block[group] >> 4));
-        let (first, shift) = two_bit_place(group);
-        let values = &block[16 + first..][..16];
-        for index in 0..16 {
-            output[index] = (i32::from(values[index]) >> shift & 3) as f32 * scale - minimum;
-        }
-    }
+fn two_bits(block: &[u8], first: usize, group: usize) -> Quants {
+    Quants::read(block, first + group / 8 * 32 + group % 2 * 16, group % 8 / 2 * 2, 2)
 }
 
-/// Block layout: each weight's high bit, each weight's two low bits, a 6-bit scale for each of 16
-/// groups, then the block's scale.
+/// One bit for each weight of a group, from the 32 bytes at `first`.
 #[inline(always)]
-fn q3_k(block: &[u8; 110], output: &mut [f32; 256]) {
-    let (scales, block_scale) = (&block[96..108], half_at(block, 108));
-    for (group, output) in output.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+fn one_bit(block: &[u8], first: usize, group: usize) -> Quants {
+    Quants::read(block, first + group % 2 * 16, group / 2, 1)
+}
+
+/// A 4-bit scale and minimum for each group, the 2-bit weights, and then the block's scales for those two.
+#[inline(always)]
+fn q2_k<L: Lanes>(block: &[u8; 84], output: &mut [f32; 256]) {
+    let (block_scale, block_minimum) = (half_at::<L>(block, 80), half_at::<L>(block, 82));
+    each_group!(group => {
+        let (scale, minimum) = (f32::from(block[group] & 15), f32::from(block[group] >> 4));
+        two_bits(block, 16, group).write::<L>(block_scale * scale, -block_minimum * minimum, output, group);
+    });
+}
+
+/// The weights' third bits, their two low bits, a 6-bit scale for each group, and then the block's scale.
+#[inline(always)]
+fn q3_k<L: Lanes>(block: &[u8; 110], output: &mut [f32; 256]) {
+    let (scales, block_scale) = (&block[96..108], half_at::<L>(block, 108));
+    each_group!(group => {
         let (low, high) = (scales[group % 8] >> (group / 8 * 4) & 15, scales[8 + group % 4] >> (group / 4 * 2) & 3);
         let scale = block_scale * (f32::from(low | high << 4) - 32.0);
-        let (first, shift) = two_bit_place(group);
-        let (values, third_bits) = (&block[32 + first..][..16], &block[group % 2 * 16..][..16]);
-        for index in 0..16 {
-            let value = i32::from(values[index]) >> shift & 3 | (i32::from(third_bits[index]) >> (group / 2) & 1) << 2;
-            output[index] = (value - 4) as f32 * scale;
-        }
-    }
+        let quants = two_bits(block, 32, group).with_high_bits(one_bit(block, 0, group), 2);
+        quants.write::<L>(scale, -4.0 * scale, output, group);
+    });
 }
 
-/// Q4_K and Q5_K blocks have the same header: one `f16` multiplier for the scales and one for the minimums, then 12
-/// bytes that pack a 6-bit scale and minimum for each of 8 groups.
+/// Q4_K and Q5_K start alike: the block's two scales, then a 6-bit scale and minimum for each pair of groups.
 #[inline(always)]
-fn groups_of_32(head: &[u8], values: &[u8], fifth_bits: &[u8], output: &mut [f32; 256]) {
-    let (block_scale, block_minimum, packed) = (half_at(head, 0), half_at(head, 2), &head[4..16]);
-    for (group, output) in output.as_chunks_mut::<32>().0.iter_mut().enumerate() {
-        let (scale, minimum) = if group < 4 {
-            (packed[group] & 63, packed[group + 4] & 63)
-        } else {
-            (packed[group + 4] & 15 | packed[group - 4] >> 6 << 4, packed[group + 4] >> 4 | packed[group] >> 6 << 4)
-        };
-        let (scale, minimum) = (block_scale * f32::from(scale), block_minimum * f32::from(minimum));
-        let (values, fifth_bits) = (&values[group / 2 * 32..][..32], &fifth_bits[..32]);
-        for index in 0..32 {
-            let value =
-                i32::from(values[index]) >> (group % 2 * 4) & 15 | (i32::from(fifth_bits[index]) >> group & 1) << 4;
-            output[index] = value as f32 * scale - minimum;
-        }
-    }
+fn scale_and_offset<L: Lanes>(block: &[u8], group: usize) -> (f32, f32) {
+    let (packed, pair) = (&block[4..16], group / 2);
+    let (scale, minimum) = if pair < 4 {
+        (packed[pair] & 63, packed[pair + 4] & 63)
+    } else {
+        (packed[pair + 4] & 15 | packed[pair - 4] >> 6 << 4, packed[pair + 4] >> 4 | packed[pair] >> 6 << 4)
+    };
+    (half_at::<L>(block, 0) * f32::from(scale), -half_at::<L>(block, 2) * f32::from(minimum))
+}
+
+/// Four bits for each weight of a group of Q4_K or Q5_K, from the 128 bytes at `first`.
+#[inline(always)]
+fn four_bits(block: &[u8], first: usize, group: usize) -> Quants {
+    Quants::read(block, first + group / 4 * 32 + group % 2 * 16, group / 2 % 2 * 4, 4)
 }
 
 #[inline(always)]
-fn q4_k(block: &[u8; 144], output: &mut [f32; 256]) {
-    groups_of_32(block, &block[16..], &[0; 32], output);
+fn q4_k<L: Lanes>(block: &[u8; 144], output: &mut [f32; 256]) {
+    each_group!(group => {
+        let (scale, offset) = scale_and_offset::<L>(block, group);
+        four_bits(block, 16, group).write::<L>(scale, offset, output, group);
+    });
 }
 
 #[inline(always)]
-fn q5_k(block: &[u8; 176], output: &mut [f32; 256]) {
-    groups_of_32(block, &block[48..], &block[16..48], output);
+fn q5_k<L: Lanes>(block: &[u8; 176], output: &mut [f32; 256]) {
+    each_group!(group => {
+        let (scale, offset) = scale_and_offset::<L>(block, group);
+        four_bits(block, 48, group).with_high_bits(one_bit(block, 16, group), 4).write::<L>(scale, offset, output, group);
+    });
 }
 
-/// Block layout: each weight's four low bits, each weight's two high bits, an 8-bit scale for each of 16 groups, then
-/// the block's scale.
+/// The weights' four low bits, their two high bits, a signed 8-bit scale for each group, and then the block's scale.
 #[inline(always)]
-fn q6_k(block: &[u8; 210], output: &mut [f32; 256]) {
-    let block_scale = half_at(block, 208);
-    for (group, output) in output.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+fn q6_k<L: Lanes>(block: &[u8; 210], output: &mut [f32; 256]) {
+    let block_scale = half_at::<L>(block, 208);
+    each_group!(group => {
         let scale = block_scale * f32::from(block[192 + group].cast_signed());
-        let (first, shift) = two_bit_place(group);
-        let (lows, highs) = (&block[group / 8 * 64 + group % 4 * 16..][..16], &block[128 + first..][..16]);
-        for index in 0..16 {
-            let value =
-                i32::from(lows[index]) >> (group % 8 / 4 * 4) & 15 | (i32::from(highs[index]) >> shift & 3) << 4;
-            output[index] = (value - 32) as f32 * scale;
-        }
-    }
+        let low = Quants::read(block, group / 8 * 64 + group % 4 * 16, group % 8 / 4 * 4, 4);
+        low.with_high_bits(two_bits(block, 128, group), 4).write::<L>(scale, -32.0 * scale, output, group);
+    });
 }
 
 #[cfg(test)]

@@ -86,6 +86,8 @@ pub(super) trait Lanes: Copy {
     fn zero() -> Self;
     fn load(values: &[f32; LANES]) -> Self;
     fn widen(values: &[f16; LANES]) -> Self;
+    fn widen_one(value: f16) -> f32;
+    fn from_bytes(values: [u8; LANES]) -> Self;
     /// `self + left * right`, lane by lane.
     fn add_product(self, left: Self, right: Self) -> Self;
     /// `self + values * factor`
@@ -106,6 +108,16 @@ impl Lanes for [f32; LANES] {
         let mut wide = [0.0; LANES];
         values.convert_to_f32_slice(&mut wide);
         wide
+    }
+
+    #[inline(always)]
+    fn widen_one(value: f16) -> f32 {
+        value.to_f32()
+    }
+
+    #[inline(always)]
+    fn from_bytes(values: [u8; LANES]) -> Self {
+        values.map(f32::from)
     }
 
     #[inline(always)]
@@ -185,6 +197,20 @@ mod x86 {
         }
 
         #[inline(always)]
+        fn widen_one(value: f16) -> f32 {
+            unsafe { _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(value.to_bits().into()))) }
+        }
+
+        #[inline(always)]
+        fn from_bytes(values: [u8; LANES]) -> Self {
+            unsafe {
+                let low = transmute::<[u8; LANES], __m128i>(values);
+                let high = _mm_unpackhi_epi64(low, low);
+                Self([_mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(low)), _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(high))])
+            }
+        }
+
+        #[inline(always)]
         fn load(values: &[f32; LANES]) -> Self {
             unsafe { Self(transmute::<[f32; LANES], [__m256; 2]>(*values)) }
         }
@@ -224,6 +250,17 @@ mod x86 {
         #[inline(always)]
         fn widen(values: &[f16; LANES]) -> Self {
             unsafe { Self(_mm512_cvtph_ps(transmute::<[f16; LANES], __m256i>(*values))) }
+        }
+
+        /// AVX-512F includes F16C.
+        #[inline(always)]
+        fn widen_one(value: f16) -> f32 {
+            Avx2::widen_one(value)
+        }
+
+        #[inline(always)]
+        fn from_bytes(values: [u8; LANES]) -> Self {
+            unsafe { Self(_mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(transmute::<[u8; LANES], __m128i>(values)))) }
         }
 
         #[inline(always)]
