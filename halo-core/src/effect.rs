@@ -136,6 +136,10 @@ pub struct Model {
     /// From `--max-spend`, in US dollars for the whole run. Like `--model`, it is stored with the models.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_spend: Option<f64>,
+    /// How this differs from what the program asks for, as under `fallback_model`. They are stored with the models,
+    /// so that a queued task can report them when it starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

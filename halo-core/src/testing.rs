@@ -51,6 +51,7 @@ pub async fn run_test(program: &Arc<Program>, test: &Test) -> TestOutcome {
         kind: ModelKind::Api,
         priced: true,
         max_spend: None,
+        notices: Vec::new(),
     };
     run(program, test, program.models.iter().map(offline).collect(), None).await
 }

@@ -10,12 +10,12 @@ use halo_core::{ErrorKind, Failure};
 
 /// A pipeline with its arguments and models, ready for [`Runtime::run`](crate::Runtime::run).
 /// [`Program::job`](crate::Program::job) makes one.
-#[derive(Clone)]
+///
+/// It cannot be cloned, because its id names one run. [`Job::with_args`] makes another like it.
 pub struct Job {
     pub(crate) id: String,
     pub(crate) program: Arc<Program>,
     pub(crate) plan: Plan,
-    pub(crate) notices: Arc<[String]>,
 }
 
 /// Ids sort by the time they were made.
@@ -30,8 +30,8 @@ impl Job {
     }
 
     /// How its models differ from what the program names, as under `fallback_model`. These are also the run's first events.
-    pub fn notices(&self) -> &[String] {
-        &self.notices
+    pub fn notices(&self) -> impl Iterator<Item = &String> {
+        self.plan.models.iter().flat_map(|model| &model.notices)
     }
 
     /// The models that the run can call.
@@ -49,11 +49,14 @@ impl Job {
     #[must_use]
     pub fn with_args(&self, args: Value) -> Self {
         let plan = Plan { pipeline: self.plan.pipeline, args, models: self.plan.models.clone() };
-        Self { id: new_run_id(), program: self.program.clone(), plan, notices: self.notices.clone() }
+        Self { id: new_run_id(), program: self.program.clone(), plan }
     }
 
     /// Starts no more calls once the run has cost this many US dollars. Every model needs a known price.
     pub fn with_max_spend(mut self, dollars: f64) -> Result<Self, Failure> {
+        if !(dollars.is_finite() && dollars >= 0.0) {
+            return Err(Failure::new(ErrorKind::InputError, format!("{dollars} is not an amount of US dollars")));
+        }
         if let Some(Model { id, .. }) = self.models().find(|model| !model.priced) {
             let message = format!("--max-spend cannot be enforced, because `{id}` has no known price");
             return Err(Failure::new(ErrorKind::PolicyViolation, message)

@@ -10,13 +10,6 @@ use halo_core::{ErrorKind, Failure};
 
 use crate::config::{Config, Endpoint};
 
-pub(crate) struct ResolvedModels {
-    /// Indexed by `ModelId`.
-    pub models: Arc<[Model]>,
-    /// One notice for each switch to `fallback_model`, and for each unsupported setting that is ignored.
-    pub notices: Vec<String>,
-}
-
 impl Config {
     /// Applies `--model` and `fallback_model`. Fails if a call that `entry` can reach has a missing
     /// key, a rule that its model cannot enforce, or no known price under `MaxSpend`.
@@ -29,7 +22,7 @@ impl Config {
         entry: PipelineId,
         model: Option<&str>,
         checks_keys: bool,
-    ) -> Result<ResolvedModels, Failure> {
+    ) -> Result<Arc<[Model]>, Failure> {
         let chosen = model.map(|id| self.model(id)).transpose()?;
         let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
         let mut models = models.collect::<Result<Vec<_>, _>>()?;
@@ -39,14 +32,15 @@ impl Config {
         let calls: Vec<_> = reachable_calls(program, entry).collect();
         // The cap is on the whole run, so every model needs a price.
         let is_capped = calls.iter().any(|(call, _)| call.rules.max_spend.is_some());
-        let mut notices = Vec::new();
+        let mut left_out = BTreeSet::new();
         let mut checked = BTreeSet::new();
         for (call, id) in calls.iter().flat_map(|(call, ids)| ids.iter().map(move |id| (*call, *id))) {
             let model = &mut models[id.index()];
             if checked.insert(id) {
                 let at = program[call.agent].span;
                 if checks_keys {
-                    notices.extend(self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?);
+                    let notice = self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?;
+                    model.notices.extend(notice);
                 }
                 if is_capped && !model.priced {
                     return Err(unpriced(model).at(at));
@@ -59,16 +53,14 @@ impl Config {
             // This only happens with `--model`. If the program itself names a CLI, the checker rejects the setting.
             let dropped =
                 halo_check::model::unsupported_setting(call, model.kind).map(|why| format!("{why}, so it is left out"));
-            if let Some(notice) = dropped.filter(|notice| !notices.contains(notice)) {
-                notices.push(notice);
-            }
+            model.notices.extend(dropped.filter(|notice| left_out.insert(notice.clone())));
             if let Some(mode) = call.rules.structured
                 && let Some(endpoint) = self.endpoint_of(model)?
             {
                 endpoint.offers(mode, &model.id, &model.name).map_err(|failure| failure.at(call.span))?;
             }
         }
-        Ok(ResolvedModels { models: models.into(), notices })
+        Ok(models.into())
     }
 
     fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Failure> {

@@ -163,11 +163,13 @@ impl Runtime {
     }
 
     async fn drive(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
-        let Job { id, program, plan, notices } = job;
+        let is_resumed = journal.as_ref().is_some_and(Journal::is_resumed);
+        let notices: Vec<_> = job.notices().filter(|_| !is_resumed).cloned().collect();
+        let Job { id, program, plan } = job;
         let models = plan.models.clone();
         let machine = Machine::new(program.clone(), plan);
         let live = |stream: Stream| {
-            notices.iter().for_each(|message| stream.publish(event::Event::Notice { message: message.clone() }));
+            notices.into_iter().for_each(|message| stream.publish(event::Event::Notice { message }));
             LiveHost::new(self.context(program, models, stream), self.asker.clone(), self.cancellation.clone())
         };
         let listener = self.listener.clone();

@@ -50,6 +50,7 @@ impl Reporter {
         self.event(Event::Notice { message: message.into() });
     }
 
+    #[cfg(feature = "local")]
     pub fn progress(&self, what: &str, done: u64, total: u64) {
         self.event(Event::Progress { what: what.into(), done, total });
     }

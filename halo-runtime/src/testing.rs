@@ -19,7 +19,7 @@ pub async fn run_live(program: &Program, test: &Test) -> TestOutcome {
     };
     let models = mocked_models(program.ir(), test, &job.plan.models);
     let notices = Stream::new(job.id(), 0, program.runtime().listener.clone());
-    job.notices().iter().for_each(|message| notices.publish(Event::Notice { message: message.clone() }));
+    job.notices().for_each(|message| notices.publish(Event::Notice { message: message.clone() }));
     let stream = Stream::new("test", 0, Arc::new(|_| {}));
     let context = program.runtime().context(program.ir().clone(), models.clone(), stream);
     run_test_live(program.ir(), test, models, &|request| context.perform(request)).await

@@ -76,3 +76,10 @@ async fn spans_are_sent_when_the_runtime_is_closed_or_dropped() {
         assert_eq!(collector.requests().len(), 1);
     }
 }
+
+#[test]
+fn a_spending_cap_has_to_be_an_amount() {
+    let program = program("pipeline P(): 1", runtime("", &[]));
+    let accepts = |dollars| program.job("P", ()).unwrap().with_max_spend(dollars).is_ok();
+    assert_eq!([0.0, 2.5, -1.0, f64::NAN, f64::INFINITY].map(accepts), [true, true, false, false, false]);
+}

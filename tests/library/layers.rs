@@ -71,6 +71,12 @@ async fn a_handler_is_held_to_timeouts_spending_caps_and_the_kind_of_its_request
     let source = "@timeout(20ms) agent B [openai/m] pipeline P(): 'x' |> B.answer()";
     assert_eq!(kind_of(program(source, silent).run("P", ()).await), ErrorKind::TimeoutError);
 
+    let silent_after_trying = runtime("", &[]).with_handler(async |request, next| {
+        next.run(request).await.unwrap_err();
+        std::future::pending().await
+    });
+    assert_eq!(kind_of(program(source, silent_after_trying).run("P", ()).await), ErrorKind::TimeoutError);
+
     let priced = runtime("[prices.'openai/m']\ninput = 1\noutput = 1", &[]).with_handler(async |_, _| {
         let Answer::Model(reply) = Answer::reply("ok") else { unreachable!() };
         let usage = Usage { input_tokens: 2_000_000, ..Usage::default() };

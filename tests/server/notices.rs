@@ -40,7 +40,8 @@ fn the_fallback_notice_opens_every_journal_and_is_said_once() {
 
     let created = sandbox.halo(&["task", "create", "main.halo"]).exits(0);
     let resumed = sandbox.halo(&["task", "resume", created.stdout.trim()]).exits(0);
-    said_once(&(created.stderr + &resumed.stderr));
+    said_once(&created.stderr);
+    said_once(&resumed.stderr);
 
     let serving = Running::serve(&sandbox, &[]);
     serving.post("/pipelines/P", &json!({})).is(200);
@@ -58,10 +59,19 @@ fn the_fallback_notice_opens_every_journal_and_is_said_once() {
 }
 
 #[test]
-fn a_task_that_is_cancelled_with_only_its_notice_never_counts_as_a_run() {
-    let sandbox = falling_back(&Server::replies(&[]));
-    let created = sandbox.halo(&["task", "create", "main.halo"]).exits(0);
-    sandbox.halo(&["task", "cancel", created.stdout.trim()]).exits(0);
-    let totals = sandbox.halo(&["health-check", "--export", "json"]).exits(0).json()["totals"].take();
-    assert_eq!((&totals["runs"], &totals["halted"]), (&json!(0), &json!(0)), "{totals}");
+fn a_run_that_names_the_fallback_itself_does_not_inherit_the_notice() {
+    let server = Server::new(|_| Reply::text("Hi"));
+    let sandbox = falling_back(&server);
+    sandbox.run(&[]).exits(0).says(NOTICE);
+    let created = sandbox.halo(&["task", "create", "main.halo", "--model", "own/small"]).exits(0);
+    assert_eq!(sandbox.halo(&["task", "resume", created.stdout.trim()]).exits(0).stderr, "");
+}
+
+#[test]
+fn a_resumed_run_does_not_repeat_the_notice() {
+    let server = Server::new(|_| Reply::text("Hi"));
+    let sandbox = falling_back(&server).file("main.halo", format!("{PROGRAM} |! yield('Send?')"));
+    let id = sandbox.run(&[]).exits(4).json()["run"].as_str().unwrap().to_owned();
+    sandbox.halo(&["task", "resume", &id, "--answer", "true"]).exits(0);
+    opens_with_the_notice(&json_lines(&sandbox.halo(&["task", "trace", &id, "--json"]).stdout));
 }

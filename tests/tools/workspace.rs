@@ -62,6 +62,8 @@ fn what_is_not_a_text_file_is_named() {
     let sandbox = workspace("|> T.read(path: x)");
     sandbox.run_on(r#""binary""#).tool_fails("`binary` is not UTF-8");
     sandbox.run_on(r#""notes""#).tool_fails("`notes` is not a file");
+    std::os::unix::net::UnixListener::bind(sandbox.path("work/socket")).unwrap();
+    sandbox.run_on(r#""socket""#).tool_fails("`socket` is not a file");
     sandbox.run_on(r#""gone""#).tool_fails("cannot read `gone`");
     std::fs::File::create(sandbox.path("work/huge")).unwrap().set_len(33 << 20).unwrap();
     sandbox.run_on(r#""huge""#).tool_fails("limit of 32 MiB");

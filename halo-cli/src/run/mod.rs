@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use halo_runtime::store::Store;
-use halo_runtime::{Ending, Job, Program};
+use halo_runtime::{Ending, Job, Program, Value};
 
 use self::event_file::EventFile;
 use crate::display::{self, Display, EventSink, Questions};
@@ -52,10 +52,10 @@ pub fn main(args: Args) -> Exit {
         }
     };
     if let Some(cap) = args.batch.max_spend {
-        let capped = job.clone().with_max_spend(cap)?;
-        // A batch needs the prices too, but counts across its rows, and goes on under a higher cap.
-        if args.batch.input.is_none() {
-            job = capped;
+        match args.batch.input {
+            None => job = job.with_max_spend(cap)?,
+            // A batch needs the prices too, but counts across its rows, and goes on under a higher cap.
+            Some(_) => drop(job.with_args(Value::Null).with_max_spend(cap)?),
         }
     }
     if remote.is_some() {

@@ -47,7 +47,7 @@ impl Catalogue {
             for (name, id) in offered(program.ir()) {
                 let template = program.job_for(id, Value::Null);
                 match &template {
-                    Ok(job) => notices.extend(job.notices().iter().cloned()),
+                    Ok(job) => notices.extend(job.notices().cloned()),
                     Err(failure) if failure.kind == ErrorKind::InputError => {
                         return Err(CliError { code: 2, ..failure.clone().into() });
                     }

@@ -1,7 +1,7 @@
 //! The one JSON reader for all external data.
 //!
 //! Strict parsing and `Repair` use the same code. Where the text departs from JSON, the reader checks whether its
-//! tolerance allows that [`Transform`], and either records the change or fails.
+//! tolerance allows that `Transform`, and either records the change or fails.
 
 mod changes;
 mod conversion;

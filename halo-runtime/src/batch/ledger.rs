@@ -72,7 +72,7 @@ impl Ledger {
         let is_resumed = earlier.is_some();
         let mut ledger = Self {
             store: store.clone(),
-            template: job.clone(),
+            template: job.with_args(Value::Null),
             setup,
             id,
             is_resumed,

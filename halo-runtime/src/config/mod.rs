@@ -82,7 +82,15 @@ impl Config {
         let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
         let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
         let priced = reports_cost || self.price(provider, name).is_some();
-        Ok(Model { id: id.into(), provider: provider.into(), name: name.into(), kind, priced, max_spend: None })
+        Ok(Model {
+            id: id.into(),
+            provider: provider.into(),
+            name: name.into(),
+            kind,
+            priced,
+            max_spend: None,
+            notices: Vec::new(),
+        })
     }
 
     pub(crate) fn fallback_model(&self) -> Option<&str> {

@@ -4,12 +4,13 @@
 //! Halo's own providers and tools. So a handler's answer is screened, and a cache holds only screened text.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use halo_check::ir::ToolId;
 use halo_core::effect::{Answer, EffectError, Request, Response};
 use halo_core::{ErrorKind, screen};
+use tokio::sync::watch;
 
 use super::RunContext;
 use crate::config::Tokens;
@@ -33,9 +34,35 @@ pub struct Next {
 #[derive(Clone)]
 enum Position {
     Cache(usize),
-    /// The flag is set once the request has reached Halo's own providers and tools.
-    Handler(usize, Arc<AtomicBool>),
+    Handler(usize, PassedOn),
     Services,
+}
+
+/// Counts the requests that the handlers have passed on to Halo's own providers and tools, and still wait for.
+#[derive(Clone, Default)]
+struct PassedOn(Arc<watch::Sender<usize>>);
+
+impl PassedOn {
+    async fn during(self, call: BoxFuture<'static, Response>) -> Response {
+        struct Counted(PassedOn);
+        impl Drop for Counted {
+            fn drop(&mut self) {
+                self.0.0.send_modify(|count| *count -= 1);
+            }
+        }
+        self.0.send_modify(|count| *count += 1);
+        let _counted = Counted(self);
+        call.await
+    }
+
+    /// Ends when the handlers have worked alone for this long. A provider enforces the limit on its own calls,
+    /// and does not count the time that one waits for its rate limit.
+    async fn idle_for(&self, limit: Duration) {
+        let mut count = self.0.subscribe();
+        while count.wait_for(|count| *count == 0).await.is_ok()
+            && tokio::time::timeout(limit, count.changed()).await.is_ok()
+        {}
+    }
 }
 
 impl Next {
@@ -47,11 +74,10 @@ impl Next {
                 Some(cache) => (cache, Position::Cache(index + 1)),
                 None => return Box::pin(async move { context.screened(request).await }),
             },
-            Position::Handler(index, is_passed_on) => match layers.handlers.get(index) {
-                Some(handler) => (handler, Position::Handler(index + 1, is_passed_on)),
+            Position::Handler(index, passed_on) => match layers.handlers.get(index) {
+                Some(handler) => (handler, Position::Handler(index + 1, passed_on)),
                 None => {
-                    is_passed_on.store(true, Ordering::Relaxed);
-                    return Self { context, position: Position::Services }.run(request);
+                    return Box::pin(passed_on.during(Self { context, position: Position::Services }.run(request)));
                 }
             },
             Position::Services => return Box::pin(async move { context.call_services(request).await }),
@@ -102,22 +128,21 @@ impl RunContext {
 
     /// A provider enforces `@timeout` and prices its reply. Where a handler answers in its place, that is done here.
     async fn call_handlers(&self, request: Request) -> Response {
-        let call = match &request {
-            _ if self.layers.handlers.is_empty() => None,
-            Request::Model(request) => Some((request.model.clone(), request.timeout)),
-            Request::Driver(request) => Some((request.model.clone(), request.timeout)),
-            _ => None,
+        let next = |position| Next { context: self.clone(), position };
+        if self.layers.handlers.is_empty() {
+            return next(Position::Services).run(request).await;
+        }
+        let passed_on = PassedOn::default();
+        let first = next(Position::Handler(0, passed_on.clone()));
+        let (model, limit) = match &request {
+            Request::Model(request) => (request.model.clone(), request.timeout.unwrap_or(Duration::MAX)),
+            Request::Driver(request) => (request.model.clone(), request.timeout.unwrap_or(Duration::MAX)),
+            _ => return first.run(request).await,
         };
-        let is_passed_on = Arc::new(AtomicBool::new(false));
-        let position = Position::Handler(0, is_passed_on.clone());
-        let mut response = Next { context: self.clone(), position }.run(request);
-        let Some((model, limit)) = call else { return response.await };
-        let limit = limit.unwrap_or(std::time::Duration::MAX);
-        let mut answer = match tokio::time::timeout(limit, &mut response).await {
-            Ok(response) => response?,
-            // A provider does not count the time that a call waits for its rate limit.
-            Err(_) if is_passed_on.load(Ordering::Relaxed) => response.await?,
-            Err(_) => {
+        let mut answer = tokio::select! {
+            biased;
+            response = first.run(request) => response?,
+            () = passed_on.idle_for(limit) => {
                 let message = format!("`{}` did not answer within {limit:?}", model.id);
                 return Err(EffectError::new(ErrorKind::TimeoutError, message));
             }

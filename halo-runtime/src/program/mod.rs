@@ -17,7 +17,6 @@ use serde::de::DeserializeOwned;
 
 use crate::files;
 use crate::job::{Job, new_run_id};
-use crate::models::ResolvedModels;
 use crate::runtime::{Event, Runtime};
 
 /// A checked program, and the [`Runtime`] that runs it. Its clones share connections, rate limits and the embedded model.
@@ -138,14 +137,8 @@ impl Program {
     /// Like [`Self::job`], for a pipeline of [`Self::ir`] and an object of arguments.
     pub fn job_for(&self, pipeline: PipelineId, args: Value) -> Result<Job, Failure> {
         let Self { ir, runtime, model } = self;
-        let ResolvedModels { models, notices } =
-            runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
-        Ok(Job {
-            id: new_run_id(),
-            program: ir.clone(),
-            plan: Plan { pipeline, args, models },
-            notices: notices.into(),
-        })
+        let models = runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
+        Ok(Job { id: new_run_id(), program: ir.clone(), plan: Plan { pipeline, args, models } })
     }
 
     /// The pipeline with this name. The error suggests a near one.

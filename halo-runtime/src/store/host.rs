@@ -46,6 +46,11 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
+    /// Whether the task has started before. One that was only queued has not.
+    pub fn is_resumed(&self) -> bool {
+        self.past.is_some()
+    }
+
     /// Runs the machine on the host that `live` creates, which must publish its events to the given stream. The
     /// listener receives each event after it is stored, except that transient events are passed on immediately.
     pub async fn drive(

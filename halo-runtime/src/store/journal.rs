@@ -180,13 +180,6 @@ pub(super) fn digest_of(args: &Value) -> Digest {
     Hasher::digest([args.to_string().as_bytes()])
 }
 
-/// Whether any process has begun to run the task. Having events is not enough, because a queued task may already have
-/// notices.
-pub(super) fn has_started(db: &Connection, task: i64) -> Result<bool> {
-    let sql = r#"SELECT 1 FROM journal WHERE task = ? AND instr(events, '"event":"task_started"') LIMIT 1"#;
-    Ok(db.one(sql, [task], |_| Ok(()))?.is_some())
-}
-
 /// Whether the task was started with these arguments, which are the first entry of its journal.
 pub(super) fn has_arguments(db: &Connection, task: i64, args: &Value) -> Result<bool> {
     let opening = db.one("SELECT entries FROM journal WHERE task = ? AND part = 1", [task], |row| {

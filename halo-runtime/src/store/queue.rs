@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use halo_check::ir::Program;
 use halo_core::digest::{Digest, Hasher};
-use halo_core::event::{Event, Record};
 use halo_core::value::Value;
 use rusqlite::params;
 
 use super::journal::{self, Entry, Lines, Part, Position};
 use super::private::Private;
-use super::{Error, Hub, Result, Setup, Sql, Store, file_of, now, rfc3339};
+use super::{Error, Hub, Result, Setup, Sql, Store, file_of};
 use crate::job::Job;
 
 /// Builds a query for waiting tasks. It starts with the partial index's condition, word for word, because SQLite would
@@ -54,19 +53,11 @@ impl Store {
     /// the arguments are the same, and [`Error::Conflict`] when they differ.
     pub async fn queue(&self, job: Job, key: Option<&str>) -> Result<String> {
         let setup = Setup::of(&job);
-        let Job { id, program, plan, notices } = job;
+        let Job { id, program, plan } = job;
         let key = key.map(|key| idempotency(&setup.file, setup.name(), key));
-        let position = Position { parts: 1, last_seq: notices.len() as u64, ..Position::default() };
+        let position = Position { parts: 1, ..Position::default() };
         let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
         part.entries.push(&Entry::Arguments(plan.args.clone()))?;
-        for (seq, message) in (1..).zip(notices.iter().cloned()) {
-            part.events.push(&Record {
-                event: Event::Notice { message },
-                run: id.clone(),
-                seq,
-                time: rfc3339(now()),
-            })?;
-        }
         if Private::of(&program, plan.pipeline).is_some() {
             part.pad()?;
         }

@@ -10,7 +10,7 @@ use rusqlite::{Connection, params};
 
 use super::answers::{self, Given, check_answer};
 use super::erasure::padded;
-use super::journal::{self, Entry, Lines, Part, Position};
+use super::journal::{Entry, Lines, Part, Position};
 use super::private::Private;
 use super::writer::Transaction;
 use super::{Error, Result, Sql, Status, Store, TaskRow, rfc3339};
@@ -107,7 +107,7 @@ fn halt(transaction: &mut Transaction, task: &TaskRow, private: Option<Private>)
     let before = Position::of(db, task.number)?;
     let position = Position { parts: before.parts + 1, last_seq: before.last_seq + 1, ..before };
     let event = Event::TaskHalted { reason: Ending::CANCELLED.into() };
-    if journal::has_started(db, task.number)? {
+    if before.last_seq > 0 {
         transaction.counters.count(&Arc::from(task.file()), &event);
     }
     let mut part = Part { position, entries: Lines::default(), events: Lines::default() };

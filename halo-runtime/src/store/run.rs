@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::erasure::padded;
 use super::host::Journal;
-use super::journal::{self, Entry, Lines, Part, Position};
+use super::journal::{Entry, Lines, Part, Position};
 use super::private::Private;
 use super::replay::Past;
 use super::writer::Transaction;
@@ -194,18 +194,16 @@ impl Store {
     /// The job and the journal of a task that has been claimed.
     pub(crate) fn reopen(&self, claim: Claim) -> Result<(Job, Journal)> {
         let (id, wake) = (claim.id.clone(), claim.wake.clone());
-        let read = |db: &_| {
-            Ok((Past::load(db, &id, claim.number)?, journal::has_started(db, claim.number)?, requests::filed(db, &id)?))
-        };
+        let read = |db: &_| Ok((Past::load(db, &id, claim.number)?, requests::filed(db, &id)?));
         let loaded = self.setup(&id).and_then(|setup| Ok((setup, self.read(read)?)));
         // Report a damaged task as a conflict, because a storage error would stop the worker for all tasks.
-        let (setup, (past, has_started, filed)) = loaded.map_err(|error| match error {
+        let (setup, (past, filed)) = loaded.map_err(|error| match error {
             Error::Storage(cause) => Error::Conflict(format!("task {id} cannot be resumed: {cause}")),
             other => other,
         })?;
-        // The job's notices were already stored when the task was created.
-        let (plan, notices) = (setup.plan(past.args.clone()), Arc::default());
-        let job = Job { id: id.to_string(), program: setup.program.clone(), plan, notices };
+        let job = Job { id: id.to_string(), program: setup.program.clone(), plan: setup.plan(past.args.clone()) };
+        // A task that was only queued has its arguments, and no event yet.
+        let has_started = past.position.last_seq > 0;
         let (store, hold, position, past) =
             (self.clone(), Hold::Held(claim), past.position, has_started.then_some(past));
         Ok((job, Journal { store, id, setup, hold, wake, position, entries: Lines::default(), past, filed }))

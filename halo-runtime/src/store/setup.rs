@@ -56,7 +56,11 @@ impl Setup {
         let cap = models.iter().find_map(|model| model.max_spend).map(f64::to_le_bytes);
         let parts = ids.chain(cap.as_ref().map(|cap| &cap[..]));
         let digest = Hasher::digest([&text[..], &pipeline.0.to_le_bytes()].into_iter().chain(parts));
-        let (key, sources) = (in_edition(digest, &program), in_edition(text, &program));
+        // The same models may be reached with and without a notice. Each way needs its own row, but is the same batch.
+        let notices = models.iter().flat_map(|model| &model.notices);
+        let key =
+            notices.fold(in_edition(digest, &program), |key, notice| Hasher::digest([&key[..], notice.as_bytes()]));
+        let sources = in_edition(text, &program);
         Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, key, sources })
     }
 

@@ -111,14 +111,14 @@ impl Entry {
 
     fn read(&self) -> Outcome<Value> {
         let (folder, name) = self.split()?;
-        let mut options = OpenOptions::new();
-        // Open without blocking, because opening a pipe or a device could otherwise wait forever.
-        options.read(true).nonblock(true).follow(FollowSymlinks::No);
-        let file = self.open_folder(folder, false).and_then(|folder| folder.open_with(name, &options));
-        let file = file.map_err(self.cannot("read"))?;
-        if !file.metadata().map_err(self.cannot("read"))?.is_file() {
+        let folder = self.open_folder(folder, false).map_err(self.cannot("read"))?;
+        // Opening a pipe or a device could wait for ever, or have an effect.
+        if !folder.symlink_metadata(name).map_err(self.cannot("read"))?.is_file() {
             return Err(self.not_a_file());
         }
+        // The name may have been given to something else since that check.
+        let file = folder.open_with(name, OpenOptions::new().read(true).nonblock(true).follow(FollowSymlinks::No));
+        let file = file.map_err(self.cannot("read"))?;
         let mut bytes = Vec::new();
         file.take(VALUE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(self.cannot("read"))?;
         if bytes.len() > VALUE_BYTES {
