@@ -52,16 +52,22 @@ impl Job {
         Self { id: new_run_id(), program: self.program.clone(), plan }
     }
 
-    /// Starts no more calls once the run has cost this many US dollars. Every model needs a known price.
-    pub fn with_max_spend(mut self, dollars: f64) -> Result<Self, Failure> {
-        if !(dollars.is_finite() && dollars >= 0.0) {
-            return Err(Failure::new(ErrorKind::InputError, format!("{dollars} is not an amount of US dollars")));
-        }
+    /// Refuses a job that can call a model with no known price, because no spending cap could be enforced on it.
+    pub fn check_prices(&self) -> Result<(), Failure> {
         if let Some(Model { id, .. }) = self.models().find(|model| !model.priced) {
             let message = format!("--max-spend cannot be enforced, because `{id}` has no known price");
             return Err(Failure::new(ErrorKind::PolicyViolation, message)
                 .with_help(format!("give it one under `[prices.\"{id}\"]` in halo.toml")));
         }
+        Ok(())
+    }
+
+    /// Starts no more calls once the run has cost this many US dollars. Every model needs a known price.
+    pub fn with_max_spend(mut self, dollars: f64) -> Result<Self, Failure> {
+        if !(dollars.is_finite() && dollars >= 0.0) {
+            return Err(Failure::new(ErrorKind::InputError, format!("{dollars} is not an amount of US dollars")));
+        }
+        self.check_prices()?;
         Arc::make_mut(&mut self.plan.models).iter_mut().for_each(|model| model.max_spend = Some(dollars));
         Ok(self)
     }

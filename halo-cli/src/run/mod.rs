@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use halo_runtime::store::Store;
-use halo_runtime::{Ending, Job, Program, Value};
+use halo_runtime::{Ending, Job, Program};
 
 use self::event_file::EventFile;
 use crate::display::{self, Display, EventSink, Questions};
@@ -55,7 +55,7 @@ pub fn main(args: Args) -> Exit {
         match args.batch.input {
             None => job = job.with_max_spend(cap)?,
             // A batch needs the prices too, but counts across its rows, and goes on under a higher cap.
-            Some(_) => drop(job.with_args(Value::Null).with_max_spend(cap)?),
+            Some(_) => job.check_prices()?,
         }
     }
     if remote.is_some() {
