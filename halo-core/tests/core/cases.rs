@@ -54,7 +54,7 @@ fn run_file(name: &str, source: &str) -> String {
     transcript
 }
 
-fn describe(failure: &TestFailure) -> String {
+pub fn describe(failure: &TestFailure) -> String {
     match failure {
         TestFailure::Unmocked(name) => format!("`{name}` has no mock"),
         TestFailure::Ended { expected, ending, .. } => format!("expected the run {expected}, but got {ending:?}"),
@@ -63,7 +63,7 @@ fn describe(failure: &TestFailure) -> String {
     }
 }
 
-fn show_event(event: &Event, program: &Program) -> Option<String> {
+pub fn show_event(event: &Event, program: &Program) -> Option<String> {
     Some(match event {
         Event::TaskFailed { error } => show_failure(error, program),
         Event::TaskHalted { reason } => format!("halted: {reason}\n"),
@@ -75,11 +75,11 @@ fn show_event(event: &Event, program: &Program) -> Option<String> {
 
 fn show_failure(failure: &Failure, program: &Program) -> String {
     let help = failure.help.as_ref().map(|help| format!("  help: {help}\n"));
-    let source = failure.span.map(|span| format!("  at: {}\n", &program.files[0].text[span.range()]));
+    let source = failure.span.map(|span| format!("  at: {}\n", &program.files[span.file.0 as usize].text[span.range()]));
     format!("{failure}\n{}{}", help.unwrap_or_default(), source.unwrap_or_default())
 }
 
-fn show_request(request: &ModelRequest) -> String {
+pub fn show_request(request: &ModelRequest) -> String {
     let mut parts = Vec::from_iter(request.system.as_ref().map(|text| format!("[system]\n{text}")));
     parts.extend(
         request.tools.iter().map(|tool| format!("[tool {}] {}\n{}", tool.name, tool.description, tool.parameters)),

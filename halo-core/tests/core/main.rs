@@ -3,6 +3,7 @@
 
 mod cases;
 mod corpus;
+mod frozen;
 mod generate;
 mod mentions;
 mod properties;
