@@ -6,6 +6,8 @@
 
 mod checker;
 mod diagnostic;
+mod examples;
+pub mod functions;
 mod graph;
 pub mod ide;
 pub mod ir;

@@ -1,10 +1,13 @@
 //! Gathers the trees of a file and of everything that it imports.
 
-use halo_syntax::ast::{DeclarationKind, Module};
+use std::rc::Rc;
+
+use halo_syntax::ast::{DeclarationKind, Expr, Module, Name};
 use halo_syntax::{ErrorKind, FileId, Parsed, Span};
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, codes};
+use crate::examples;
 use crate::graph::dependency_order;
 use crate::ir::{Edition, SourceFile};
 use crate::sources::Sources;
@@ -21,6 +24,8 @@ pub(crate) struct Loaded {
     pub order: Vec<usize>,
     /// The file that each `use` leads to, by the span of its path, unless that was reported.
     pub targets: FxHashMap<Span, usize>,
+    /// The list in each file of examples, by the span of a path that names it, unless that was reported.
+    pub examples: FxHashMap<Span, Rc<Expr>>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -81,10 +86,45 @@ pub(crate) fn follow_imports(mut loaded: Loaded, mut known: FxHashMap<String, us
         loaded.diagnostics.push(report);
         loaded.targets.remove(&span);
     }
+    loaded.read_examples(sources);
     loaded
 }
 
 impl Loaded {
+    fn read_examples(&mut self, sources: &dyn Sources) {
+        let mut known = FxHashMap::default();
+        for file in 0..self.files.len() {
+            let paths: Vec<_> = self.modules[file].declarations.iter().flat_map(examples::files_named_in).collect();
+            for Name { text: written, span } in paths {
+                let path = match examples::is_data_file(&written) {
+                    true => sources.resolve(&self.files[file].path, &written),
+                    false => Err("examples are read from a `.jsonl` or a `.json` file".into()),
+                };
+                let list = path.and_then(|path| {
+                    if !known.contains_key(&path) {
+                        known.insert(path.clone(), self.add_examples(path.clone(), sources.read(&path)?));
+                    }
+                    self.files[file].imports.push((written.to_string(), path.clone()));
+                    Ok(known[&path].clone())
+                });
+                match list {
+                    Ok(list) => self.examples.extend(list.map(|list| (span, list))),
+                    Err(reason) => {
+                        let message = format!("cannot read `{written}`: {reason}");
+                        self.diagnostics.push(Diagnostic::new(codes::UNREADABLE_IMPORT, span, message));
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_examples(&mut self, path: String, text: String) -> Option<Rc<Expr>> {
+        let list = examples::parse(FileId(self.files.len() as u32), &text);
+        self.add(path, text, Parsed { module: Module::default(), errors: Vec::new() });
+        let report = |(span, message)| self.diagnostics.push(Diagnostic::new(codes::INVALID_LITERAL, span, message));
+        list.map(Rc::new).map_err(report).ok()
+    }
+
     fn parse(&mut self, path: String, text: String) {
         let parsed = halo_syntax::parse(FileId(self.files.len() as u32), &text);
         self.add(path, text, parsed);

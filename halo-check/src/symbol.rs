@@ -17,6 +17,7 @@ pub enum SymbolKind {
     /// A binding, or a name that the language provides.
     Variable,
     Method,
+    Function,
     /// A policy's rule, or a kind of tool.
     Rule,
     /// A directive or a constraint.

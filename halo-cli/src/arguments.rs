@@ -97,7 +97,7 @@ impl Given {
 /// Reads what a person typed as a value of the type. What fits no reading is left for validation to refuse.
 pub fn from_text(types: &Types, ty: TypeId, text: &str) -> Value {
     let as_text = Value::from(text);
-    if matches!(types[ty], Type::String | Type::Optional(TypeId::STRING)) {
+    if types.plain(ty) == TypeId::STRING {
         return as_text;
     }
     let fits = |value: &Value| validate(types, ty, value).is_ok();

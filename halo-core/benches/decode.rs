@@ -105,7 +105,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let decode = |messy: bool, text: &str| {
         let rules = if messy { &program.named_policies[0].1.output } else { &strict };
         let types = &program.types;
-        Decoder { types, rules, expected, validates: true, null_means_absent: false, tokens: None }.decode(text, &site)
+        Decoder { types, rules, expected, validates: true, null_means_absent: false, shape_only: false, tokens: None }
+            .decode(text, &site)
     };
 
     let mut cases = Vec::new();

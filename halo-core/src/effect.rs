@@ -6,7 +6,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use halo_check::ir::{CallId, ModelKind, Screen, Settings, Structured, ToolId};
+use halo_check::ir::{CallId, Choices, ModelKind, Screen, Settings, Structured, ToolId};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{ErrorKind, Failure};
@@ -36,6 +36,8 @@ pub enum Request {
     Sleep(Duration),
     /// A pipeline's `@timeout`. This timer is paused while the run is waiting only for answers to questions.
     Deadline(Duration),
+    /// The present moment, as a value such as `"2025-01-31T09:30:00Z"`.
+    Now,
 }
 
 impl Request {
@@ -45,7 +47,7 @@ impl Request {
             Self::Model(request) => Some(&request.screen),
             Self::Driver(request) => Some(&request.screen),
             Self::Tool(request) => Some(&request.screen),
-            Self::ListTools(_) | Self::Ask(_) | Self::Sleep(_) | Self::Deadline(_) => None,
+            Self::ListTools(_) | Self::Ask(_) | Self::Sleep(_) | Self::Deadline(_) | Self::Now => None,
         }
     }
 }
@@ -162,6 +164,25 @@ pub struct ModelRequest {
     /// The call's guidance, task and instructions, without Halo's wording and without the inputs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<String>,
+    /// The options of the call's `@oneOf`s. Only the embedded model is given these, to narrow the call's type with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<Choices>,
+    /// How many of the first `messages` are examples, and how many after those are history.
+    #[serde(default, skip_serializing_if = "Earlier::is_empty")]
+    pub earlier: Earlier,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Earlier {
+    /// Two for each example.
+    pub examples: usize,
+    pub history: usize,
+}
+
+impl Earlier {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// An input, a placeholder's value or a tool's result, or one string or number inside such a value.

@@ -8,3 +8,6 @@ pub const VALUE_BYTES: usize = 32 << 20;
 pub const CALL_DEPTH: usize = 64;
 /// The most mismatches that are reported for one value.
 pub const ISSUES: usize = 1000;
+/// How much work the lambdas and `#for` blocks of one expression may do. Reading a name costs 4, so this is about 100
+/// million small steps, or a few seconds.
+pub const WORK: u64 = 400_000_000;

@@ -11,7 +11,7 @@ use crate::event::Event;
 use crate::failure::Failure;
 use crate::host::{Fallback, MockHost, drive};
 use crate::machine::Machine;
-use crate::plan::{Completion, Ending, Plan};
+use crate::plan::{Completion, Ending, Plan, Remarks};
 use crate::value::Value;
 
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct TestOutcome {
     pub events: Vec<Event>,
     /// What was sent to each model, mocked or not.
     pub model_requests: Vec<ModelRequest>,
+    /// Empty unless the run completed.
+    pub remarks: Remarks,
 }
 
 impl TestOutcome {
@@ -74,8 +76,9 @@ async fn run(program: &Arc<Program>, test: &Test, models: Arc<[Model]>, live: Op
     let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, &models) };
     let mut host = MockHost::new(program, test, live);
     let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
+    let remarks = ending.remarks().cloned().unwrap_or_default();
     let failures = host.unmocked.map_or_else(|| judge(program, test, ending), |name| vec![TestFailure::Unmocked(name)]);
-    TestOutcome { failures, events: host.events, model_requests: host.model_requests }
+    TestOutcome { failures, events: host.events, model_requests: host.model_requests, remarks }
 }
 
 fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {

@@ -62,7 +62,7 @@ mod worker;
 
 pub use halo_core::evidence::Evidence;
 pub use halo_core::plan::question::OpenQuestion;
-pub use halo_core::plan::{Completion, Ending};
+pub use halo_core::plan::{Completion, Ending, Remarks};
 pub use halo_core::value::Value;
 pub use halo_core::{ErrorKind, Failure, Issue, effect, event};
 pub use tokio_util::sync::CancellationToken;

@@ -100,6 +100,7 @@ pub struct Field {
     pub docs: Option<String>,
     pub name: Name,
     pub ty: Type,
+    pub default: Option<Expr>,
     pub span: Span,
 }
 
@@ -123,8 +124,11 @@ pub enum TypeKind {
         name: Name,
         arguments: Vec<Type>,
     },
-    /// `"low"`
-    Literal(SmolStr),
+    /// `"low"`, with the `///` lines that describe it as a branch of a union.
+    Literal {
+        text: SmolStr,
+        docs: Option<String>,
+    },
     /// `A | B`, with two branches or more. `?` binds tighter than `|`.
     Union(Vec<Type>),
     /// `T?`
@@ -207,6 +211,19 @@ pub struct Stage {
     pub span: Span,
 }
 
+impl Stage {
+    /// The calls that it makes, each with its suffixes.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        let (steps, arms): (&[Step], &[Arm]) = match &self.kind {
+            StageKind::Call(step) | StageKind::Each(Each { step, .. }) => (std::slice::from_ref(step), &[]),
+            StageKind::FanOut(steps) => (steps, &[]),
+            StageKind::Branch(arms) => (&[], arms),
+            _ => (&[], &[]),
+        };
+        steps.iter().chain(arms.iter().map(|arm| &arm.step))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum StageKind {
     /// `|> Call()`
@@ -227,6 +244,8 @@ pub enum StageKind {
     Yield(Invocation),
     /// `~> listen(Source.Event)`
     Listen(Invocation),
+    /// The `as name` right after a start value. It has no operator, and only binds.
+    Name,
     Error,
 }
 
@@ -241,11 +260,13 @@ pub struct Step {
     pub span: Span,
 }
 
-/// `as name: Type`
+/// `as name: Type @rule(…)`
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub name: Name,
     pub ty: Option<Type>,
+    /// `@oneOf`, `@expect` and `@check`.
+    pub rules: Vec<Invocation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -314,6 +335,16 @@ pub enum ExprKind {
     Object(Vec<(Name, Expr)>),
     /// `size(xs)`
     Call(Box<Call>),
+    /// `first(xs).title`: a path into a value that has no name.
+    Access {
+        base: Box<Expr>,
+        segments: Vec<Segment>,
+    },
+    /// `line => line.amount`. It is read only as an argument.
+    Lambda {
+        parameter: Name,
+        body: Box<Expr>,
+    },
     Unary {
         op: UnaryOp,
         operand: Box<Expr>,
@@ -397,11 +428,19 @@ pub enum Segment {
 pub struct Str {
     /// No text part is empty and no two are adjacent.
     pub parts: Vec<StrPart>,
+    /// Its last line held only a tag, so the line end before that one is not part of its value.
+    pub ends_in_tag_line: bool,
     /// Includes the quotes.
     pub span: Span,
 }
 
 impl Str {
+    /// A string with no placeholder.
+    pub fn of(text: String, span: Span) -> Self {
+        let parts = (!text.is_empty()).then_some(StrPart::Text(text)).into_iter().collect();
+        Self { parts, ends_in_tag_line: false, span }
+    }
+
     /// Its text, if it has no placeholder.
     pub fn plain(&self) -> Option<&str> {
         match self.parts.as_slice() {
@@ -415,13 +454,30 @@ impl Str {
 #[derive(Clone, Debug, PartialEq)]
 pub enum StrPart {
     Text(String),
-    /// `{{path}}`. The span includes the braces. In `{{}}` the path's root is missing.
+    /// `{{value}}`. The span includes the braces. In `{{}}` the value is a path whose root is missing.
     Placeholder {
-        path: Path,
-        /// What follows each `??`: a path or a literal.
-        fallbacks: Vec<Expr>,
+        value: Expr,
         span: Span,
     },
+    /// `{{#if a}}…{{#else if b}}…{{#else}}…{{/if}}`. The span is that of the opening tag.
+    If {
+        arms: Vec<TextArm>,
+        span: Span,
+    },
+    /// `{{#for item in list}}…{{/for}}`. The span is that of the opening tag.
+    For {
+        item: Name,
+        list: Expr,
+        body: Vec<StrPart>,
+        span: Span,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TextArm {
+    /// `None` for `{{#else}}`.
+    pub condition: Option<Expr>,
+    pub body: Vec<StrPart>,
 }
 
 /// `test "name" { … }`

@@ -25,7 +25,7 @@ pub enum ErrorKind {
     Unterminated,
     /// A number, duration or escape that cannot be read: `5min`, `"\u{d800}"`.
     InvalidLiteral,
-    /// `{{` that does not open a path closed by `}}`.
+    /// `{{` that opens no placeholder or tag, or a block whose tags do not pair.
     InvalidPlaceholder,
     /// The text is longer than [`MAX_SOURCE_BYTES`](crate::MAX_SOURCE_BYTES), or nests deeper
     /// than [`MAX_NESTING`](crate::MAX_NESTING).

@@ -23,7 +23,7 @@ pub enum Highlight {
     Directive,
     /// Strings and model ids.
     String,
-    /// `{{path}}` inside a string.
+    /// A placeholder or a tag inside a string.
     Placeholder,
     /// Numbers and durations.
     Number,
@@ -100,7 +100,7 @@ fn string_runs(text: &str, token: &Token, runs: &mut Runs) {
     let Range { start, end } = token.range();
     let mut from = start;
     string::read(&text[start..end], token.kind == Kind::String, |piece, written| {
-        if matches!(piece, Piece::Placeholder(_)) {
+        if matches!(piece, Piece::Placeholder(_) | Piece::Tag(_)) {
             if from < start + written.start {
                 runs.push((from..start + written.start, Highlight::String));
             }

@@ -1,6 +1,7 @@
 //! What is left of a source text without its comments, its layout and its tests.
 
-use crate::ast::{Declaration, DeclarationKind};
+use crate::ast::{Declaration, DeclarationKind, Type, TypeKind};
+use crate::lexer::placeholder::split_keyword;
 use crate::lexer::string::{self, Piece};
 use crate::lexer::{Kind, Token, lex};
 use crate::{FileId, parse};
@@ -44,6 +45,13 @@ fn string_value(literal: &str) -> String {
         Piece::Character('{') => value.push_str("{."),
         Piece::Character(character) => value.push(character),
         Piece::InvalidEscape | Piece::Placeholder(_) => value.push_str(&literal[range]),
+        Piece::Tag(tag) => {
+            let source = tag.source(literal);
+            let (keyword, rest) = split_keyword(&source);
+            let tokens = lex(rest).tokens;
+            let words: Vec<_> = (0..tokens.len()).filter_map(|index| word(rest, &tokens, index)).collect();
+            value.push_str(&format!("{{{{{keyword}{words:?}"));
+        }
     });
     value
 }
@@ -57,6 +65,36 @@ fn docs(declaration: &Declaration) -> Vec<String> {
         }
         _ => Vec::new(),
     };
-    let all = members.into_iter().chain([("", &declaration.docs)]);
-    all.filter_map(|(name, docs)| Some(format!("/// {name:?} {}", docs.as_ref()?))).collect()
+    let mut all = members;
+    all.push(("", &declaration.docs));
+    types_in(declaration).into_iter().for_each(|ty| branch_docs(ty, &mut all));
+    all.into_iter().filter_map(|(name, docs)| Some(format!("/// {name:?} {}", docs.as_ref()?))).collect()
+}
+
+fn types_in(declaration: &Declaration) -> Vec<&Type> {
+    match &declaration.kind {
+        DeclarationKind::Alias(alias) => vec![&alias.ty],
+        DeclarationKind::Schema(schema) => schema.fields.iter().map(|field| &field.ty).collect(),
+        DeclarationKind::Pipeline(pipeline) => {
+            let bindings = pipeline
+                .body
+                .stages
+                .iter()
+                .flat_map(|stage| stage.steps().filter_map(|step| step.binding.as_ref()).chain(&stage.binding));
+            let parameters = pipeline.parameters.iter().map(|parameter| &parameter.ty);
+            parameters.chain(&pipeline.returns).chain(bindings.filter_map(|binding| binding.ty.as_ref())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn branch_docs<'t>(ty: &'t Type, found: &mut Vec<(&'t str, &'t Option<String>)>) {
+    match &ty.kind {
+        TypeKind::Literal { text, docs } => found.push((text, docs)),
+        TypeKind::Named { arguments: parts, .. } | TypeKind::Union(parts) => {
+            parts.iter().for_each(|part| branch_docs(part, found));
+        }
+        TypeKind::Optional(inner) | TypeKind::Constrained { inner, .. } => branch_docs(inner, found),
+        TypeKind::Error => {}
+    }
 }

@@ -85,7 +85,7 @@ structs! {
     Use { path, imports }
     Import { name, alias }
     Schema { name, fields }
-    Field { docs, name, ty, span }
+    Field { docs, name, ty, default, span }
     Alias { name, ty }
     Type { kind, span }
     Policy { name, rules }
@@ -97,7 +97,7 @@ structs! {
     Body { start, stages, span }
     Stage { kind, binding, span }
     Step { call, requires, catch, binding, span }
-    Binding { name, ty }
+    Binding { name, ty, rules }
     Arm { condition, step, span }
     Each { item, list, options, step }
     Call { callee, method, arguments, span }
@@ -105,7 +105,8 @@ structs! {
     Argument { name, value, span }
     Expr { kind, span }
     Path { root, segments, span }
-    Str { parts, span }
+    Str { parts, ends_in_tag_line, span }
+    TextArm { condition, body }
     Test { name, statements }
     TestStatement { kind, span }
     Mock { target, method, reply, calls }
@@ -113,14 +114,15 @@ structs! {
 
 enums! {
     DeclarationKind { Use(it), Schema(it), Alias(it), Policy(it), Agent(it), Tool(it), Pipeline(it), Test(it), Error(it) }
-    TypeKind { Named { name, arguments }, Literal(it), Union(it), Optional(it), Constrained { inner, constraints }, Error }
-    StageKind { Call(it), Gate(it), Branch(it), FanOut(it), Each(it), Loop(it), Until(it), Yield(it), Listen(it), Error }
+    TypeKind { Named { name, arguments }, Literal { text, docs }, Union(it), Optional(it), Constrained { inner, constraints }, Error }
+    StageKind { Call(it), Gate(it), Branch(it), FanOut(it), Each(it), Loop(it), Until(it), Yield(it), Listen(it), Name, Error }
     ExprKind {
         Null, Boolean(it), Number(it), Duration(it), String(it), Model(it), Path(it), List(it), Object(it), Call(it),
-        Unary { op, operand }, Binary { op, op_span, left, right }, Error
+        Access { base, segments }, Lambda { parameter, body }, Unary { op, operand },
+        Binary { op, op_span, left, right }, Error
     }
     Segment { Field(it), Index(index, span), Wildcard(it) }
-    StrPart { Text(it), Placeholder { path, fallbacks, span } }
+    StrPart { Text(it), Placeholder { value, span }, If { arms, span }, For { item, list, body, span } }
     TestStatementKind { Mock(it), Run(it), Expect(it), ExpectError(it), ExpectHalted }
     MockReply { Value(it), Error(it) }
 }

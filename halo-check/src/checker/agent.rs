@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
         let id = AgentId(self.agents.len() as u32);
         let name = &written.name;
         let reported = self.diagnostics.len();
-        let (directives, expects) = self.directives(declaration);
+        let (directives, conditions) = self.directives(declaration);
         let model = match &written.model {
             Some(model) => self.model(&model.text, model.span),
             None => self.intern_model(""),
@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
         self.program.agents.push(ir::Agent { name: name.text.to_string(), model, system, span: name.span });
 
         let mut agent = Agent { directives, policies: self.required_policies(&written.requires), ..Agent::default() };
-        for written in expects {
+        for written in conditions.expects {
             let reported = self.diagnostics.len();
             let condition = Body::new(self, ExprContext::Output, TypeId::ANY).expectation(written);
             if self.diagnostics.len() == reported && !self.broken {
@@ -224,9 +224,12 @@ impl<'a> Checker<'a> {
             step: String::new(),
             instructions: Vec::new(),
             inputs: Vec::new(),
+            examples: None,
+            history: None,
             first_tool: None,
             offered: settings.offered,
             expected: None,
+            value_rules: Default::default(),
             quoting: None,
             quotes: false,
             validates: directives.correct > 0 || !directives.cascade.is_empty(),

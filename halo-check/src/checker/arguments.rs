@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use halo_syntax::Span;
-use halo_syntax::ast::{Argument, Expr, ExprKind, Invocation, Name, StrPart, UnaryOp};
+use halo_syntax::ast::{Argument, BinaryOp, Expr, ExprKind, Invocation, Name, StrPart, UnaryOp};
 
 use super::{Checker, one_of};
 use crate::Number;
@@ -138,13 +138,21 @@ impl Checker<'_> {
 
     /// Reports that something other than `wanted` was written.
     pub(super) fn invalid<T>(&mut self, written: &Expr, wanted: &str) -> Option<T> {
-        match &written.kind {
-            ExprKind::Error => {}
-            ExprKind::Path(path) if path.root.is_missing() => {}
-            ExprKind::Path(path) if path.root.text == "Env" => self.env_outside_tool(path.span),
-            _ => _ = self.report(codes::INVALID_ARGUMENT, written.span, format!("expected {wanted}")),
+        if !self.is_reported(written) {
+            self.report(codes::INVALID_ARGUMENT, written.span, format!("expected {wanted}"));
         }
         None
+    }
+
+    /// Whether a value that is out of place has an error of its own: a syntax error, or else one for `Env`.
+    fn is_reported(&mut self, written: &Expr) -> bool {
+        match &written.kind {
+            ExprKind::Path(path) if path.root.text == "Env" => self.env_outside_tool(path.span),
+            ExprKind::Path(path) => return path.root.is_missing(),
+            ExprKind::Binary { op: BinaryOp::Coalesce, left, .. } => return self.is_reported(left),
+            kind => return *kind == ExprKind::Error,
+        }
+        true
     }
 
     pub(super) fn env_outside_tool(&mut self, span: Span) {
@@ -161,14 +169,13 @@ impl Checker<'_> {
 
     pub(super) fn plain<'e>(&mut self, string: &'e halo_syntax::ast::Str) -> Option<&'e str> {
         for part in &string.parts {
-            match part {
-                StrPart::Placeholder { path, .. } if path.root.text == "Env" => self.env_outside_tool(path.span),
-                StrPart::Placeholder { path, span, .. } if !path.root.is_missing() => {
-                    self.report(codes::INVALID_ARGUMENT, *span, "this text is fixed, so it cannot hold a placeholder")
-                        .help("write `\\{{` for two braces");
-                }
-                _ => {}
-            }
+            let span = match part {
+                StrPart::Text(_) => continue,
+                StrPart::Placeholder { value, .. } if self.is_reported(value) => continue,
+                StrPart::Placeholder { span, .. } | StrPart::If { span, .. } | StrPart::For { span, .. } => *span,
+            };
+            self.report(codes::INVALID_ARGUMENT, span, "this text is fixed, so it cannot hold a placeholder")
+                .help("write `\\{{` for two braces");
         }
         string.plain()
     }

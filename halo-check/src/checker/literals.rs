@@ -60,7 +60,7 @@ impl Checker<'_> {
         let message = "Halo does not run this tag, so the model would be sent it as text";
         let mut report = Diagnostic::new(codes::TEMPLATE_TAG, within(span, start, end), message);
         report.help(
-            "choose the text in a branch, `|? { … }`, or repeat a call with `each`; to send the tag itself, write `\\u{7b}%`",
+            "write `{{#if condition}}…{{/if}}` or `{{#for item in list}}…{{/for}}`; to send the tag itself, write `\\u{7b}%`",
         );
         Some(report)
     }

@@ -76,6 +76,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
         patterns: FxHashMap::default(),
         events: FxHashSet::default(),
         verdict: None,
+        message: None,
         taint: taint::Taint::default(),
         literals: literals::Literals::default(),
         reply_rules: FxHashMap::default(),
@@ -136,6 +137,8 @@ struct Checker<'a> {
     events: FxHashSet<String>,
     /// What the validator of a `Precheck` answers, once one is needed.
     verdict: Option<crate::ir::TypeId>,
+    /// The built-in `Message`, once it is needed.
+    message: Option<crate::ir::TypeId>,
     taint: taint::Taint,
     literals: literals::Literals,
     /// By the span of their conditions.
@@ -217,9 +220,10 @@ impl<'a> Checker<'a> {
         if word.is_none() && !name.is_missing() {
             let words = glossary.iter().map(|(word, _)| *word);
             let nearest = self.nearest(&name.text, words.clone());
+            let advice = (kind == SymbolKind::Directive).then(|| directive::advice(&name.text)).flatten();
             self.report(code, name.span, format!("`{}` is not {what}", name.text))
-                .help(format!("write {}", one_of(words)))
-                .suggest(nearest);
+                .help(advice.map_or_else(|| format!("write {}", one_of(words)), Into::into))
+                .suggest(nearest.filter(|_| advice.is_none()));
         }
         word
     }

@@ -137,8 +137,10 @@ impl<'a> Checker<'a> {
         self.names.roots = loaded.roots;
         self.names.scopes.resize_with(loaded.modules.len(), FxHashMap::default);
         for &file in &loaded.order {
+            let mut previous = None;
             for declaration in &loaded.modules[file].declarations {
                 self.refuse_misplaced_directives(declaration);
+                self.warn_of_trailing_directive(previous.replace(declaration), declaration);
                 if let DeclarationKind::Use(import) = &declaration.kind {
                     self.import(import);
                 }
@@ -290,16 +292,16 @@ impl<'a> Checker<'a> {
 
     /// Lists what the first file names, for the commands that take a name.
     pub(super) fn export(&mut self) {
-        let mut entries: Vec<_> = self.names.scopes[0].iter().collect();
+        let mut entries: Vec<_> = self.names.scopes[0].clone().into_iter().collect();
         entries.sort_unstable_by_key(|(_, entry)| entry.local);
         for (name, entry) in entries {
             let (name, program) = (name.to_string(), &mut self.program);
             match entry.target.map(|(meaning, _)| meaning) {
                 Some(Meaning::Pipeline(id)) => program.named_pipelines.push((name, id)),
                 Some(Meaning::Schema(id)) => program.named_types.push((name, self.types.of_schema(id))),
-                // Without its constraints, the alias would accept too much.
-                Some(Meaning::Alias(id)) if self.aliases[id].constraints.is_empty() => {
-                    program.named_types.push((name, self.aliases[id].ty));
+                Some(Meaning::Alias(id)) => {
+                    let ty = self.refined(self.aliases[id].clone());
+                    self.program.named_types.push((name, ty));
                 }
                 Some(Meaning::Policy(id)) => program.named_policies.push((name, self.policies[id].rules.clone())),
                 _ => {}

@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
     }
 
     fn carrier_for(&mut self, ty: TypeId) -> Option<Carrier> {
-        Some(if self.types.without_null(ty) == TypeId::ANY { self.taint.carrier() } else { self.taint.validating() })
+        Some(if self.types.plain(ty) == TypeId::ANY { self.taint.carrier() } else { self.taint.validating() })
     }
 
     pub(super) fn parameter_symbol(&self, parameter: Parameter) -> Symbol {

@@ -8,7 +8,7 @@ use halo_syntax::{MAX_NESTING, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
-use crate::ir::{Extra, Field, Schema, SchemaId, Type, TypeId, Types};
+use crate::ir::{Extra, Field, Refinement, Schema, SchemaId, Type, TypeId, Types};
 
 /// How many parts a type may have once its aliases are written out.
 pub(super) const MAX_TYPE_SIZE: usize = 20_000;
@@ -91,15 +91,24 @@ impl Typer {
     }
 
     pub fn without_null(&self, ty: TypeId) -> TypeId {
-        match self[ty] {
-            Type::Optional(present) => present,
-            _ => ty,
+        self.table.without_null(ty)
+    }
+
+    pub fn plain(&self, ty: TypeId) -> TypeId {
+        self.table.plain(ty)
+    }
+
+    pub fn refine(&mut self, ty: TypeId, refinement: Refinement) -> TypeId {
+        let refined = self.table.refine(ty, refinement);
+        for (from, to) in [(ty, refined), (self.without_null(ty), self.without_null(refined))] {
+            self.extents.extend(self.extents.get(&from).map(|extent| (to, *extent)));
         }
+        refined
     }
 
     /// Nothing is known about such a value, or it was reported.
     pub fn is_dynamic(&self, ty: TypeId) -> bool {
-        matches!(self.without_null(ty), TypeId::ANY | TypeId::ERROR)
+        matches!(self.plain(ty), TypeId::ANY | TypeId::ERROR)
     }
 
     /// What a value of this type can be, other than `null`.
@@ -115,24 +124,22 @@ impl Typer {
     /// One of these types: flattened, with its strings in one enum and `null` on the outside.
     pub fn union(&mut self, parts: &[TypeId]) -> Option<TypeId> {
         let mut branches = Vec::new();
-        let mut values = Vec::new();
+        let mut enums = Vec::new();
         let mut enum_position = None;
         let mut seen = FxHashSet::default();
         for branch in parts.iter().flat_map(|part| self.branches(*part)) {
             match &self[branch] {
                 _ if !seen.insert(branch) => {}
                 Type::Error => return Some(TypeId::ERROR),
-                Type::Enum(more) => {
+                Type::Enum(_) if self.table.constraints(branch).is_empty() => {
                     enum_position.get_or_insert(branches.len());
-                    values.extend(more.iter().cloned());
+                    enums.push(branch);
                 }
                 _ => branches.push(branch),
             }
         }
         if let Some(position) = enum_position {
-            let mut seen = FxHashSet::default();
-            values.retain(|value| seen.insert(value.clone()));
-            branches.insert(position, self.build(Type::Enum(values))?);
+            branches.insert(position, self.merge_enums(&enums)?);
         }
         let present = match branches[..] {
             [] => return Some(TypeId::NULL),
@@ -145,6 +152,25 @@ impl Typer {
             true => self.build(Type::Optional(present)),
             false => Some(present),
         }
+    }
+
+    /// One enum with the values of all, each with the first description that it is given.
+    fn merge_enums(&mut self, enums: &[TypeId]) -> Option<TypeId> {
+        if let [only] = enums {
+            return Some(*only);
+        }
+        let (mut values, mut descriptions) = (Vec::new(), Vec::new());
+        for ty in enums {
+            if let Type::Enum(more) = &self[*ty] {
+                values.extend(more.iter().cloned());
+            }
+            descriptions.extend(self.table.refinement(*ty).into_iter().flat_map(|more| more.descriptions.clone()));
+        }
+        let (mut listed, mut described) = (FxHashSet::default(), FxHashSet::default());
+        values.retain(|value| listed.insert(value.clone()));
+        descriptions.retain(|(value, _)| described.insert(value.clone()));
+        let merged = self.build(Type::Enum(values))?;
+        Some(self.refine(merged, Refinement { descriptions, ..Refinement::default() }))
     }
 
     /// The type of a value that is one or the other.
@@ -160,6 +186,10 @@ impl Typer {
         }
         if self.always_fits(b, a) {
             return a;
+        }
+        if self.plain(a) == self.plain(b) {
+            let plain = self.plain(a);
+            return if [a, b].iter().any(|ty| self.table.is_optional(*ty)) { self.or_null(plain) } else { plain };
         }
         let is_small = |this: &Self, ty| this.branches(ty).len() <= MAX_INFERRED_BRANCHES;
         self.union(&[a, b]).filter(|ty| is_small(self, *ty)).unwrap_or(TypeId::ANY)
@@ -180,6 +210,10 @@ impl Typer {
         fields.push(field);
     }
 
+    pub fn position(&self, id: SchemaId, name: &str) -> Option<usize> {
+        Some(self.fields.get(&(id, name.into()))?.0)
+    }
+
     pub fn field(&self, id: SchemaId, name: &str) -> Option<(&Field, Option<Span>)> {
         let (position, span) = self.fields.get(&(id, name.into()))?;
         Some((&self.table[id].fields[*position], *span))
@@ -195,7 +229,7 @@ impl Typer {
         };
         let id = self.table.add_schema(Schema::default());
         for (name, ty) in fields.iter().cloned() {
-            self.add_field(id, Field { name, doc: None, ty, constraints: Vec::new(), quoting: None }, None);
+            self.add_field(id, Field::new(name, ty), None);
         }
         let ty = self.of_schema(id);
         self.extents.insert(ty, extent);
@@ -210,8 +244,10 @@ impl Typer {
     /// Whether validation is plainly needless. It may say no when the answer is yes.
     pub fn always_fits(&self, from: TypeId, to: TypeId) -> bool {
         match (&self[from], &self[to]) {
-            _ if from == to => true,
-            (_, Type::Any) | (Type::Integer, Type::Number) | (Type::Enum(_), Type::String) => true,
+            _ if from == to || self.table.base(from) == to => true,
+            _ if self.table.refinement(to).is_some() => false,
+            (_, Type::Any) | (Type::Integer, Type::Number) => true,
+            (Type::Enum(_) | Type::Date | Type::DateTime, Type::String) => true,
             (Type::Null, Type::Optional(_)) => true,
             (_, Type::Optional(to)) => self.always_fits(self.without_null(from), *to),
             _ => false,
@@ -229,7 +265,7 @@ impl Typer {
             let allows_null = |ty| matches!(self[ty], Type::Null | Type::Optional(_) | Type::Any | Type::Error);
             return allows_null(a) && allows_null(b);
         }
-        let (a, b) = (self.without_null(a), self.without_null(b));
+        let (a, b) = (self.plain(a), self.plain(b));
         if a == b || depth == 0 || self.is_dynamic(a) || self.is_dynamic(b) {
             return true;
         }
@@ -248,11 +284,12 @@ impl Typer {
                 b.iter().any(|value| a.contains(value))
             }
             (Type::String | Type::Enum(_), Type::String | Type::Enum(_)) => true,
+            (Type::String, Type::Date | Type::DateTime) | (Type::Date | Type::DateTime, Type::String) => true,
             (Type::Array(a), Type::Array(b)) | (Type::Map(a), Type::Map(b)) => self.overlap(a, b, depth),
             (Type::Schema(schema), Type::Map(value)) | (Type::Map(value), Type::Schema(schema)) => self
                 .field_types(schema)
                 .iter()
-                .all(|(_, ty)| self.table.is_optional(*ty) || self.overlap(*ty, value, depth)),
+                .all(|(_, ty, is_required)| !is_required || self.overlap(*ty, value, depth)),
             (Type::Schema(a), Type::Schema(b)) => self.obstacle_within(a, b, depth).is_none(),
             _ => false,
         };
@@ -260,9 +297,14 @@ impl Typer {
         answer
     }
 
-    fn field_types(&self, id: SchemaId) -> Vec<(SmolStr, TypeId)> {
+    /// Each field's name and type, and whether it has to be given.
+    fn field_types(&self, id: SchemaId) -> Vec<(SmolStr, TypeId, bool)> {
         let fields = self.table[id].fields.iter();
-        fields.map(|field| (field.name.clone(), field.ty)).collect()
+        fields.map(|field| (field.name.clone(), field.ty, self.is_required(field))).collect()
+    }
+
+    fn is_required(&self, field: &Field) -> bool {
+        self.table.is_required(field) && field.ty != TypeId::ERROR
     }
 
     /// Why no value of one schema fits the other.
@@ -274,10 +316,9 @@ impl Typer {
         if self.incomplete.contains(&from) || self.incomplete.contains(&to) {
             return None;
         }
-        let is_required = |this: &Self, ty| !this.table.is_optional(ty) && ty != TypeId::ERROR;
-        for (name, wanted) in self.field_types(to) {
+        for (name, wanted, is_required) in self.field_types(to) {
             match self.field(from, &name).map(|(field, _)| field.ty) {
-                None if is_required(self, wanted) && self.table[from].extra != Extra::Keep => {
+                None if is_required && self.table[from].extra != Extra::Keep => {
                     return Some(format!("the field `{name}` is missing"));
                 }
                 Some(found) if !self.overlap(found, wanted, depth) => {
@@ -287,7 +328,7 @@ impl Typer {
                 _ => {}
             }
         }
-        let is_refused = |field: &&Field| is_required(self, field.ty) && self.field(to, &field.name).is_none();
+        let is_refused = |field: &&Field| self.is_required(field) && self.field(to, &field.name).is_none();
         let refused = self.table[from].fields.iter().find(is_refused)?;
         (self.table[to].extra == Extra::Refuse).then(|| {
             format!("the field `{}` would be refused: use `System.Pick`, or `@extra(drop)` on the schema", refused.name)

@@ -25,7 +25,7 @@ impl Checker<'_> {
         let mut uses = Vec::new();
         for call in &self.program.calls {
             // Where text is expected, a rule reads whatever JSON that text holds.
-            let Some(ty) = call.expected.filter(|ty| self.types.without_null(*ty) != TypeId::STRING) else { continue };
+            let Some(ty) = call.expected.filter(|ty| self.types.plain(*ty) != TypeId::STRING) else { continue };
             for check in &call.rules.output.checks {
                 if let CheckKind::Validate(condition) = &check.kind
                     && seen.insert((condition.expr.span, ty))

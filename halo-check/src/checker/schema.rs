@@ -5,11 +5,12 @@ use regex::Regex;
 
 use super::arguments::Takes;
 use super::body::{Body, ExprContext};
+use super::directive::Conditions;
 use super::types::Resolved;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ir::{Constraint, Extra, Field, Format, Quoting, SchemaId, Type, TypeId};
+use crate::ir::{Constraint, Expr, ExprKind, Extra, Field, Format, Quoting, SchemaId, Type, TypeId};
 use crate::symbol::{Symbol, SymbolKind};
 
 const CONSTRAINTS: Glossary = &[
@@ -26,6 +27,7 @@ const CONSTRAINTS: Glossary = &[
 const DIRECTIVES: Glossary = &[
     ("extra", "What happens to fields that are not declared: `refuse`, `drop` or `keep`."),
     ("expect", "A condition over the fields, checked as part of validation."),
+    ("check", "`@check(\"flag\", \"condition\")`: when the condition is broken, the value is kept and flagged."),
     ("quoted", "Each string and number, outside `@derived` fields, has to be found in the call's sources."),
 ];
 
@@ -42,37 +44,52 @@ const EXTRAS: &[(&str, Extra)] = &[("refuse", Extra::Refuse), ("drop", Extra::Dr
 impl<'a> Checker<'a> {
     pub(super) fn lower_schemas(&mut self) {
         let schemas = self.names.schemas.clone();
-        let mut expects = Vec::new();
+        let mut conditions = Vec::new();
         for (id, (declaration, schema)) in (0..).map(SchemaId).zip(&schemas) {
             self.broken = declaration.broken;
             if declaration.broken {
                 self.types.incomplete.insert(id);
             }
             self.types.table[id].doc = declaration.docs.clone();
-            self.schema_directives(id, declaration, &mut expects);
+            conditions.push(self.schema_directives(id, declaration));
             schema.fields.iter().for_each(|field| self.lower_field(id, field));
         }
-        // A rule may reach into any other schema, so all fields come first.
-        for (id, condition) in expects {
-            self.broken = self.types.incomplete.contains(&id);
-            let ty = self.types.of_schema(id);
-            let condition = Body::new(self, ExprContext::Schema(id), ty).expectation(condition);
-            self.types.table[id].expects.push(condition);
+        // A default or a rule may reach into any other schema, so all fields come first.
+        for (id, ((declaration, schema), conditions)) in (0..).map(SchemaId).zip(schemas.iter().zip(conditions)) {
+            self.broken = declaration.broken;
+            schema.fields.iter().for_each(|field| _ = self.lower_default(id, field));
+            if !conditions.expects.is_empty() || !conditions.checks.is_empty() {
+                let ty = self.types.of_schema(id);
+                let (expects, checks) = Body::new(self, ExprContext::Schema(id), ty).conditions(&conditions);
+                (self.types.table[id].expects, self.types.table[id].checks) = (expects, checks);
+            }
         }
         self.refuse_endless_schemas();
     }
 
     fn lower_field(&mut self, id: SchemaId, field: &ast::Field) {
-        let Resolved { ty, constraints, quoting } = self.field_type(&field.ty);
+        let Resolved { ty, constraints, quoting, doc } = self.field_type(&field.ty);
         let (name, quoting) = (&field.name, quoting.or(self.types.table[id].quoting));
         if let Some((_, Some(first))) = self.types.field(id, &name.text) {
             return self.duplicate("field", name, first);
         }
         if !name.is_missing() {
-            let lowered = Field { name: name.text.clone(), doc: field.docs.clone(), ty, constraints, quoting };
+            let doc = field.docs.clone().into_iter().chain(doc).reduce(|own, alias| own + "\n" + &alias);
+            // For now it only matters that there is a default.
+            let default = field.default.as_ref().map(|written| Expr { kind: ExprKind::Null, ty, span: written.span });
+            let lowered = Field { name: name.text.clone(), doc, ty, constraints, quoting, default };
             self.note(name.span, |this| this.field_symbol((&lowered, Some(name.span))));
             self.types.add_field(id, lowered, Some(name.span));
         }
+    }
+
+    fn lower_default(&mut self, id: SchemaId, written: &ast::Field) -> Option<()> {
+        let default = written.default.as_ref()?;
+        let position = self.types.position(id, &written.name.text)?;
+        let field = self.types.table[id].fields[position].clone();
+        let default = Body::new(self, ExprContext::Constant, TypeId::NULL).default_of(&field, default);
+        self.types.table[id].fields[position].default = Some(default);
+        Some(())
     }
 
     pub(super) fn field_symbol(&self, (field, definition): (&Field, Option<halo_syntax::Span>)) -> Symbol {
@@ -89,13 +106,8 @@ impl<'a> Checker<'a> {
         Symbol { detail, ..Symbol::built_in(name, kind, "") }
     }
 
-    fn schema_directives(
-        &mut self,
-        id: SchemaId,
-        declaration: &'a Declaration,
-        expects: &mut Vec<(SchemaId, &'a ast::Expr)>,
-    ) {
-        let (mut extra, mut quoted) = (None, None);
+    fn schema_directives(&mut self, id: SchemaId, declaration: &'a Declaration) -> Conditions<'a> {
+        let (mut extra, mut quoted, mut conditions) = (None, None, Conditions::default());
         for directive in &declaration.directives {
             let unknown = (codes::INVALID_DIRECTIVE, "a directive of a schema");
             match self.known_word(&directive.name, DIRECTIVES, SymbolKind::Directive, unknown) {
@@ -111,10 +123,12 @@ impl<'a> Checker<'a> {
                     Some(first) => self.duplicate("directive", &directive.name, first),
                     None => self.quote_schema(id, directive),
                 },
-                Some(_) => expects.extend(self.sole_argument(directive, "condition").map(|condition| (id, condition))),
+                Some("check") => conditions.checks.push(directive),
+                Some(_) => conditions.expects.extend(self.sole_argument(directive, "condition")),
                 None => {}
             }
         }
+        conditions
     }
 
     pub(super) fn constrain(&mut self, resolved: &mut Resolved, written: &Invocation) {
@@ -173,6 +187,10 @@ impl<'a> Checker<'a> {
 
     pub(super) fn regex(&mut self, written: &ast::Expr) -> Option<Regex> {
         let pattern = self.text(written)?;
+        self.compiled(pattern, written.span)
+    }
+
+    pub(super) fn compiled(&mut self, pattern: &str, span: halo_syntax::Span) -> Option<Regex> {
         if let Some(known) = self.patterns.get(pattern) {
             return Some(known.clone());
         }
@@ -182,7 +200,7 @@ impl<'a> Checker<'a> {
                 // The lines before the last only quote the pattern.
                 let error = error.to_string();
                 let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                self.report(codes::INVALID_ARGUMENT, written.span, format!("invalid regular expression: {cause}"));
+                self.report(codes::INVALID_ARGUMENT, span, format!("invalid regular expression: {cause}"));
                 None
             }
         }
@@ -193,7 +211,7 @@ impl<'a> Checker<'a> {
         let required = |id: SchemaId| {
             let fields = table[id].fields.iter().enumerate();
             let inner = fields.filter_map(|(position, field)| match table[field.ty] {
-                Type::Schema(inner) => Some((inner.index(), position)),
+                Type::Schema(inner) if inner.index() < self.names.schemas.len() => Some((inner.index(), position)),
                 _ => None,
             });
             inner.collect::<Vec<_>>()

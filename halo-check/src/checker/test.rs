@@ -143,6 +143,7 @@ impl Checker<'_> {
         let is_mockable = matches!(self.names.peek(name), Some(Meaning::Agent(_) | Meaning::Tool(_)));
         match (&*name.text, event) {
             (_, Some(event)) if self.events.contains(&event) => return Some(MockTarget::Listen(Some(event))),
+            ("System", Some(call)) if call == "System.Now" => return Some(MockTarget::Clock),
             ("yield", None) if !is_mockable => return Some(MockTarget::Yield),
             ("listen", None) if !is_mockable => return Some(MockTarget::Listen(None)),
             _ => {}

@@ -150,18 +150,21 @@ impl Checker<'_> {
         let parts = match &written.kind {
             ExprKind::String(string) => {
                 let part = |part: &StrPart| match part {
-                    StrPart::Text(text) => Some(SettingPart::Text(text.clone())),
-                    StrPart::Placeholder { path, fallbacks, .. } => match &fallbacks[..] {
-                        [] => Some(variable(self.variable(path)?, None)),
-                        [default] => Some(variable(self.variable(path)?, Some(self.text(default)?))),
-                        [_, second, ..] => self.invalid(second, "only one default, as in `Env.NAME ?? 'text'`"),
-                    },
+                    StrPart::Text(text) => Some(vec![SettingPart::Text(text.clone())]),
+                    StrPart::Placeholder { value, .. } => Some(self.setting(value)?.0),
+                    StrPart::If { span, .. } | StrPart::For { span, .. } => {
+                        self.report(codes::INVALID_ARGUMENT, *span, "a tool's setting cannot hold a block");
+                        None
+                    }
                 };
-                string.parts.iter().map(part).collect::<Option<_>>()?
+                string.parts.iter().map(part).collect::<Option<Vec<_>>>()?.concat()
             }
             ExprKind::Path(path) => vec![variable(self.variable(path)?, None)],
             ExprKind::Binary { op: BinaryOp::Coalesce, left, right, .. } => match &left.kind {
                 ExprKind::Path(path) => vec![variable(self.variable(path)?, Some(self.text(right)?))],
+                ExprKind::Binary { op: BinaryOp::Coalesce, .. } => {
+                    return self.invalid(right, "only one default, as in `Env.NAME ?? 'text'`");
+                }
                 _ => return self.invalid(left, "`Env.NAME` before `??`"),
             },
             ExprKind::Binary { op: BinaryOp::Add, left, right, .. } => {

@@ -8,11 +8,13 @@ use super::names::{Meaning, Wanted};
 use super::relate::MAX_TYPE_SIZE;
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ir::{Constraint, Quoting, Type, TypeId};
+use crate::ir::{Constraint, Field, Quoting, Refinement, Schema, Type, TypeId};
 use crate::symbol::SymbolKind;
 
-const BUILT_IN: &[&str] =
-    &["String", "Boolean", "Number", "Integer", "Array", "List", "Object", "JSON", "Map", "Any", "Result", "null"];
+const BUILT_IN: &[&str] = &[
+    "String", "Boolean", "Number", "Integer", "Date", "DateTime", "Array", "List", "Object", "JSON", "Map", "Any",
+    "Result", "Message", "null",
+];
 
 const TYPE: Wanted = Wanted { built_in: BUILT_IN, ..Wanted::new(&[SymbolKind::Type, SymbolKind::Schema], "a type") };
 
@@ -22,11 +24,13 @@ pub(super) struct Resolved {
     pub ty: TypeId,
     pub constraints: Vec<Constraint>,
     pub quoting: Option<Quoting>,
+    /// That of its alias.
+    pub doc: Option<String>,
 }
 
 impl From<TypeId> for Resolved {
     fn from(ty: TypeId) -> Self {
-        Self { ty, constraints: Vec::new(), quoting: None }
+        Self { ty, constraints: Vec::new(), quoting: None, doc: None }
     }
 }
 
@@ -57,6 +61,7 @@ impl Checker<'_> {
             if self.aliases[id].ty != TypeId::ERROR {
                 depths[id] = depth;
             }
+            self.aliases[id].doc = declaration.docs.clone().or(self.aliases[id].doc.take());
         }
     }
 
@@ -70,38 +75,52 @@ impl Checker<'_> {
             }
             TypeKind::Union(branches) => branches.iter().for_each(|inner| self.aliases_in(inner, found)),
             TypeKind::Optional(inner) | TypeKind::Constrained { inner, .. } => self.aliases_in(inner, found),
-            TypeKind::Literal(_) | TypeKind::Error => {}
+            TypeKind::Literal { .. } | TypeKind::Error => {}
         }
     }
 
-    /// A type anywhere but directly on a field, which is the only place to keep constraints.
+    /// A type anywhere but directly on a field, where it has to carry its own constraints.
     pub(super) fn lower_type(&mut self, ty: &ast::Type) -> TypeId {
         let resolved = self.field_type(ty);
-        if !resolved.constraints.is_empty() {
-            let message = "a type with constraints can only be the whole type of a schema's field";
-            self.report(codes::INVALID_CONSTRAINT, ty.span, message)
-                .help("wrap the value in a schema, and constrain its field");
-        } else if resolved.quoting.is_some() {
+        if resolved.quoting.is_some() {
             let message = "`@quoted` and `@derived` can only follow the whole type of a schema's field";
             self.report(codes::INVALID_CONSTRAINT, ty.span, message)
                 .help("annotate the field that holds the value: that covers all that is inside it");
         }
-        resolved.ty
+        self.refined(resolved)
+    }
+
+    pub(super) fn refined(&mut self, Resolved { ty, constraints, doc, .. }: Resolved) -> TypeId {
+        self.types.refine(ty, Refinement { doc, constraints, descriptions: Vec::new() })
+    }
+
+    /// The built-in schema of one turn of a conversation.
+    pub(super) fn message_type(&mut self) -> TypeId {
+        *self.message.get_or_insert_with(|| {
+            let types = &mut self.types;
+            let id = types.table.add_schema(Schema { name: "Message".into(), ..Schema::default() });
+            let role = types.table.intern(Type::Enum(vec!["user".into(), "assistant".into()]));
+            types.add_field(id, Field::new("role", role), None);
+            types.add_field(id, Field::new("content", TypeId::STRING), None);
+            types.of_schema(id)
+        })
     }
 
     pub(super) fn field_type(&mut self, ty: &ast::Type) -> Resolved {
-        let (mut constraints, mut quoting) = (Vec::new(), None);
+        let mut annotations = Resolved::from(TypeId::ERROR);
         let built = match &ty.kind {
             TypeKind::Named { name, arguments } => return self.named_type(name, arguments, ty.span),
-            TypeKind::Literal(text) => self.types.build(Type::Enum(vec![text.clone()])),
+            TypeKind::Literal { text, docs } => self.types.build(Type::Enum(vec![text.clone()])).map(|ty| {
+                let descriptions = docs.iter().map(|docs| (text.clone(), docs.clone())).collect();
+                self.types.refine(ty, Refinement { descriptions, ..Refinement::default() })
+            }),
             TypeKind::Union(branches) => {
                 let branches: Vec<_> = branches.iter().map(|branch| self.lower_type(branch)).collect();
                 self.types.union(&branches)
             }
             TypeKind::Optional(inner) => {
-                let inner = self.field_type(inner);
-                (constraints, quoting) = (inner.constraints, inner.quoting);
-                self.types.union(&[inner.ty, TypeId::NULL])
+                annotations = self.field_type(inner);
+                self.types.union(&[annotations.ty, TypeId::NULL])
             }
             TypeKind::Constrained { inner, constraints } => {
                 let mut resolved = self.field_type(inner);
@@ -110,7 +129,7 @@ impl Checker<'_> {
             }
             TypeKind::Error => Some(TypeId::ERROR),
         };
-        Resolved { ty: built.unwrap_or_else(|| self.too_large(ty.span)), constraints, quoting }
+        Resolved { ty: built.unwrap_or_else(|| self.too_large(ty.span)), ..annotations }
     }
 
     fn named_type(&mut self, name: &Name, written: &[ast::Type], span: Span) -> Resolved {
@@ -128,13 +147,16 @@ impl Checker<'_> {
             ("Boolean", []) => Type::Boolean,
             ("Number", []) => Type::Number,
             ("Integer", []) => Type::Integer,
+            ("Date", []) => Type::Date,
+            ("DateTime", []) => Type::DateTime,
+            ("Message", []) => return self.message_type().into(),
             ("null", []) => Type::Null,
             ("Any" | "Result", []) => Type::Any,
             ("Result", [inner]) => return (*inner).into(),
             ("Array" | "List", []) => Type::Array(TypeId::ANY),
             ("Array" | "List", [item]) => Type::Array(*item),
             ("Object" | "JSON" | "Map", []) => Type::Map(TypeId::ANY),
-            ("Map", [TypeId::STRING | TypeId::ERROR, value]) => Type::Map(*value),
+            ("Map", [key, value]) if self.is_key(*key) => Type::Map(*value),
             ("Map", [_, _]) => {
                 return self.wrong_type_arguments(written[0].span, "the keys of a `Map` are `String`".into());
             }
@@ -147,6 +169,11 @@ impl Checker<'_> {
             (name, _) => return self.wrong_type_arguments(span, format!("`{name}` takes no type arguments")),
         };
         self.types.build(ty).unwrap_or_else(|| self.too_large(span)).into()
+    }
+
+    fn is_key(&self, ty: TypeId) -> bool {
+        let table = &self.types.table;
+        matches!(table.base(ty), TypeId::STRING | TypeId::ERROR) && table.constraints(ty).is_empty()
     }
 
     fn declared_type(&mut self, name: &Name) -> Resolved {
@@ -185,6 +212,7 @@ fn spelling_in_halo(name: &str) -> Option<&'static str> {
         "bool" => "Boolean",
         "int" | "long" | "i32" | "i64" | "u32" | "u64" => "Integer",
         "float" | "double" | "decimal" | "f32" | "f64" => "Number",
+        "timestamp" | "instant" => "DateTime",
         "dict" | "record" => "Map",
         "vec" => "Array",
         _ => return None,

@@ -60,8 +60,8 @@ codes! {
     "@timeout(" ["5min" => "5m"] ")\npipeline Echo(text: String):\n  text";
 
     H0105 Error INVALID_PLACEHOLDER "invalid placeholder"
-    "Two opening braces in a string start a placeholder, which holds a path and any `?? default`. Write `\\{{` for the \
-     braces themselves."
+    "Two opening braces in a string start a placeholder, which holds an expression, or a tag such as `#if` whose \
+     block has to be closed. Write `\\{{` for the braces themselves."
     "pipeline Greet(name: String):\n  \"Hello, {{name" ["" => "}}"] "\"";
 
     H0106 Error LIMIT "past a limit"
@@ -131,8 +131,8 @@ codes! {
     "type Prices = Map<" ["Integer" => "String"] ", Number>";
 
     H0304 Error INVALID_CONSTRAINT "invalid constraint"
-    "A constraint follows the type of a schema's field, has to suit that type, and has to leave some \
-     value that fits. So do `@quoted` and `@derived`, of which a field takes one."
+    "A constraint has to suit the type that it follows, and to leave some value that fits. `@quoted` and \
+     `@derived` follow only the type of a schema's field, which takes one of them."
     "schema User { name: String @" ["max" => "maxLength"] "(80) }";
 
     H0305 Error NOT_IN_ENUM "not one of the values"
@@ -183,7 +183,7 @@ codes! {
     => "(n < 0) => System.Value(\"-\"), else => System.Value(\"+\")"] " }";
 
     H0408 Error CALL_IN_EXPRESSION "call in an expression"
-    "An expression never waits, so it can call only `size` and `sum`. Call anything else in a stage \
+    "An expression never waits, so it can call only the built-in functions. Call anything else in a stage \
      and bind its result with `as`."
     "pipeline One():\n  1\n\npipeline Two():\n  "
     ["1 + One()" => "|> One() as one |> System.Value(1 + one)"] "";
@@ -203,10 +203,14 @@ codes! {
 
     H0411 Error TEMPLATE_TAG "template tag in a prompt"
     "Halo does not run tags such as `{% if %}`, so the model would be sent the tag and all that it \
-     encloses. Choose the text in a branch."
+     encloses. Halo's own blocks are `{{#if}}` and `{{#for}}`."
     "agent Writer [local/default]\n\npipeline Reply(mail: String, vip: Boolean):\n  mail "
     ["|> Writer.reply(\"{% if vip %}Offer a refund.{% endif %}\")"
-    => "|? { (vip) => Writer.reply(\"Offer a refund.\"), else => Writer.reply() }"] "";
+    => "|> Writer.reply(\"{{#if vip}}Offer a refund.{{/if}}\")"] "";
+
+    H0412 Error MISPLACED_LAMBDA "misplaced lambda"
+    "A lambda is not a value. It is written as the argument of a function that goes through a list."
+    "pipeline Double(ns: Array<Number>):\n  ns |> " ["System.Value" => "map"] "(n => n * 2)";
 
     H0501 Error UNKNOWN_RULE "unknown rule"
     "Every rule of a policy is enforced, so one that Halo does not know is refused."
@@ -298,4 +302,10 @@ codes! {
     "@quoted\nschema Person { name: String }\n\nagent Reader [local/default]\n\n\
      pipeline Read(bio: String) -> Person:\n  bio\n    |> Reader.extract()" ["" => " as person: Person"]
     "\n    |> System.Value({ name: current.name })";
+
+    H0907 Warning TRAILING_DIRECTIVE "rule belongs to the next declaration"
+    "At the end of a pipeline, `@expect` and `@check` are rules of its last binding only if they name that \
+     binding. Otherwise they are directives of the declaration below."
+    "pipeline Half(n: Number):\n  n |> System.Value(n / 2) as half: Number @expect(\"" ["output" => "half"]
+    " < 10\")\n\npipeline Twice(n: Number):\n  n * 2";
 }

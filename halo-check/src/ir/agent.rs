@@ -5,7 +5,7 @@ use std::time::Duration;
 use halo_syntax::Span;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Expr, ModelId, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId};
+use super::{AgentId, Expr, ModelId, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId, ValueRules};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -26,6 +26,9 @@ pub struct AgentCall {
     pub instructions: Vec<Expr>,
     /// Ends with the flowing value, unless it is read elsewhere in the call or withheld.
     pub inputs: Vec<Input>,
+    pub examples: Option<Examples>,
+    /// A list of `Message`s.
+    pub history: Option<Expr>,
     /// `tool: T`: called first, and its result is one more input.
     pub first_tool: Option<FirstTool>,
     /// What the agent may choose to call.
@@ -34,6 +37,8 @@ pub struct AgentCall {
     pub expected: Option<TypeId>,
     /// `@correct`, `@cascade` or `catch` has to see a mismatch here, not at the boundary.
     pub validates: bool,
+    /// Those of the binding or the result that the reply becomes, so that a miss can be sent back.
+    pub value_rules: ValueRules,
     /// What holds for the whole reply, because it is put into a field that says so.
     pub quoting: Option<Quoting>,
     /// Some part of the reply has to be found in the call's sources. Such a call validates.
@@ -53,6 +58,14 @@ pub struct Input {
     /// Names it as a source: the label, else what the pipeline calls the value.
     pub name: String,
     pub value: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Examples {
+    /// A list of `{ input, output }`.
+    pub list: Expr,
+    /// The type of the call's input or, if it has several, of an object that holds each under its name.
+    pub input: TypeId,
 }
 
 #[derive(Clone, Debug)]

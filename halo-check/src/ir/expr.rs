@@ -1,10 +1,12 @@
 //! Expressions. They are pure: evaluating one never waits.
 
 use halo_syntax::Span;
+use regex::Regex;
 use smol_str::SmolStr;
 
 use super::{SlotId, TypeId};
 use crate::Number;
+use crate::functions::Function;
 
 #[derive(Clone, Debug)]
 pub struct Expr {
@@ -29,8 +31,12 @@ pub enum ExprKind {
     Current,
     Signal(Signal),
     Path(Box<Expr>, Vec<PathStep>),
-    Size(Box<Expr>),
-    Sum(Box<Expr>),
+    /// The parameter of a lambda or the item of a `#for`, counted from the innermost.
+    Variable(usize),
+    /// One entry for each of the function's parameters. That of a lambda is its body.
+    Call(Function, Vec<Option<Expr>>),
+    /// A string literal that is a regular expression.
+    Pattern(Regex),
     Not(Box<Expr>),
     Negate(Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
@@ -45,6 +51,12 @@ pub enum Segment {
     Text(SmolStr),
     /// `null` fills it with nothing.
     Placeholder(Expr),
+    /// The first arm that matches is written; `#else` has no condition.
+    If(Vec<(Option<Expr>, Vec<Segment>)>),
+    /// In the body, the item is the innermost variable and its index is the next.
+    For(Expr, Vec<Segment>),
+    /// Takes back a line end that was just written.
+    DropLineEnd,
 }
 
 /// A step that finds nothing gives `null`.
@@ -80,6 +92,12 @@ pub enum BinaryOp {
     Or,
 }
 
+impl BinaryOp {
+    pub fn orders(self) -> bool {
+        matches!(self, Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual)
+    }
+}
+
 /// What a guard can read about the latest agent call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -96,4 +114,11 @@ pub enum Signal {
 pub struct Condition {
     pub expr: Expr,
     pub text: String,
+}
+
+/// `@check`. A value for which the condition does not hold is kept, and the run's result gets the flag.
+#[derive(Clone, Debug)]
+pub struct SoftCheck {
+    pub flag: String,
+    pub condition: Condition,
 }

@@ -2,6 +2,8 @@
 //! resolved, and every passage from dynamic to typed is an explicit validation.
 
 mod agent;
+mod choices;
+mod constraint;
 mod expr;
 mod pipeline;
 mod rules;
@@ -14,6 +16,8 @@ use std::ops::Index;
 use serde::{Deserialize, Serialize};
 
 pub use agent::*;
+pub use choices::*;
+pub use constraint::*;
 pub use expr::*;
 pub use pipeline::*;
 pub use rules::*;
@@ -52,6 +56,13 @@ pub struct SourceFile {
     /// Left out where it is the first, because Temporal histories hold a digest of this JSON.
     #[serde(default, skip_serializing_if = "Edition::is_first")]
     pub edition: Edition,
+}
+
+impl SourceFile {
+    /// Whether it holds a call's examples as JSON, and not Halo.
+    pub fn is_data(&self) -> bool {
+        crate::examples::is_data_file(&self.path)
+    }
 }
 
 /// The meaning that stored sources had when their task began, and keep so that it replays. No

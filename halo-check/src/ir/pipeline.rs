@@ -5,7 +5,7 @@ use std::time::Duration;
 use halo_syntax::Span;
 use smol_str::SmolStr;
 
-use super::{CallId, Condition, Expr, PipelineId, SlotId, ToolCall, TypeId};
+use super::{CallId, Condition, Expr, OneOf, PipelineId, SlotId, SoftCheck, ToolCall, TypeId};
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
@@ -20,6 +20,8 @@ pub struct Pipeline {
     pub returns: Option<TypeId>,
     /// They read the validated result as the flowing value, and may read parameters.
     pub expects: Vec<Condition>,
+    /// They read the same as `expects`.
+    pub checks: Vec<SoftCheck>,
     pub timeout: Option<Duration>,
     pub checkpoint: bool,
     /// Every agent call written in this pipeline, with the validators and samplers of its rules.
@@ -71,8 +73,19 @@ pub enum StageKind {
 pub struct Binding {
     /// `as name: T`. The validated value is what is bound and what flows on.
     pub validate: Option<(TypeId, Span)>,
+    pub rules: ValueRules,
+    /// They read the same as the `expects` of `rules`.
+    pub checks: Vec<SoftCheck>,
     /// The `as` name, and the `context.data` spellings that something reads.
     pub slots: Vec<SlotId>,
+}
+
+/// Rules on a value that may read the names in scope.
+#[derive(Clone, Debug, Default)]
+pub struct ValueRules {
+    pub one_of: Vec<OneOf>,
+    /// They read the validated value as the flowing value.
+    pub expects: Vec<Condition>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +117,8 @@ pub enum Call {
     /// Keeps these paths of an object, or of each object in a list. An absent one stays absent.
     Pick(Expr, Vec<Vec<SmolStr>>),
     Sleep(Duration),
+    /// Gives a `DateTime`.
+    Now,
     Fail(Expr),
 }
 

@@ -32,6 +32,8 @@ pub enum MockTarget {
     Yield,
     /// `mock listen` for any event, or `mock Source.Event`.
     Listen(Option<String>),
+    /// `mock System.Now`.
+    Clock,
 }
 
 #[derive(Clone, Debug)]

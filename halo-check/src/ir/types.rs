@@ -5,11 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
 use halo_syntax::Span;
-use regex::Regex;
 use smol_str::SmolStr;
 
-use super::{Condition, SchemaId, TypeId};
-use crate::Number;
+use super::{Condition, Constraint, Expr, Format, SchemaId, SoftCheck, TypeId};
 
 /// Aliases are resolved away, so a cycle always passes through a [`Schema`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +19,10 @@ pub enum Type {
     Number,
     Integer,
     String,
+    /// A string such as `2025-01-31`.
+    Date,
+    /// A string such as `2025-01-31T09:30:00Z`, with its offset.
+    DateTime,
     /// One of these strings.
     Enum(Vec<SmolStr>),
     Array(TypeId),
@@ -35,6 +37,30 @@ pub enum Type {
     Error,
 }
 
+impl Type {
+    /// The format of a date's string.
+    pub fn format(&self) -> Option<Format> {
+        match self {
+            Self::Date => Some(Format::Date),
+            Self::DateTime => Some(Format::DateTime),
+            _ => None,
+        }
+    }
+}
+
+/// What a type says besides its shape, where there is no field to say it: in a list, a parameter or a binding.
+///
+/// A refined type has an id of its own and the same [`Type`] as its [base](Types::base). It is never an `Optional`,
+/// and only its branches carry the constraints of a `Union`.
+#[derive(Clone, Debug, Default)]
+pub struct Refinement {
+    /// That of its alias.
+    pub doc: Option<String>,
+    pub constraints: Vec<Constraint>,
+    /// Of the values of an enum that have one.
+    pub descriptions: Vec<(SmolStr, String)>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     /// Empty for the type of an object literal. Two files may declare the same name.
@@ -46,6 +72,8 @@ pub struct Schema {
     pub quoting: Option<Quoting>,
     /// Rules across fields. They read the object as the flowing value and use no slots.
     pub expects: Vec<Condition>,
+    /// They read the object as `expects` do.
+    pub checks: Vec<SoftCheck>,
     pub span: Span,
 }
 
@@ -57,6 +85,14 @@ pub struct Field {
     pub constraints: Vec<Constraint>,
     /// The field's own annotation, else its schema's.
     pub quoting: Option<Quoting>,
+    /// A constant, which stands in when the field is left out.
+    pub default: Option<Expr>,
+}
+
+impl Field {
+    pub fn new(name: impl Into<SmolStr>, ty: TypeId) -> Self {
+        Self { name: name.into(), doc: None, ty, constraints: Vec::new(), quoting: None, default: None }
+    }
 }
 
 /// Where the strings and numbers inside a field may come from.
@@ -86,32 +122,13 @@ pub enum Extra {
     Keep,
 }
 
-/// As in JSON Schema, a constraint says nothing about a value of another kind, such as `null`.
-#[derive(Clone, Debug)]
-pub enum Constraint {
-    Min(Number),
-    Max(Number),
-    /// Characters of a string, or items of a list.
-    MinLength(usize),
-    MaxLength(usize),
-    Pattern(Regex),
-    Format(Format),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Email,
-    Date,
-    DateTime,
-    Url,
-    Uuid,
-}
-
 /// Interns types, so that equal types have equal ids.
 #[derive(Clone, Debug)]
 pub struct Types {
     types: Vec<Type>,
     ids: HashMap<Type, TypeId>,
+    /// For each type, its base and its refinement if it has one.
+    refined: Vec<Option<Box<(TypeId, Refinement)>>>,
     schemas: Vec<Schema>,
 }
 
@@ -123,12 +140,15 @@ impl TypeId {
     pub const INTEGER: Self = Self(4);
     pub const STRING: Self = Self(5);
     pub const ERROR: Self = Self(6);
+    pub const DATE: Self = Self(7);
+    pub const DATE_TIME: Self = Self(8);
 }
 
 impl Default for Types {
     fn default() -> Self {
-        let mut types = Self { types: Vec::new(), ids: HashMap::new(), schemas: Vec::new() };
-        for ty in [Type::Any, Type::Null, Type::Boolean, Type::Number, Type::Integer, Type::String, Type::Error] {
+        let mut types = Self { types: Vec::new(), ids: HashMap::new(), refined: Vec::new(), schemas: Vec::new() };
+        use Type::*;
+        for ty in [Any, Null, Boolean, Number, Integer, String, Error, Date, DateTime] {
             types.intern(ty);
         }
         types
@@ -139,8 +159,70 @@ impl Types {
     pub(crate) fn intern(&mut self, ty: Type) -> TypeId {
         *self.ids.entry(ty).or_insert_with_key(|ty| {
             self.types.push(ty.clone());
+            self.refined.push(None);
             TypeId(self.types.len() as u32 - 1)
         })
+    }
+
+    /// The type with more said about it. What it says already is kept.
+    pub(crate) fn refine(&mut self, ty: TypeId, more: Refinement) -> TypeId {
+        if more.doc.is_none() && more.constraints.is_empty() && more.descriptions.is_empty() || ty == TypeId::ERROR {
+            return ty;
+        }
+        match self[ty].clone() {
+            Type::Optional(present) => {
+                let present = self.refine(present, more);
+                return self.intern(Type::Optional(present));
+            }
+            Type::Union(branches) if !more.constraints.is_empty() => {
+                let each = Refinement { constraints: more.constraints, ..Refinement::default() };
+                let branches = branches.into_iter().map(|branch| self.refine(branch, each.clone())).collect();
+                let union = self.intern(Type::Union(branches));
+                return self.refine(union, Refinement { doc: more.doc, ..Refinement::default() });
+            }
+            _ => {}
+        }
+        let mut refinement = self.refinement(ty).cloned().unwrap_or_default();
+        refinement.doc = more.doc.or(refinement.doc);
+        refinement.constraints.extend(more.constraints);
+        refinement.descriptions.extend(more.descriptions);
+        self.refined.push(Some(Box::new((self.base(ty), refinement))));
+        self.types.push(self[ty].clone());
+        TypeId(self.types.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn refinement(&self, ty: TypeId) -> Option<&Refinement> {
+        self.refined[ty.index()].as_ref().map(|refined| &refined.1)
+    }
+
+    #[inline]
+    pub fn constraints(&self, ty: TypeId) -> &[Constraint] {
+        self.refinement(ty).map_or(&[], |refinement| &refinement.constraints)
+    }
+
+    /// The type without its refinement.
+    pub fn base(&self, ty: TypeId) -> TypeId {
+        self.refined[ty.index()].as_ref().map_or(ty, |refined| refined.0)
+    }
+
+    pub fn without_null(&self, ty: TypeId) -> TypeId {
+        if let Type::Optional(present) = self[ty] { present } else { ty }
+    }
+
+    /// The type without `null` and without its refinement. This is what to compare with an id such as `STRING`.
+    pub fn plain(&self, ty: TypeId) -> TypeId {
+        self.base(self.without_null(ty))
+    }
+
+    /// Whether an object has to be given this field.
+    pub fn is_required(&self, field: &Field) -> bool {
+        field.default.is_none() && !self.is_optional(field.ty)
+    }
+
+    /// Whether `test` holds for any schema of the program.
+    pub fn any_schema(&self, test: impl Fn(&Schema) -> bool) -> bool {
+        self.schemas.iter().any(test)
     }
 
     pub(crate) fn add_schema(&mut self, schema: Schema) -> SchemaId {
@@ -152,17 +234,18 @@ impl Types {
         matches!(self[ty], Type::Optional(_))
     }
 
-    /// Whether a value of this type, in a place where `outer` holds, can have a quoted string or number in it.
+    /// Whether a value of this type, in a place where `outer` holds, can have a quoted string, number or date in it.
     pub fn quotes(&self, ty: TypeId, outer: Option<Quoting>) -> bool {
         let (mut pending, mut seen) = (vec![(ty, outer)], HashSet::new());
         while let Some((ty, quoting)) = pending.pop() {
             match &self[ty] {
                 _ if quoting == Some(Quoting::Derived) || !seen.insert((ty, quoting)) => {}
                 Type::Null | Type::Boolean | Type::Enum(_) => {}
-                Type::Any | Type::Error | Type::Number | Type::Integer | Type::String if quoting.is_some() => {
-                    return true;
+                Type::Any | Type::Error | Type::Number | Type::Integer | Type::String | Type::Date | Type::DateTime => {
+                    if quoting.is_some() {
+                        return true;
+                    }
                 }
-                Type::Any | Type::Error | Type::Number | Type::Integer | Type::String => {}
                 Type::Array(inner) | Type::Map(inner) | Type::Optional(inner) => pending.push((*inner, quoting)),
                 Type::Union(branches) => pending.extend(branches.iter().map(|branch| (*branch, quoting))),
                 Type::Schema(id) => {
@@ -193,6 +276,8 @@ impl Types {
             Type::Number => "Number".into(),
             Type::Integer => "Integer".into(),
             Type::String => "String".into(),
+            Type::Date => "Date".into(),
+            Type::DateTime => "DateTime".into(),
             Type::Enum(values) => values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(" | "),
             Type::Array(TypeId::ANY) => "Array".into(),
             Type::Array(item) => format!("Array<{}>", inner(item)),

@@ -113,6 +113,7 @@ fn decode(program: &Program, ty: TypeId, rules: &Rules, reply: String) -> Decode
         expected: Some(ty),
         validates: true,
         null_means_absent: false,
+        shape_only: false,
         tokens: None,
     };
     let Decoded { value, events } = decoder.decode(&reply, &Site::default());

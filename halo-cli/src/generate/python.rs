@@ -70,7 +70,7 @@ impl Writer<'_> {
             // `float` alone would round a long number.
             Type::Number => limited("int | float | _decimal.Decimal".into()),
             Type::Integer => limited("int".into()),
-            Type::String => limited("str".into()),
+            Type::String | Type::Date | Type::DateTime => limited("str".into()),
             Type::Enum(members) => {
                 format!("_typing.Literal[{}]", members.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(", "))
             }

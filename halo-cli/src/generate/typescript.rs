@@ -53,7 +53,7 @@ impl Writer<'_> {
             Type::Null => "null".into(),
             Type::Boolean => "boolean".into(),
             Type::Number | Type::Integer => "number".into(),
-            Type::String => "string".into(),
+            Type::String | Type::Date | Type::DateTime => "string".into(),
             Type::Enum(members) => members.iter().map(|member| quoted(member)).collect::<Vec<_>>().join(" | "),
             Type::Array(item) => match self.of(*item) {
                 item if item.contains('|') => format!("({item})[]"),

@@ -60,8 +60,15 @@ pub async fn decode(State(playground): Shared, body: JsonBody) -> Answer {
     let attempts = std::iter::once(None).chain(settings.map(Some)).map(|repair| {
         let rule = repair.as_ref().map_or_else(|| "Repair(off)".into(), Repair::to_string);
         let (types, rules) = (&program.types, &OutputRules { repair, ..OutputRules::default() });
-        let decoder =
-            Decoder { types, rules, expected: Some(ty), validates: true, null_means_absent: false, tokens: None };
+        let decoder = Decoder {
+            types,
+            rules,
+            expected: Some(ty),
+            validates: true,
+            null_means_absent: false,
+            shape_only: false,
+            tokens: None,
+        };
         let Decoded { value, events } = decoder.decode(&trial.reply, &Site::default());
         let changes = events.into_iter().flat_map(|event| match event {
             Event::CoercionSuccess { changes, .. } => changes,

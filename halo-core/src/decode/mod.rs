@@ -13,7 +13,7 @@ mod repair;
 mod scan;
 mod strict;
 
-use halo_check::ir::{Coercion, OutputRules, Repair, Type, TypeId, Types};
+use halo_check::ir::{Coercion, OutputRules, Repair, TypeId, Types};
 
 use crate::eval::validate::Validator;
 use crate::event::{Event, Site};
@@ -30,6 +30,8 @@ pub struct Decoder<'a> {
     pub validates: bool,
     /// The provider sent `null` for each optional field that it left out.
     pub null_means_absent: bool,
+    /// Skips the `@expect`s of schemas.
+    pub shape_only: bool,
     /// The reply's length as the provider counted it, for `MaxTokens`.
     pub tokens: Option<u64>,
 }
@@ -83,12 +85,16 @@ impl<'a> Decoder<'a> {
     }
 
     fn validator(&self) -> Validator<'a> {
-        Validator { null_means_absent: self.null_means_absent, ..Validator::new(self.types) }
+        Validator {
+            null_means_absent: self.null_means_absent,
+            shape_only: self.shape_only,
+            ..Validator::new(self.types)
+        }
     }
 
     /// Where a `String` is expected, the reply is that string, whatever it looks like. A `String?` may also be `null`.
     fn expects_text(&self) -> bool {
-        self.expected.is_some_and(|ty| matches!(self.types[ty], Type::String | Type::Optional(TypeId::STRING)))
+        self.expected.is_some_and(|ty| self.types.plain(ty) == TypeId::STRING)
     }
 
     fn mismatched(&self, ty: TypeId, issues: Vec<Issue>) -> Failure {

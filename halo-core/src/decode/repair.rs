@@ -36,7 +36,7 @@ impl Decoder<'_> {
         let recovery = Recovery {
             decoder: self,
             validator: Validator { repair: Some(repair), ..self.validator() },
-            ty: self.expected.filter(|ty| *ty != TypeId::ANY),
+            ty: self.expected.filter(|ty| self.types.base(*ty) != TypeId::ANY),
             tolerance: repair.tolerance,
             encodings: 0,
         };

@@ -12,7 +12,7 @@ use crate::{ErrorKind, Failure};
 /// Whether some string can fit the type.
 pub(super) fn admits_text(types: &Types, ty: TypeId) -> bool {
     match &types[ty] {
-        Type::String | Type::Enum(_) => true,
+        Type::String | Type::Enum(_) | Type::Date | Type::DateTime => true,
         Type::Optional(present) => admits_text(types, *present),
         Type::Union(branches) => branches.iter().any(|branch| admits_text(types, *branch)),
         _ => false,
@@ -23,8 +23,10 @@ impl Decoder<'_> {
     pub(super) fn read_strictly(&self, reply: &str) -> Result<Value, Failure> {
         if self.expects_text() {
             self.require_json(|| read_reply(reply).err())?;
-            let is_null = self.expected != Some(TypeId::STRING) && unfenced(reply) == "null";
-            return Ok(if is_null { Value::Null } else { reply.into() });
+            let is_null = self.expected.is_some_and(|ty| self.types.is_optional(ty)) && unfenced(reply) == "null";
+            let text = if is_null { Value::Null } else { reply.into() };
+            let Some(ty) = self.expected.filter(|_| self.validates) else { return Ok(text) };
+            return self.validator().validate(ty, &text).map_err(|issues| self.mismatched(ty, issues));
         }
         let json = read_reply(reply);
         self.require_json(|| json.as_ref().err().cloned())?;
@@ -56,7 +58,7 @@ impl Decoder<'_> {
             Some(ty) if admits_text(self.types, ty) => {
                 admits_containers(self.types, ty) && unfenced(reply).starts_with(['{', '['])
             }
-            Some(ty) => ty == TypeId::ANY || !self.validates,
+            Some(ty) => self.types.base(ty) == TypeId::ANY || !self.validates,
             None => true,
         }
     }

@@ -4,20 +4,30 @@
 //! They share a module because each calls the other: a schema's `@expect` is an expression, and an
 //! expression that gives a dynamic value a type has to validate it.
 
+mod cost;
+mod dates;
+mod flags;
+mod functions;
+mod key;
 mod operators;
 mod path;
 mod pick;
 mod signals;
+mod template;
 pub mod validate;
+mod variables;
 
-use halo_check::ir::{BinaryOp, Condition, Expr, ExprKind, Segment, Signal, TypeId, Types};
+use halo_check::ir::{BinaryOp, Condition, Expr, ExprKind, Field, Signal, TypeId, Types};
 
+pub(crate) use self::cost::bounded;
+pub(crate) use self::flags::flags;
 pub(crate) use self::pick::pick;
 pub(crate) use self::signals::Signals;
 use self::validate::validate;
-use crate::failure::{ErrorKind, Failure};
+use self::variables::Variable;
+use crate::failure::{ErrorKind, Failure, Issue};
+use crate::stack;
 use crate::value::Value;
-use crate::{limits, stack};
 
 /// What an expression can read.
 #[derive(Clone, Copy)]
@@ -27,6 +37,8 @@ pub(crate) struct Scope<'a> {
     pub current: &'a Value,
     pub signals: Option<&'a Signals>,
     pub cycle: u64,
+    /// The innermost lambda's parameter or `#for` item, if any is open.
+    pub variable: Option<&'a Variable<'a>>,
 }
 
 /// Evaluates a rule that reads only the flowing value.
@@ -34,9 +46,14 @@ pub(crate) fn holds(types: &Types, condition: &Condition, current: &Value) -> Re
     Scope::of(types, current).truth(&condition.expr)
 }
 
+/// A field's default as it is written, if it has one that can be worked out.
+pub fn default_of(types: &Types, field: &Field) -> Option<Value> {
+    Scope::of(types, &Value::Null).value(field.default.as_ref()?).ok()
+}
+
 impl<'a> Scope<'a> {
     pub fn of(types: &'a Types, current: &'a Value) -> Self {
-        Self { types, slots: &[], current, signals: None, cycle: 0 }
+        Self { types, slots: &[], current, signals: None, cycle: 0, variable: None }
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
@@ -55,11 +72,26 @@ impl<'a> Scope<'a> {
     /// Describes both operands of a comparison, for the error message when it is false.
     pub fn sides(&self, expr: &Expr) -> Option<String> {
         let ExprKind::Binary(op, left, right) = &expr.kind else { return None };
-        if !operators::orders(*op) && !matches!(op, BinaryOp::Equal | BinaryOp::NotEqual) {
+        if !op.orders() && !matches!(op, BinaryOp::Equal | BinaryOp::NotEqual) {
             return None;
         }
         let (left, right) = (self.value(left).ok()?, self.value(right).ok()?);
         Some(format!("{} on its left and {} on its right", left.describe(), right.describe()))
+    }
+
+    /// Holds the flowing value to some `@expect`s. `what` names it in the error.
+    pub fn expect(&self, conditions: &[Condition], what: &str) -> Result<(), Failure> {
+        for condition in conditions {
+            if !self.truth(&condition.expr)? {
+                let found = self.sides(&condition.expr).unwrap_or_else(|| self.current.describe());
+                let message = format!("{what} breaks `@expect({:?})`", condition.text);
+                let issue = Issue { path: "$".into(), expected: condition.text.clone(), found };
+                return Err(Failure::new(ErrorKind::SchemaValidationError, message)
+                    .with_issues(vec![issue])
+                    .at(condition.expr.span));
+            }
+        }
+        Ok(())
     }
 
     /// Evaluates a setting such as `max:`, which has to be a whole number of at least `least`.
@@ -71,23 +103,29 @@ impl<'a> Scope<'a> {
     }
 
     fn value_without_span(&self, expr: &Expr) -> Result<Value, Failure> {
+        self.spend(|| cost::STEP)?;
         match &expr.kind {
             ExprKind::Null => Ok(Value::Null),
             ExprKind::Bool(flag) => Ok(Value::Bool(*flag)),
             ExprKind::Number(number) => Ok(Value::Number(number.clone())),
             ExprKind::String(text) => Ok(Value::String(text.clone())),
-            ExprKind::Template(segments) => self.template(segments),
-            ExprKind::List(items) => bounded(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
+            ExprKind::Template(segments) => {
+                self.render(segments, &mut |_, _, value, _| value.to_text()).map(Value::from)
+            }
+            ExprKind::List(items) => self.bounded(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
             ExprKind::Object(fields) => {
                 let fields = fields.iter().map(|(key, field)| Ok((key.clone(), self.value(field)?)));
-                bounded(Value::Object(fields.collect::<Result<_, Failure>>()?))
+                self.bounded(Value::Object(fields.collect::<Result<_, Failure>>()?))
             }
             ExprKind::Slot(slot) => Ok(self.slots.get(slot.index()).cloned().unwrap_or_default()),
             ExprKind::Current => Ok(self.current.clone()),
             ExprKind::Signal(signal) => Ok(self.signal(*signal)),
-            ExprKind::Path(base, steps) => path::follow(&self.value(base)?, steps),
-            ExprKind::Size(operand) => operators::size(&self.value(operand)?),
-            ExprKind::Sum(operand) => operators::sum(&self.value(operand)?),
+            ExprKind::Variable(depth) => {
+                Ok(self.variable(*depth).map(|variable| variable.value.clone()).unwrap_or_default())
+            }
+            ExprKind::Path(base, steps) => self.follow(&self.value(base)?, steps),
+            ExprKind::Call(function, arguments) => self.call(*function, arguments),
+            ExprKind::Pattern(pattern) => Ok(pattern.as_str().into()),
             ExprKind::Not(operand) => Ok(Value::Bool(!self.truth(operand)?)),
             ExprKind::Negate(operand) => operators::apply(BinaryOp::Subtract, &0.into(), &self.value(operand)?),
             ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
@@ -96,28 +134,15 @@ impl<'a> Scope<'a> {
                     .with_help(format!("give it a default, as in `{path} ?? 'text'`, or test it first"))),
                 value => Ok(value),
             },
-            ExprKind::Validate(operand) => validate(self.types, expr.ty, &self.value(operand)?).map_err(|issues| {
-                let message = format!("this value is not a valid `{}`", self.types.display(expr.ty));
-                Failure::new(ErrorKind::SchemaValidationError, message).with_issues(issues)
-            }),
-        }
-    }
-
-    fn template(&self, segments: &[Segment]) -> Result<Value, Failure> {
-        let mut text = String::new();
-        for segment in segments {
-            match segment {
-                Segment::Text(part) => text.push_str(part),
-                Segment::Placeholder(expr) => match self.value(expr)? {
-                    Value::Null => {}
-                    value => text.push_str(&value.to_text()),
-                },
-            }
-            if text.len() > limits::VALUE_BYTES {
-                return Err(too_large());
+            ExprKind::Validate(operand) => {
+                let value = self.value(operand)?;
+                self.spend(|| cost::deep(&value))?;
+                validate(self.types, expr.ty, &value).map_err(|issues| {
+                    let message = format!("this value is not a valid `{}`", self.types.display(expr.ty));
+                    Failure::new(ErrorKind::SchemaValidationError, message).with_issues(issues)
+                })
             }
         }
-        Ok(text.into())
     }
 
     fn binary(&self, op: BinaryOp, left: &Expr, right: &Expr) -> Result<Value, Failure> {
@@ -129,14 +154,29 @@ impl<'a> Scope<'a> {
                 present => Ok(present),
             },
             _ => {
-                let dynamic = left.ty == TypeId::ANY || right.ty == TypeId::ANY;
-                match (self.value(left)?, self.value(right)?) {
-                    // Strings can be ordered only if both are statically typed. Dynamically typed ones are most often
-                    // numbers that a model put in quotes, which would be compared wrongly as text.
-                    (Value::String(left), Value::String(right)) if !dynamic && operators::orders(op) => {
-                        Ok(operators::ordered(op, left.cmp(&right)))
+                let values = [self.value(left)?, self.value(right)?];
+                self.spend(|| operators::cost(op, &values))?;
+                let kinds = [left, right].map(|operand| self.types.plain(operand.ty));
+                match &values {
+                    [Value::String(left), Value::String(right)]
+                        if kinds.contains(&TypeId::DATE_TIME)
+                            && let (Some(left), Some(right)) = (dates::instant(left), dates::instant(right))
+                            && let Some(answer) = operators::compared(op, left.cmp(&right)) =>
+                    {
+                        Ok(answer)
                     }
-                    (left, right) => operators::apply(op, &left, &right),
+                    // Strings are ordered only if the program says that they are strings. Two dynamic ones are most
+                    // often numbers that a model put in quotes, which would be compared wrongly as text.
+                    [Value::String(left), Value::String(right)]
+                        if matches!(kinds[0], TypeId::STRING | TypeId::DATE)
+                            && let Some(answer) = operators::compared(op, left.cmp(right)) =>
+                    {
+                        Ok(answer)
+                    }
+                    [Value::String(_) | Value::Array(_), _] if op == BinaryOp::Add => {
+                        self.bounded(operators::apply(op, &values[0], &values[1])?)
+                    }
+                    [left, right] => operators::apply(op, left, right),
                 }
             }
         }
@@ -161,31 +201,4 @@ pub(crate) fn error(message: impl Into<String>) -> Failure {
 
 pub(crate) fn mismatch(wanted: &str, found: &Value) -> Failure {
     error(format!("{wanted}, but this is {}", found.describe()))
-}
-
-fn too_large() -> Failure {
-    error(format!("this value is larger than the limit of {} MiB", limits::VALUE_BYTES >> 20))
-}
-
-/// Enforces the size and nesting limits on a value that the program has built. Values share their parts, so a loop
-/// could otherwise double a value's size, or deepen it, at almost no cost per cycle.
-pub(crate) fn bounded(value: Value) -> Result<Value, Failure> {
-    fn measure(value: &Value, depth: usize, bytes: &mut usize) -> Result<(), Failure> {
-        *bytes += 2 + value.as_str().map_or(0, str::len);
-        if *bytes > limits::VALUE_BYTES {
-            return Err(too_large());
-        }
-        match value {
-            Value::Array(_) | Value::Object(_) if depth == limits::NESTING => {
-                Err(error(format!("this value nests deeper than the limit of {}", limits::NESTING)))
-            }
-            Value::Array(items) => items.iter().try_for_each(|item| measure(item, depth + 1, bytes)),
-            Value::Object(object) => object.entries().iter().try_for_each(|(key, field)| {
-                *bytes += key.len();
-                measure(field, depth + 1, bytes)
-            }),
-            _ => Ok(()),
-        }
-    }
-    measure(&value, 0, &mut 0).map(|()| value)
 }

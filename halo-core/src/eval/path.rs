@@ -2,22 +2,41 @@
 
 use halo_check::ir::PathStep;
 
-use super::{error, mismatch, operators};
+use super::{Scope, cost, error, mismatch, operators};
 use crate::failure::Failure;
 use crate::value::{Object, Value};
 
-pub(super) fn follow(start: &Value, steps: &[PathStep]) -> Result<Value, Failure> {
-    let mut value = start.clone();
-    for (position, step) in steps.iter().enumerate() {
-        if let PathStep::Each = step {
-            return each(&value, &steps[position + 1..]);
+impl Scope<'_> {
+    pub(super) fn follow(&self, start: &Value, steps: &[PathStep]) -> Result<Value, Failure> {
+        let mut value = start.clone();
+        for (position, step) in steps.iter().enumerate() {
+            if let PathStep::Each = step {
+                self.spend(|| cost::shallow(&value))?;
+                return self.each(&value, &steps[position + 1..]);
+            }
+            self.spend(|| cost::lookup(&value))?;
+            value = match (find(&value, step), step) {
+                (None, PathStep::Required(step)) if !value.is_null() => return Err(lacks(&value, step)),
+                (found, _) => found.unwrap_or_default(),
+            };
         }
-        value = match (find(&value, step), step) {
-            (None, PathStep::Required(step)) if !value.is_null() => return Err(lacks(&value, step)),
-            (found, _) => found.unwrap_or_default(),
-        };
+        Ok(value)
     }
-    Ok(value)
+
+    fn each(&self, value: &Value, rest: &[PathStep]) -> Result<Value, Failure> {
+        let found: Vec<Value> = match value {
+            Value::Array(items) => items.iter().map(|item| self.follow(item, rest)).collect::<Result<_, _>>()?,
+            Value::Object(object) => {
+                object.entries().iter().map(|(_, item)| self.follow(item, rest)).collect::<Result<_, _>>()?
+            }
+            Value::Null => return Ok(Value::Null),
+            _ => return Err(mismatch("`*` goes through a list or an object", value)),
+        };
+        if rest.iter().any(|step| matches!(step, PathStep::Each)) {
+            return Ok(found.iter().filter_map(Value::as_array).flatten().cloned().collect());
+        }
+        Ok(Value::Array(found.into()))
+    }
 }
 
 fn find(value: &Value, step: &PathStep) -> Option<Value> {
@@ -42,19 +61,4 @@ fn lacks(value: &Value, step: &PathStep) -> Failure {
         None => "if it may be absent, give it a default, as in `{{reply.note ?? ''}}`".into(),
     };
     error(format!("this placeholder reads {what}, which {} lacks", value.describe())).with_help(help)
-}
-
-fn each(value: &Value, rest: &[PathStep]) -> Result<Value, Failure> {
-    let found: Vec<Value> = match value {
-        Value::Array(items) => items.iter().map(|item| follow(item, rest)).collect::<Result<_, _>>()?,
-        Value::Object(object) => {
-            object.entries().iter().map(|(_, item)| follow(item, rest)).collect::<Result<_, _>>()?
-        }
-        Value::Null => return Ok(Value::Null),
-        _ => return Err(mismatch("`*` goes through a list or an object", value)),
-    };
-    if rest.iter().any(|step| matches!(step, PathStep::Each)) {
-        return Ok(found.iter().filter_map(Value::as_array).flatten().cloned().collect());
-    }
-    Ok(Value::Array(found.into()))
 }

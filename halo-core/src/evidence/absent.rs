@@ -9,8 +9,15 @@ use crate::value::Value;
 /// Whether a model may answer `null` for a field whose type does not allow it. `quoting` is the setting in effect for
 /// the field. A list that may be empty needs no `null`, and an object's fields are declined one by one.
 pub(crate) fn may_be_declined(types: &Types, field: &Field, quoting: Option<Quoting>) -> bool {
-    let is_scalar = |ty: &TypeId| matches!(types[*ty], Type::String | Type::Number | Type::Integer);
-    let needs_items = || field.constraints.iter().any(|rule| matches!(rule, Constraint::MinLength(1..)));
+    let is_scalar =
+        |ty: &TypeId| matches!(types[*ty], Type::String | Type::Number | Type::Integer | Type::Date | Type::DateTime);
+    let needs_items = || {
+        field
+            .constraints
+            .iter()
+            .chain(types.constraints(field.ty))
+            .any(|rule| matches!(rule, Constraint::MinLength(1..)))
+    };
     quoting == Some(Quoting::Quoted)
         && match &types[field.ty] {
             Type::Union(branches) => branches.iter().any(is_scalar),

@@ -74,6 +74,12 @@ fn share_line(text: &str, one: &Match, other: &Match) -> bool {
     to - from <= LINE_REACH && !text[from..to].contains('\n')
 }
 
+/// Whether some match stands just after a word of the field's name.
+pub(super) fn is_labelled(leaf: &Leaf, matches: &Matches, sources: &[Source]) -> bool {
+    let words = name_words(leaf.field);
+    matches.kept.iter().take(WEIGHED).any(|one| label_score(&words, &sources[one.source], one) > 0)
+}
+
 /// Splits a name such as `unit_price` or `unitPrice` into words, dropping short ones such as `of`.
 fn name_words(name: &str) -> Vec<String> {
     let mut spaced = String::new();

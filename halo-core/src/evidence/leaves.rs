@@ -1,7 +1,8 @@
-//! The quoted strings and numbers of a value.
+//! The quoted strings, numbers and dates of a value.
 
 use halo_check::ir::{Quoting, Type, TypeId, Types};
 
+use crate::eval::default_of;
 use crate::eval::validate::Validator;
 use crate::json::path;
 use crate::value::Value;
@@ -13,12 +14,15 @@ pub(super) struct Leaf<'v> {
     pub field: &'v str,
     /// A unique id of the innermost list item that contains the leaf, if any.
     pub item: Option<usize>,
+    pub is_date: bool,
+    /// It equals its field's default, so it may come from the program and not from a source.
+    pub is_default: bool,
 }
 
 /// The value has to fit the type.
 pub(super) fn leaves<'v>(types: &Types, ty: TypeId, quoting: Option<Quoting>, value: &'v Value) -> Vec<Leaf<'v>> {
     let mut walk = Walk { types, path: path::root(), items: 0, leaves: Vec::new() };
-    walk.value(ty, value, Context { quoting, field: "", item: None });
+    walk.value(ty, value, Context { quoting, field: "", item: None, is_default: false });
     walk.leaves
 }
 
@@ -27,6 +31,7 @@ struct Context<'v> {
     quoting: Option<Quoting>,
     field: &'v str,
     item: Option<usize>,
+    is_default: bool,
 }
 
 struct Walk<'t, 'v> {
@@ -52,9 +57,16 @@ impl<'v> Walk<'_, 'v> {
                     self.value(*branch, value, context);
                 }
             }
-            (_, Value::String(_) | Value::Number(_)) => {
-                let Context { quoting, field, item } = context;
-                self.leaves.extend(quoting.map(|_| Leaf { path: self.path.clone(), value, field, item }));
+            (leaf, Value::String(_) | Value::Number(_)) => {
+                let (Context { quoting, field, item, is_default }, is_date) = (context, leaf.format().is_some());
+                self.leaves.extend(quoting.map(|_| Leaf {
+                    path: self.path.clone(),
+                    value,
+                    field,
+                    item,
+                    is_date,
+                    is_default,
+                }));
             }
             (list, Value::Array(items)) => {
                 let ty = if let Type::Array(item) = list { *item } else { TypeId::ANY };
@@ -69,14 +81,21 @@ impl<'v> Walk<'_, 'v> {
                 // Validation has put the declared fields first, in their order.
                 let mut fields = if let Type::Schema(id) = holder { types[*id].fields.iter() } else { [].iter() };
                 for (key, member) in object.entries() {
-                    let (ty, quoting) = match (holder, fields.find(|field| field.name == *key)) {
+                    let field = fields.find(|field| field.name == *key);
+                    let is_default =
+                        context.is_default || field.and_then(|field| default_of(types, field)).as_ref() == Some(member);
+                    let (ty, quoting) = match (holder, field) {
                         (_, Some(field)) => (field.ty, field.quoting),
                         (Type::Schema(id), None) => (TypeId::ANY, types[*id].quoting),
                         (Type::Map(member), None) => (*member, None),
                         _ => (TypeId::ANY, None),
                     };
                     path::push_field(&mut self.path, key);
-                    self.value(ty, member, Context { quoting: context.quoting.max(quoting), field: key, ..context });
+                    self.value(
+                        ty,
+                        member,
+                        Context { quoting: context.quoting.max(quoting), field: key, is_default, ..context },
+                    );
                     self.path.truncate(length);
                 }
             }

@@ -1,7 +1,9 @@
 //! Finds quoted values in a call's sources. This module does no I/O and calls no model.
 
 mod absent;
+mod altered;
 mod choose;
+mod dates;
 mod fold;
 mod leaves;
 mod number_words;
@@ -19,6 +21,9 @@ use crate::failure::{ErrorKind, Failure, Issue};
 use crate::limits;
 use crate::value::Value;
 pub(crate) use absent::{declined, may_be_declined, not_given};
+pub(crate) use altered::altered;
+pub use dates::{DateMention, dates};
+use leaves::Leaf;
 pub use numbers::{Mention, numbers};
 use sources::Passage;
 pub(crate) use sources::{Part, Sources};
@@ -51,20 +56,20 @@ pub struct Evidence {
 
 /// The evidence for each quoted part of a call's valid reply, or an error that lists those that have none.
 pub(crate) fn check(
-    types: &Types,
+    (types, ty): (&Types, TypeId),
     call: &AgentCall,
     reply: &Value,
     sources: &Sources,
 ) -> Result<Vec<Evidence>, Failure> {
-    let Some(ty) = call.expected.filter(|_| call.quotes) else { return Ok(Vec::new()) };
     let leaves = leaves::leaves(types, ty, call.quoting, reply);
     let (mut values, mut known) = (Vec::new(), HashMap::new());
     let id_of = |leaf| id_of(leaf, &mut values, &mut known);
-    let ids: Vec<_> = leaves.iter().map(|leaf| leaf.value).map(id_of).collect();
+    let ids: Vec<_> = leaves.iter().map(id_of).collect();
     let found = search::search(&values, &sources.texts)
         .map_err(|error| refusal(format!("the reply quotes more than can be looked for: {error}")))?;
 
-    let missed: Vec<_> = leaves.iter().zip(&ids).filter(|(_, id)| found[**id].count == 0).collect();
+    let missed: Vec<_> =
+        leaves.iter().zip(&ids).filter(|(leaf, id)| found[**id].count == 0 && !leaf.is_default).collect();
     if !missed.is_empty() {
         let issues = missed.iter().take(limits::ISSUES).map(|(leaf, _)| Issue {
             path: leaf.path.clone(),
@@ -81,11 +86,11 @@ pub(crate) fn check(
     let chosen = choose::choose(&leaves, &ids, &found, &sources.texts);
     let places: Vec<_> = chosen.into_iter().flatten().map(|one| (one.source, one.range.clone())).collect();
     let passages = places.iter().zip(sources.passages(&places));
-    let evidence = leaves.into_iter().zip(ids).zip(passages);
+    let evidence = leaves.iter().zip(ids).filter(|(_, id)| found[*id].count > 0).zip(passages);
     let evidence = evidence.map(|((leaf, id), ((source, _), Passage { start, end, text }))| Evidence {
         step: call.step.clone(),
         item: Vec::new(),
-        path: leaf.path,
+        path: leaf.path.clone(),
         source: sources.texts[*source].name.clone(),
         start,
         end,
@@ -97,15 +102,19 @@ pub(crate) fn check(
 
 /// How many strings and numbers in a valid value are `@quoted` according to its type.
 pub fn count_quoted(types: &Types, ty: TypeId, value: &Value) -> usize {
-    if types.quotes(ty, None) { leaves::leaves(types, ty, None, value).len() } else { 0 }
+    if types.quotes(ty, None) {
+        leaves::leaves(types, ty, None, value).iter().filter(|leaf| !leaf.is_default).count()
+    } else {
+        0
+    }
 }
 
-/// The value's index in `values`. It is appended unless an equal value is already there.
-fn id_of<'v>(value: &'v Value, values: &mut Vec<&'v Value>, known: &mut HashMap<(bool, String), usize>) -> usize {
-    let number = value.as_number().and_then(|number| numbers::canonical(&number.to_decimal()));
-    let key = number.map_or_else(|| (false, value.to_text()), |number| (true, number.to_string()));
+/// The leaf's index in `values`. It is appended unless an equal value is already there.
+fn id_of<'l>(leaf: &'l Leaf<'l>, values: &mut Vec<&'l Leaf<'l>>, known: &mut HashMap<(bool, String), usize>) -> usize {
+    let number = leaf.value.as_number().and_then(|number| numbers::canonical(&number.to_decimal()));
+    let key = number.map_or_else(|| (leaf.is_date, leaf.value.to_text()), |number| (true, number.to_string()));
     *known.entry(key).or_insert_with(|| {
-        values.push(value);
+        values.push(leaf);
         values.len() - 1
     })
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, BuildError};
 
+use super::dates::{dates, with_time};
 use super::fold::Folded;
+use super::leaves::Leaf;
 use super::numbers::{canonical, numbers};
 use super::words::{is_digit, is_quotable};
 use crate::effect::Source;
-use crate::value::Value;
 
 /// The most matches stored for one value. Further matches are only counted.
 const MOST_KEPT: usize = 10_000;
@@ -41,10 +42,12 @@ impl Matches {
 }
 
 /// The matches of each value. It fails only if the values are too many to index.
-pub(super) fn search(values: &[&Value], sources: &[Source]) -> Result<Vec<Matches>, BuildError> {
-    let mut found = vec![Matches::default(); values.len()];
-    find_numbers(values, sources, &mut found);
-    let mut strings: Vec<_> = (0..).zip(values).filter_map(|(id, value)| Some((id, value.as_str()?.trim()))).collect();
+pub(super) fn search(leaves: &[&Leaf], sources: &[Source]) -> Result<Vec<Matches>, BuildError> {
+    let mut found = vec![Matches::default(); leaves.len()];
+    find_numbers(leaves, sources, &mut found);
+    let strings = (0..).zip(leaves).filter_map(|(id, leaf)| Some((id, leaf.value.as_str()?.trim())));
+    let (days, mut strings): (Vec<_>, Vec<_>) = strings.partition(|(id, _)| leaves[*id].is_date);
+    find_dates(&days, sources, &mut found);
     find_folded(&strings, sources, &mut found)?;
     strings.retain(|(id, text)| found[*id].count == 0 && !text.is_empty());
     find_exact(&strings, sources, &mut found)?;
@@ -52,10 +55,28 @@ pub(super) fn search(values: &[&Value], sources: &[Source]) -> Result<Vec<Matche
     Ok(found)
 }
 
-fn find_numbers(values: &[&Value], sources: &[Source], found: &mut [Matches]) {
+fn find_dates(days: &[(usize, &str)], sources: &[Source], found: &mut [Matches]) {
+    let mut wanted: HashMap<&str, Vec<(usize, Option<&str>)>> = HashMap::new();
+    for (id, text) in days {
+        let (day, time) = text.split_once(['T', 't']).map_or((*text, None), |(day, time)| (day, Some(time)));
+        wanted.entry(day).or_default().push((*id, time));
+    }
+    for (index, Source { text, .. }) in sources.iter().enumerate().filter(|_| !wanted.is_empty()) {
+        for mention in dates(text) {
+            for (rank, reading) in mention.readings.iter().enumerate() {
+                for (id, time) in wanted.get(&*reading.to_string()).into_iter().flatten() {
+                    let range = time.map_or(Some(mention.range.clone()), |time| with_time(text, &mention.range, time));
+                    range.into_iter().for_each(|range| found[*id].add(index, range, rank == 0));
+                }
+            }
+        }
+    }
+}
+
+fn find_numbers(leaves: &[&Leaf], sources: &[Source], found: &mut [Matches]) {
     let mut wanted: HashMap<String, Vec<usize>> = HashMap::new();
-    for (id, value) in values.iter().enumerate() {
-        if let Some(number) = value.as_number().and_then(|number| canonical(&number.to_decimal())) {
+    for (id, leaf) in leaves.iter().enumerate() {
+        if let Some(number) = leaf.value.as_number().and_then(|number| canonical(&number.to_decimal())) {
             wanted.entry(number.as_str().into()).or_default().push(id);
         }
     }

@@ -90,6 +90,10 @@ impl<'a> MockHost<'a> {
                     .map(|mock| self.value_of(mock).map(Answer::Value))
                     .ok_or_else(|| name.to_owned())
             }
+            Request::Now => {
+                let mock = self.next_mock(&[MockTarget::Clock]).ok_or("System.Now")?;
+                Ok(self.value_of(mock).map(Answer::Value))
+            }
             Request::Sleep(_) | Request::Deadline(_) => Ok(Ok(Answer::Elapsed)),
         }
     }

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::{AgentCall, CallId, Expr, ExprKind, FirstTool, Segment, Type, TypeId};
+use halo_check::ir::{AgentCall, CallId, FirstTool};
 
-use super::conversation::{Conversation, Finished};
+use super::conversation::{Conversation, Finished, Opening};
 use super::frame::{EffectPath, Frame, LatestCall};
 use super::{Abort, Flow, Run};
-use crate::eval::Scope;
+use crate::effect::{Message, Turn};
 use crate::event::{Event, Site};
-use crate::evidence::Part;
 use crate::failure::{ErrorKind, Failure};
-use crate::prompt::{Prompt, request_to_copy};
+use crate::prompt::{self, Prompt};
 use crate::screen;
 use crate::value::Value;
 
@@ -23,7 +22,7 @@ impl Run {
         let guidance = self.prechecks(call, looked_up.as_ref(), frame, place).await?;
         let prompt = Prompt { guidance, ..self.prompt(call, looked_up.as_ref(), frame)? };
         self.consensus(call, &prompt, place).await?;
-        let Finished { latest, failure } = self.call_with_cascade(id, &prompt, place).await?;
+        let Finished { latest, failure } = self.call_with_cascade(id, &prompt, Some(frame), place).await?;
         let value = latest.value.clone();
         frame.latest = Some(Arc::new(latest));
         match failure {
@@ -53,83 +52,30 @@ impl Run {
         Ok(Some((name.clone(), result)))
     }
 
-    pub(super) fn prompt(
-        &self,
-        call: &AgentCall,
-        looked_up: Option<&(String, Value)>,
-        frame: &Frame,
-    ) -> Result<Prompt, Failure> {
-        let scope = frame.scope(&self.program.types);
-        let instructions = call.instructions.iter().map(|expr| scope.text(expr)).collect::<Result<_, _>>()?;
-        let mut parts = Vec::new();
-        for instruction in &call.instructions {
-            parts.extend(self.parts_of(instruction, &scope)?);
-        }
-        let mut inputs = Vec::new();
-        for input in &call.inputs {
-            match scope.value(&input.value)? {
-                // Skip a null implicit input: when a pipeline starts with a call, there is no flowing value yet.
-                Value::Null if input.label.is_none() => {}
-                value => {
-                    parts.extend([
-                        Part::heading(input.label.as_deref()),
-                        self.data(&input.name, input.value.ty, &value),
-                    ]);
-                    inputs.push((input.label.clone(), value));
-                }
-            }
-        }
-        if let Some((name, result)) = looked_up {
-            let label = format!("Result of {name}");
-            parts.extend([Part::heading(Some(&label)), Part::result(name.clone(), result.clone())]);
-            inputs.push((Some(label), result.clone()));
-        }
-        let quoted = call.expected.filter(|_| call.quotes);
-        let request_to_copy = quoted.map(|ty| request_to_copy(&self.program.types, ty, call.quoting));
-        Ok(Prompt { guidance: Vec::new(), task: call.task.clone(), instructions, inputs, parts, request_to_copy })
-    }
-
-    /// Splits an instruction into wording and data. Only the values of its placeholders are sources for quotes.
-    fn parts_of(&self, instruction: &Expr, scope: &Scope) -> Result<Vec<Part>, Failure> {
-        let mut parts = vec![Part::Wording("\n\n".into())];
-        let ExprKind::Template(segments) = &instruction.kind else { return Ok(parts) };
-        for segment in segments {
-            parts.push(match segment {
-                Segment::Text(text) => Part::Wording(text.to_string()),
-                Segment::Placeholder(expr) => {
-                    let written = self.program.files[expr.span.file.0 as usize].text.get(expr.span.range());
-                    self.data(written.unwrap_or_default(), expr.ty, &scope.value(expr)?)
-                }
-            });
-        }
-        Ok(parts)
-    }
-
-    fn data(&self, name: &str, mut ty: TypeId, value: &Value) -> Part {
-        while let Type::Array(inner) | Type::Optional(inner) = self.program.types[ty] {
-            ty = inner;
-        }
-        let keys_are_data = matches!(self.program.types[ty], Type::Map(_) | Type::Any);
-        Part::Data { name: name.into(), value: value.clone(), keys_are_data }
-    }
-
     /// Sends a prompt to the call's own model and, if that fails, to each model of its `@cascade` in turn.
-    pub(super) async fn call_with_cascade(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Finished> {
+    /// `frame` holds the names that the call's rules read. A validator or a sampler has no such rules.
+    async fn call_with_cascade(
+        &self,
+        id: CallId,
+        prompt: &Prompt,
+        frame: Option<&Frame>,
+        place: &EffectPath,
+    ) -> Flow<Finished> {
         let call = &self.program[id];
         let agent = &self.program[call.agent];
-        let screened = |text| {
-            screen::text(&call.rules.screen, "the prompt", text).map_err(|failure| self.log_if_violation(call, failure))
-        };
-        let system = agent.system.clone().map(screened).transpose()?;
-        let text = screened(prompt.render(&self.program.types, call.expected))?;
+        let system = agent.system.clone().map(|text| self.screened_text(call, text)).transpose()?;
+        let expected = prompt.expected(self.declared(call));
+        let mut messages = self.screened_turns(call, &prompt.earlier)?;
+        prompt::push_turn(&mut messages, Message::User(self.screened_text(call, prompt.render(expected))?));
+        let opening = Opening { prompt, expected, frame, system: system.as_deref(), messages };
         let tools = self.offered_tools(call, place).await?;
 
         let mut model = agent.model;
         let mut cascade = call.directives.cascade.iter().copied().zip(2..);
         let mut attempt_place = place.clone();
         loop {
-            let conversation = Conversation::new(self, id, &self.models[model.index()], system.as_deref(), &tools);
-            let result = conversation.hold(prompt, &text, &attempt_place).await;
+            let conversation = Conversation::new(self, id, &self.models[model.index()], &opening, &tools);
+            let result = conversation.hold(&attempt_place).await;
             let failed = matches!(&result, Err(Abort::Failed(_)) | Ok(Finished { failure: Some(_), .. }));
             let tried = &self.models[model.index()].id;
             // Skip a model that `--model` or `fallback_model` has resolved to the one just tried.
@@ -141,9 +87,23 @@ impl Run {
         }
     }
 
+    pub(super) fn screened_text(&self, call: &AgentCall, text: String) -> Result<String, Failure> {
+        screen::text(&call.rules.screen, "the prompt", text).map_err(|failure| self.log_if_violation(call, failure))
+    }
+
+    fn screened_turns(&self, call: &AgentCall, turns: &[Message]) -> Result<Vec<Message>, Failure> {
+        let mut turns = turns.to_vec();
+        for turn in &mut turns {
+            if let Message::User(text) | Message::Assistant(Turn { text, .. }) = turn {
+                *text = self.screened_text(call, std::mem::take(text))?;
+            }
+        }
+        Ok(turns)
+    }
+
     /// Makes an auxiliary call, such as a validator's, and returns its value. Any failure of the agent is an error.
     pub(super) async fn consult_for_value(&self, id: CallId, prompt: &Prompt, place: &EffectPath) -> Flow<Value> {
-        match self.call_with_cascade(id, prompt, place).await? {
+        match self.call_with_cascade(id, prompt, None, place).await? {
             Finished { failure: Some(failure), .. } => Err(failure.into()),
             Finished { latest: LatestCall { value, .. }, .. } => Ok(value.unwrap_or_default()),
         }

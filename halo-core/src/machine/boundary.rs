@@ -1,12 +1,12 @@
 //! Validates values against their declared types at the boundaries: arguments, typed bindings and returns.
 
-use halo_check::ir::{Pipeline, PipelineId, Program, TypeId};
+use halo_check::ir::{Pipeline, PipelineId, Program, SoftCheck, TypeId};
 
 use super::Run;
-use super::frame::LatestCall;
+use super::frame::{EffectPath, LatestCall};
 use crate::decode::Decoder;
-use crate::eval::Scope;
 use crate::eval::validate::{field_path, validate};
+use crate::eval::{self, Scope};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure, Issue};
 use crate::value::Value;
@@ -102,6 +102,16 @@ impl Run {
         })
     }
 
+    /// Keeps the flags of the flowing value, which is valid: those of the schemas in its type, and those of `checks`.
+    pub(super) fn flag(&self, ty: Option<TypeId>, checks: &[SoftCheck], scope: &Scope, place: &EffectPath) {
+        let mut flags = Vec::new();
+        if let Some(ty) = ty.filter(|_| self.has_checks) {
+            eval::flags(scope.types, ty, scope.current, &mut flags);
+        }
+        scope.flag(checks, &mut flags);
+        self.mailbox.keep_flags(place.segments(), flags);
+    }
+
     /// If the value that failed to match `ty` is an agent's reply, reports the reply as rejected, and adds help that
     /// names the `Repair` rule that would have recovered it, if there is one.
     pub(super) fn blame_reply(
@@ -121,6 +131,7 @@ impl Run {
             expected: Some(ty),
             validates: true,
             null_means_absent: false,
+            shape_only: false,
             tokens: None,
         };
         self.reject_reply(failure, &decoder, &latest.reply, &latest.site)

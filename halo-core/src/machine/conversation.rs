@@ -5,20 +5,19 @@ use std::time::Duration;
 
 use halo_check::ir::{AgentCall, CallId, CheckKind, ModelKind, Retry, Structured, Type, TypeId};
 
-use super::frame::{EffectPath, LatestCall};
-use super::quotes::ReplyError;
+use super::frame::{EffectPath, Frame, LatestCall};
+use super::reply::{Reply, ReplyError};
 use super::tool_use::wire_specs;
 use super::{Abort, Flow, Run, unexpected_answer};
-use crate::decode::Decoder;
 use crate::effect::{
-    Answer, Artifact, DriverRequest, EffectError, Message, Model, ModelReply, ModelRequest, OfferedTool, OutputSpec,
-    Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
+    Answer, Artifact, DriverRequest, Earlier, EffectError, Message, Model, ModelReply, ModelRequest, OfferedTool,
+    OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
 };
 use crate::eval::Signals;
 use crate::event::{DriverOutcome, Event, Site};
 use crate::evidence::{Part, Sources};
 use crate::failure::{ErrorKind, Failure};
-use crate::prompt::Prompt;
+use crate::prompt::{Expected, Prompt};
 use crate::value::Value;
 use crate::{json, prompt, schema, screen};
 
@@ -47,12 +46,22 @@ enum TurnOutcome {
     GaveUp(Failure),
 }
 
+/// What each model that a call tries starts from.
+pub(super) struct Opening<'a> {
+    pub prompt: &'a Prompt,
+    pub expected: Expected<'a>,
+    pub frame: Option<&'a Frame>,
+    pub system: Option<&'a str>,
+    /// They have been screened, and the last is the user's.
+    pub messages: Vec<Message>,
+}
+
 pub(super) struct Conversation<'a> {
     run: &'a Run,
     id: CallId,
     call: &'a AgentCall,
     model: &'a Model,
-    system: Option<&'a str>,
+    opening: &'a Opening<'a>,
     tools: &'a [OfferedTool],
     site: Site,
     messages: Vec<Message>,
@@ -72,20 +81,20 @@ impl Drop for Conversation<'_> {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(run: &'a Run, id: CallId, model: &'a Model, system: Option<&'a str>, tools: &'a [OfferedTool]) -> Self {
+    pub fn new(run: &'a Run, id: CallId, model: &'a Model, opening: &'a Opening, tools: &'a [OfferedTool]) -> Self {
         let call = &run.program[id];
         let site = Site { step: call.step.clone(), model: model.id.clone() };
         let agent = run.program[call.agent].name.clone();
         let driver = if model.kind == ModelKind::Cli { model.id.clone() } else { model.provider.clone() };
         run.emit(Event::DriverStarted { site: site.clone(), agent, driver, rules: rules_in_force(call) });
-        let (messages, artifacts, outcome) = (Vec::new(), Vec::new(), DriverOutcome::Cancelled);
+        let (messages, artifacts, outcome) = (opening.messages.clone(), Vec::new(), DriverOutcome::Cancelled);
         let (sources, instructions) = Default::default();
         Self {
             run,
             id,
             call,
             model,
-            system,
+            opening,
             tools,
             site,
             messages,
@@ -97,8 +106,8 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    pub async fn hold(mut self, prompt: &Prompt, worded: &str, place: &EffectPath) -> Flow<Finished> {
-        self.messages.push(Message::User(worded.into()));
+    pub async fn hold(mut self, place: &EffectPath) -> Flow<Finished> {
+        let prompt = self.opening.prompt;
         self.add_sources(&prompt.parts);
         if self.model.kind == ModelKind::Local {
             let redacted = |text: &String| screen::redacted(&self.call.rules.screen, text.clone());
@@ -111,7 +120,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn reads_sources(&self) -> bool {
-        self.call.quotes || self.model.kind == ModelKind::Local
+        self.call.quotes || self.model.kind == ModelKind::Local || self.run.guards_figures(self.call)
     }
 
     fn add_sources(&mut self, parts: &[Part]) {
@@ -121,7 +130,7 @@ impl<'a> Conversation<'a> {
     }
 
     async fn until_accepted(&mut self, place: &EffectPath) -> Flow<Finished> {
-        let mut corrections = 0;
+        let (mut corrections, mut inconsistent) = (0, None);
         loop {
             let said = match self.model.kind {
                 ModelKind::Cli => self.driver_round(place).await?,
@@ -131,9 +140,11 @@ impl<'a> Conversation<'a> {
                 TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure))),
                 TurnOutcome::Blocked(failure) => failure,
                 TurnOutcome::Reply { text, tokens, null_means_absent } => {
-                    match self.read(&text, tokens, null_means_absent, place) {
+                    let Self { run, call, opening, site, sources, .. } = &*self;
+                    let reply = Reply { run, call, opening, site, sources, text: &text, tokens, null_means_absent };
+                    match reply.read(&mut inconsistent, place) {
                         Ok(value) => return Ok(self.finished(text, Ok(value))),
-                        Err(ReplyError::NotGiven(failure)) => return Err(failure.into()),
+                        Err(ReplyError::Final(failure)) => return Err(failure.into()),
                         Err(ReplyError::Mistake(failure)) => {
                             self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
                             failure
@@ -147,7 +158,9 @@ impl<'a> Conversation<'a> {
             }
             corrections += 1;
             self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: corrections });
-            self.messages.push(Message::User(prompt::correction(&failure)));
+            self.run.mailbox.count_correction();
+            // A rule's message may show values that the prompt did not.
+            self.messages.push(Message::User(screen::redacted(&self.call.rules.screen, prompt::correction(&failure))));
         }
     }
 
@@ -156,34 +169,6 @@ impl<'a> Conversation<'a> {
         let signals = Signals::fold(&self.artifacts);
         let (value, failure) = result.map_or_else(|failure| (None, Some(failure)), |value| (Some(value), None));
         Finished { latest: LatestCall { call: self.id, site: self.site.clone(), signals, reply, value }, failure }
-    }
-
-    fn read(
-        &self,
-        text: &str,
-        tokens: Option<u64>,
-        null_means_absent: bool,
-        place: &EffectPath,
-    ) -> Result<Value, ReplyError> {
-        let Self { run, call, site, .. } = self;
-        if let Some(declined) = run.declined_whole(call, text, site) {
-            return declined;
-        }
-        let decoder = Decoder {
-            types: &self.run.program.types,
-            rules: &self.call.rules.output,
-            expected: self.call.expected,
-            validates: self.call.validates,
-            null_means_absent,
-            tokens,
-        };
-        let decoded = decoder.decode(text, &self.site);
-        decoded.events.into_iter().for_each(|event| self.run.emit(event));
-        let value = decoded.value.map_err(|failure| {
-            run.declined_field(call, &failure, site)
-                .unwrap_or_else(|| ReplyError::Mistake(run.reject_reply(failure, &decoder, text, site)))
-        })?;
-        run.find_quotes(call, &value, &self.sources, site, place).map(|()| value)
     }
 
     /// Takes turns with an API model or the embedded one until it answers.
@@ -217,11 +202,13 @@ impl<'a> Conversation<'a> {
     }
 
     fn model_request(&self, tools: &[ToolSpec], output: &Option<OutputSpec>) -> Request {
+        let narrowed = self.opening.prompt.narrowed.as_ref().filter(|_| self.model.kind == ModelKind::Local);
+        let examples = self.opening.prompt.example_turns;
         Request::Model(Box::new(ModelRequest {
             model: self.model.clone(),
             step: self.site.step.clone(),
             call: self.id,
-            system: self.system.map(str::to_owned),
+            system: self.opening.system.map(str::to_owned),
             messages: self.messages.clone(),
             settings: self.call.settings,
             tools: tools.to_vec(),
@@ -230,20 +217,22 @@ impl<'a> Conversation<'a> {
             timeout: self.call.directives.timeout,
             sources: if self.model.kind == ModelKind::Local { self.sources.texts.clone() } else { Vec::new() },
             instructions: self.instructions.clone(),
+            choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
+            earlier: Earlier { examples, history: self.opening.messages.len() - 1 - examples },
         }))
     }
 
     fn output_spec(&self) -> Option<OutputSpec> {
-        let (types, rules) = (&self.run.program.types, &self.call.rules);
-        let wants_json = self.call.expected.is_some()
-            || rules.output.checks.iter().any(|check| matches!(check.kind, CheckKind::RequireJson));
+        let (Expected { types, ty }, rules) = (self.opening.expected, &self.call.rules);
+        let wants_json =
+            ty.is_some() || rules.output.checks.iter().any(|check| matches!(check.kind, CheckKind::RequireJson));
         let mode = match rules.structured {
             Some(Structured::Off) => return None,
             Some(mode) => mode,
             None if self.model.kind == ModelKind::Local && wants_json => Structured::Auto,
             None => return None,
         };
-        let expected = self.call.expected.unwrap_or(TypeId::ANY);
+        let expected = ty.unwrap_or(TypeId::ANY);
         if prompt::is_text(types, expected) {
             if rules.structured.is_some() {
                 self.skip_structure("a `String` is expected, and plain text has no structure");
@@ -254,7 +243,7 @@ impl<'a> Conversation<'a> {
             Type::Schema(schema) if !types[*schema].name.is_empty() => types[*schema].name.clone(),
             _ => "output".into(),
         };
-        let schema = match self.call.expected {
+        let schema = match ty {
             Some(ty) if self.call.quotes => schema::reply_schema(types, ty, self.call.quoting),
             Some(ty) => schema::json_schema(types, ty),
             None => serde_json::json!({}),
@@ -332,7 +321,7 @@ impl<'a> Conversation<'a> {
                 model: self.model.clone(),
                 step: self.site.step.clone(),
                 call: self.id,
-                system: self.system.map(str::to_owned),
+                system: self.opening.system.map(str::to_owned),
                 prompt: prompt::transcript(&self.messages),
                 tools: self.tools.to_vec(),
                 builtin_tools: self.call.builtin_tools.clone(),

@@ -36,7 +36,7 @@ pub(super) struct LatestCall {
 impl Frame {
     pub fn scope<'a>(&'a self, types: &'a Types) -> Scope<'a> {
         let signals = self.latest.as_ref().map(|latest| &latest.signals);
-        Scope { types, slots: &self.slots, current: &self.current, signals, cycle: self.cycle }
+        Scope { types, slots: &self.slots, current: &self.current, signals, cycle: self.cycle, variable: None }
     }
 
     pub fn set(&mut self, slot: SlotId, value: Value) {

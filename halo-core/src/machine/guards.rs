@@ -8,7 +8,7 @@ use super::step::in_order;
 use super::{Abort, Flow, Run};
 use crate::decode::agreement;
 use crate::event::{Event, Site};
-use crate::prompt::Prompt;
+use crate::prompt::{Expected, Prompt};
 use crate::screen;
 use crate::value::Value;
 
@@ -77,7 +77,7 @@ impl Run {
         let params = &self.program[frame.pipeline].params;
         let goal =
             Value::Object(params.iter().map(|param| param.name.clone()).zip(frame.slots.iter().cloned()).collect());
-        let plan = self.prompt(call, looked_up, frame)?.render(&self.program.types, None);
+        let plan = self.prompt(call, looked_up, frame)?.render(Expected { ty: None, ..self.declared(call) });
         let prompt = self.screened(call, Prompt::for_validator(goal, plan))?;
         let answer = self.consult_for_value(validator, &prompt, place).await?;
         let score = answer.get("score").and_then(Value::as_number).map(|score| score.to_f64());
@@ -127,13 +127,11 @@ impl Run {
             let inputs = inputs.collect::<Result<_, crate::Failure>>()?;
             Ok(Prompt {
                 guidance: texts(prompt.guidance)?,
-                task: prompt.task,
                 instructions: texts(prompt.instructions)?,
                 inputs,
-                // `parts` is not screened here. A validator or sampler inherits the rules of the call that it serves,
-                // and applies them when it builds its sources.
-                parts: prompt.parts,
-                request_to_copy: prompt.request_to_copy,
+                // The rest is not screened here. A validator or sampler inherits the rules of the call that it serves,
+                // and applies them to its earlier turns and its sources.
+                ..prompt
             })
         };
         screened().map_err(|failure| self.log_if_violation(call, failure).into())

@@ -9,6 +9,8 @@ use super::Command;
 use super::frame::PathSegment;
 use crate::effect::{EffectKey, Request, Response};
 use crate::evidence::Evidence;
+use crate::plan::{Completion, Remarks};
+use crate::value::Value;
 
 /// The lock is never contended. It is there so that a machine is `Send`.
 #[derive(Default)]
@@ -22,7 +24,16 @@ struct State {
     spent: f64,
     stages_run: u64,
     /// Keyed by position in the program, so that the order does not depend on which call finishes first.
-    evidence: BTreeMap<Vec<PathSegment>, Vec<Evidence>>,
+    findings: BTreeMap<Vec<PathSegment>, Findings>,
+    corrections: u64,
+    repairs: u64,
+}
+
+/// What one step has found out about its value.
+#[derive(Default)]
+struct Findings {
+    evidence: Vec<Evidence>,
+    flags: Vec<String>,
 }
 
 enum Slot {
@@ -66,19 +77,43 @@ impl Mailbox {
     }
 
     pub fn keep_evidence(&self, segments: &[PathSegment], found: Vec<Evidence>) {
-        self.state().evidence.entry(segments.into()).or_default().extend(found);
+        self.state().findings.entry(segments.into()).or_default().evidence.extend(found);
     }
 
-    /// Discards the evidence of a step and of everything that it called, when the step runs again or has failed.
-    pub fn drop_evidence(&self, segments: &[PathSegment]) {
-        let evidence = &mut self.state().evidence;
-        let later = evidence.range(segments.to_vec()..).map(|(kept, _)| kept);
+    pub fn keep_flags(&self, segments: &[PathSegment], flags: Vec<String>) {
+        if !flags.is_empty() {
+            self.state().findings.entry(segments.into()).or_default().flags.extend(flags);
+        }
+    }
+
+    /// Discards the evidence and the flags of a step and of everything that it called, when the step runs again or has
+    /// failed.
+    pub fn drop_findings(&self, segments: &[PathSegment]) {
+        let findings = &mut self.state().findings;
+        let later = findings.range(segments.to_vec()..).map(|(kept, _)| kept);
         let inside: Vec<_> = later.take_while(|kept| kept.starts_with(segments)).cloned().collect();
-        inside.iter().for_each(|kept| drop(evidence.remove(kept)));
+        inside.iter().for_each(|kept| drop(findings.remove(kept)));
     }
 
-    pub fn take_evidence(&self) -> Vec<Evidence> {
-        std::mem::take(&mut self.state().evidence).into_values().flatten().collect()
+    pub fn count_correction(&self) {
+        self.state().corrections += 1;
+    }
+
+    pub fn count_repair(&self) {
+        self.state().repairs += 1;
+    }
+
+    pub fn complete(&self, output: Value) -> Completion {
+        let mut state = self.state();
+        let mut remarks = Remarks { flags: Vec::new(), corrections: state.corrections, repairs: state.repairs };
+        let mut evidence = Vec::new();
+        for findings in std::mem::take(&mut state.findings).into_values() {
+            evidence.extend(findings.evidence);
+            for flag in findings.flags {
+                remarks.flags.extend((!remarks.flags.contains(&flag)).then_some(flag));
+            }
+        }
+        Completion { output, evidence, remarks }
     }
 
     /// Counts one more stage, and gives the total.

@@ -7,6 +7,8 @@
 
 mod agent;
 mod boundary;
+mod choices;
+mod compose;
 mod conversation;
 mod frame;
 mod gathering;
@@ -14,9 +16,10 @@ mod guards;
 mod mailbox;
 mod people;
 mod pipeline;
-mod quotes;
+mod reply;
 mod step;
 mod tool_use;
+mod turns;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -29,7 +32,7 @@ use halo_check::ir::{CallId, Program};
 use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
-use crate::plan::{Completion, Ending, Plan, reachable_calls};
+use crate::plan::{Ending, Plan, reachable_calls};
 use crate::value::Value;
 pub use boundary::check_args;
 use frame::{EffectPath, LatestCall};
@@ -73,6 +76,8 @@ struct Run {
     max_spend: Option<f64>,
     /// A secret has been masked in some result, so `[masked]` in a value may stand for data.
     has_masked: Arc<AtomicBool>,
+    /// Whether any schema has a `@check`. If none has, no value needs a second walk.
+    has_checks: bool,
     /// Replies that do not match their expected type, and are in lists that have not been validated yet.
     mismatched_replies: Mutex<Vec<Arc<LatestCall>>>,
 }
@@ -141,6 +146,7 @@ impl Machine {
     ) -> Self {
         let mailbox = Arc::new(Mailbox::default());
         let body = body(Run {
+            has_checks: program.types.any_schema(|schema| !schema.checks.is_empty()),
             program,
             models,
             mailbox: mailbox.clone(),
@@ -178,10 +184,7 @@ impl Machine {
         while let Some(body) = &mut self.body {
             self.woken.0.store(false, Ordering::Relaxed);
             match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                Poll::Ready(Ok(output)) => {
-                    let evidence = self.mailbox.take_evidence();
-                    return self.stop(Ending::Completed(Completion { output, evidence }));
-                }
+                Poll::Ready(Ok(output)) => return self.stop(Ending::Completed(self.mailbox.complete(output))),
                 Poll::Ready(Err(Abort::Failed(failure) | Abort::Fatal(failure))) => {
                     return self.stop(Ending::Failed(*failure));
                 }

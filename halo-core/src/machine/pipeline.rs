@@ -14,7 +14,7 @@ use super::{Abort, Flow, Run};
 use crate::effect::Request;
 use crate::eval::{self, Scope};
 use crate::event::{Event, GuardDecision};
-use crate::failure::{ErrorKind, Failure, Issue};
+use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 use crate::{limits, stack};
 
@@ -47,6 +47,9 @@ impl Run {
                 return Err(Abort::Fatal(Box::new(eval::error(message))));
             }
             let slots = self.arguments(pipeline, &args, latest.as_deref())?;
+            for (param, value) in pipeline.params.iter().zip(&slots) {
+                self.flag(Some(param.ty), &[], &Scope::of(&self.program.types, value), caller);
+            }
             let mut frame = Frame { pipeline: id, slots, current: Value::Null, cycle: 0, inside_until: false, latest };
             frame.current = frame.scope(&self.program.types).value(&pipeline.start)?;
             let place = caller.inside(&pipeline.name);
@@ -55,7 +58,7 @@ impl Run {
                 Some(timeout) => self.within(timeout, pipeline, &place, body).await?,
                 None => body.await?,
             }
-            self.finish(pipeline, &mut frame)?;
+            self.finish(pipeline, &mut frame, &place)?;
             Ok(frame)
         })
     }
@@ -91,23 +94,15 @@ impl Run {
     }
 
     /// Validates the pipeline's result against its return type and its `@expect` conditions.
-    fn finish(&self, pipeline: &Pipeline, frame: &mut Frame) -> Result<(), Failure> {
+    fn finish(&self, pipeline: &Pipeline, frame: &mut Frame, place: &EffectPath) -> Result<(), Failure> {
+        let what = format!("the result of `{}`", pipeline.name);
         if let Some(ty) = pipeline.returns {
-            let what = format!("the result of `{}`", pipeline.name);
             let admitted = self.validate_boundary(&what, ty, &frame.current, frame.latest.as_deref());
             frame.current = admitted.map_err(|failure| failure.at(pipeline.return_span))?;
         }
-        for expect in &pipeline.expects {
-            let scope = frame.scope(&self.program.types);
-            if !scope.truth(&expect.expr)? {
-                let found = scope.sides(&expect.expr).unwrap_or_else(|| frame.current.describe());
-                let message = format!("the result of `{}` breaks `@expect({:?})`", pipeline.name, expect.text);
-                let issue = Issue { path: "$".into(), expected: expect.text.clone(), found };
-                return Err(Failure::new(ErrorKind::SchemaValidationError, message)
-                    .with_issues(vec![issue])
-                    .at(expect.expr.span));
-            }
-        }
+        let scope = frame.scope(&self.program.types);
+        scope.expect(&pipeline.expects, &what)?;
+        self.flag(pipeline.returns, &pipeline.checks, &scope, place);
         Ok(())
     }
 
@@ -130,7 +125,7 @@ impl Run {
             };
             let place = place.after(PathSegment::Stage(position));
             if visits[position] > 1 {
-                self.mailbox.drop_evidence(place.segments());
+                self.mailbox.drop_findings(place.segments());
             }
             if self.mailbox.count_stage().is_multiple_of(STAGES_BETWEEN_RESTS) {
                 self.sleep(Duration::ZERO, &place.child("rest")).await?;

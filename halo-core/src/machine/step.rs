@@ -3,13 +3,14 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use futures::stream::{self, StreamExt, TryStreamExt};
-use halo_check::ir::{Binding, Call, Each, Expr, Feedback, PipelineId, SlotId, Stage, StageKind, Step};
+use halo_check::ir::{Binding, Call, Each, Expr, Feedback, PipelineId, SlotId, Stage, StageKind, Step, TypeId};
 
 use super::boundary::Args;
 use super::frame::{EffectPath, Frame, PathSegment};
 use super::gathering::ItemType;
-use super::{Abort, Flow, Run};
-use crate::eval::{self, bounded, mismatch, pick};
+use super::{Abort, Flow, Run, unexpected_answer};
+use crate::effect::{Answer, Request};
+use crate::eval::{self, Scope, bounded, mismatch, pick};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
@@ -48,23 +49,33 @@ impl Run {
             StageKind::Loop(_) => {}
             StageKind::Yield(question) => {
                 let answer = self.ask_person(question, frame, place).boxed().await?;
-                return Ok(self.bind(&stage.bind, answer, frame).map(drop)?);
+                return Ok(self.bind(&stage.bind, answer, frame, place).map(drop)?);
             }
             StageKind::Listen(event) => {
                 let answer = self.listen(event, place).boxed().await?;
-                return Ok(self.bind(&stage.bind, answer, frame).map(drop)?);
+                return Ok(self.bind(&stage.bind, answer, frame, place).map(drop)?);
             }
         }
-        frame.current = self.bind(&stage.bind, frame.current.clone(), frame)?;
+        frame.current = self.bind(&stage.bind, frame.current.clone(), frame, place)?;
         Ok(())
     }
 
-    fn bind(&self, binding: &Binding, mut value: Value, frame: &mut Frame) -> Result<Value, Failure> {
+    fn bind(
+        &self,
+        binding: &Binding,
+        mut value: Value,
+        frame: &mut Frame,
+        place: &EffectPath,
+    ) -> Result<Value, Failure> {
         if let Some((ty, span)) = binding.validate {
             value = self
                 .validate_boundary("this value", ty, &value, frame.latest.as_deref())
                 .map_err(|failure| failure.at(span))?;
+            self.hold_to_options(&binding.rules.one_of, ty, &value, frame).map_err(|failure| failure.at(span))?;
         }
+        let scope = Scope { current: &value, ..frame.scope(&self.program.types) };
+        scope.expect(&binding.rules.expects, "this value")?;
+        self.flag(binding.validate.map(|(ty, _)| ty), &binding.checks, &scope, place);
         for slot in &binding.slots {
             frame.set(*slot, value.clone());
         }
@@ -87,7 +98,7 @@ impl Run {
                 catch.error,
                 Value::object([("type", failure.kind.to_string().into()), ("message", message.into())]),
             );
-            self.mailbox.drop_evidence(place.segments());
+            self.mailbox.drop_findings(place.segments());
             self.emit(Event::StepCaught { error: (**failure).clone() });
             self.call_and_bind(&catch.call, &step.bind, frame, &place.child("catch"))
                 .await
@@ -110,13 +121,21 @@ impl Run {
             }
             Call::Pipeline(callee, args) => self.call_pipeline(*callee, args, frame, place).await?,
             Call::Sleep(duration) => self.sleep(*duration, place).boxed().await.map(|()| frame.current.clone())?,
+            Call::Now => self.now(place).boxed().await?,
             Call::Print(shown) | Call::Log(shown) => self.show(call, shown, frame)?,
             Call::Value(expr) => frame.scope(&self.program.types).value(expr)?,
             Call::Pick(expr, fields) => pick(&frame.scope(&self.program.types).value(expr)?, fields)?,
             Call::Fail(message) => return Err(eval::error(frame.scope(&self.program.types).text(message)?).into()),
         };
-        frame.current = self.bind(binding, value, frame)?;
+        frame.current = self.bind(binding, value, frame, place)?;
         Ok(())
+    }
+
+    async fn now(&self, place: &EffectPath) -> Flow<Value> {
+        match self.perform(place, Request::Now).await.map_err(|fault| Abort::Failed(fault.failure))? {
+            Answer::Value(now) => Ok(self.validate_boundary("the time", TypeId::DATE_TIME, &now, None)?),
+            _ => Err(unexpected_answer()),
+        }
     }
 
     fn show(&self, call: &Call, shown: &Expr, frame: &Frame) -> Result<Value, Failure> {

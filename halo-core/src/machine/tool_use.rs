@@ -40,6 +40,8 @@ impl Run {
         let piece = |segment: &Segment| match segment {
             Segment::Text(text) => Ok((false, text.to_string())),
             Segment::Placeholder(expr) => Ok((true, scope.text(expr)?)),
+            // The checker lets no block into a command or a path.
+            block => Ok((true, scope.render(std::slice::from_ref(block), &mut |_, _, value, _| value.to_text())?)),
         };
         let pieces =
             call.template.as_ref().map(|segments| segments.iter().map(piece).collect::<Result<Vec<_>, Failure>>());

@@ -72,21 +72,48 @@ pub struct Completion {
     pub output: Value,
     /// Where the run's quoted values were found.
     pub evidence: Vec<Evidence>,
+    pub remarks: Remarks,
+}
+
+/// How a result was reached, if that was not clean.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// Those of the `@check`s that do not hold, each once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<String>,
+    /// How many replies `@correct` sent back.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub corrections: u64,
+    /// How many of the accepted replies `Repair` had changed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub repairs: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Remarks {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl From<Value> for Completion {
     fn from(output: Value) -> Self {
-        Self { output, evidence: Vec::new() }
+        Self { output, evidence: Vec::new(), remarks: Remarks::default() }
     }
 }
 
 /// The serialized form of [`Ending`]. `completed` holds the output directly, and that may be any JSON, so there is no
-/// room for evidence in it. A run with evidence therefore uses a separate variant.
+/// room for more in it. A run with evidence or remarks therefore uses a separate variant.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StoredEnding {
     Completed(Value),
     CompletedWithEvidence(Value, Vec<Evidence>),
+    CompletedWithRemarks(Value, Vec<Evidence>, Remarks),
     Failed(Failure),
     Halted(String),
     Paused(Vec<(EffectKey, Question)>),
@@ -95,8 +122,13 @@ enum StoredEnding {
 impl From<Ending> for StoredEnding {
     fn from(ending: Ending) -> Self {
         match ending {
-            Ending::Completed(Completion { output, evidence }) if evidence.is_empty() => Self::Completed(output),
-            Ending::Completed(Completion { output, evidence }) => Self::CompletedWithEvidence(output, evidence),
+            Ending::Completed(Completion { output, evidence, remarks }) => {
+                match (evidence.is_empty(), remarks.is_empty()) {
+                    (true, true) => Self::Completed(output),
+                    (false, true) => Self::CompletedWithEvidence(output, evidence),
+                    (_, false) => Self::CompletedWithRemarks(output, evidence, remarks),
+                }
+            }
             Ending::Failed(failure) => Self::Failed(failure),
             Ending::Halted(reason) => Self::Halted(reason),
             Ending::Paused(questions) => Self::Paused(questions),
@@ -108,7 +140,12 @@ impl From<StoredEnding> for Ending {
     fn from(stored: StoredEnding) -> Self {
         match stored {
             StoredEnding::Completed(output) => Self::Completed(output.into()),
-            StoredEnding::CompletedWithEvidence(output, evidence) => Self::Completed(Completion { output, evidence }),
+            StoredEnding::CompletedWithEvidence(output, evidence) => {
+                Self::Completed(Completion { evidence, ..output.into() })
+            }
+            StoredEnding::CompletedWithRemarks(output, evidence, remarks) => {
+                Self::Completed(Completion { output, evidence, remarks })
+            }
             StoredEnding::Failed(failure) => Self::Failed(failure),
             StoredEnding::Halted(reason) => Self::Halted(reason),
             StoredEnding::Paused(questions) => Self::Paused(questions),
@@ -151,6 +188,15 @@ impl Ending {
         if let Self::Completed(completion) = self { &completion.evidence } else { &[] }
     }
 
+    /// `None` unless the run completed and was not clean.
+    pub fn remarks(&self) -> Option<&Remarks> {
+        if let Self::Completed(completion) = self {
+            Some(&completion.remarks).filter(|remarks| !remarks.is_empty())
+        } else {
+            None
+        }
+    }
+
     /// What a paused run waits for, the oldest question first.
     pub fn questions(&self) -> Vec<OpenQuestion> {
         if let Self::Paused(open) = self { open.iter().map(OpenQuestion::of).collect() } else { Vec::new() }
@@ -164,7 +210,7 @@ impl Ending {
     pub fn details(&self) -> Details<'_> {
         let output = if let Self::Completed(completion) = self { Some(&completion.output) } else { None };
         let error = if let Self::Failed(error) = self { Some(error) } else { None };
-        Details { output, evidence: self.evidence(), reason: self.reason(), error }
+        Details { output, evidence: self.evidence(), remarks: self.remarks(), reason: self.reason(), error }
     }
 }
 
@@ -186,6 +232,8 @@ pub struct Details<'a> {
     output: Option<&'a Value>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     evidence: &'a [Evidence],
+    #[serde(flatten)]
+    remarks: Option<&'a Remarks>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

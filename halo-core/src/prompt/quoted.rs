@@ -8,13 +8,14 @@ use crate::json::path;
 const MOST_VISITS: usize = 2000;
 
 pub(crate) fn request_to_copy(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> String {
-    let mut walk = Walk { types, open: Vec::new(), visits: 0, paths: Vec::new() };
+    let mut walk = Walk { types, open: Vec::new(), visits: 0, paths: Vec::new(), has_date: false };
     walk.of(ty, quoting, path::root());
     walk.paths.dedup();
     let listed: Vec<_> = walk.paths.iter().map(|path| path.trim_start_matches("$.")).collect();
     let what = if listed == ["$"] { "your answer".into() } else { format!("each value of {}", listed.join(", ")) };
+    let dates = if walk.has_date { ", and a date in the form that the shape gives" } else { "" };
     format!(
-        "Copy {what} from the input, word for word; write a number as a plain number. Never guess, work out or \
+        "Copy {what} from the input, word for word; write a number as a plain number{dates}. Never guess, work out or \
          reword one. Where the input does not give one, answer null, even if the shape has no null there, and \
          leave such an item out of a list."
     )
@@ -26,16 +27,20 @@ struct Walk<'t> {
     open: Vec<(SchemaId, Option<Quoting>)>,
     visits: usize,
     paths: Vec<String>,
+    has_date: bool,
 }
 
 impl Walk<'_> {
     fn of(&mut self, ty: TypeId, quoting: Option<Quoting>, path: String) {
         let types = self.types;
         self.visits += 1;
+        self.has_date |= quoting == Some(Quoting::Quoted) && types[ty].format().is_some();
         match &types[ty] {
             _ if quoting == Some(Quoting::Derived) || self.visits > MOST_VISITS => {}
             Type::Null | Type::Boolean | Type::Enum(_) | Type::Error => {}
-            Type::Any | Type::Number | Type::Integer | Type::String => self.paths.extend(quoting.map(|_| path)),
+            Type::Any | Type::Number | Type::Integer | Type::String | Type::Date | Type::DateTime => {
+                self.paths.extend(quoting.map(|_| path))
+            }
             Type::Optional(present) => self.of(*present, quoting, path),
             Type::Union(branches) => branches.iter().for_each(|branch| self.of(*branch, quoting, path.clone())),
             Type::Array(item) => self.of(*item, quoting, path + "[]"),

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use halo_check::ir::{Constraint, Extra, Field, Format, Pipeline, Quoting, Schema, SchemaId, Type, TypeId, Types};
 use serde_json::{Map, Value, json};
 
+use crate::eval::default_of;
 use crate::evidence::may_be_declined;
 use crate::value::Number;
 pub use unbounded::{each_node, unbounded};
@@ -20,8 +21,8 @@ pub fn json_schema(types: &Types, ty: TypeId) -> Value {
 /// input does not contain the value.
 pub(crate) fn reply_schema(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> Value {
     let schema = SchemaWriter { is_for_reply: true, quoting, ..SchemaWriter::new(types) }.whole(ty);
-    let is_number = matches!(ty, TypeId::NUMBER | TypeId::INTEGER);
-    if is_number && quoting == Some(Quoting::Quoted) { or_null(schema) } else { schema }
+    let is_scalar = matches!(types[ty], Type::Number | Type::Integer | Type::Date | Type::DateTime);
+    if is_scalar && quoting == Some(Quoting::Quoted) { or_null(schema) } else { schema }
 }
 
 /// The object of a pipeline's arguments.
@@ -112,6 +113,15 @@ impl<'a> SchemaWriter<'a> {
     }
 
     pub fn of(&mut self, ty: TypeId) -> Value {
+        let mut schema = self.unrefined(ty);
+        let Some(refinement) = self.types.refinement(ty) else { return schema };
+        refinement.constraints.iter().for_each(|constraint| constrain(&mut schema, constraint));
+        // JSON Schema's `enum` has no place for descriptions, and not every provider takes a `oneOf` of constants.
+        let values = refinement.descriptions.iter().map(|(value, text)| format!("{}: {text}", json!(value)));
+        described(schema, refinement.doc.clone().into_iter().chain(values).reduce(|above, line| above + "\n" + &line))
+    }
+
+    fn unrefined(&mut self, ty: TypeId) -> Value {
         let types = self.types;
         match &types[ty] {
             Type::Any | Type::Error => json!({}),
@@ -120,6 +130,8 @@ impl<'a> SchemaWriter<'a> {
             Type::Number => json!({"type": "number"}),
             Type::Integer => json!({"type": "integer"}),
             Type::String => json!({"type": "string"}),
+            Type::Date => json!({"type": "string", "format": "date"}),
+            Type::DateTime => json!({"type": "string", "format": "date-time"}),
             Type::Enum(members) => json!({"type": "string", "enum": members}),
             Type::Array(TypeId::ANY) => json!({"type": "array"}),
             Type::Array(item) => json!({"type": "array", "items": self.of(*item)}),
@@ -140,7 +152,7 @@ impl<'a> SchemaWriter<'a> {
     fn object(&mut self, schema: &Schema) -> Value {
         let properties: Map<_, _> =
             schema.fields.iter().map(|field| (field.name.to_string(), self.field(field))).collect();
-        let required = schema.fields.iter().filter(|field| !self.types.is_optional(field.ty)).map(|field| &field.name);
+        let required = schema.fields.iter().filter(|field| self.types.is_required(field)).map(|field| &field.name);
         let mut object = json!({"type": "object", "properties": properties, "required": required.collect::<Vec<_>>()});
         if schema.extra == Extra::Refuse {
             object["additionalProperties"] = false.into();
@@ -165,6 +177,9 @@ impl<'a> SchemaWriter<'a> {
                 None => constrain(&mut schema, constraint),
             }
         }
+        if let Some(default) = default_of(self.types, field).and_then(|default| serde_json::to_value(default).ok()) {
+            schema["default"] = default;
+        }
         described(schema, field.doc.clone())
     }
 }
@@ -188,7 +203,8 @@ fn or_null(mut schema: Value) -> Value {
 
 fn described(mut schema: Value, doc: Option<String>) -> Value {
     if let Some(doc) = doc {
-        schema["description"] = doc.into();
+        let own = schema["description"].as_str().map(|own| format!("\n{own}"));
+        schema["description"] = (doc + &own.unwrap_or_default()).into();
     }
     schema
 }

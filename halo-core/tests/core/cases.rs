@@ -44,8 +44,9 @@ fn run_file(name: &str, source: &str) -> String {
             outcome.failures.iter().map(|failure| format!("{name}.halo: {}: {}", test.name, describe(failure))),
         );
         let requests = outcome.model_requests.iter().filter(|_| name.starts_with("prompts")).map(show_request);
-        let said: String =
-            requests.chain(outcome.events.iter().filter_map(|event| show_event(event, &program))).collect();
+        let events = outcome.events.iter().filter_map(|event| show_event(event, &program));
+        let remarks = (!outcome.remarks.is_empty()).then(|| format!("{}\n", serde_json::json!(outcome.remarks)));
+        let said: String = requests.chain(events).chain(remarks).collect();
         if !said.is_empty() {
             writeln!(transcript, "## {}\n{said}", test.name).unwrap();
         }
@@ -75,7 +76,8 @@ pub fn show_event(event: &Event, program: &Program) -> Option<String> {
 
 fn show_failure(failure: &Failure, program: &Program) -> String {
     let help = failure.help.as_ref().map(|help| format!("  help: {help}\n"));
-    let source = failure.span.map(|span| format!("  at: {}\n", &program.files[span.file.0 as usize].text[span.range()]));
+    let source =
+        failure.span.map(|span| format!("  at: {}\n", &program.files[span.file.0 as usize].text[span.range()]));
     format!("{failure}\n{}{}", help.unwrap_or_default(), source.unwrap_or_default())
 }
 

@@ -4,6 +4,7 @@
 mod cases;
 mod corpus;
 mod frozen;
+mod functions;
 mod generate;
 mod mentions;
 mod properties;

@@ -49,7 +49,7 @@ impl Setup {
 
     pub fn decoder(&self) -> Decoder<'_> {
         let (types, rules, expected) = (&self.program.types, self.rules(), Some(self.ty));
-        Decoder { types, rules, expected, validates: true, null_means_absent: false, tokens: None }
+        Decoder { types, rules, expected, validates: true, null_means_absent: false, shape_only: false, tokens: None }
     }
 
     pub fn decode(&self, reply: &str) -> Decoded {

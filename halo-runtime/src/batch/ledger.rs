@@ -206,7 +206,7 @@ impl Ledger {
     fn fits(&self, task: &str, ending: &Ending) -> bool {
         let program = &self.setup.program;
         match (ending, program[self.setup.pipeline].returns) {
-            (Ending::Completed(Completion { output, evidence }), Some(ty)) => {
+            (Ending::Completed(Completion { output, evidence, .. }), Some(ty)) => {
                 // Even under the current program, a value has no evidence if it came from a literal, as after a
                 // `catch`.
                 let is_today = || self.store.setup(task).is_ok_and(|setup| setup.digest == self.setup.digest);

@@ -82,7 +82,8 @@ pub(super) fn takes_numbers(types: &Types, ty: TypeId) -> bool {
         Type::Number | Type::Integer => true,
         Type::Optional(present) => takes_numbers(types, *present),
         Type::Union(branches) => {
-            !branches.contains(&TypeId::STRING) && branches.iter().any(|branch| takes_numbers(types, *branch))
+            branches.iter().all(|branch| types.plain(*branch) != TypeId::STRING)
+                && branches.iter().any(|branch| takes_numbers(types, *branch))
         }
         _ => false,
     }

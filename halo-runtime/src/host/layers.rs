@@ -105,7 +105,9 @@ fn answer_check(request: &Request) -> fn(&Answer) -> bool {
     match request {
         Request::Model(_) => |answer| matches!(answer, Answer::Model(_)),
         Request::Driver(_) => |answer| matches!(answer, Answer::Driver(_)),
-        Request::Tool(_) | Request::Ask(_) => |answer| matches!(answer, Answer::Value(_) | Answer::Masked(_)),
+        Request::Tool(_) | Request::Ask(_) | Request::Now => {
+            |answer| matches!(answer, Answer::Value(_) | Answer::Masked(_))
+        }
         Request::ListTools(_) => |answer| matches!(answer, Answer::Tools(_)),
         Request::Sleep(_) | Request::Deadline(_) => |answer| matches!(answer, Answer::Elapsed),
     }
@@ -115,7 +117,7 @@ impl RunContext {
     /// Carries out one effect other than a question. The response has passed the request's `Block` and `Redact` rules.
     pub fn perform(&self, request: Request) -> BoxFuture<'static, Response> {
         let position = match request {
-            Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) => Position::Services,
+            Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) | Request::Now => Position::Services,
             _ => Position::Cache(0),
         };
         Next { context: self.clone(), position }.run(request)

@@ -112,6 +112,7 @@ impl RunContext {
                 tokio::time::sleep(duration).await;
                 Ok(Answer::Elapsed)
             }
+            Request::Now => Ok(Answer::Value(format!("{:.3}", jiff::Timestamp::now()).into())),
             Request::Ask(question) => {
                 Err(EffectError::new(ErrorKind::InputError, format!("nobody can answer: {question}")))
             }

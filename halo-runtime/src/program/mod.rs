@@ -117,7 +117,7 @@ impl Program {
         args: impl Serialize,
     ) -> Result<(T, Vec<Evidence>), Error> {
         match self.runtime.run(self.job(pipeline, args)?).await.map_err(Failure::from)? {
-            Ending::Completed(Completion { output, evidence }) => {
+            Ending::Completed(Completion { output, evidence, .. }) => {
                 Ok((deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))?, evidence))
             }
             Ending::Failed(failure) => Err(failure.into()),

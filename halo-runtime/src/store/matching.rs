@@ -193,7 +193,7 @@ pub(crate) fn hash(request: &Request) -> serde_json::Result<String> {
         Request::Tool(call) => {
             serde_json::to_vec(&("tool", call.tool, &call.method, &call.args, &call.template, &call.input))
         }
-        Request::ListTools(_) | Request::Ask(_) | Request::Sleep(_) | Request::Deadline(_) => {
+        Request::ListTools(_) | Request::Ask(_) | Request::Sleep(_) | Request::Deadline(_) | Request::Now => {
             serde_json::to_vec(request)
         }
     }?;

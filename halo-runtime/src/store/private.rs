@@ -141,13 +141,13 @@ impl<'a> Masker<'a> {
     fn ending(&mut self, stored: &str) -> Result<Option<String>> {
         Ok(match serde_json::from_str(stored) {
             Ok(Ending::Failed(_)) => Some(self.json(stored, false)),
-            Ok(Ending::Completed(Completion { output, mut evidence })) if !evidence.is_empty() => {
+            Ok(Ending::Completed(Completion { output, mut evidence, remarks })) if !evidence.is_empty() => {
                 for entry in &mut evidence {
                     entry.text.take_if(|text| self.finds(text) || self.given_away.contains_key(text.as_str()));
                     [entry.path, entry.source] =
                         [&entry.path, &entry.source].map(|path| screen::redacted(self.rules, path.clone()));
                 }
-                Some(serde_json::to_string(&Ending::Completed(Completion { output, evidence }))?)
+                Some(serde_json::to_string(&Ending::Completed(Completion { output, evidence, remarks }))?)
             }
             _ => None,
         })

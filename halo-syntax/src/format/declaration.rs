@@ -41,7 +41,8 @@ impl Writer<'_> {
             }
             DeclarationKind::Schema(schema) => self.block(Commas::Never, |writer, index| {
                 writer.token();
-                writer.annotation(schema.fields[index].span.end);
+                let field = &schema.fields[index];
+                writer.typed(field.ty.span.end, field.span.end);
             }),
             DeclarationKind::Alias(_) => {
                 self.token_after(Gap::Space);
@@ -69,6 +70,15 @@ impl Writer<'_> {
     fn spaced_phrase(&mut self, end: u32) {
         self.gap(Gap::Space);
         self.group(|writer| writer.phrase(end));
+    }
+
+    /// Writes `: Type`, and `= default` if that comes before `end`.
+    fn typed(&mut self, type_end: u32, end: u32) {
+        self.annotation(type_end);
+        if self.next().start < end {
+            self.token_after(Gap::Space);
+            self.spaced_phrase(end);
+        }
     }
 
     /// Braces with one item a line.
@@ -115,11 +125,7 @@ impl Writer<'_> {
         self.list(Gap::Soft, Gap::Line, Commas::Trailing, |writer, index| {
             let parameter = &pipeline.parameters[index];
             writer.token();
-            writer.annotation(parameter.ty.span.end);
-            if parameter.default.is_some() {
-                writer.token_after(Gap::Space);
-                writer.spaced_phrase(parameter.span.end);
-            }
+            writer.typed(parameter.ty.span.end, parameter.span.end);
         });
         if let Some(returns) = &pipeline.returns {
             self.token_after(Gap::Space);
@@ -146,7 +152,7 @@ impl Writer<'_> {
 
     fn stages(&mut self, stages: &[Stage]) {
         for stage in stages {
-            self.token_after(Gap::Paragraph);
+            self.token_after(if stage.kind == StageKind::Name { Gap::Space } else { Gap::Paragraph });
             let end = before_type(&stage.binding, stage.span);
             match &stage.kind {
                 StageKind::Branch(arms) => self.block(Commas::Trailing, |writer, index| writer.step(&arms[index].step)),
@@ -191,9 +197,16 @@ impl Writer<'_> {
     }
 
     fn bound_type(&mut self, binding: &Option<Binding>) {
-        if let Some(Binding { ty: Some(ty), .. }) = binding {
-            self.annotation(ty.span.end);
-        }
+        let Some(Binding { ty, rules, .. }) = binding else { return };
+        ty.iter().for_each(|ty| self.annotation(ty.span.end));
+        self.group(|writer| {
+            writer.indented(|writer| {
+                for rule in rules {
+                    writer.gap(Gap::Line);
+                    writer.phrase(rule.span.end);
+                }
+            });
+        });
     }
 }
 

@@ -1,7 +1,7 @@
 //! Lays text out in lines: a group stays on one line if it fits, and otherwise breaks at all of
 //! its own break points.
 
-const WIDTH: usize = 100;
+pub(super) const WIDTH: usize = 100;
 const INDENT: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +65,7 @@ impl<'a> Layout<'a> {
         self.ops.push(op);
     }
 
-    pub fn print(&self) -> String {
+    pub fn print(&self, width: usize) -> String {
         let mut page = Page { text: String::new(), column: 0, level: 0, hangs: false, owed: Owed::Nothing };
         let mut broken = Vec::new();
         for (index, &op) in self.ops.iter().enumerate() {
@@ -82,7 +82,7 @@ impl<'a> Layout<'a> {
                 Op::Hang => page.hangs = true,
                 Op::Indent => page.level += 1,
                 Op::Dedent => page.level -= 1,
-                Op::Open { forced } => broken.push(forced || !fits(&self.ops[index + 1..], page.next_column())),
+                Op::Open { forced } => broken.push(forced || !fits(&self.ops[index + 1..], page.next_column(), width)),
                 Op::Close => _ = broken.pop(),
             }
         }
@@ -94,15 +94,15 @@ impl<'a> Layout<'a> {
 }
 
 /// Whether a group, and what must follow it on its line, fits when it starts at `column`.
-fn fits(ops: &[Op], mut column: usize) -> bool {
+fn fits(ops: &[Op], mut column: usize, width: usize) -> bool {
     let (mut depth, mut inside) = (1usize, true);
     let mut space = false;
     for op in ops {
         match op {
             Op::Text(text) => {
-                let width = text.chars().take(WIDTH + 1).take_while(|&character| character != '\n').count();
-                column += width + usize::from(std::mem::take(&mut space));
-                if column > WIDTH || text.contains('\n') {
+                let length = text.chars().take(width.saturating_add(1)).take_while(|&next| next != '\n').count();
+                column += length + usize::from(std::mem::take(&mut space));
+                if column > width || text.contains('\n') {
                     break;
                 }
             }
@@ -117,7 +117,7 @@ fn fits(ops: &[Op], mut column: usize) -> bool {
             _ => {}
         }
     }
-    column <= WIDTH
+    column <= width
 }
 
 struct Page {

@@ -3,13 +3,14 @@
 mod declaration;
 mod inline;
 mod layout;
+mod tag;
 mod writer;
 
 use self::writer::Writer;
 use crate::lexer::{Kind, Lexed, lex};
 use crate::{ErrorKind, FileId, Span, SyntaxError, parse};
 
-/// The text in Halo's one style, with every comment and string as it was written.
+/// The text in Halo's one style, with every comment as it was written, and every string too but for the spaces in its tags.
 ///
 /// A byte order mark is kept, and so are CRLF line ends if the first line has one. Text with syntax
 /// errors gives those errors instead.
@@ -19,14 +20,14 @@ pub fn format(file: FileId, text: &str) -> Result<String, Vec<SyntaxError>> {
         return Err(parsed.errors);
     }
     let body = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    let plain = body.replace("\r\n", "\n").replace('\r', "\n");
+    let plain = tag::space_out(body.replace("\r\n", "\n").replace('\r', "\n"));
     if plain != text {
         parsed = parse(file, &plain);
     }
     let lexed = lex(&plain);
     let mut writer = Writer::new(&plain, &lexed);
     writer.module(&parsed.module);
-    let formatted = writer.layout.print();
+    let formatted = writer.layout.print(layout::WIDTH);
 
     // The result overwrites the only copy of someone's work, so it is checked before it leaves.
     let problem = parse(file, &formatted).errors.into_iter().next().map(|error| error.message);

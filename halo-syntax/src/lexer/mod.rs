@@ -2,6 +2,7 @@
 //! becomes [`Kind::Unknown`], for the parser to report in context.
 
 pub(crate) mod outline;
+pub(crate) mod placeholder;
 pub(crate) mod string;
 
 use std::ops::Range;
@@ -257,7 +258,7 @@ fn string(text: &str) -> (Kind, usize) {
         if bytes[at..].starts_with(b"\\{{") {
             at += 3;
         } else if byte == b'{' && !triple {
-            at += string::placeholder_length(&text[at..]).unwrap_or(1);
+            at += placeholder::length(&text[at..], bytes[0].into()).unwrap_or(1);
         } else if byte == b'\\' && bytes.get(at + 1).is_some_and(|&next| !is_line_end(next)) {
             at += 2;
         } else if triple && byte == b'"' {

@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use crate::lexer::{is_line_end, is_word_character};
+use super::is_line_end;
+use super::placeholder::{self, Placeholder, Tag};
 
 pub(crate) enum Piece<'a> {
     /// Text that stands for itself.
@@ -13,24 +14,7 @@ pub(crate) enum Piece<'a> {
     /// `\u` that names no character.
     InvalidEscape,
     Placeholder(Placeholder),
-}
-
-pub(crate) struct Placeholder {
-    /// What lies between the dots, quotes included. There is at least one, and any may be empty.
-    pub segments: Vec<Range<usize>>,
-    /// What follows each `??`.
-    pub fallbacks: Vec<(Fallback, Range<usize>)>,
-    /// Whether `}}` follows.
-    pub closed: bool,
-}
-
-pub(crate) enum Fallback {
-    /// Its segments, as for the placeholder's own path.
-    Path(Vec<Range<usize>>),
-    Text(String),
-    Number,
-    /// Nothing that can stand there.
-    Missing,
+    Tag(Tag),
 }
 
 /// The part of a literal that lies between its quotes.
@@ -88,7 +72,7 @@ fn read_line<'a>(literal: &'a str, line: Range<usize>, visit: &mut impl FnMut(Pi
         let rest = &text[at..];
         // In `{{{name}}}` the outer braces are text.
         let special = if rest.starts_with("{{") && !rest.starts_with("{{{") {
-            Some(placeholder(text, at))
+            Some(placeholder::read(text, at))
         } else {
             rest.strip_prefix('\\').and_then(escape)
         };
@@ -110,7 +94,7 @@ fn read_line<'a>(literal: &'a str, line: Range<usize>, visit: &mut impl FnMut(Pi
 
 /// Reads what follows a backslash; the length includes the backslash. Anything that is no escape
 /// keeps its backslash, so that `"\d+"` is the pattern it looks like.
-fn escape(text: &str) -> Option<(Piece<'static>, usize)> {
+pub(super) fn escape(text: &str) -> Option<(Piece<'static>, usize)> {
     let character = match text.chars().next()? {
         'n' => '\n',
         't' => '\t',
@@ -142,86 +126,6 @@ fn unicode_escape(text: &str) -> Option<(Piece<'static>, usize)> {
     Some((piece(character), 6 * character.map_or(1, char::len_utf16)))
 }
 
-/// The length of the whole placeholder that `text` starts with, if there is one. Quotes inside it
-/// do not end the string around it.
-pub(crate) fn placeholder_length(text: &str) -> Option<usize> {
-    // Stopping at the next `{{` keeps a line full of unclosed placeholders linear.
-    let ends = |at: &usize| is_line_end(text.as_bytes()[*at]) || text.as_bytes()[*at..].starts_with(b"{{");
-    let inside = text.starts_with("{{").then_some(1..text.len())?.find(ends).unwrap_or(text.len());
-    match (inside > 1).then(|| placeholder(&text[..inside], 0))? {
-        (Piece::Placeholder(Placeholder { closed: true, .. }), length) => Some(length),
-        _ => None,
-    }
-}
-
-fn placeholder(text: &str, open: usize) -> (Piece<'static>, usize) {
-    let skip_spaces = |at: usize| text.len() - text[at..].trim_start_matches(' ').len();
-    let (segments, mut at) = path(text, skip_spaces(open + 2));
-    let mut fallbacks = Vec::new();
-    while text[skip_spaces(at)..].starts_with("??") {
-        let start = skip_spaces(skip_spaces(at) + 2);
-        let (fallback, end) = fallback(text, start).unwrap_or((Fallback::Missing, start));
-        fallbacks.push((fallback, start..end));
-        at = end;
-    }
-    let closed = text[skip_spaces(at)..].starts_with("}}");
-    let end = if closed { skip_spaces(at) + 2 } else { at };
-    (Piece::Placeholder(Placeholder { segments, fallbacks, closed }), end - open)
-}
-
-/// The segments of the path that starts at `at`, and where it ends.
-fn path(text: &str, mut at: usize) -> (Vec<Range<usize>>, usize) {
-    let mut segments = Vec::new();
-    loop {
-        let rest = &text[at..];
-        let length = match rest.chars().next() {
-            Some('*') if !segments.is_empty() => 1,
-            Some(quote @ ('"' | '\'')) if !segments.is_empty() => rest[1..].find(quote).map_or(0, |end| end + 2),
-            // There is no subtraction here, so `{{ticket.due-date}}` needs no quotes.
-            _ => rest.find(|next| !is_word_character(next) && next != '-').unwrap_or(rest.len()),
-        };
-        segments.push(at..at + length);
-        at += length;
-        if !text[at..].starts_with('.') {
-            return (segments, at);
-        }
-        at += 1;
-    }
-}
-
-/// Reads what follows `??`, and says where it ends.
-fn fallback(text: &str, start: usize) -> Option<(Fallback, usize)> {
-    let rest = &text[start..];
-    // Inside `"…"` it is a habit to escape quotes, so `\"` opens and closes a text too.
-    if let Some(quote) = ["\"", "'", "\\\"", "\\'"].into_iter().find(|quote| rest.starts_with(quote)) {
-        let (value, length) = text_until(&rest[quote.len()..], quote)?;
-        return Some((Fallback::Text(value), start + length + 2 * quote.len()));
-    }
-    if rest.strip_prefix('-').unwrap_or(rest).starts_with(|first: char| first.is_ascii_digit()) {
-        let length = rest.find(|next| !matches!(next, '0'..='9' | '.' | '-' | '+' | 'e' | 'E')).unwrap_or(rest.len());
-        return Some((Fallback::Number, start + length));
-    }
-    let (segments, end) = path(text, start);
-    (end > start).then_some((Fallback::Path(segments), end))
-}
-
-/// The text before `quote` with its escapes read, and its length as written. It may hold no placeholder.
-fn text_until(text: &str, quote: &str) -> Option<(String, usize)> {
-    let (mut value, mut rest) = (String::new(), text);
-    while !rest.starts_with(quote) {
-        let next = rest.chars().next().filter(|_| !rest.starts_with("{{"))?;
-        let (piece, length) =
-            rest.strip_prefix('\\').and_then(escape).unwrap_or((Piece::Character(next), next.len_utf8()));
-        match piece {
-            Piece::Text(plain) => value.push_str(plain),
-            Piece::Character(character) => value.push(character),
-            Piece::InvalidEscape | Piece::Placeholder(_) => return None,
-        }
-        rest = &rest[length..];
-    }
-    Some((value, text.len() - rest.len()))
-}
-
 /// A literal's text, with the way back to where each byte was written.
 pub(crate) struct Unquoted {
     pub text: String,
@@ -238,7 +142,7 @@ pub(crate) fn unquote(literal: &str, closed: bool, offset: u32) -> Unquoted {
         match piece {
             Piece::Text(plain) => text.push_str(plain),
             Piece::Character(character) => text.push(character),
-            Piece::InvalidEscape | Piece::Placeholder(_) => text.push_str(&literal[written.clone()]),
+            Piece::InvalidEscape | Piece::Placeholder(_) | Piece::Tag(_) => text.push_str(&literal[written.clone()]),
         }
         origins.push((text.len() as u32, offset + written.end as u32));
     });

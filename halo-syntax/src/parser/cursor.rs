@@ -14,7 +14,7 @@ use crate::{ErrorKind, FileId, MAX_NESTING, Span, SyntaxError};
 
 pub(super) struct Cursor<'a> {
     pub text: &'a str,
-    file: FileId,
+    pub file: FileId,
     tokens: &'a [Token],
     comments: &'a [Token],
     /// Empty unless `text` was taken out of a string literal.
@@ -33,6 +33,14 @@ pub(super) struct Cursor<'a> {
     pub deepest: usize,
     /// How many well-paired brackets are open around the cursor.
     pub enclosures: usize,
+    /// The name after `as`, while its type and rules are read.
+    pub binding: Option<&'a str>,
+    /// Some branch of the union at hand has documentation.
+    pub union_is_described: bool,
+    /// The index of the token before which a trailing `///` has been taken.
+    docs_taken_at: Option<usize>,
+    /// The inside of each tag in a string, for the formatter.
+    pub tags: Vec<Range<usize>>,
     pub reusable: Reusable,
 }
 
@@ -52,6 +60,10 @@ impl<'a> Cursor<'a> {
             depth: 0,
             deepest: 0,
             enclosures: 0,
+            binding: None,
+            union_is_described: false,
+            docs_taken_at: None,
+            tags: Vec::new(),
             reusable: Reusable::default(),
         }
     }
@@ -118,6 +130,14 @@ impl<'a> Cursor<'a> {
         Span::new(self.file, locate(bytes.start as u32), locate(bytes.end as u32))
     }
 
+    /// The origins of a text that stands for these bytes, one for one.
+    pub fn origins_of(&self, bytes: Range<usize>) -> Vec<(u32, u32)> {
+        let (start, end) = (bytes.start as u32, bytes.end as u32);
+        let later = &self.origins[self.origins.partition_point(|&(inner, _)| inner <= start)..];
+        let inside = later.iter().take_while(|&&(inner, _)| inner <= end).map(|&(inner, outer)| (inner - start, outer));
+        std::iter::once((0, self.span_of(bytes).start)).chain(inside).collect()
+    }
+
     /// The place of these tokens; with none, the empty span after the token before.
     pub fn span_over(&self, tokens: Range<usize>) -> Span {
         let end = tokens.end.checked_sub(1).map_or(0, |last| self.token(last).end as usize);
@@ -171,9 +191,16 @@ impl<'a> Cursor<'a> {
     /// The `///` lines above these tokens, and one that follows them on their last line.
     pub fn docs(&self, tokens: Range<usize>) -> Option<String> {
         let next = tokens.end + usize::from(self.token(tokens.end).kind == Kind::Comma);
-        let trailing = self.docs_before(next, |comment| !comment.starts_line);
+        let trailing = self.docs_before(next, |comment| !comment.starts_line && self.docs_taken_at != Some(tokens.end));
         let lines: Vec<_> = self.docs_above(tokens.start).chain(trailing).collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// As [`Self::docs`], but what ends with the same token does not get the trailing line too.
+    pub fn take_docs(&mut self, tokens: Range<usize>) -> Option<String> {
+        let docs = self.docs(tokens.clone());
+        self.docs_taken_at = Some(tokens.end);
+        docs
     }
 
     fn docs_before<F: Fn(&Token) -> bool>(
@@ -196,6 +223,10 @@ impl<'a> Cursor<'a> {
     /// The grammar is on a sure footing again, so the next mistake is a new one.
     pub fn resume(&mut self) {
         self.silent = false;
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.silent
     }
 
     pub fn report(&mut self, error: SyntaxError) {

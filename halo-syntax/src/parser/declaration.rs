@@ -98,7 +98,10 @@ fn unknown_declaration(cursor: &mut Cursor) -> Option<DeclarationKind> {
         cursor.expected("a declaration after the directive");
         return Some(DeclarationKind::Error(cursor.missing_name()));
     }
-    cursor.unexpected(DECLARATION);
+    match super::foreign::enumeration(cursor) {
+        Some(error) => cursor.report(error),
+        None => cursor.unexpected(DECLARATION),
+    }
     let named = cursor.is_name(0) && cursor.is_name(1) && cursor.source(1).starts_with(char::is_uppercase);
     cursor.skip_tree();
     let name = named.then(|| cursor.name()).flatten().unwrap_or_else(|| cursor.missing_name());
@@ -136,11 +139,17 @@ fn schema<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
         .then_ignore(terminal(question_after_name).or_not())
         .then_ignore(separator(Kind::Colon, "after the field's name"))
         .then(ty)
-        .documented(|(name, ty), span, docs| Field { docs, name, ty, span });
+        .then(default(shared))
+        .documented(|((name, ty), default), span, docs| Field { docs, name, ty, default, span });
     name("the schema's name")
         .then(FIELDS.block(Commas::Optional, field))
         .map(|(name, fields)| DeclarationKind::Schema(Schema { name, fields }))
         .boxed()
+}
+
+fn default<'a>(shared: &Shared<'a>) -> Rule<'a, Option<Expr>> {
+    let value = shared.expression.clone().required("a default value after `=`", no_value);
+    token(Kind::Equals).ignore_then(value).or_not().boxed()
 }
 
 fn question_after_name(cursor: &mut Cursor) -> Option<()> {
@@ -254,11 +263,7 @@ fn pipeline<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
         .ignore_then(absent("the parameter's type, as in `text: String`", no_type));
     let parameter = terminal(Cursor::name)
         .then(untyped.or(separator(Kind::Colon, "after the parameter's name").ignore_then(shared.ty.clone())))
-        .then(
-            token(Kind::Equals)
-                .ignore_then(shared.expression.clone().required("a default value after `=`", no_value))
-                .or_not(),
-        )
+        .then(default(shared))
         .documented(|((name, ty), default), span, docs| Parameter { docs, name, ty, default, span });
     let arrow = terminal(|cursor| match (cursor.kind(0), cursor.kind(1), cursor.kind(2)) {
         (Kind::FatArrow, ..) | (Kind::Colon, Kind::Word, Kind::Colon) => {

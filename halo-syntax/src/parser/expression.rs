@@ -7,6 +7,7 @@ use super::combinators::{
     with_cursor,
 };
 use super::cursor::Cursor;
+use super::foreign;
 use crate::ast::{Argument, BinaryOp, Call, Expr, ExprKind, Invocation, Name, UnaryOp};
 use crate::lexer::Kind;
 use crate::{ErrorKind, MAX_NESTING, Span, SyntaxError};
@@ -33,6 +34,12 @@ pub(super) fn expression<'a>() -> Rule<'a, Expr> {
         ));
         let opens = |cursor: &Cursor| cursor.kind(0).is_opener() || at_call(cursor);
         let operand = nested(opens, compound.boxed(), |_| ExprKind::Error)
+            .node(|kind, span| Expr { kind, span })
+            .then(terminal(|cursor| Some(cursor.segments())))
+            .map(|(base, segments)| match segments.is_empty() {
+                true => base.kind,
+                false => ExprKind::Access { base: Box::new(base), segments },
+            })
             .or(terminal(Cursor::leaf))
             .node(|kind, span| Expr { kind, span });
         driver(move |input| operation(input, &operand, 0))
@@ -47,6 +54,15 @@ pub(super) fn at_call(cursor: &Cursor) -> bool {
 }
 
 pub(super) fn argument<'a>(value: Rule<'a, Expr>) -> Rule<'a, Argument> {
+    let parameter = terminal(|cursor| match cursor.kind(1) {
+        Kind::FatArrow => cursor.name(),
+        _ => foreign::bracketed_parameter(cursor),
+    });
+    let lambda = parameter
+        .then_ignore(token(Kind::FatArrow))
+        .then(value.clone().required("a value after `=>`", no_value))
+        .node(|(parameter, body), span| Expr { kind: ExprKind::Lambda { parameter, body: Box::new(body) }, span });
+    let value = lambda.or(value).boxed();
     let is_named = |cursor: &Cursor| matches!(cursor.kind(1), Kind::Colon | Kind::Equals);
     let named = when(is_named)
         .ignore_then(terminal(Cursor::key).map(Some))
@@ -97,8 +113,13 @@ fn operation<'a>(input: &mut Input<'a, '_>, operand: &Rule<'a, Expr>, floor: u8)
     let cursor = input.state();
     let (depth, deepest_elsewhere) = (cursor.depth, cursor.deepest);
     cursor.deepest = depth;
+    let first = *input.cursor().inner();
     let mut tree = prefixed(input, operand);
     while let Some(left) = tree.take() {
+        if let Some(span) = foreign_operator(input, operand, first, floor) {
+            tree = Some(no_value(span));
+            continue;
+        }
         let Some((op, op_span)) = with_cursor(input, |cursor| binary_operator(cursor, floor)) else {
             tree = Some(left);
             break;
@@ -111,6 +132,27 @@ fn operation<'a>(input: &mut Input<'a, '_>, operand: &Rule<'a, Expr>, floor: u8)
     let cursor = input.state();
     cursor.deepest = cursor.deepest.max(deepest_elsewhere);
     tree
+}
+
+/// Reports and passes the rest of `a % b` or `a ? b : c`, where `a` starts at the token `first`.
+fn foreign_operator<'a>(input: &mut Input<'a, '_>, operand: &Rule<'a, Expr>, first: usize, floor: u8) -> Option<Span> {
+    let tightest = precedence(BinaryOp::Multiply);
+    let (spelling, floor) = with_cursor(input, |cursor| match cursor.source(0) {
+        "%" if floor < tightest => Some((("%", "mod"), tightest)),
+        "?" if floor == 0 && cursor.kind(1) != Kind::Dot && cursor.depth < MAX_NESTING => Some((("? :", "if"), 0)),
+        _ => None,
+    })?;
+    let mut operands = Vec::from_iter(Some(first..*input.cursor().inner()));
+    loop {
+        let start = with_cursor(input, |cursor| (cursor.advance(), cursor.at).1);
+        input.state().depth += 1;
+        operation(input, operand, floor);
+        input.state().depth -= 1;
+        operands.push(start..*input.cursor().inner());
+        if floor == tightest || operands.len() == 3 || with_cursor(input, |cursor| cursor.kind(0)) != Kind::Colon {
+            return Some(with_cursor(input, |cursor| foreign::operator(cursor, spelling, &operands)));
+        }
+    }
 }
 
 fn prefixed<'a>(input: &mut Input<'a, '_>, operand: &Rule<'a, Expr>) -> Option<Expr> {
@@ -174,8 +216,10 @@ fn binary_operator(cursor: &mut Cursor, floor: u8) -> Option<(BinaryOp, Span)> {
         "/" => BinaryOp::Divide,
         _ => return None,
     };
+    // After a field's default, `in:` is the next field.
+    let is_label = cursor.kind(0) == Kind::Word && cursor.kind(1) == Kind::Colon;
     // `| > Agent.call()` is a broken stage, not a broken `||`.
-    if precedence(op) <= floor || source == "|" && cursor.enclosures == 0 {
+    if precedence(op) <= floor || is_label || source == "|" && cursor.enclosures == 0 {
         return None;
     }
     let span = match op {

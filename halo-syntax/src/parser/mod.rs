@@ -1,14 +1,20 @@
 //! Turns text into a tree and a list of mistakes. It never fails and never panics.
 
+mod binding;
 mod combinators;
 mod cursor;
 mod declaration;
 mod expression;
+mod foreign;
+mod placeholder;
 mod reuse;
 mod stage;
+mod template;
 mod terminals;
 mod test_block;
 mod types;
+
+use std::ops::Range;
 
 use chumsky::inspector::SimpleState;
 use chumsky::prelude::*;
@@ -22,7 +28,7 @@ use crate::ast::{Argument, Call, Entry, Expr, Invocation, Module, Type};
 use crate::lexer::outline::DECLARATION_KEYWORDS;
 use crate::lexer::string;
 use crate::lexer::{Kind, Lexed, lex};
-use crate::{ErrorKind, FileId, MAX_SOURCE_BYTES, Span, SyntaxError};
+use crate::{ErrorKind, FileId, MAX_NESTING, MAX_SOURCE_BYTES, Span, SyntaxError};
 
 /// A file's tree, and its mistakes in source order.
 #[derive(Clone, Debug)]
@@ -79,6 +85,38 @@ pub fn parse_expression(text: &str, literal: Span) -> ParsedExpression {
     let (expr, mut cursor) =
         run(rule.boxed(), &lexed, Cursor::new(literal.file, &inside.text, &lexed, &inside.origins));
     ParsedExpression { expr: expr.unwrap_or_else(|| no_value(literal)), errors: cursor.take_errors() }
+}
+
+impl Cursor<'_> {
+    /// Parses the expression of a tag. `source` stands for the bytes of the text that end at `end`.
+    fn embedded(&mut self, source: &str, end: usize) -> Expr {
+        let bytes = end - source.len()..end;
+        let (lexed, origins, span) = (lex(source), self.origins_of(bytes.clone()), self.span_of(bytes));
+        if !lexed.comments.is_empty() {
+            self.invalid_tag(span, "a placeholder cannot hold a comment".into(), Some(placeholder::PLAIN_BRACES));
+            return no_value(span);
+        }
+        let mut inner = Cursor::new(self.file, source, &lexed, &origins);
+        inner.depth = (self.depth + 1).min(MAX_NESTING);
+        let rule = expression::expression().required("a value", no_value).then_ignore(leftovers("an operator or `}}`"));
+        let (expr, mut inner) = run(rule.boxed(), &lexed, inner);
+        self.deepest = self.deepest.max(inner.deepest);
+        let errors = inner.take_errors();
+        let is_sound = errors.is_empty();
+        for error in errors {
+            let kind = if error.kind == ErrorKind::Unexpected { ErrorKind::InvalidPlaceholder } else { error.kind };
+            let help = error.help.clone().or(Some(placeholder::PLAIN_BRACES.into()));
+            self.report_in_passing(SyntaxError { kind, help, ..error });
+        }
+        // What follows stray braces may be no expression at all, so its names must not be looked up.
+        expr.filter(|_| is_sound).unwrap_or_else(|| no_value(span))
+    }
+}
+
+/// The inside of each tag in the strings of a file.
+pub(crate) fn tags(text: &str) -> Vec<Range<usize>> {
+    let lexed = lex(text);
+    run(declaration::module(&Shared::new()), &lexed, Cursor::new(FileId(0), text, &lexed, &[])).1.tags
 }
 
 /// Parses one entry of the REPL.

@@ -9,7 +9,7 @@ use super::combinators::{
 };
 use super::cursor::Cursor;
 use super::expression::{ARGUMENTS, at_call, invocation, no_value};
-use crate::ast::{Arm, Binding, Body, Call, Each, Name, Stage, StageKind, Step};
+use crate::ast::{Arm, Binding, Body, Call, Each, Expr, Name, Stage, StageKind, Step};
 use crate::lexer::Kind;
 use crate::{ErrorKind, Span, SyntaxError};
 
@@ -27,12 +27,7 @@ fn no_step(span: Span) -> Step {
 
 /// An opening call needs no `|>`, and is the first stage.
 pub(super) fn body<'a>(shared: &Shared<'a>) -> Rule<'a, Body> {
-    let binding = word("as")
-        .ignore_then(name("a name after `as`"))
-        .then(token(Kind::Colon).ignore_then(shared.ty.clone()).or_not())
-        .map(|(name, ty)| Binding { name, ty })
-        .or_not()
-        .boxed();
+    let binding = super::binding::binding(shared);
     let step = step(shared);
     let finish = |kind: Rule<'a, StageKind>| {
         kind.then(binding.clone()).node(|(kind, binding), span| Stage { kind, binding, span })
@@ -54,10 +49,11 @@ pub(super) fn body<'a>(shared: &Shared<'a>) -> Rule<'a, Body> {
     )));
     let stages = up_to_boundary(stage.or(bare_call(false)).boxed(), "a stage, such as `|> Call()`");
 
+    let opening_binding = binding.clone().node(|binding, span| binding.map(|binding| (binding, span)));
     let opening = choice((
         bare_call(true).map(|stage| (None, Some(stage))),
         when(|cursor| cursor.kind(0).is_stage()).map(|()| (None, None)),
-        shared.expression.clone().required("a value to start from", no_value).map(|start| (Some(start), None)),
+        shared.expression.clone().required("a value to start from", no_value).then(opening_binding).map(opening_value),
     ));
     opening.then(stages).node(|((start, first), mut stages), span| {
         stages.splice(0..0, first);
@@ -65,11 +61,17 @@ pub(super) fn body<'a>(shared: &Shared<'a>) -> Rule<'a, Body> {
     })
 }
 
+/// A start value may be named with `as`, which is then the first stage.
+fn opening_value((start, binding): (Expr, Option<(Binding, Span)>)) -> (Option<Expr>, Option<Stage>) {
+    match binding {
+        Some((binding, span)) => (Some(start), Some(Stage { kind: StageKind::Name, binding: Some(binding), span })),
+        None => (Some(start), None),
+    }
+}
+
 /// Whether a call to an agent, tool or pipeline comes next, as opposed to `size(xs)`.
 fn at_bare_call(cursor: &Cursor) -> bool {
-    at_call(cursor)
-        && (cursor.kind(1) == Kind::Dot
-            || !matches!(cursor.source(0), "size" | "sum") && cursor.source(0).starts_with(char::is_uppercase))
+    at_call(cursor) && (cursor.kind(1) == Kind::Dot || cursor.source(0).starts_with(char::is_uppercase))
 }
 
 fn forgot_pipe(cursor: &mut Cursor) {

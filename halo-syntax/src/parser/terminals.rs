@@ -1,13 +1,9 @@
-//! Reads the leaves of the tree: names, paths, numbers, strings and model ids.
+//! Reads the leaves of the tree: names, paths, numbers and model ids.
 
-use std::ops::Range;
-
-use super::combinators::no_name;
 use super::cursor::{Cursor, quoted};
-use crate::ast::{Expr, ExprKind, ModelId, Name, Path, Segment, Str, StrPart};
-use crate::lexer::string::{self, Fallback, Piece, Placeholder};
-use crate::lexer::{Kind, Token};
-use crate::{ErrorKind, MAX_NESTING, Span, SyntaxError};
+use crate::ast::{ExprKind, ModelId, Name, Path, Segment};
+use crate::lexer::{Kind, Token, string};
+use crate::{ErrorKind, Span, SyntaxError};
 
 const DURATION_UNITS: [(&str, u128); 5] = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
 
@@ -52,7 +48,7 @@ impl Cursor<'_> {
         Some(Name { text: text.into(), span })
     }
 
-    fn string_token(&mut self) -> Option<(Token, Span)> {
+    pub fn string_token(&mut self) -> Option<(Token, Span)> {
         let token = *self.peek(0);
         let span = token.kind.is_string().then(|| self.advance())?;
         if token.kind == Kind::OpenString {
@@ -74,100 +70,15 @@ impl Cursor<'_> {
         Some((token, span))
     }
 
-    pub fn string(&mut self) -> Option<Str> {
-        let (token, span) = self.string_token()?;
-        let (literal, base) = (&self.text[token.range()], token.start as usize);
-        let mut parts = Vec::new();
-        let mut text = String::new();
-        string::read(literal, token.kind == Kind::String, |piece, written| {
-            let span = self.span_of(base + written.start..base + written.end);
-            match piece {
-                Piece::Text(plain) => text.push_str(plain),
-                Piece::Character(character) => text.push(character),
-                Piece::InvalidEscape => {
-                    let message = format!("{} is not a character", quoted(&literal[written]));
-                    let error = SyntaxError::new(ErrorKind::InvalidLiteral, span, message);
-                    self.report_in_passing(error.help("write a Unicode scalar value, such as `\\u{e9}`"));
-                }
-                Piece::Placeholder(placeholder) => {
-                    if !text.is_empty() {
-                        parts.push(StrPart::Text(std::mem::take(&mut text)));
-                    }
-                    parts.push(self.placeholder(placeholder, base, span));
-                }
-            }
-        });
-        if !text.is_empty() {
-            parts.push(StrPart::Text(text));
-        }
-        Some(Str { parts, span })
-    }
-
-    fn placeholder(&mut self, placeholder: Placeholder, base: usize, span: Span) -> StrPart {
-        let Placeholder { segments, mut fallbacks, closed } = placeholder;
-        let mut path = self.placeholder_path(&segments, base);
-        let is_unfinished = |segments: &[Range<usize>]| segments.iter().any(Range::is_empty);
-        let lacks_field = is_unfinished(&segments)
-            || fallbacks.iter().any(|(fallback, _)| matches!(fallback, Fallback::Path(path) if is_unfinished(path)));
-        let message = if path.root.is_missing() {
-            Some("expected a name after `{{`")
-        } else if lacks_field {
-            Some("expected a field after `.` in this placeholder")
-        } else if fallbacks.iter().any(|(fallback, _)| matches!(fallback, Fallback::Missing)) {
-            Some("expected a path, a number or plain text in quotes after `??`")
-        } else {
-            (!closed).then_some("expected `}}` to close this placeholder")
-        };
-        if let Some(message) = message {
-            let help = "a placeholder holds one path, as in `{{ticket.title}}`; for two plain braces write `\\{{`";
-            self.report_in_passing(SyntaxError::new(ErrorKind::InvalidPlaceholder, span, message).help(help));
-        }
-        // Each `??` becomes one level of an expression.
-        if fallbacks.len() >= MAX_NESTING {
-            let message = format!("this placeholder nests past the limit of {MAX_NESTING} levels");
-            self.report_in_passing(SyntaxError::new(ErrorKind::Limit, span, message));
-            fallbacks.clear();
-        }
-        // What follows stray braces may be no name at all, so it must not be looked up.
-        if !closed && path.segments.is_empty() {
-            path.root = no_name(path.root.span.after());
-        }
-        let fallbacks = fallbacks.into_iter().map(|(fallback, written)| self.fallback(fallback, written, base));
-        StrPart::Placeholder { path, fallbacks: fallbacks.collect(), span }
-    }
-
-    fn placeholder_path(&self, segments: &[Range<usize>], base: usize) -> Path {
-        let name = |written: &Range<usize>| {
-            let bytes = base + written.start..base + written.end;
-            Name { text: self.text[bytes.clone()].into(), span: self.span_of(bytes) }
-        };
-        let mut names = segments.iter().map(name);
-        let root = names.next().unwrap_or_default();
-        let mut span = root.span;
-        let segments = names.inspect(|name| span = span.to(name.span)).map(placeholder_segment).collect();
-        Path { root, segments, span }
-    }
-
-    fn fallback(&self, fallback: Fallback, written: Range<usize>, base: usize) -> Expr {
-        let bytes = base + written.start..base + written.end;
-        let span = self.span_of(bytes.clone());
-        let kind = match (fallback, &self.text[bytes]) {
-            (Fallback::Path(_), "null") => ExprKind::Null,
-            (Fallback::Path(_), word @ ("true" | "false")) => ExprKind::Boolean(word == "true"),
-            (Fallback::Path(segments), _) => ExprKind::Path(self.placeholder_path(&segments, base)),
-            (Fallback::Text(text), _) => {
-                let parts = (!text.is_empty()).then_some(StrPart::Text(text)).into_iter().collect();
-                ExprKind::String(Str { parts, span })
-            }
-            (Fallback::Number, digits) => ExprKind::Number(digits.to_owned()),
-            (Fallback::Missing, _) => ExprKind::Error,
-        };
-        Expr { kind, span }
-    }
-
     pub fn path(&mut self) -> Option<Path> {
         let first = self.at;
         let root = self.name()?;
+        let segments = self.segments();
+        Some(Path { root, segments, span: self.span_over(first..self.at) })
+    }
+
+    /// The `.field`, `.0` and `.*` that come next.
+    pub fn segments(&mut self) -> Vec<Segment> {
         let mut segments = Vec::new();
         loop {
             if self.eat(Kind::Dot).is_some() {
@@ -175,7 +86,28 @@ impl Cursor<'_> {
             } else if let Some(segment) = self.bracketed_index() {
                 segments.push(segment);
             } else {
-                return Some(Path { root, segments, span: self.span_over(first..self.at) });
+                break;
+            }
+        }
+        if let (Some(Segment::Field(method)), Kind::OpenParen, true) = (segments.last(), self.kind(0), self.touches(0))
+        {
+            let error = SyntaxError::new(ErrorKind::Unexpected, method.span, "a value has no methods");
+            self.report(
+                error.help(format!("the value is a function's first argument: write `{}(value, …)`", method.text)),
+            );
+            self.skip_tree();
+            segments.pop();
+            self.segments_after_method();
+        }
+        segments
+    }
+
+    /// Passes the rest of a chain such as `.map(…).length`, which has been reported.
+    fn segments_after_method(&mut self) {
+        while self.kind(0) == Kind::Dot && self.is_name(1) {
+            self.at += 2;
+            if self.kind(0) == Kind::OpenParen {
+                self.skip_tree();
             }
         }
     }
@@ -270,19 +202,6 @@ pub(crate) fn model_id_length(tokens: &[Token]) -> usize {
         pair[0].end == pair[1].start && matches!(pair[1].kind, Word | Number | Minus | Slash | Dot | Colon | At | Plus)
     };
     1 + tokens.windows(2).take_while(joins).count()
-}
-
-fn placeholder_segment(mut name: Name) -> Segment {
-    if name.text == "*" {
-        return Segment::Wildcard(name.span);
-    }
-    if let Ok(index) = name.text.parse() {
-        return Segment::Index(index, name.span);
-    }
-    if name.text.starts_with(['"', '\'']) {
-        name.text = name.text[1..name.text.len() - 1].into();
-    }
-    Segment::Field(name)
 }
 
 /// `digits` units of `scale` milliseconds, if that is a whole number that fits.

@@ -2,7 +2,9 @@
 
 use chumsky::prelude::*;
 
-use super::combinators::{Brackets, Commas, Grammar, Rule, absent, nested, terminal, token, when};
+use super::combinators::{
+    Brackets, Commas, Grammar, Rule, absent, attempt, driver, nested, terminal, token, when, with_cursor,
+};
 use super::cursor::Cursor;
 use super::expression::GROUP;
 use crate::ast::{Invocation, Type, TypeKind};
@@ -11,7 +13,7 @@ use crate::{ErrorKind, Span, SyntaxError};
 
 const TYPE_ARGUMENTS: Brackets = Brackets { open: Kind::Less, item: "a type", whole: "the type's arguments" };
 const CONSTRAINTS: [&str; 7] = ["min", "max", "minLength", "maxLength", "pattern", "format", "derived"];
-const DIRECTIVES: [&str; 7] = ["retry", "timeout", "correct", "cascade", "expect", "checkpoint", "extra"];
+const DIRECTIVES: [&str; 8] = ["retry", "timeout", "correct", "cascade", "expect", "check", "checkpoint", "extra"];
 
 pub(super) fn no_type(span: Span) -> Type {
     Type { kind: TypeKind::Error, span }
@@ -34,7 +36,7 @@ pub(super) fn required_type<'a>(annotation: Rule<'a, Invocation>) -> Rule<'a, Ty
         let primary = choice((
             terminal(foreign_type),
             named,
-            terminal(Cursor::quoted_name).map(|literal| TypeKind::Literal(literal.text)),
+            terminal(Cursor::quoted_name).map(|literal| TypeKind::Literal { text: literal.text, docs: None }),
             group.map(|inner| inner.kind),
         ))
         .node(|kind, span| Type { kind, span });
@@ -43,6 +45,7 @@ pub(super) fn required_type<'a>(annotation: Rule<'a, Invocation>) -> Rule<'a, Ty
             None => inner,
         });
         let later_branch = token(Kind::Bar).ignore_then(branch.clone().required("a type after `|`", no_type));
+        let (branch, later_branch) = (described(branch), described(later_branch.boxed()));
         let union = branch.or(later_branch.clone()).then(later_branch.repeated().collect::<Vec<_>>()).node(
             |(first, mut branches), span| {
                 if branches.is_empty() {
@@ -64,11 +67,34 @@ pub(super) fn required_type<'a>(annotation: Rule<'a, Invocation>) -> Rule<'a, Ty
     .boxed()
 }
 
+/// Gives a string that starts its line in a union the `///` lines above it, and the one after it.
+fn described<'a>(branch: Rule<'a, Type>) -> Rule<'a, Type> {
+    driver(move |input| {
+        let first = *input.cursor().inner();
+        let mut ty = attempt(input, &branch)?;
+        with_cursor(input, |cursor| {
+            let is_last = cursor.kind(0) != Kind::Bar;
+            if let (TypeKind::Literal { docs, .. }, true) = (&mut ty.kind, cursor.token(first).starts_line) {
+                // A comment after the last branch describes the field or the alias, unless other branches have one.
+                *docs = match is_last && !cursor.union_is_described {
+                    true => cursor.docs_above(first).map(str::to_owned).reduce(|above, line| above + "\n" + &line),
+                    false => cursor.take_docs(first..cursor.at),
+                };
+                cursor.union_is_described |= docs.is_some();
+            }
+            cursor.union_is_described &= !is_last;
+        });
+        Some(ty)
+    })
+    .boxed()
+}
+
 /// After `type Name = String`, an `@` may belong to the type or to the next declaration. The name
 /// decides. The layout does for `@quoted`, which suits both, and for an unknown name.
 fn at_constraint(cursor: &Cursor) -> bool {
     let name = cursor.source(1);
     cursor.kind(0) == Kind::At
+        && !(cursor.binding.is_some() && super::binding::RULES.contains(&name))
         && (cursor.enclosures > 0
             || CONSTRAINTS.contains(&name)
             || !DIRECTIVES.contains(&name) && !cursor.peek(0).starts_line)

@@ -35,7 +35,8 @@ fn show(expr: &Expr) -> String {
         ExprKind::String(string) => {
             let parts = string.parts.iter().map(|part| match part {
                 StrPart::Text(text) => text.clone(),
-                StrPart::Placeholder { path, .. } => format!("<{}>", show_path(path)),
+                StrPart::Placeholder { value, .. } => format!("<{}>", show(value)),
+                block => format!("{block:?}"),
             });
             parts.collect()
         }

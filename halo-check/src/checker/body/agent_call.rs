@@ -12,8 +12,8 @@ use crate::checker::one_of;
 use crate::checker::policy::{self, add_guards, add_tool_rules, distinct};
 use crate::diagnostic::codes;
 use crate::ir::{
-    AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Expr, ExprKind, Extra, Feedback, Field,
-    FirstTool, Input, Precheck, Quoting, Rules, Schema, TypeId,
+    AgentCall, AgentId, Call, CallId, Consensus, Constraint, Equipment, Examples, Expr, ExprKind, Extra, Feedback,
+    Field, FirstTool, Input, Precheck, Quoting, Rules, Schema, TypeId,
 };
 use crate::symbol::SymbolKind;
 
@@ -93,6 +93,7 @@ impl Body<'_, '_> {
         let id = CallId(self.checker.program.calls.len() as u32);
         self.checker.program.calls.push(call);
         self.agent_calls.push(id);
+        self.call_stages.insert(id, self.stage);
         id
     }
 
@@ -111,6 +112,7 @@ impl Body<'_, '_> {
                 continue;
             }
             match (name.map(|name| &*name.text), &argument.value.kind) {
+                _ if self.add_turns(call, argument) => {}
                 (Some("tool"), _) => tool = Some(&argument.value),
                 (Some("input"), _) => input = Some(self.expr(&argument.value)),
                 (None, ast::ExprKind::String(_)) => {
@@ -148,6 +150,9 @@ impl Body<'_, '_> {
         let input = input.or_else(|| (!is_read).then(|| self.flowing(call.span)));
         let input = input.map(|input| Input { label: None, name: self.name_of(&input), value: self.in_prompt(input) });
         call.inputs.extend(input.filter(|input| input.value.ty != TypeId::NULL));
+        if let Some(examples) = call.examples.take() {
+            call.examples = Some(Examples { input: self.input_type(call), ..examples });
+        }
     }
 
     /// What the pipeline calls a value that has no label.
@@ -321,11 +326,7 @@ impl Body<'_, '_> {
             ("feedback", types.or_null(TypeId::STRING), Vec::new()),
         ];
         for (name, ty, constraints) in fields {
-            types.add_field(
-                id,
-                Field { name: name.into(), doc: None, ty, constraints, quoting: Some(Quoting::Derived) },
-                None,
-            );
+            types.add_field(id, Field { constraints, quoting: Some(Quoting::Derived), ..Field::new(name, ty) }, None);
         }
         *self.checker.verdict.insert(types.of_schema(id))
     }

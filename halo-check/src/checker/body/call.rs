@@ -5,13 +5,14 @@ use halo_syntax::ast::{self, Argument, Name};
 
 use super::Body;
 use super::agent_call::Latest;
-use super::expr::FUNCTIONS;
 use super::flow::{Flow, Typed};
+use super::function::function_symbols;
 use super::stage::Outcome;
 use crate::checker::Glossary;
 use crate::checker::arguments::Takes;
 use crate::checker::names::{Meaning, Wanted};
 use crate::diagnostic::codes;
+use crate::functions::{self, foreign_function};
 use crate::ir::{Call, Expr, PipelineId, Rules, TypeId};
 use crate::symbol::SymbolKind;
 
@@ -26,6 +27,7 @@ const SYSTEM: Glossary = &[
     ("Value", "`Value(value)`: makes this the flowing value."),
     ("Pick", "`Pick(value?, fields: […])`: keeps these fields of an object, or of each in a list."),
     ("Sleep", "`Sleep(duration)`: waits, and passes the flowing value on."),
+    ("Now", "`Now()`: the present moment as a `DateTime`, in UTC."),
     ("Fail", "`Fail(msg)`: fails with an `EvaluationError`."),
 ];
 
@@ -42,12 +44,13 @@ impl Body<'_, '_> {
         is_caught: bool,
     ) -> Lowered {
         let callee = &call.callee;
-        let is_function =
-            call.method.is_none() && FUNCTIONS.contains(&&*callee.text) && !self.checker.names.is_declared(callee);
-        let lowered = match is_function || callee.text == "System" {
-            true if is_function => Some(value_of(self.function(call))),
-            true => self.system(call),
-            false => match self.checker.resolve(callee, CALLEE) {
+        self.checker.offer(callee.span, |_| function_symbols().collect());
+        let is_declared = self.checker.names.is_declared(callee);
+        let lowered = match functions::find(&callee.text).filter(|_| call.method.is_none() && !is_declared) {
+            Some(definition) => Some(value_of(self.function(definition, call, true))),
+            None if callee.text == "System" => self.system(call),
+            None if !is_declared && self.refuse_foreign_call(call) => None,
+            None => match self.checker.resolve(callee, CALLEE) {
                 Some(Meaning::Agent(id)) => {
                     return self.agent_call(id, call, (requires, inherited), binding, is_caught);
                 }
@@ -69,6 +72,19 @@ impl Body<'_, '_> {
             }
         }
         lowered.unwrap_or_else(|| value_of(Typed::error(call.span)))
+    }
+
+    /// Reports a stage that calls a method of a value, or a function by another language's name or a misspelt one.
+    fn refuse_foreign_call(&mut self, call: &ast::Call) -> bool {
+        let name = &call.callee.text;
+        let is_near = || functions::FUNCTIONS.iter().any(|known| strsim::osa_distance(known.name, name) == 1);
+        let is_function = call.method.is_none()
+            && name.starts_with(char::is_lowercase)
+            && (foreign_function(name) != (None, None) || is_near());
+        if is_function {
+            self.unknown_function(&call.callee);
+        }
+        is_function || self.refuse_method(call)
     }
 
     /// The arguments of a call that is wrong. Only placeholders are sure to be expressions.
@@ -160,6 +176,10 @@ impl Body<'_, '_> {
         };
         if name == "Pick" {
             return self.pick(call);
+        }
+        if name == "Now" {
+            self.checker.arguments((name, call.span), &call.arguments, Takes::new([], 0, 0));
+            return Some((Call::Now, Some(Outcome::at(Flow::of(TypeId::DATE_TIME), call.span))));
         }
         let takes = match name {
             "Print" => Takes::new(["value"], 1, 0),

@@ -9,7 +9,7 @@ use crate::ir::{Binding, Call, Expr, ExprKind, Param, Schema, SchemaId, Stage, S
 use crate::variable::{KeptType, LAST, Variable};
 
 impl Body<'_, '_> {
-    pub(super) fn variables(&mut self, variables: &[Variable]) -> Vec<Param> {
+    pub(super) fn session_variables(&mut self, variables: &[Variable]) -> Vec<Param> {
         let parameter = |variable: &Variable| {
             let ty = self.restored(&variable.ty);
             let flow = self.flows.identified(Flow::of(ty));

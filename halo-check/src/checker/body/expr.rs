@@ -1,4 +1,4 @@
-//! Literals, conditions, `size` and `sum`.
+//! Literals and conditions.
 
 use halo_syntax::Span;
 use halo_syntax::ast;
@@ -7,19 +7,17 @@ use rustc_hash::FxHashMap;
 use super::Body;
 use super::flow::{Flow, Origin, Typed};
 use super::path::Absent;
-use crate::checker::arguments::{Takes, number_text};
+use crate::checker::arguments::number_text;
 use crate::diagnostic::{Diagnostic, codes};
-use crate::ir::{BinaryOp, Condition, Expr, ExprKind, TypeId};
-
-pub(super) const FUNCTIONS: &[&str] = &["size", "sum"];
+use crate::ir::{BinaryOp, Condition, Expr, ExprKind, Type, TypeId};
 
 impl Body<'_, '_> {
     pub(super) fn expr(&mut self, written: &ast::Expr) -> Typed {
         let shown = self.flows.shown.len();
         let value = self.lower_expr(written);
         let is_test = matches!(value.expr.kind, ExprKind::Binary(op, ..) if op != BinaryOp::Coalesce && value.expr.ty == TypeId::BOOLEAN);
-        // A count, a total or a comparison says something about a value without showing it.
-        if is_test || matches!(value.expr.kind, ExprKind::Size(_) | ExprKind::Sum(_)) {
+        // A comparison says something about a value without showing it.
+        if is_test {
             self.flows.shown.truncate(shown);
         }
         value
@@ -40,7 +38,14 @@ impl Body<'_, '_> {
             ast::ExprKind::Path(path) => self.path(path, Absent::IsNull),
             ast::ExprKind::List(items) => self.list(items, span),
             ast::ExprKind::Object(entries) => self.object(entries.iter().map(|(name, value)| (name, value)), span),
-            ast::ExprKind::Call(call) => self.function(call),
+            ast::ExprKind::Call(call) => self.call_in_expression(call),
+            ast::ExprKind::Access { base, segments } => self.access(base, segments, span, Absent::IsNull),
+            ast::ExprKind::Lambda { .. } => {
+                self.checker
+                    .report(codes::MISPLACED_LAMBDA, span, "a lambda cannot stand here")
+                    .help("it is the argument of a function that goes through a list, as in `map(list, item => …)`");
+                Typed::error(span)
+            }
             ast::ExprKind::Binary { op, left, right, .. } => self.binary(*op, left, right, span),
             ast::ExprKind::Error => Typed::error(span),
         }
@@ -57,8 +62,26 @@ impl Body<'_, '_> {
     fn list(&mut self, items: &[ast::Expr], span: Span) -> Typed {
         let (items, flows): (Vec<_>, Vec<_>) =
             items.iter().map(|item| self.expr(item)).map(|item| (item.expr, item.flow)).unzip();
+        self.list_of_lowered(items, flows, span)
+    }
+
+    pub(super) fn list_of_lowered(&mut self, items: Vec<Expr>, flows: Vec<Flow>, span: Span) -> Typed {
         let item = self.join_all(flows);
         Typed::with(ExprKind::List(items), self.list_of(item), span)
+    }
+
+    /// A path into a value that has no name.
+    pub(super) fn access(&mut self, base: &ast::Expr, segments: &[ast::Segment], span: Span, absent: Absent) -> Typed {
+        let base = self.part_of(|body| body.expr(base));
+        self.steps(base, segments, span, absent)
+    }
+
+    /// Lowers something of which at most a part is passed on, so that what it reads does not count as shown.
+    pub(super) fn part_of<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let shown = self.flows.shown.len();
+        let lowered = lower(self);
+        self.flows.shown.truncate(shown);
+        lowered
     }
 
     pub(super) fn object<'e>(
@@ -87,38 +110,6 @@ impl Body<'_, '_> {
         Typed::with(ExprKind::Object(fields), Flow { ty, identity: None, origin, carrier, literals }, span)
     }
 
-    pub(super) fn function(&mut self, call: &ast::Call) -> Typed {
-        let (name, span) = (&call.callee, call.span);
-        if call.method.is_some() || !FUNCTIONS.contains(&&*name.text) {
-            let is_callable = name.text == "System" || self.checker.names.is_declared(name);
-            let nearest = self.checker.nearest(&name.text, FUNCTIONS).filter(|_| call.method.is_none());
-            let message = format!(
-                "an expression can call only `size` and `sum`, not `{}`",
-                self.checker.source(name.span.to(call.method.as_ref().unwrap_or(name).span))
-            );
-            let report = self.checker.report(codes::CALL_IN_EXPRESSION, name.span, message).suggest(nearest);
-            if is_callable {
-                report.help("call it in a stage of its own, and bind the result with `as`");
-            }
-            return Typed::error(span);
-        }
-        let [Some(operand)] = self.checker.arguments((&name.text, span), &call.arguments, Takes::new(["value"], 1, 1))
-        else {
-            return Typed::error(span);
-        };
-        let operand = Box::new(self.expr(operand).expr);
-        let types = &mut self.checker.types;
-        if name.text == "size" {
-            let sized = [TypeId::STRING, types.list_of(TypeId::ANY), types.object()];
-            self.require(&operand, &sized, "`size` takes a string, a list or an object");
-            return Typed::new(ExprKind::Size(operand), TypeId::INTEGER, span);
-        }
-        let ty = if operand.ty == types.list_of(TypeId::INTEGER) { TypeId::INTEGER } else { TypeId::NUMBER };
-        let numbers = types.list_of(TypeId::NUMBER);
-        self.require(&operand, &[numbers], "`sum` takes a list of numbers");
-        Typed::new(ExprKind::Sum(operand), ty, span)
-    }
-
     /// Reports an operand that can be none of these types. The run checks one that may be.
     pub(super) fn require(&mut self, operand: &Expr, any_of: &[TypeId], rule: &str) -> bool {
         let fits = any_of.iter().any(|ty| self.checker.types.may_fit(operand.ty, *ty));
@@ -131,8 +122,20 @@ impl Body<'_, '_> {
 
     pub(super) fn condition(&mut self, written: &ast::Expr) -> Condition {
         let value = self.expr(written);
-        self.expect(&value, TypeId::BOOLEAN, format_args!("a condition"));
         let text = self.checker.source(written.span);
+        if !self.expect(&value, TypeId::BOOLEAN, format_args!("a condition")) {
+            let types = &self.checker.types;
+            let test = match types[value.expr.ty] {
+                Type::Optional(_) => Some(format!("{text} != null")),
+                Type::String | Type::Array(_) => Some(format!("size({text}) > 0")),
+                _ => None,
+            };
+            if let Some((report, test)) = self.checker.diagnostics.last_mut().zip(test) {
+                report
+                    .help
+                    .get_or_insert(format!("nothing else counts as true or false: write a test, such as `{test}`"));
+            }
+        }
         let opens_with_operand =
             matches!(&written.kind, ast::ExprKind::Binary { left, .. } if left.span.start == written.span.start);
         let inner = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).filter(|_| !opens_with_operand);

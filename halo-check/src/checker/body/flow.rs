@@ -56,11 +56,16 @@ pub(super) struct Identity(usize);
 pub(super) struct OriginId(usize);
 
 /// The agent calls whose replies make up a value, unchanged.
+#[derive(Clone)]
 pub(super) enum Origin {
     Reply(CallId),
     Either(OriginId, OriginId),
     Items(OriginId),
     Fields(Vec<(SmolStr, OriginId)>),
+    /// What a function or an operator has chosen from them, and so is of their type.
+    Chosen(OriginId),
+    /// One item of them, or all their items joined, so they are a list of its type.
+    FromList(OriginId),
     /// What a loop will carry back, which has not been lowered yet.
     Later,
     /// A type has flowed through here, and the nearest wins.
@@ -72,6 +77,8 @@ pub(super) struct Flows {
     origins: Vec<Origin>,
     /// The call behind each origin that was one reply until it was settled.
     settled_replies: FxHashMap<OriginId, CallId>,
+    /// What each origin was until it was settled, if it stood for others.
+    settled_wholes: FxHashMap<OriginId, Origin>,
     /// The origins that a type which quotes has settled.
     quoted: FxHashSet<OriginId>,
     /// For each identity, that of the value which it is a part of.
@@ -105,6 +112,23 @@ impl Flows {
             Origin::Settled(ty) => Some(ty),
             _ => None,
         }
+    }
+
+    /// The calls whose reply the value is, whichever of them is made, each with whether it is only one item of it.
+    pub fn replies(&self, origin: Option<OriginId>) -> Vec<(CallId, bool)> {
+        let (mut replies, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = Vec::from_iter(origin.map(|origin| (origin, false)));
+        while let Some((id, is_item)) = pending.pop() {
+            match self.settled_wholes.get(&id).unwrap_or(&self.origins[id.0]) {
+                _ if !seen.insert(id) => {}
+                Origin::Reply(call) => replies.push((*call, is_item)),
+                Origin::Settled(_) => replies.extend(self.settled_replies.get(&id).map(|call| (*call, is_item))),
+                Origin::Either(a, b) => pending.extend([(*a, is_item), (*b, is_item)]),
+                Origin::Items(items) => pending.push((*items, true)),
+                _ => {}
+            }
+        }
+        replies
     }
 
     pub fn identified(&mut self, mut flow: Flow) -> Flow {
@@ -156,6 +180,12 @@ impl Body<'_, '_> {
             carrier: self.checker.taint.merge(a.carrier, b.carrier),
             literals: self.checker.taint.merge(a.literals, b.literals),
         }
+    }
+
+    /// Records that `whole` may hold what `part` holds.
+    pub(super) fn absorb(&mut self, whole: &mut Flow, part: Flow) {
+        whole.carrier = self.checker.taint.merge(whole.carrier, part.carrier);
+        whole.literals = self.checker.taint.merge(whole.literals, part.literals);
     }
 
     pub(super) fn join_all(&mut self, flows: impl IntoIterator<Item = Flow>) -> Option<Flow> {
@@ -224,6 +254,16 @@ impl Body<'_, '_> {
             }
             self.flows.quoted.extend(quotes.then_some(id));
             let origin = std::mem::replace(&mut self.flows.origins[id.0], Origin::Settled(ty));
+            match origin {
+                Origin::Either(..) | Origin::Items(_) => _ = self.flows.settled_wholes.insert(id, origin.clone()),
+                // The constraints are on what comes out, and the reply need not meet them.
+                Origin::Chosen(from) => pending.push((from, self.checker.types.table.base(ty), quoting)),
+                Origin::FromList(list) => {
+                    let item = self.checker.types.plain(ty);
+                    pending.push((list, self.checker.types.list_of(item), quoting));
+                }
+                _ => {}
+            }
             let types = &self.checker.types;
             match (origin, &types[types.without_null(ty)]) {
                 (Origin::Reply(call), _) => {
@@ -257,7 +297,7 @@ impl Body<'_, '_> {
     }
 
     /// Why the expression can never be a `ty`. A literal is judged by its value, not its type.
-    fn misfit(&mut self, expr: &Expr, ty: TypeId, what: Arguments) -> Option<Diagnostic> {
+    pub(super) fn misfit(&mut self, expr: &Expr, ty: TypeId, what: Arguments) -> Option<Diagnostic> {
         let types = &mut self.checker.types;
         let wanted = types.without_null(ty);
         match (&expr.kind, &types[wanted]) {
@@ -275,7 +315,7 @@ impl Body<'_, '_> {
                 }
             }
             (ExprKind::String(text), _) => {
-                if let Some(misfit) = self.outside_enum(text, expr.span, ty) {
+                if let Some(misfit) = self.outside_text(text, expr.span, ty) {
                     return Some(misfit);
                 }
             }
@@ -283,7 +323,7 @@ impl Body<'_, '_> {
         }
         let types = &mut self.checker.types;
         let is_fraction = matches!(&expr.kind, ExprKind::Number(number) if number.to_integer().is_none());
-        if types.may_fit(expr.ty, ty) && !(is_fraction && wanted == TypeId::INTEGER) {
+        if types.may_fit(expr.ty, ty) && !(is_fraction && types.plain(ty) == TypeId::INTEGER) {
             return None;
         }
         let message = format!("{what} has to be `{}`, but is `{}`", types.show(ty), types.show(expr.ty));
@@ -311,17 +351,22 @@ impl Body<'_, '_> {
         })
     }
 
-    /// A report, if the only strings of `ty` are an enum's and `text` is none of them.
-    pub(super) fn outside_enum(&self, text: &str, span: Span, ty: TypeId) -> Option<Diagnostic> {
+    /// A report, if the only strings of `ty` are dates or an enum's, and `text` is none of them.
+    pub(super) fn outside_text(&self, text: &str, span: Span, ty: TypeId) -> Option<Diagnostic> {
         let types = &self.checker.types;
-        let branches = types.branches(ty);
-        let values = branches.iter().find_map(|branch| match &types[*branch] {
-            Type::Enum(values) => Some(values),
-            _ => None,
-        })?;
-        if branches.contains(&TypeId::STRING) || values.iter().any(|value| value == text) {
+        let branches: Vec<_> = types.branches(ty).into_iter().map(|branch| &types[branch]).collect();
+        let admits = |branch: &&Type| match branch {
+            Type::String => true,
+            Type::Enum(values) => values.iter().any(|value| value == text),
+            other => other.format().is_some_and(|format| format.admits(text)),
+        };
+        if branches.iter().any(admits) {
             return None;
         }
+        let Some(Type::Enum(values)) = branches.iter().find(|branch| matches!(branch, Type::Enum(_))) else {
+            let expected = branches.iter().find_map(|branch| branch.format())?.expected();
+            return Some(Diagnostic::new(codes::MISMATCH, span, format!("{text:?} is not {expected}")));
+        };
         let mut report =
             Diagnostic::new(codes::NOT_IN_ENUM, span, format!("{text:?} is not one of `{}`", types.show(ty)));
         let nearest = self.checker.nearest(text, values).map(|nearest| self.requoted(span, &nearest));

@@ -94,7 +94,7 @@ impl Loops {
                 }
             }
             targets.bindings.extend(bindings_of(stage).map(|name| (&*name.text, end)));
-            for step in steps_of(stage) {
+            for step in stage.steps() {
                 targets.callees.entry(&step.call.callee.text).or_insert((end, end)).1 = end;
             }
         }
@@ -206,7 +206,7 @@ impl Body<'_, '_> {
     }
 
     fn names_bound_by(&self, stage: &ast::Stage) -> Vec<(SmolStr, Option<Span>)> {
-        let mut spellings: Vec<_> = steps_of(stage).flat_map(|step| self.spellings(&step.call)).collect();
+        let mut spellings: Vec<_> = stage.steps().flat_map(|step| self.spellings(&step.call)).collect();
         if matches!(stage.kind, ast::StageKind::Yield(_) | ast::StageKind::Listen(_)) {
             spellings.extend(self.answer_spellings());
         }
@@ -312,17 +312,7 @@ fn target_of(guard: &ast::Invocation) -> Option<&ast::Expr> {
     guard.arguments.iter().find(is_target).map(|argument| &argument.value)
 }
 
-fn steps_of(stage: &ast::Stage) -> impl Iterator<Item = &ast::Step> {
-    let (steps, arms): (&[ast::Step], &[ast::Arm]) = match &stage.kind {
-        ast::StageKind::Call(step) | ast::StageKind::Each(ast::Each { step, .. }) => (std::slice::from_ref(step), &[]),
-        ast::StageKind::FanOut(steps) => (steps, &[]),
-        ast::StageKind::Branch(arms) => (&[], arms),
-        _ => (&[], &[]),
-    };
-    steps.iter().chain(arms.iter().map(|arm| &arm.step))
-}
-
 fn bindings_of(stage: &ast::Stage) -> impl Iterator<Item = &Name> {
-    let inner = steps_of(stage).filter_map(|step| step.binding.as_ref());
+    let inner = stage.steps().filter_map(|step| step.binding.as_ref());
     inner.chain(&stage.binding).map(|binding| &binding.name)
 }

@@ -2,11 +2,14 @@
 //! the names in scope and the value that is flowing.
 
 mod agent_call;
+mod binding;
+mod bounds;
 mod call;
 mod constant;
 mod entry;
 mod expr;
 mod flow;
+mod function;
 mod inputs;
 mod loops;
 mod null_operands;
@@ -14,9 +17,12 @@ mod operators;
 mod path;
 mod pick;
 mod required;
+mod signature;
 mod stage;
 mod template;
 mod tool_call;
+mod turns;
+mod variables;
 
 use std::rc::Rc;
 
@@ -27,9 +33,8 @@ use smol_str::SmolStr;
 
 use self::flow::{Flow, Flows, Typed};
 use super::Checker;
-use super::directive::Directives;
+use super::directive::{Conditions, Directives};
 use super::pipeline::Signature;
-use crate::diagnostic::codes;
 use crate::ir::{self, CallId, Expr, ExprKind, Param, Pipeline, PipelineId, SchemaId, SlotId, TypeId};
 use crate::symbol::{Symbol, SymbolKind};
 
@@ -80,8 +85,16 @@ pub(super) struct Body<'c, 'a> {
     /// What `current` may be, in more detail than its type: each literal or arm that gives it.
     shapes: Rc<[Expr]>,
     flows: Flows,
-    /// Replies that a tool takes as text. They are expected to be strings unless a type says otherwise.
-    used_as_text: Vec<flow::OriginId>,
+    /// What a tool or a function takes each of these replies for. It is expected of them unless a type says otherwise.
+    used_as: Vec<(flow::OriginId, TypeId)>,
+    /// The parameters of the lambdas and the items of the `#for` blocks that are open, from the outermost in.
+    variables: Vec<variables::Variable>,
+    /// In a binding's rule, the name that stands for the flowing value.
+    subject: Option<Name>,
+    /// The stage of each agent call.
+    call_stages: FxHashMap<CallId, usize>,
+    /// The latest stage that decides what runs or what flows on, such as a gate or a branch.
+    deciding_stage: usize,
     stage: usize,
     stages_read: Vec<StageRead>,
     /// Whether an expression has asked how an agent fared, since this was last reset.
@@ -108,7 +121,11 @@ impl<'c, 'a> Body<'c, 'a> {
             current: Flow::of(current),
             shapes: Rc::default(),
             flows: Flows::default(),
-            used_as_text: Vec::new(),
+            used_as: Vec::new(),
+            variables: Vec::new(),
+            subject: None,
+            call_stages: FxHashMap::default(),
+            deciding_stage: 0,
             stage: 0,
             stages_read: Vec::new(),
             reads_signals: false,
@@ -123,7 +140,7 @@ impl<'c, 'a> Body<'c, 'a> {
     pub fn lower_pipeline(checker: &'c mut Checker<'a>, id: PipelineId) -> Pipeline {
         let signature = &checker.signatures[id.index()];
         let body = &signature.written.body;
-        let (directives, expects) = checker.directives(signature.declaration);
+        let (directives, conditions) = checker.directives(signature.declaration);
         let opening = body.start.as_ref().and_then(opening_call);
         let start = body.start.as_ref().filter(|_| opening.is_none());
         let stages: Vec<_> = opening.iter().chain(&body.stages).collect();
@@ -136,7 +153,7 @@ impl<'c, 'a> Body<'c, 'a> {
             let (replies, writes) = (checker.taint.replies.len(), checker.taint.writes.len());
             let notes = std::mem::take(&mut checker.notes);
             let mut trial = Body::in_pipeline(checker, id, &directives, loops);
-            trial.run(id, start, &stages, &[]);
+            trial.run(id, start, &stages, &Conditions::default());
             loops = trial.loops;
             checker.diagnostics.truncate(diagnostics);
             checker.program.calls.truncate(calls);
@@ -144,7 +161,7 @@ impl<'c, 'a> Body<'c, 'a> {
             checker.taint.writes.truncate(writes);
             checker.notes = notes;
         }
-        Body::in_pipeline(checker, id, &directives, loops).run(id, start, &stages, &expects)
+        Body::in_pipeline(checker, id, &directives, loops).run(id, start, &stages, &conditions)
     }
 
     fn in_pipeline(checker: &'c mut Checker<'a>, id: PipelineId, directives: &Directives, loops: loops::Loops) -> Self {
@@ -163,13 +180,13 @@ impl<'c, 'a> Body<'c, 'a> {
         id: PipelineId,
         start: Option<&ast::Expr>,
         stages: &[&ast::Stage],
-        expects: &[&ast::Expr],
+        conditions: &Conditions,
     ) -> Pipeline {
         let signature = &self.checker.signatures[id.index()];
         let &Signature { declaration, written, returns, carrier, literals, .. } = signature;
         let variables = self.checker.variables.filter(|_| written.name.is_missing());
         let params = match variables {
-            Some(variables) => self.variables(variables),
+            Some(variables) => self.session_variables(variables),
             None => self.parameters(id),
         };
 
@@ -193,9 +210,7 @@ impl<'c, 'a> Body<'c, 'a> {
         self.checker.taint.connect(self.current.literals, literals);
         self.settle_calls();
 
-        self.place = ExprContext::Output;
-        self.pass_on(Flow::of(returns.unwrap_or(self.current.ty)), Rc::default());
-        let expects = expects.iter().map(|condition| self.expectation(condition)).collect();
+        let (expects, checks) = self.result_rules(returns, conditions);
         self.callees.sort_unstable();
         self.callees.dedup();
         Pipeline {
@@ -207,6 +222,7 @@ impl<'c, 'a> Body<'c, 'a> {
             stages,
             returns,
             expects,
+            checks,
             timeout: self.directives.timeout,
             checkpoint: self.directives.checkpoint || self.calls_checkpointed_agent,
             agent_calls: std::mem::take(&mut self.agent_calls),
@@ -282,10 +298,7 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 
     fn introduce(&mut self, name: &Name) {
-        if matches!(&*name.text, "current" | "context" | "Env") {
-            let message = format!("`{}` is built in and cannot be bound", name.text);
-            self.checker.report(codes::RESERVED_NAME, name.span, message).help("choose another name");
-        }
+        self.refuse_reserved(name);
         self.note_local(&name.text, name.span);
     }
 
@@ -332,9 +345,10 @@ impl<'c, 'a> Body<'c, 'a> {
 
     /// Once the expected types have flowed back, finishes the calls that depend on them.
     fn settle_calls(&mut self) {
-        for origin in std::mem::take(&mut self.used_as_text) {
-            self.flow_back(Some(origin), TypeId::STRING);
+        for (origin, ty) in std::mem::take(&mut self.used_as) {
+            self.flow_back(Some(origin), ty);
         }
+        self.agent_calls.clone().into_iter().for_each(|call| self.check_examples(call));
         let calls = &mut self.checker.program.calls;
         // A call comes after the agents that its rules call.
         for id in self.agent_calls.iter().rev() {

@@ -5,6 +5,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::Body;
 use crate::diagnostic::{Fix, codes};
+use crate::functions::{Function, Shape};
 use crate::ir::{BinaryOp, Condition, Expr, ExprKind, PathStep, Type, TypeId};
 
 /// A path as its root and its fields.
@@ -42,11 +43,31 @@ impl Body<'_, '_> {
                 operands.push(whole);
             }
             ExprKind::Binary(_, left, right) => operands.extend([&**left, &**right]),
-            ExprKind::Sum(list) => {
-                self.warn_of_null_items(list);
-                operands.push(list);
+            ExprKind::Call(Function::If, arguments)
+                if let [Some(condition), Some(then), Some(otherwise)] = &arguments[..] =>
+            {
+                operands.push(condition);
+                for (outcome, side) in [(true, then), (false, otherwise)] {
+                    let known = present.len();
+                    find_present(condition, outcome, present);
+                    self.warn_of_null_operands(side, present);
+                    present.truncate(known);
+                }
             }
-            ExprKind::Size(operand) | ExprKind::Not(operand) | ExprKind::Negate(operand) => operands.push(operand),
+            ExprKind::Call(function, arguments) => {
+                if let (Function::Sum | Function::Mean, [Some(list), None]) = (function, &arguments[..]) {
+                    self.warn_of_null_items(*function, list);
+                }
+                let given = function.definition().parameters.iter().zip(arguments);
+                for (shape, argument) in given.filter_map(|((_, shape), argument)| Some((shape, argument.as_ref()?))) {
+                    match shape {
+                        Shape::Any | Shape::T | Shape::Lambda(_) => self.warn_of_null_operands(argument, present),
+                        _ => operands.push(argument),
+                    }
+                }
+            }
+            ExprKind::Validate(operand) => self.warn_of_null_operand(operand, present),
+            ExprKind::Not(operand) | ExprKind::Negate(operand) => operands.push(operand),
             ExprKind::List(items) => items.iter().for_each(|item| self.warn_of_null_operands(item, present)),
             _ => {}
         }
@@ -73,16 +94,17 @@ impl Body<'_, '_> {
         report.fixes.extend(filled.map(|replacement| Fix { span: operand.span, replacement }));
     }
 
-    fn warn_of_null_items(&mut self, list: &Expr) {
+    fn warn_of_null_items(&mut self, function: Function, list: &Expr) {
         let types = &self.checker.types;
         if let Type::Array(item) = types[types.without_null(list.ty)]
             && matches!(types[item], Type::Optional(_))
         {
             let message =
                 format!("an item of `{}` may be `null`, and this rule then fails", self.checker.source(list.span));
-            self.checker
-                .report(codes::NULL_OPERAND, list.span, message)
-                .help("`sum` adds only numbers: make the field required");
+            self.checker.report(codes::NULL_OPERAND, list.span, message).help(format!(
+                "`{}` takes only numbers: make the field required, or give it a default",
+                function.definition().name
+            ));
         }
     }
 

@@ -4,7 +4,7 @@ use halo_syntax::Span;
 use halo_syntax::ast::{self, UnaryOp};
 
 use super::Body;
-use super::flow::{Flow, Typed};
+use super::flow::{Flow, Origin, Typed};
 use crate::diagnostic::codes;
 use crate::ir::{BinaryOp, Expr, ExprKind, Signal, Type, TypeId};
 
@@ -29,31 +29,37 @@ impl Body<'_, '_> {
 
     pub(super) fn combine(&mut self, written: ast::BinaryOp, left: Typed, right: Typed, span: Span) -> Typed {
         let op = lower(written);
+        if op.orders() {
+            return self.order(written, left, right, span);
+        }
         let (a, b) = (&left.expr, &right.expr);
         let mut flow = Flow::of(TypeId::BOOLEAN);
         match op {
             BinaryOp::And | BinaryOp::Or => _ = self.require_both(a, b, written, (TypeId::BOOLEAN, "Booleans")),
-            BinaryOp::Less | BinaryOp::LessOrEqual | BinaryOp::Greater | BinaryOp::GreaterOrEqual => {
-                self.require_both(a, b, written, (TypeId::NUMBER, "numbers"));
-            }
+            BinaryOp::Less | BinaryOp::LessOrEqual | BinaryOp::Greater | BinaryOp::GreaterOrEqual => {}
             BinaryOp::Equal | BinaryOp::NotEqual => self.compare(a, b, span),
             BinaryOp::In => self.membership(a, b, span),
             BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Divide => {
                 flow.ty = match self.require_both(a, b, written, (TypeId::NUMBER, "numbers")) {
-                    false => TypeId::ERROR,
+                    false => self.advise_on_dates(a, b),
                     true if op == BinaryOp::Divide => TypeId::NUMBER,
                     true => self.numeric(a, b),
                 };
             }
             BinaryOp::Add => {
                 flow.ty = self.sum(a, b, span);
-                flow.carrier = self.checker.taint.merge(left.flow.carrier, right.flow.carrier);
-                flow.literals = self.checker.taint.merge(left.flow.literals, right.flow.literals);
+                self.absorb(&mut flow, left.flow);
+                self.absorb(&mut flow, right.flow);
             }
             BinaryOp::Coalesce => {
                 let present = self.checker.types.without_null(a.ty);
-                let is_a_value = matches!((&self.checker.types[present], &b.kind), (Type::Enum(values), ExprKind::String(text)) if values.contains(text));
-                let otherwise = Flow { ty: if is_a_value { present } else { b.ty }, ..right.flow };
+                let is_a_value = match (&self.checker.types[present], &b.kind) {
+                    (Type::Enum(values), ExprKind::String(text)) => values.contains(text),
+                    (other, ExprKind::String(text)) => other.format().is_some_and(|format| format.admits(text)),
+                    _ => false,
+                };
+                let origin = right.flow.origin.map(|origin| self.flows.origin(Origin::Chosen(origin)));
+                let otherwise = Flow { ty: if is_a_value { present } else { b.ty }, origin, ..right.flow };
                 // The left side may be `null`, so a type that does not allow that must not reach it.
                 flow = match present {
                     TypeId::NULL => right.flow,
@@ -62,6 +68,64 @@ impl Body<'_, '_> {
             }
         }
         Typed::with(ExprKind::Binary(op, Box::new(left.expr), Box::new(right.expr)), flow, span)
+    }
+
+    /// `<` and its like take two numbers, two strings or two dates. Beside a date, a string has to be one.
+    fn order(&mut self, written: ast::BinaryOp, left: Typed, right: Typed, span: Span) -> Typed {
+        let types = &self.checker.types;
+        let kinds = [types.plain(left.expr.ty), types.plain(right.expr.ty)];
+        let kind = [TypeId::DATE, TypeId::DATE_TIME, TypeId::STRING].into_iter().find(|kind| kinds.contains(kind));
+        let operands = [left, right].map(|operand| operand.expr);
+        // Beside a dynamic value, `"18"` is a number in quotes by mistake, and would put "9" after it.
+        let is_number =
+            |operand: &Expr| matches!(&operand.kind, ExprKind::String(text) if crate::Number::parse(text).is_ok());
+        let is_slip = kinds.contains(&TypeId::ANY) && operands.iter().any(is_number);
+        let kind = kind.filter(|_| !is_slip);
+        let [left, right] = match kind {
+            _ if let Some(listed) =
+                operands.iter().find(|operand| matches!(types[types.plain(operand.ty)], Type::Enum(_))) =>
+            {
+                let message = format!("the values of `{}` have no order", types.show(listed.ty));
+                self.checker
+                    .report(codes::INVALID_OPERANDS, listed.span, message)
+                    .help("list the values that are meant, as in `level in [\"high\", \"critical\"]`");
+                operands
+            }
+            Some(kind) if kinds.iter().all(|other| self.checker.types.may_fit(*other, kind)) => {
+                operands.map(|expr| self.coerce(Typed { flow: Flow::of(expr.ty), expr }, kind, format_args!("this")))
+            }
+            Some(_) => {
+                let [left, right] = kinds.map(|kind| self.checker.types.show(kind));
+                let help = match kinds.contains(&TypeId::DATE) && kinds.contains(&TypeId::DATE_TIME) {
+                    true => "take the day of the `DateTime` with `date(…)`".into(),
+                    false => format!("`{}` takes two numbers, two strings or two dates", written.symbol()),
+                };
+                self.checker
+                    .report(codes::INVALID_OPERANDS, span, format!("cannot order `{left}` and `{right}`"))
+                    .help(help);
+                operands
+            }
+            None => {
+                self.require_both(
+                    &operands[0],
+                    &operands[1],
+                    written,
+                    (TypeId::NUMBER, if is_slip { "a number here" } else { "numbers, strings or dates" }),
+                );
+                operands
+            }
+        };
+        Typed::new(ExprKind::Binary(lower(written), Box::new(left), Box::new(right)), TypeId::BOOLEAN, span)
+    }
+
+    /// Adds help to the error just reported, if it is about arithmetic on a date.
+    fn advise_on_dates(&mut self, a: &Expr, b: &Expr) -> TypeId {
+        let types = &self.checker.types;
+        let has_date = [a, b].iter().any(|operand| types[types.plain(operand.ty)].format().is_some());
+        if let Some(report) = self.checker.diagnostics.last_mut().filter(|_| has_date) {
+            report.help("write `add_days(date, days)` or `days_between(from, to)`");
+        }
+        TypeId::ERROR
     }
 
     fn require_both(&mut self, a: &Expr, b: &Expr, op: ast::BinaryOp, (ty, plural): (TypeId, &str)) -> bool {
@@ -73,7 +137,7 @@ impl Body<'_, '_> {
     }
 
     fn numeric(&self, a: &Expr, b: &Expr) -> TypeId {
-        let is_integer = |operand: &Expr| self.checker.types.without_null(operand.ty) == TypeId::INTEGER;
+        let is_integer = |operand: &Expr| self.checker.types.plain(operand.ty) == TypeId::INTEGER;
         if is_integer(a) && is_integer(b) { TypeId::INTEGER } else { TypeId::NUMBER }
     }
 
@@ -97,7 +161,7 @@ impl Body<'_, '_> {
                 let message = format!("cannot add `{}` and `{}`", types.show(a.ty), types.show(b.ty));
                 let help = "`+` takes two numbers, two strings or two lists; a placeholder puts any value into text";
                 self.checker.report(codes::INVALID_OPERANDS, span, message).help(help);
-                TypeId::ERROR
+                self.advise_on_dates(a, b)
             }
             _ => TypeId::ANY,
         }
@@ -107,7 +171,7 @@ impl Body<'_, '_> {
     fn compare(&mut self, a: &Expr, b: &Expr, span: Span) {
         for (literal, other) in [(a, b), (b, a)] {
             if let ExprKind::String(text) = &literal.kind
-                && let Some(report) = self.outside_enum(text, literal.span, other.ty)
+                && let Some(report) = self.outside_text(text, literal.span, other.ty)
             {
                 return self.checker.diagnostics.push(report);
             }

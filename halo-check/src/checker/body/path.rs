@@ -5,8 +5,8 @@ use halo_syntax::ast::{Name, Path, Segment};
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 use super::agent_call::Latest;
-use super::expr::FUNCTIONS;
 use super::flow::{Flow, Typed};
+use super::function::function_symbols;
 use super::{Body, ExprContext, StageRead};
 use crate::checker::literals::within;
 use crate::checker::{Glossary, one_of};
@@ -40,12 +40,13 @@ impl Body<'_, '_> {
         let root = &path.root;
         if self.checker.notes.completes(root.span) {
             let mut symbols = self.symbols_in_scope();
-            symbols.extend(FUNCTIONS.iter().map(|name| Symbol::built_in(name, SymbolKind::Method, "")));
+            symbols.extend(function_symbols());
             self.checker.notes.completions.extend(symbols);
         }
         let earlier_reads = self.stages_read.len();
-        let start = match self.place {
-            ExprContext::Schema(id) if self.checker.types.field(id, &root.text).is_some() => {
+        let start = match (self.variable(root), self.place) {
+            (Some(variable), _) => Some((variable, &path.segments[..])),
+            (None, ExprContext::Schema(id)) if self.checker.types.field(id, &root.text).is_some() => {
                 let segments = [&[Segment::Field(root.clone())], &path.segments[..]].concat();
                 return self.steps(self.flowing(root.span), &segments, path.span, absent);
             }
@@ -122,6 +123,8 @@ impl Body<'_, '_> {
     fn symbols_in_scope(&self) -> Vec<Symbol> {
         let locals = self.locals.iter().filter(|(name, _)| !name.starts_with('.'));
         let mut symbols: Vec<_> = locals.map(|(name, local)| self.local_symbol(name, local)).collect();
+        // Of two symbols with one name the first is kept, and a variable hides the other.
+        symbols.splice(0..0, self.variable_symbols());
         let flowing = |name| self.checker.typed_symbol(name, SymbolKind::Variable, self.current.ty);
         match self.place {
             ExprContext::Pipeline => {
@@ -141,7 +144,9 @@ impl Body<'_, '_> {
         if name.is_missing() || self.checker.broken {
             return;
         }
-        if let ExprContext::Schema(_) = self.place {
+        if matches!(self.place, ExprContext::Schema(_))
+            && self.checker.nearest(&name.text, self.variable_names()).is_none()
+        {
             return self.unknown_field(self.current.ty, name);
         }
         let text = &name.text;
@@ -153,7 +158,7 @@ impl Body<'_, '_> {
             _ => Vec::new(),
         };
         let locals = self.locals.keys().map(SmolStr::as_str).filter(|name| !name.starts_with('.'));
-        let nearest = self.checker.nearest(text, locals.chain(built_in));
+        let nearest = self.checker.nearest(text, locals.chain(self.variable_names()).chain(built_in));
         let (code, message) = match self.checker.names.peek(name) {
             Some(meaning) if nearest.is_none() => {
                 (codes::WRONG_KIND, format!("`{text}` is {}, not a value", meaning.noun()))
@@ -164,7 +169,10 @@ impl Body<'_, '_> {
         let is_field = self.branch_with_field(self.current.ty, text).is_some();
         let help = match &**text {
             "error" => Some("`error` is known only in the call after `catch`"),
-            "index" => Some("`index` is known only in the call of an `each`"),
+            "index" => Some("`index` is known only in the call of an `each`, and in a `#for` block"),
+            _ if text.contains('-') => {
+                Some("in a placeholder a `-` is part of a name; to subtract, put spaces around it")
+            }
             _ if self.slots.contains_key(&**text) => Some("the branches of a stage do not see each other's names"),
             _ => None,
         };
@@ -299,7 +307,7 @@ impl Body<'_, '_> {
         let types = &mut self.checker.types;
         let item = |branch: TypeId| match types[branch] {
             Type::Array(item) => Some(item),
-            Type::Any | Type::Error => Some(branch),
+            Type::Any | Type::Error => Some(types.plain(branch)),
             _ => None,
         };
         let items: Vec<_> = types.branches(ty).into_iter().filter_map(item).collect();
@@ -320,7 +328,7 @@ impl Body<'_, '_> {
         for branch in self.checker.types.branches(ty) {
             let types = &mut self.checker.types;
             let member = match types[branch] {
-                Type::Any | Type::Error => Some(branch),
+                Type::Any | Type::Error => Some(types.plain(branch)),
                 Type::String | Type::Enum(_) | Type::Array(_) if is_length => Some(TypeId::INTEGER),
                 Type::Map(value) if is_length => Some(types.join(value, TypeId::INTEGER)),
                 Type::Map(value) => Some(types.or_null(value)),

@@ -58,6 +58,11 @@ impl Body<'_, '_> {
 
     fn stage(&mut self, stage: &ast::Stage) -> Stage {
         let (binding, span) = (stage.binding.as_ref(), stage.span);
+        match &stage.kind {
+            ast::StageKind::Call(ast::Step { catch: None, .. }) | ast::StageKind::Name => {}
+            ast::StageKind::Yield(_) | ast::StageKind::Listen(_) => {}
+            _ => self.deciding_stage = self.stage,
+        }
         let kind = match &stage.kind {
             ast::StageKind::Call(step) => {
                 let (step, _) = self.step(step, binding, true);
@@ -91,47 +96,23 @@ impl Body<'_, '_> {
             ast::StageKind::Each(each) => {
                 let item_type = binding.and_then(|binding| self.item_type_in(binding));
                 let kind = StageKind::Each(self.each(each, binding, item_type, span));
-                let untyped = binding
-                    .filter(|_| item_type.is_some())
-                    .map(|binding| ast::Binding { name: binding.name.clone(), ty: None });
+                let untyped = binding.filter(|_| item_type.is_some()).map(|binding| ast::Binding {
+                    name: binding.name.clone(),
+                    ty: None,
+                    rules: Vec::new(),
+                });
                 let bind = self.bind_result(untyped.as_ref().or(binding), self.spellings(&each.step.call));
                 return Stage { kind, bind, span };
             }
             ast::StageKind::Loop(guard) => StageKind::Loop(self.guard(guard, false)),
             ast::StageKind::Until(guard) => StageKind::Loop(self.guard(guard, true)),
+            ast::StageKind::Name => StageKind::Branch(Vec::new()),
             ast::StageKind::Error => {
                 self.pass_on(Flow::of(TypeId::ERROR), Rc::default());
                 StageKind::Branch(Vec::new())
             }
         };
         Stage { kind, bind: self.bind_result(binding, Vec::new()), span }
-    }
-
-    /// Binds the flowing value, which a type on the binding validates.
-    fn bind_result(&mut self, binding: Option<&ast::Binding>, spellings: Vec<SmolStr>) -> Binding {
-        let mut bound = Binding::default();
-        if let Some(ast::Binding { name, ty }) = binding {
-            if let Some(written) = ty {
-                let ty = self.checker.lower_type(written);
-                bound.validate = Some(self.validate(name, ty, written.span));
-            }
-            bound.slots.push(self.bind_name(name, self.current));
-        }
-        bound.slots.extend(spellings.into_iter().map(|key| self.bind(key, None, self.current)));
-        bound
-    }
-
-    /// From here on the flowing value has the type that is written at `span`.
-    fn validate(&mut self, name: &ast::Name, ty: TypeId, span: Span) -> (TypeId, Span) {
-        let value = self.flowing(name.span);
-        self.expect(&value, ty, format_args!("`{}`", name.text));
-        if self.checker.types.without_null(ty) != TypeId::ANY {
-            // Its origin stays, settled, so that a quoted type further on can tell whether it was looked for.
-            self.current.carrier = self.checker.taint.validated(self.current.carrier);
-        }
-        self.current.ty = ty;
-        self.shapes = Outcome::at(self.current, span).shapes;
-        (ty, span)
     }
 
     /// After `each`, a type that no list could have is meant for each result.
@@ -322,8 +303,9 @@ impl Body<'_, '_> {
             let item = body.bind_apart(&each.item.text, Some(each.item.span), body.current);
             body.introduce(&each.item);
             let (mut step, ends) = body.step(&each.step, binding, false);
-            step.bind.validate =
-                binding.zip(item_type).map(|(binding, (ty, span))| body.validate(&binding.name, ty, span));
+            if let Some(binding) = binding.filter(|_| item_type.is_some()) {
+                step.bind = body.hold_to(binding, item_type);
+            }
             (item, index, step, ends.then_some(body.current))
         });
         self.latest = Latest::or(before, &self.latest);

@@ -192,7 +192,7 @@ impl Body<'_, '_> {
     fn text_argument(&mut self, draft: &mut Draft, name: &str, written: &ast::Expr) {
         let value = self.expr(written);
         self.carry(draft, value.flow);
-        self.used_as_text.extend(value.flow.origin);
+        self.used_as.extend(value.flow.origin.map(|origin| (origin, TypeId::STRING)));
         draft.call.args.push((name.into(), value.expr));
     }
 
@@ -224,7 +224,13 @@ impl Body<'_, '_> {
     }
 
     fn template_argument(&mut self, draft: &mut Draft, string: &ast::Str) {
-        let (segments, flow) = self.template(string, true);
+        let (mut segments, flow) = self.template(string, true);
+        if let Some(span) = blocks(string).next() {
+            self.checker.report(codes::UNSAFE_TEMPLATE, span, "a command or a path cannot hold a block").help(
+                "compute the value in a placeholder, as in `{{if(all, 'a', 'b')}}`, or choose the call in a branch",
+            );
+            segments.clear();
+        }
         self.carry(draft, flow);
         self.checker.literals.addresses.extend(flow.literals);
         draft.call.template = Some(segments);
@@ -304,7 +310,7 @@ impl Body<'_, '_> {
         (draft.writes, draft.call.takes_input) = (true, content.is_none());
         match content {
             Some(content) => self.text_argument(draft, "content", content),
-            None => self.used_as_text.extend(self.current.origin),
+            None => self.used_as.extend(self.current.origin.map(|origin| (origin, TypeId::STRING))),
         }
     }
 
@@ -314,6 +320,9 @@ impl Body<'_, '_> {
         if let Some(sql) = self.literal(sql, "sql", help) {
             if let Some(span) = placeholders(sql).next() {
                 self.checker.report(codes::UNSAFE_TEMPLATE, span, "a query cannot hold a placeholder").help(help);
+            }
+            if let Some(span) = blocks(sql).next() {
+                self.checker.report(codes::UNSAFE_TEMPLATE, span, "a query cannot hold a block").help(help);
             }
             let text = sql.plain().unwrap_or_default();
             draft.writes = !text.trim_start().get(..6).is_some_and(|verb| verb.eq_ignore_ascii_case("select"));
@@ -357,6 +366,13 @@ impl Body<'_, '_> {
 fn placeholders(string: &ast::Str) -> impl Iterator<Item = Span> {
     string.parts.iter().filter_map(|part| match part {
         StrPart::Placeholder { span, .. } => Some(*span),
-        StrPart::Text(_) => None,
+        _ => None,
+    })
+}
+
+fn blocks(string: &ast::Str) -> impl Iterator<Item = Span> {
+    string.parts.iter().filter_map(|part| match part {
+        StrPart::If { span, .. } | StrPart::For { span, .. } => Some(*span),
+        _ => None,
     })
 }

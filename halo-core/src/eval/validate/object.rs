@@ -1,15 +1,17 @@
-//! Validates objects against schemas: fields and their order, unknown fields, and `@expect`.
+//! Validates objects against schemas: fields, their order and their defaults, unknown fields, and `@expect`.
 
 use std::collections::{HashMap, HashSet};
 
-use halo_check::ir::{Extra, Field, Schema};
+use halo_check::ir::{Expr, Extra, Field, Quoting, Schema};
 use halo_check::nearest;
 use smol_str::SmolStr;
 
-use super::constraint;
 use super::walk::{Checked, Mismatch, Path, Walk};
-use crate::eval;
 use crate::value::{Object, Value};
+use crate::{eval, limits};
+
+/// How many defaults may be filled in inside one default.
+const NESTED_DEFAULTS: usize = 10_000;
 
 type Entry = (SmolStr, Value);
 
@@ -59,12 +61,16 @@ impl Output<'_> {
             return;
         }
         let (key, value) = &self.original[position];
+        self.add(key, changed.unwrap_or_else(|| value.clone()));
+    }
+
+    fn add(&mut self, key: &SmolStr, value: Value) {
         let copy = self.copy.get_or_insert_with(|| {
             let mut copy = Vec::with_capacity(self.original.len());
             copy.extend_from_slice(&self.original[..self.shared]);
             copy
         });
-        copy.push((key.clone(), changed.unwrap_or_else(|| value.clone())));
+        copy.push((key.clone(), value));
     }
 
     fn finish(self) -> Option<Value> {
@@ -84,21 +90,23 @@ impl Walk<'_, '_> {
         let (mut known, mut fits) = (0, true);
         for field in &schema.fields {
             let path = Path::Field(path, &field.name);
-            let Some(position) = lookup.find(&field.name) else {
-                if !types.is_optional(field.ty) {
-                    self.issue(&path, || (types.display(field.ty), "nothing (the field is missing)".into()));
-                    self.mismatch_or_stop(&mut fits)?;
+            let position = lookup.find(&field.name);
+            known += usize::from(position.is_some());
+            let given = position.filter(|position| !(entries[*position].1.is_null() && self.means_absent(field)));
+            let checked = match (given, &field.default) {
+                (Some(position), _) => {
+                    self.field(field, &entries[position].1, &path).map(|changed| output.push(position, changed))
                 }
-                continue;
+                (None, Some(default)) => {
+                    self.default(field, default, &path).map(|value| output.add(&field.name, value))
+                }
+                (None, None) if types.is_optional(field.ty) => Ok(()),
+                (None, None) => {
+                    Err(self.issue(&path, || (types.display(field.ty), "nothing (the field is missing)".into())))
+                }
             };
-            known += 1;
-            let value = &entries[position].1;
-            if self.settings.null_means_absent && value.is_null() && types.is_optional(field.ty) {
-                continue;
-            }
-            match self.field(field, value, &path) {
-                Ok(changed) => output.push(position, changed),
-                Err(Mismatch) => self.mismatch_or_stop(&mut fits)?,
+            if checked.is_err() {
+                self.mismatch_or_stop(&mut fits)?;
             }
         }
         if known < entries.len() && schema.extra != Extra::Drop {
@@ -130,21 +138,30 @@ impl Walk<'_, '_> {
 
     #[inline]
     fn field(&mut self, field: &Field, value: &Value, path: &Path) -> Checked {
-        let changed = self.check(field.ty, value, path);
-        let mut fits = true;
-        if changed.is_err() {
-            self.mismatch_or_stop(&mut fits)?;
-        }
-        for rule in &field.constraints {
-            let value = if let Ok(Some(changed)) = &changed { changed } else { value };
-            // If the value has the wrong type, skip its constraints. A list is the exception, because a wrong length is
-            // still worth reporting.
-            if (changed.is_ok() || value.as_array().is_some()) && !constraint::holds(rule, value) {
-                self.issue(path, || constraint::words(rule, value));
-                self.mismatch_or_stop(&mut fits)?;
-            }
-        }
-        if fits { changed } else { Err(Mismatch) }
+        let checked = self.check(field.ty, value, path);
+        self.constrain(&field.constraints, checked, value, path)
+    }
+
+    /// Whether `null` says that the field is left out. A model says so of a quoted field that its sources do not give.
+    fn means_absent(&self, field: &Field) -> bool {
+        let is_optional = self.types.is_optional(field.ty);
+        self.settings.null_means_absent && !self.types.is_required(field)
+            || field.default.is_some() && !is_optional && field.quoting == Some(Quoting::Quoted)
+    }
+
+    fn default(&mut self, field: &Field, default: &Expr, path: &Path) -> Result<Value, Mismatch> {
+        let outer = self.defaults_left;
+        let value = match outer {
+            // A default such as `{}` has defaults of its own, which may lead back to it.
+            Some(0) => Err("it holds defaults without end".into()),
+            _ if path.depth() > limits::NESTING => Err("it holds defaults without end".into()),
+            _ => eval::Scope::of(self.types, &Value::Null).value(default).map_err(|failure| failure.message),
+        };
+        let value = value.map_err(|cause| self.issue(path, || ("a default that can be worked out".into(), cause)))?;
+        self.defaults_left = Some(outer.map_or(NESTED_DEFAULTS, |left| left - 1));
+        let checked = self.field(field, &value, path);
+        self.defaults_left = self.defaults_left.filter(|_| outer.is_some());
+        Ok(checked?.unwrap_or(value))
     }
 
     fn expects(&mut self, schema: &Schema, value: &Value, path: &Path) -> Result<(), Mismatch> {

@@ -101,7 +101,7 @@ impl Walk<'_, '_> {
                 let (mut tags, mut wrong, mut unknown) = (0, 0, entries.len());
                 for field in &schema.fields {
                     let Some(position) = lookup.find(&field.name) else {
-                        wrong += usize::from(!types.is_optional(field.ty));
+                        wrong += usize::from(types.is_required(field));
                         continue;
                     };
                     unknown -= 1;

@@ -1,11 +1,11 @@
 //! The walk through a value and its type.
 
-use halo_check::ir::{Type, TypeId, Types};
+use halo_check::ir::{Constraint, Type, TypeId, Types};
 use halo_check::nearest;
 use smol_str::SmolStr;
 
-use super::Validator;
 use super::union::Choices;
+use super::{Validator, constraint};
 use crate::json::{Changes, path};
 use crate::value::{Number, Object, Value};
 use crate::{Issue, limits};
@@ -58,12 +58,23 @@ pub(super) struct Walk<'a, 'c> {
     /// How many levels of JSON encoded inside a string the walk has entered.
     pub(super) encodings: usize,
     pub(super) choices: Choices,
+    /// While a default is filled in: how many more defaults inside it may be.
+    pub(super) defaults_left: Option<usize>,
 }
 
 impl<'a, 'c> Walk<'a, 'c> {
     pub(super) fn new(settings: Validator<'a>, changes: Option<&'c mut Changes>, issues: Option<Vec<Issue>>) -> Self {
         let converts = settings.repair.is_some_and(|repair| !repair.allow.is_empty());
-        Self { settings, types: settings.types, changes, issues, converts, encodings: 0, choices: Choices::default() }
+        Self {
+            settings,
+            types: settings.types,
+            changes,
+            issues,
+            converts,
+            encodings: 0,
+            choices: Choices::default(),
+            defaults_left: None,
+        }
     }
 
     #[inline]
@@ -79,6 +90,39 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     /// `written` is the type to name in an issue: `ty`, or the optional type around it.
     fn check_as(&mut self, ty: TypeId, written: TypeId, value: &Value, path: &Path) -> Checked {
+        let checked = self.check_shape(ty, written, value, path);
+        self.constrain(self.types.constraints(ty), checked, value, path)
+    }
+
+    /// Holds a value, whose type has been `checked`, to some constraints.
+    #[inline]
+    pub(super) fn constrain(
+        &mut self,
+        constraints: &[Constraint],
+        checked: Checked,
+        value: &Value,
+        path: &Path,
+    ) -> Checked {
+        if constraints.is_empty() {
+            return checked;
+        }
+        let mut fits = true;
+        if checked.is_err() {
+            self.mismatch_or_stop(&mut fits)?;
+        }
+        for rule in constraints {
+            let value = if let Ok(Some(changed)) = &checked { changed } else { value };
+            // If the value has the wrong type, skip its constraints. A list is the exception, because a wrong length is
+            // still worth reporting.
+            if (checked.is_ok() || value.as_array().is_some()) && !constraint::holds(rule, value) {
+                self.issue(path, || constraint::words(rule, value));
+                self.mismatch_or_stop(&mut fits)?;
+            }
+        }
+        if fits { checked } else { Err(Mismatch) }
+    }
+
+    fn check_shape(&mut self, ty: TypeId, written: TypeId, value: &Value, path: &Path) -> Checked {
         let types = self.types;
         match (&types[ty], value) {
             (Type::Any | Type::Error, _)
@@ -91,6 +135,10 @@ impl<'a, 'c> Walk<'a, 'c> {
                 Ok(Some(Value::Number(integer)))
             }
             (Type::Enum(members), Value::String(text)) if members.contains(text) => Ok(None),
+            (date, Value::String(text)) if let Some(format) = date.format() => match format.admits(text) {
+                true => Ok(None),
+                false => Err(self.issue(path, || (format.expected().into(), value.describe()))),
+            },
             (Type::Optional(present), _) => self.check_as(*present, written, value, path),
             (Type::Array(item), Value::Array(items)) => self.list(*item, items, path),
             (Type::Map(member), Value::Object(object)) => self.map(*member, object, path),
