@@ -50,7 +50,7 @@ fn a_batchs_rows_have_it_also_when_they_come_back_from_the_store() {
         assert_eq!((&rows[0]["evidence"], &rows[1]["status"]), (&invoice_evidence(), &json!("failed")));
         sandbox.halo(&["run", "main.halo", "--input", "rows.jsonl", "--output", "out.csv"]).exits(1);
         let sheet = sandbox.read("out.csv");
-        assert!(sheet.starts_with("row,status,vendor,total,note,kind,summary,evidence,error,"), "{sheet}");
+        assert!(sheet.starts_with("\u{feff}row,scan,status,vendor,total,note,kind,summary,evidence,flags,"), "{sheet}");
         assert!(sheet.contains(&invoice_evidence().to_string().replace('"', "\"\"")), "{sheet}");
     }
 }

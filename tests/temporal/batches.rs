@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use calamine::{Reader, Xlsx};
 use serde_json::json;
 
 use super::*;
@@ -75,6 +76,34 @@ fn the_same_command_resumes_a_batch_and_runs_no_row_twice() {
     std::fs::write(cluster.client.path("out.jsonl"), &edited).unwrap();
     cluster.spawn(&BATCH).wait().exits(2).says("is not the output of this batch");
     assert_eq!(cluster.client.read("out.jsonl"), edited);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_spreadsheet_resumes_too() {
+    let (model, released) = held(shout);
+    let cluster = Cluster::new(SHOUT, &model);
+    write_rows(&cluster, "a\nb\n");
+    let _worker = cluster.worker();
+    let [xlsx, csv] = ["out.xlsx", "out.csv"].map(|output| ["--input", "rows.csv", "--output", output]);
+    let killed = cluster.spawn(&xlsx);
+    until_asked(&model, 2);
+    cluster.spawn(&xlsx).wait().exits(1).says("already running the batch");
+    drop(killed);
+    released.store(true, Ordering::SeqCst);
+    for command in [xlsx, csv] {
+        cluster.spawn(&command).wait().exits(0);
+        cluster.spawn(&command).wait().exits(0).says("2 kept from before");
+    }
+    let mut workbook: Xlsx<_> = calamine::open_workbook(cluster.client.path("out.xlsx")).unwrap();
+    assert_eq!(workbook.worksheet_range("results").unwrap()[2][1..4], ["b", "completed", "B"]);
+    assert_eq!(model.requests().len(), 4);
+
+    let edited = cluster.client.read("out.csv").replace("2,b,completed,B", "2,mine,completed,B");
+    std::fs::write(cluster.client.path("out.csv"), edited).unwrap();
+    cluster.spawn(&csv).wait().exits(2).says("is not the output of this batch");
+    write_rows(&cluster, "z\n");
+    cluster.spawn(&xlsx).wait().exits(2).says("is not the output of this batch");
 }
 
 #[test]

@@ -28,10 +28,10 @@ const DEFAULT_CONCURRENCY: usize = 8;
 #[group(id = "batch")]
 #[command(next_help_heading = "Batches")]
 pub struct Args {
-    /// Run once for each row of this CSV, TSV, JSON Lines or JSON file; `-` is stdin
+    /// Run once for each row of this CSV, TSV, XLSX, JSON Lines or JSON file; `-` is stdin
     #[arg(long, value_name = "ROWS", requires = "output")]
     pub input: Option<PathBuf>,
-    /// Write the results here, as `.csv`, `.tsv` or else JSON Lines; the same command resumes an unfinished batch
+    /// Write the results here, as `.xlsx`, `.csv`, `.tsv` or else JSON Lines; the same command resumes an unfinished batch
     #[arg(long, value_name = "OUT", requires = "input")]
     pub output: Option<PathBuf>,
     /// How many rows run at once [default: 8]
@@ -43,6 +43,9 @@ pub struct Args {
     /// Run the rows that failed again, with the program as it is now
     #[arg(long, requires = "input")]
     pub retry_failed: bool,
+    /// The sheet to read from an XLSX input [default: the only one with values]
+    #[arg(long, value_name = "NAME", requires = "input")]
+    sheet: Option<String>,
     /// The input's encoding, such as windows-1252, if it has no byte order mark [default: utf-8]
     #[arg(long, value_name = "NAME", requires = "input")]
     encoding: Option<Encoding>,
@@ -71,6 +74,7 @@ impl Args {
             decimal: self.decimal,
             quoting: self.quoting,
             keeps_totals: self.keep_totals,
+            sheet: self.sheet.clone(),
         }
     }
 
@@ -107,8 +111,8 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
             "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
         ));
     }
-    let format = Format::of(output, &job)?;
     let input = Input::open(input, args.reading(), &job, from_text)?;
+    let format = Format::of(output, &job, &input)?;
     display::notes(&input.notices);
     match remote {
         #[cfg(feature = "temporal")]
@@ -126,6 +130,7 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
         let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output, format), Ok)?, move || metered.spent());
         let pumping = pump.run(input.rows()?, |row| batch.work(row, &runtime), |summary| progress.update(summary));
         let stopped = interrupt::on_signal().run_until_cancelled(pumping).await;
+        let stopped = save_if_cut_short(stopped, &mut pump.output);
         progress.report(&pump.summary);
         display::close(&runtime).await;
         if let (Some(Ok(Stopped::AtTheEnd)), 0) = (&stopped, pump.summary.paused) {
@@ -133,6 +138,19 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
         }
         conclude(stopped, &pump.summary, record && is_file)
     })
+}
+
+/// Brings the finished rows into the output after an interruption, which is `None`, or an error.
+fn save_if_cut_short(stopped: Option<store::Result<Stopped>>, output: &mut Output) -> Option<store::Result<Stopped>> {
+    match stopped {
+        Some(Ok(_)) => stopped,
+        // The first error is the one to report.
+        Some(Err(_)) => {
+            output.save().ok();
+            stopped
+        }
+        None => output.save().err().map(Err),
+    }
 }
 
 /// Says what to do next, and gives the exit code. `None` is an interruption.
@@ -180,5 +198,5 @@ fn conclude(stopped: Option<store::Result<Stopped>>, summary: &Summary, is_resum
 }
 
 fn open_unrecorded(output: &Path, format: Format) -> store::Result<Output> {
-    if output == "-" { Ok(Output::to("stdout", format, console::rows())) } else { Output::create(output, format) }
+    if output == "-" { Output::to("stdout", format, console::rows()) } else { Output::create(output, format) }
 }

@@ -7,7 +7,7 @@ use halo_runtime::Job;
 use halo_runtime::batch::{Format, Input, Summary};
 use halo_runtime::temporal::Batch;
 
-use super::{Args, Progress, conclude, is_file, open_unrecorded};
+use super::{Args, Progress, conclude, is_file, open_unrecorded, save_if_cut_short};
 use crate::display::EventSink;
 use crate::temporal::Remote;
 use crate::{Exit, interrupt};
@@ -28,6 +28,7 @@ pub async fn main(
     let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output, format), Ok)?, spent);
     let pumping = pump.run(input.rows()?, |row| Ok(batch.work(row, &listener)), |summary| progress.update(summary));
     let stopped = interrupt::on_signal().run_until_cancelled(pumping).await;
+    let stopped = save_if_cut_short(stopped, &mut pump.output);
 
     let mut summary = Summary { kept: batch.earlier().0.min(pump.summary.rows()), ..pump.summary };
     let examples = summary.errors.values_mut().map(|(.., outcome)| outcome);

@@ -1,5 +1,6 @@
 //! Binds a row's columns or keys to a pipeline's parameters, by name.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use halo_check::ir::{Param, PipelineId, Program, TypeId, Types};
@@ -8,6 +9,7 @@ use halo_core::machine::check_args;
 use halo_core::value::Value;
 
 use super::numbers::Decimal;
+use super::xlsx::Native;
 
 /// Reads a cell's text as a value of the type.
 pub type CellReader = fn(&Types, TypeId, &str) -> Value;
@@ -67,10 +69,19 @@ impl Binder {
 
     /// Converts a row's cells to arguments. An empty cell omits its argument, unless the parameter is required.
     /// `decimals` holds the decimal mark for each parameter that takes numbers.
-    pub fn read_cells(&self, columns: &Columns, decimals: &[Option<Decimal>], cells: &[String]) -> Value {
+    pub fn read_cells(
+        &self,
+        columns: &Columns,
+        decimals: &[Option<Decimal>],
+        cells: &[String],
+        natives: &BTreeMap<usize, Native>,
+    ) -> Value {
         Value::object(self.params().iter().zip(columns).zip(decimals).filter_map(|((param, column), decimal)| {
             let cell = cells.get((*column)?).filter(|cell| !cell.is_empty() || self.is_required(param))?;
-            let number = decimal.and_then(|decimal| decimal.read_cell(cell));
+            let number = decimal.and_then(|decimal| match natives.get(&(*column)?) {
+                Some(Native::Number(digits)) => Decimal::Point.read_cell(digits),
+                _ => decimal.read_cell(cell),
+            });
             Some((param.name.as_str(), number.unwrap_or_else(|| (self.read_cell)(&self.program.types, param.ty, cell))))
         }))
     }

@@ -1,15 +1,13 @@
-//! Formats each row's result for the output file, and reads an earlier output back.
+//! Formats each row's result for the output file.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use halo_core::plan::{Ending, Summary};
 use serde::Serialize;
 
-use super::Outcome;
-use super::output::{edited, unwritable};
-use super::sheet::Sheet;
+use super::input::extension;
+use super::sheet::{Delimited, Workbook};
+use super::{Given, Input, Outcome};
 use crate::job::Job;
 use crate::store::{Error, Result};
 
@@ -18,43 +16,49 @@ use crate::store::{Error, Result};
 pub enum Format {
     /// One JSON object per row.
     JsonLines,
-    /// CSV or TSV, with a column for each field of the result.
-    Sheet(Sheet),
-}
-
-/// One row's text in an earlier output.
-pub(crate) struct Written {
-    /// The line number at which the row starts.
-    pub line: u64,
-    pub text: Vec<u8>,
+    /// CSV or TSV, with the input's columns and a column for each field of the result.
+    Delimited(Delimited),
+    /// XLSX, with the same columns, and a sheet for each list of objects.
+    Workbook(Workbook),
 }
 
 impl Format {
-    /// Chooses the format from the output's extension: `.csv`, `.tsv`, or else JSON Lines. Spreadsheet and Parquet
-    /// extensions are refused.
-    pub fn of(path: &Path, job: &Job) -> Result<Self> {
-        let (program, pipeline) = (&*job.program, job.plan.pipeline);
-        match path.extension().map(|extension| extension.to_ascii_lowercase()).as_ref().and_then(|it| it.to_str()) {
-            Some("csv") => Ok(Self::Sheet(Sheet::new(b',', program, pipeline))),
-            Some("tsv") => Ok(Self::Sheet(Sheet::new(b'\t', program, pipeline))),
-            Some(other @ ("xlsx" | "xls" | "ods" | "parquet")) => Err(Error::invalid(
+    /// Chooses the format from the output's extension: `.csv`, `.tsv`, `.xlsx`, or else JSON Lines. The extensions of
+    /// other spreadsheets and of Parquet are refused.
+    pub fn of(path: &Path, job: &Job, input: &Input) -> Result<Self> {
+        match extension(path).as_deref() {
+            Some("csv") => Ok(Self::Delimited(Delimited::new(b',', job, input.copied.clone()))),
+            Some("tsv") => Ok(Self::Delimited(Delimited::new(b'\t', job, input.copied.clone()))),
+            Some("xlsx") => Workbook::new(job, input.copied.clone()).map(Self::Workbook),
+            Some(other @ ("xls" | "xlsm" | "xlsb" | "ods" | "parquet")) => Err(Error::invalid(
                 format!("a batch cannot write a `.{other}` file"),
-                "name the output `.csv`, `.tsv` or `.jsonl`",
+                "name the output `.xlsx`, `.csv`, `.tsv` or `.jsonl`",
             )),
             _ => Ok(Self::JsonLines),
         }
     }
 
-    pub(super) fn header(&self) -> Result<Vec<u8>> {
+    pub(super) fn header(&self) -> Vec<u8> {
+        if let Self::Delimited(sheet) = self { sheet.header() } else { Vec::new() }
+    }
+
+    /// Formats one row from its record, which is its line in JSON Lines.
+    pub(super) fn lay_out(&self, given: &Given, record: Vec<u8>) -> Result<Vec<u8>> {
         match self {
-            Self::JsonLines => Ok(Vec::new()),
-            Self::Sheet(sheet) => sheet.header(),
+            Self::JsonLines => Ok(record),
+            Self::Delimited(sheet) => sheet.line(given, &record),
+            Self::Workbook(workbook) => workbook.line(given, &record),
         }
     }
 
-    /// Formats one row. The same result must always give the same text, so the task id is included only for a paused
-    /// row, which has no result yet.
+    /// Formats one row without the input's cells, to compare it with an earlier output.
     pub(crate) fn line(&self, row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
+        self.lay_out(&Given::default(), Self::record(row, outcome)?)
+    }
+
+    /// The row's record, which every format is made from. The same result must always give the same text, so the task id is included only for a paused
+    /// row, which has no result yet.
+    pub(super) fn record(row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
         #[derive(Serialize)]
         struct Line<'a> {
             row: u64,
@@ -64,9 +68,6 @@ impl Format {
             run: Option<&'a str>,
         }
         let run = outcome.task.as_deref().filter(|_| matches!(outcome.ending, Ending::Paused(_)));
-        if let Self::Sheet(sheet) = self {
-            return sheet.line(row, &outcome.ending, run);
-        }
         let mut line = serde_json::to_vec(&Line { row, summary: outcome.ending.summary(None), run })?;
         line.push(b'\n');
         Ok(line)
@@ -78,31 +79,9 @@ impl Format {
         // Each prefix extends past where a result would be, so a line in which a person has filled in a result does not
         // match and is not overwritten.
         let openings = [("failed", "error"), ("paused", "reason")].map(|(status, next)| match self {
-            Self::JsonLines => format!(r#"{{"row":{row},"status":"{status}","{next}":"#),
-            Self::Sheet(sheet) => sheet.opening_without_result(row, status),
+            Self::JsonLines | Self::Workbook(_) => format!(r#"{{"row":{row},"status":"{status}","{next}":"#),
+            Self::Delimited(sheet) => sheet.opening_without_result(row, status),
         });
         openings.iter().any(|opening| text.starts_with(opening.as_bytes()) || opening.as_bytes().starts_with(text))
-    }
-
-    /// Reads the rows of an earlier output. Also returns its format, because a sheet has the columns of the version of
-    /// the program that wrote it.
-    pub(crate) fn read_back(&self, path: &Path) -> Result<(Self, impl Iterator<Item = Result<Written>>)> {
-        let mut reader = BufReader::new(File::open(path).map_err(|error| unwritable(path, &error))?);
-        let (has_quoting, mut lines) = (matches!(self, Self::Sheet(_)), 0);
-        let mut read_row = move || {
-            let (mut written, mut quotes) = (Written { line: lines + 1, text: Vec::new() }, 0);
-            while let read @ 1.. = reader.read_until(b'\n', &mut written.text)? {
-                lines += 1;
-                quotes += memchr::memchr_iter(b'"', &written.text[written.text.len() - read..]).count();
-                if !has_quoting || quotes % 2 == 0 {
-                    break;
-                }
-            }
-            Ok((!written.text.is_empty()).then_some(written))
-        };
-        let mut rows = std::iter::from_fn(move || read_row().map_err(|error| unwritable(path, &error)).transpose());
-        let Self::Sheet(sheet) = self else { return Ok((Self::JsonLines, rows)) };
-        let header = rows.next().transpose()?.map(|written| written.text).unwrap_or_default();
-        Ok((Self::Sheet(sheet.with_header(&header).ok_or_else(|| edited(path, 1))?), rows))
     }
 }

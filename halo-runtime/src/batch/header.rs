@@ -26,12 +26,11 @@ fn filled(cells: &[String]) -> usize {
 }
 
 impl Header {
-    /// Finds the row and the separator that match the most parameter names.
-    pub fn find(text: &Text, binder: &Binder, has_quoting: bool) -> Result<Self> {
+    /// Finds the row and the dialect that match the most parameter names.
+    pub fn find(text: &Text, binder: &Binder, dialects: &[Dialect]) -> Result<Self> {
         let name = &text.name;
         let mut candidates = Vec::new();
-        for separator in SEPARATORS {
-            let dialect = Dialect { separator: Some(separator), has_quoting };
+        for &dialect in dialects {
             let mut records = dialect.records(text.lines()?);
             for titles in 0..=TITLE_ROWS {
                 let Some(record) = records.next()? else { break };

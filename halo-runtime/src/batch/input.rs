@@ -1,4 +1,4 @@
-//! Reads the rows of a JSON or CSV file. An error in one row fails only that row. A problem that affects every row, or
+//! Reads the rows of a JSON, CSV or XLSX file. An error in one row fails only that row. A problem that affects every row, or
 //! makes the file ambiguous, rejects the whole file.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,27 +12,28 @@ use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure, json};
 
 use super::columns::{Binder, CellReader, Columns};
+use super::copied::{Census, Copied, Given};
 use super::near_miss::NearMisses;
 use super::records::Records;
 use super::table::Table;
 use super::text::{Lines, Text, unreadable, within_limit};
-use super::{Decimal, Encoding, Quoting, json_list};
+use super::{Decimal, Encoding, Quoting, json_list, xlsx};
 use crate::job::Job;
 use crate::store::{Error, Result};
 
 const UNUSED_SHOWN: usize = 10;
-/// The magic bytes of a zip archive, such as `.xlsx` or `.ods`, and of an `.xls` file.
-const WORKBOOKS: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
 /// The user's options for reading an input file. An option that is `None` is inferred from the file, except that the
 /// encoding defaults to UTF-8.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct InputOptions {
     pub encoding: Option<Encoding>,
     pub decimal: Option<Decimal>,
     pub quoting: Option<Quoting>,
     /// Whether to run rows that look like totals, instead of skipping them.
     pub keeps_totals: bool,
+    /// The name of the sheet to read from a workbook.
+    pub sheet: Option<String>,
 }
 
 /// One row of a batch's input.
@@ -41,6 +42,8 @@ pub struct Row {
     pub position: u64,
     /// The row's arguments merged with the shared ones, or the reason that the row cannot be run.
     pub args: Result<Value, Failure>,
+    /// The row as the file has it, for an output that repeats the input's columns.
+    pub given: Given,
     /// A digest of the row's own parsed values, so it does not depend on how the file was saved.
     pub(super) digest: Digest,
 }
@@ -51,9 +54,10 @@ pub struct Input {
     pub len: u64,
     /// Notices for the user about how the file was read.
     pub notices: Vec<String>,
-    /// The file's absolute path, or `-` for a pipe.
+    /// The file's absolute path, or `-` for a pipe. For a workbook, `#` and the sheet's name follow.
     pub(super) path: String,
     pub(crate) digest: Digest,
+    pub(super) copied: Copied,
     source: Arc<Source>,
 }
 
@@ -78,14 +82,22 @@ impl Input {
         let binder = Binder { program: program.clone(), pipeline: plan.pipeline, shared: plan.args.clone(), read_cell };
         binder.check_shared().map_err(|failure| Error::Invalid(Box::new(failure)))?;
         let name = path.display().to_string();
-        let (mut bytes, absolute) = open_bytes(path).map_err(|error| unreadable(&name, &error))?;
-        let start = bytes.fill_buf().map_err(|error| unreadable(&name, &error))?;
-        if WORKBOOKS.iter().any(|magic| start.starts_with(magic)) {
-            return Err(Error::invalid(format!("`{name}` is a workbook or an archive"), "save it as CSV"));
-        }
-        let source = Source::new(Text::decode(&name, bytes, reading.encoding)?, path, binder, reading)?;
-        let mut input =
-            Self { len: 0, notices: Vec::new(), path: absolute, digest: Digest::default(), source: source.into() };
+        let (mut bytes, mut absolute) = open_bytes(path).map_err(|error| unreadable(&name, &error))?;
+        let is_workbook = xlsx::is_workbook(bytes.fill_buf().map_err(|error| unreadable(&name, &error))?);
+        check_kind(path, is_workbook, &reading)?;
+        let (source, notices) = if is_workbook {
+            let sheet = xlsx::read(&name, bytes, reading.sheet.as_deref())?;
+            absolute = format!("{absolute}#{}", sheet.name);
+            let source = match sheet.width {
+                0 => Source { text: sheet.text, binder, table: None, unit: "line" },
+                width => Source::table(sheet.text, Some(width), binder, &reading)?,
+            };
+            (source, sheet.notices)
+        } else {
+            (Source::new(Text::decode(&name, bytes, reading.encoding)?, path, binder, &reading)?, Vec::new())
+        };
+        let (digest, copied) = Default::default();
+        let mut input = Self { len: 0, notices, path: absolute, digest, copied, source: source.into() };
         input.survey()?;
         Ok(input)
     }
@@ -100,23 +112,36 @@ impl Input {
         Ok(Rows { source: self.source.clone(), reader, position: 0, names: Names::default() })
     }
 
+    /// A digest of all that a sheet copies from this input, including the columns that no parameter takes.
+    pub(super) fn digest_with_copied(&self) -> Result<Digest> {
+        let mut hasher = Hasher::default();
+        hasher.add(&self.digest);
+        hasher.add(&Hasher::digest(self.copied.names().map(str::as_bytes)));
+        for row in self.rows()? {
+            hasher.add(self.copied.values(&row?.given).collect::<Value>().to_string().as_bytes());
+        }
+        Ok(hasher.finish())
+    }
+
     fn survey(&mut self) -> Result<()> {
         let Source { text: Text { name, .. }, binder, table, unit } = &*self.source;
         let (mut rows, mut hasher, mut defaulted) = (self.rows()?, Hasher::default(), BTreeMap::<_, u64>::new());
+        let mut census = Census::default();
         for row in &mut rows {
             let row = row?;
             hasher.add(&row.digest);
+            census.see(&row.given);
             for param in binder.params().iter().filter(|param| param.default.is_some()) {
                 if row.args.as_ref().is_ok_and(|args| args.get(&param.name).is_none()) {
                     *defaulted.entry(&param.name).or_default() += 1;
                 }
             }
         }
-        (self.len, self.digest) = (rows.position, hasher.finish());
+        (self.len, self.digest, self.copied) = (rows.position, hasher.finish(), census.finish(table.as_ref()));
         if let Some(table @ Table { header, .. }) = table {
             let names: Vec<_> = header.names.iter().map(String::as_str).collect();
             rows.names.see(binder, header.line, &names, &header.columns);
-            self.notices = table.notices(name);
+            self.notices.extend(table.notices(name));
         }
         rows.names.near_misses.check(binder, |line| format!("{unit} {line} of `{name}`"))?;
         if !rows.names.unused.is_empty() {
@@ -139,6 +164,27 @@ fn open_bytes(path: &Path) -> io::Result<(impl BufRead + use<>, String)> {
     Ok((BufReader::with_capacity(1 << 16, bytes), absolute))
 }
 
+/// The file's extension in lower case.
+pub(super) fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_ascii_lowercase())
+}
+
+/// Refuses a file whose name or flags do not fit its content.
+fn check_kind(path: &Path, is_workbook: bool, reading: &InputOptions) -> Result<()> {
+    let (problem, help) = match (is_workbook, extension(path).as_deref()) {
+        (true, Some("csv" | "tsv" | "json" | "jsonl" | "ndjson")) => {
+            ("is a workbook or an archive, and not text", "if it is an XLSX workbook, name it `.xlsx`")
+        }
+        (true, _) if reading.encoding.is_some() || reading.quoting.is_some() => {
+            ("is a workbook, and --encoding and --quoting are for text", "leave them out")
+        }
+        (false, Some("xlsx" | "xlsm")) => ("is not an XLSX workbook", "if it is text, name it `.csv` or `.jsonl`"),
+        (false, _) if reading.sheet.is_some() => ("is not a workbook, so it has no sheets", "leave out --sheet"),
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!("`{}` {problem}", path.display()), help))
+}
+
 pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
     let shown = |name: &str| format!("`{}`", &name[..name.floor_char_boundary(40)]);
     names.take(UNUSED_SHOWN).map(|name| shown(name.as_ref())).collect::<Vec<_>>().join(", ")
@@ -146,7 +192,7 @@ pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
 
 impl Source {
     /// Detects the format from the extension or, if the extension is unknown, from the first character.
-    fn new(text: Text, path: &Path, binder: Binder, reading: InputOptions) -> Result<Self> {
+    fn new(text: Text, path: &Path, binder: Binder, reading: &InputOptions) -> Result<Self> {
         let name = &text.name;
         let first = text.lines()?.next_filled()?.map(|line| line.bytes).unwrap_or_default();
         if first.contains(&0) && first.len() < 8 * first.iter().filter(|byte| **byte == 0).count() {
@@ -155,14 +201,13 @@ impl Source {
                 "name the file's encoding, as in `--encoding utf-16le`, or save it as UTF-8",
             ));
         }
-        let extension = path.extension().map(|extension| extension.to_ascii_lowercase());
-        let (text, unit) = match (first.trim_ascii(), extension.as_ref().and_then(|extension| extension.to_str())) {
+        let (text, unit) = match (first.trim_ascii(), extension(path).as_deref()) {
             ([], _) => return Ok(Self { text, binder, table: None, unit: "line" }),
-            (_, Some("csv" | "tsv")) => return Self::table(text, binder, reading),
+            (_, Some("csv" | "tsv")) => return Self::table(text, None, binder, reading),
             ([b'[', ..], _) => (json_list::from_list(&text)?, "item"),
             ([b'{'], _) => (json_list::from_sequence(&text)?, "item"),
             (_, Some("jsonl" | "ndjson" | "json")) | ([b'{', ..], _) => (text, "line"),
-            _ => return Self::table(text, binder, reading),
+            _ => return Self::table(text, None, binder, reading),
         };
         if reading.decimal.is_some() || reading.quoting.is_some() || reading.keeps_totals {
             let message = format!("`{}` is JSON, and --decimal, --quoting and --keep-totals are for tables", text.name);
@@ -171,8 +216,8 @@ impl Source {
         Ok(Self { text, binder, table: None, unit })
     }
 
-    fn table(text: Text, binder: Binder, reading: InputOptions) -> Result<Self> {
-        Ok(Self { table: Some(Table::survey(&text, &binder, reading)?), text, binder, unit: "line" })
+    fn table(text: Text, sheet_width: Option<usize>, binder: Binder, reading: &InputOptions) -> Result<Self> {
+        Ok(Self { table: Some(Table::survey(&text, sheet_width, &binder, reading)?), text, binder, unit: "line" })
     }
 }
 
@@ -199,10 +244,7 @@ impl Names {
         }
     }
 
-    fn read_object(&mut self, binder: &Binder, line: u64, text: &str) -> Result<Value, String> {
-        // The JSON parser sees only this one line, so its line number would be misleading and is removed.
-        let value =
-            json::read(text).map_err(|error| format!("the row is not JSON: {error}").replace("(line 1, ", "("))?;
+    fn read_object(&mut self, binder: &Binder, line: u64, value: &Value) -> Result<Value, String> {
         let object = value.as_object().ok_or_else(|| format!("the row is {}, not an object", value.describe()))?;
         let names: Vec<_> = object.entries().iter().map(|(name, _)| name.as_str()).collect();
         let columns = binder.columns(&names)?;
@@ -215,10 +257,18 @@ impl Names {
     }
 }
 
+fn parse_json(line: Vec<u8>) -> Result<Value, String> {
+    // The JSON parser sees only this one line, so its line number would be misleading and is removed.
+    json::read(within_limit(line)?.trim_end())
+        .map_err(|error| format!("the row is not JSON: {error}").replace("(line 1, ", "("))
+}
+
 enum Reader {
     Table(Records),
     Json(Lines),
 }
+
+type Parsed = (u64, Result<Value, String>, Given);
 
 /// An iterator over the rows of an [`Input`].
 pub struct Rows {
@@ -229,21 +279,22 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// Returns the next row's line number, with its own arguments or an error message.
-    fn parse_next(&mut self) -> Result<Option<(u64, Result<Value, String>)>> {
+    /// Returns the next row's line number, its own arguments or an error message, and its content.
+    fn parse_next(&mut self) -> Result<Option<Parsed>> {
         let Source { binder, table, .. } = &*self.source;
         match &mut self.reader {
             Reader::Table(records) => {
                 while let (Some(record), Some(table)) = (records.next()?, table) {
                     if table.is_row(&record) {
-                        return Ok(Some((record.line, record.cells.and_then(|cells| table.read(binder, &cells)))));
+                        return Ok(Some((record.line, table.read(binder, &record), Given::record(record))));
                     }
                 }
                 Ok(None)
             }
             Reader::Json(lines) => Ok(lines.next_filled()?.map(|line| {
-                let read = |text: String| self.names.read_object(binder, line.number, text.trim_end());
-                (line.number, within_limit(line.bytes).and_then(read))
+                let value = parse_json(line.bytes);
+                let own = value.clone().and_then(|value| self.names.read_object(binder, line.number, &value));
+                (line.number, own, value.map(Given::object).unwrap_or_default())
             })),
         }
     }
@@ -253,13 +304,18 @@ impl Iterator for Rows {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.parse_next().transpose()?.map(|(line, own)| {
+        Some(self.parse_next().transpose()?.map(|(line, own, given)| {
             let Source { binder, unit, .. } = &*self.source;
             self.position += 1;
             let digest = Hasher::digest([own.as_ref().map_or_else(String::clone, Value::to_string).as_bytes()]);
             let own = own.map_err(|message| Failure::new(ErrorKind::InputError, message));
             let placed = |failure: Failure| failure.in_context(format_args!("{unit} {line}"));
-            Row { position: self.position, args: own.and_then(|own| binder.complete(&own)).map_err(placed), digest }
+            Row {
+                position: self.position,
+                args: own.and_then(|own| binder.complete(&own)).map_err(placed),
+                given,
+                digest,
+            }
         }))
     }
 }

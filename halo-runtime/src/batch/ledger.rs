@@ -15,6 +15,7 @@ use halo_core::plan::{Completion, Ending};
 use halo_core::value::Value;
 use rusqlite::params;
 
+use super::earlier::EarlierOutput;
 use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
@@ -61,11 +62,13 @@ impl Ledger {
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
         let Job { program, plan, .. } = job;
-        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, job))?;
+        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, job, input))?;
         let setup = Setup::of(job);
         let program_digest = meaning::digest(program, plan)?;
         let text_digest = Hasher::digest([&setup.digest[..], &serde_json::to_vec(&shared_arguments(plan))?]);
-        let identity = Identity { input: input.path.clone(), input_digest: input.digest, program_digest };
+        // The cells that a CSV file copies from the input are checked against it, so a change to any of them counts.
+        let input_digest = if let Format::Delimited(_) = format { input.digest_with_copied()? } else { input.digest };
+        let identity = Identity { input: input.path.clone(), input_digest, program_digest };
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
         let (id, earlier) =
             claim(store, path.zip(absolute.as_deref()), identity.clone(), text_digest, retries_failed).await?;
@@ -98,13 +101,15 @@ impl Ledger {
         now: Identity,
         earlier: Earlier,
     ) -> Result<Output> {
-        let found = has_content(path).then(|| self.recognise(path, &format, earlier.superseded)).transpose()?;
+        let same_input = (now.input_digest == earlier.identity.input_digest).then_some(input);
+        let found =
+            has_content(path).then(|| self.recognise(path, &format, same_input, earlier.superseded)).transpose()?;
         if now.program_digest != earlier.identity.program_digest {
             self.notices.push(
                 "the program, its models or its arguments have changed; rows that completed before are kept".into(),
             );
         }
-        let moved = (now.input_digest != earlier.identity.input_digest).then(|| input.rows()).transpose()?;
+        let moved = same_input.is_none().then(|| input.rows()).transpose()?;
         if moved.is_some() {
             let notice = "the input has changed: rows with the same values keep their results, and the others are run";
             self.notices.push(notice.into());
@@ -139,18 +144,25 @@ impl Ledger {
 
     /// Returns the number of rows in an existing output and their digest. Fails if the file has a row that this batch
     /// did not write, because replacing the file would lose it.
-    fn recognise(&self, path: &Path, format: &Format, superseded: Option<Digest>) -> Result<(u64, Digest)> {
-        let (format, written) = format.read_back(path)?;
+    fn recognise(
+        &self,
+        path: &Path,
+        format: &Format,
+        same_input: Option<&Input>,
+        superseded: Option<Digest>,
+    ) -> Result<(u64, Digest)> {
+        let EarlierOutput { format, rows, sealed } = EarlierOutput::read(path, format, same_input)?;
         let (mut hasher, mut lines, mut stranger) = (Hasher::default(), 0, None);
-        for written in written {
+        for written in rows {
             let written = written?;
             lines += 1;
-            if stranger.is_none() && !self.wrote(&format, lines, &written.text)? {
+            if stranger.is_none() && (written.is_altered || !self.wrote(&format, written.row, &written.text)?) {
                 stranger = Some(written.line);
             }
             hasher.add(&written.text);
+            hasher.add(&written.copied);
         }
-        let digest = hasher.finish();
+        let (lines, digest) = sealed.unwrap_or((lines, hasher.finish()));
         match stranger.filter(|_| superseded != Some(digest)) {
             None => Ok((lines, digest)),
             Some(line) => Err(edited(path, line)),

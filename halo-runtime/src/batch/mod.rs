@@ -5,6 +5,8 @@
 //! [`Batch`] creates that work for rows that run in this process.
 
 mod columns;
+mod copied;
+pub(crate) mod earlier;
 mod format;
 mod header;
 mod input;
@@ -23,8 +25,10 @@ mod sheet;
 mod table;
 mod text;
 mod totals;
+mod xlsx;
 
 pub use columns::CellReader;
+pub use copied::Given;
 pub use format::Format;
 pub use input::{Input, InputOptions, Row, Rows};
 pub use ledger::resolve;

@@ -5,7 +5,10 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Format, Outcome};
+use halo_core::plan::Ending;
+
+use super::sheet::Spool;
+use super::{Format, Given, Outcome};
 use crate::store::{Error, Result};
 
 /// The limit on finished lines that are buffered behind a slow row. Beyond it, no new row starts.
@@ -20,6 +23,8 @@ pub struct Output {
     waiting: BTreeMap<u64, Vec<u8>>,
     waiting_bytes: usize,
     replacement: Option<Replacement>,
+    /// For a workbook, `writer` writes to this spool, which makes the file from it.
+    spool: Option<Spool>,
     is_closed: bool,
 }
 
@@ -43,6 +48,8 @@ pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
 
 pub(super) const OTHER_OUTPUT: &str = "choose another --output, or remove the file";
 
+const MOVE_AWAY: &str = "move the file away and run the same command: finished rows come back from the store";
+
 pub(crate) fn foreign(name: &str) -> Error {
     Error::invalid(format!("`{name}` already exists, and is not the output of this batch"), OTHER_OUTPUT)
 }
@@ -50,8 +57,17 @@ pub(crate) fn foreign(name: &str) -> Error {
 pub(super) fn edited(path: &Path, line: u64) -> Error {
     Error::invalid(
         format!("line {line} of `{}` is not what this batch wrote, so the file is left alone", path.display()),
-        "move the file away and run the same command: finished rows come back from the store",
+        MOVE_AWAY,
     )
+}
+
+pub(super) fn edited_workbook(path: &Path) -> Error {
+    Error::invalid(format!("`{}` is not as this batch saved it, so the file is left alone", path.display()), MOVE_AWAY)
+}
+
+/// The file that is written beside an output, to replace it later.
+pub(super) fn draft_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().display()))
 }
 
 pub(crate) fn has_content(path: &Path) -> bool {
@@ -59,8 +75,22 @@ pub(crate) fn has_content(path: &Path) -> bool {
 }
 
 impl Output {
-    /// Writes to any stream. `name` is used in error messages.
-    pub fn to(name: &str, format: Format, writer: Box<dyn Write + Send>) -> Self {
+    /// Writes to any stream. `name` is used in error messages. A workbook cannot be written to a stream.
+    pub fn to(name: &str, format: Format, writer: Box<dyn Write + Send>) -> Result<Self> {
+        if let Format::Workbook(_) = format {
+            return Err(Error::invalid(
+                format!("`{name}` is not a regular file, which a workbook needs"),
+                "choose another --output",
+            ));
+        }
+        Ok(Self::new(name, format, writer))
+    }
+
+    fn spooling(path: &Path, format: Format, (spool, lines): (Spool, File)) -> Self {
+        Self { spool: Some(spool), ..Self::new(&path.display().to_string(), format, Box::new(lines)) }
+    }
+
+    fn new(name: &str, format: Format, writer: Box<dyn Write + Send>) -> Self {
         let (writer, waiting) = (BufWriter::with_capacity(1 << 16, writer), BTreeMap::new());
         Self {
             name: name.into(),
@@ -70,6 +100,7 @@ impl Output {
             waiting,
             waiting_bytes: 0,
             replacement: None,
+            spool: None,
             is_closed: false,
         }
     }
@@ -79,24 +110,36 @@ impl Output {
         if has_content(path) {
             return Err(foreign(&path.display().to_string()));
         }
+        if let Format::Workbook(workbook) = &format
+            && (path.is_file() || !path.exists())
+        {
+            return Spool::open(path, workbook, None).map(|spool| Self::spooling(path, format, spool));
+        }
         let file = OpenOptions::new().append(true).create(true).open(path).map_err(|error| unwritable(path, &error))?;
-        Ok(Self::to(&path.display().to_string(), format, Box::new(file)))
+        Self::to(&path.display().to_string(), format, Box::new(file))
     }
 
     /// Writes to a temporary file that will replace the file at `path`, which has `lines` rows.
     pub(crate) fn replacing(path: &Path, format: Format, lines: u64) -> Result<Self> {
-        let draft = path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().display()));
+        if let Format::Workbook(workbook) = &format {
+            return Spool::open(path, workbook, Some(lines)).map(|spool| Self::spooling(path, format, spool));
+        }
+        let draft = draft_of(path);
         let file =
             File::create(&draft).and_then(|file| file.set_permissions(path.metadata()?.permissions()).map(|()| file));
         let file = file.map_err(|error| unwritable(&draft, &error))?;
         let replacement = Some(Replacement { draft, path: path.into(), lines });
-        Ok(Self { replacement, ..Self::to(&path.display().to_string(), format, Box::new(file)) })
+        Ok(Self { replacement, ..Self::new(&path.display().to_string(), format, Box::new(file)) })
     }
 
     /// Adds a row's outcome, which is written once all earlier rows have been. Rows are numbered from 1, and each must
     /// be added only once.
-    pub fn put(&mut self, row: u64, outcome: &Outcome) -> Result<()> {
-        let line = self.format.line(row, outcome)?;
+    pub fn put(&mut self, row: u64, given: &Given, outcome: &Outcome) -> Result<()> {
+        let record = Format::record(row, outcome)?;
+        if let (Some(spool), Ending::Completed(_) | Ending::Halted(_)) = (&mut self.spool, &outcome.ending) {
+            spool.witness(row, &record);
+        }
+        let line = self.format.lay_out(given, record)?;
         self.waiting_bytes += line.capacity();
         self.waiting.insert(row, line);
         while let Some(line) = self.waiting.remove(&(self.written + 1)) {
@@ -114,7 +157,7 @@ impl Output {
         if self.written > 0 {
             return Ok(());
         }
-        let written = self.writer.write_all(&self.format.header()?);
+        let written = self.writer.write_all(&self.format.header());
         self.check(written)
     }
 
@@ -128,8 +171,21 @@ impl Output {
     }
 
     /// Flushes the lines written so far. On a rerun, this also replaces the earlier file once the new one has caught
-    /// up.
+    /// up. A workbook is saved only now and then.
     pub fn flush(&mut self) -> Result<()> {
+        self.flush_lines()?;
+        self.spool.iter_mut().for_each(|spool| spool.save_if_due(self.written));
+        Ok(())
+    }
+
+    /// Brings the rows so far into the file, unless it has more from an earlier run. Call it when a batch stops early.
+    pub fn save(&mut self) -> Result<()> {
+        self.flush_lines()?;
+        let saved = self.spool.as_mut().map_or(Ok(()), |spool| spool.save(self.written));
+        self.check(saved)
+    }
+
+    fn flush_lines(&mut self) -> Result<()> {
         let flushed = self.writer.flush();
         self.check(flushed)?;
         match self.replacement.take_if(|replacement| self.written >= replacement.lines) {
@@ -143,7 +199,9 @@ impl Output {
     pub fn finish(&mut self) -> Result<()> {
         self.begin()?;
         self.replacement.iter_mut().for_each(|replacement| replacement.lines = 0);
-        self.flush()
+        self.flush_lines()?;
+        let saved = self.spool.as_mut().map_or(Ok(()), |spool| spool.replace(self.written));
+        self.check(saved)
     }
 
     fn check(&mut self, result: io::Result<()>) -> Result<()> {

@@ -115,7 +115,8 @@ pub struct Pump {
 impl Pump {
     /// Runs the rows. `work_for` creates the work for each row, and `on_progress` is called whenever a row ends.
     ///
-    /// Dropping the future stops the running rows. The summary keeps the rows counted so far.
+    /// Dropping the future stops the running rows. The summary keeps the rows counted so far, and [`Output::save`]
+    /// brings them into the file.
     pub async fn run<'a>(
         &mut self,
         mut rows: impl Iterator<Item = Result<Row>>,
@@ -127,28 +128,28 @@ impl Pump {
         let (mut stopped, mut ended_over_budget) = (None, false);
         loop {
             let row_cost = (ran > 0).then(|| (self.spent() - spent_before) / ran as f64);
-            let (position, outcome) = if stopped.is_none() && self.has_room(running.len(), row_cost) {
-                let Some(row) = rows.next().transpose()? else {
+            let (position, given, outcome) = if stopped.is_none() && self.has_room(running.len(), row_cost) {
+                let Some(mut row) = rows.next().transpose()? else {
                     stopped = Some(Stopped::AtTheEnd);
                     continue;
                 };
-                let position = row.position;
+                let (position, given) = (row.position, std::mem::take(&mut row.given));
                 // Stored rows are ready immediately, so yield now and then to avoid starving the running rows and
                 // signal handling.
                 tokio::task::coop::consume_budget().await;
                 match work_for(row)? {
-                    RowWork::Refused(outcome) => (position, outcome),
+                    RowWork::Refused(outcome) => (position, given, outcome),
                     RowWork::Kept(outcome) => {
                         self.summary.kept += 1;
-                        (position, outcome)
+                        (position, given, outcome)
                     }
                     RowWork::Run { work, .. } if !self.is_over_budget() => {
-                        running.push(work.map(move |outcome| (position, outcome)));
+                        running.push(work.map(move |outcome| (position, given, outcome)));
                         continue;
                     }
                     RowWork::Run { earlier: Some(outcome), .. } => {
                         (ended_over_budget, self.summary.kept) = (true, self.summary.kept + 1);
-                        (position, outcome)
+                        (position, given, outcome)
                     }
                     RowWork::Run { earlier: None, .. } => {
                         stopped = Some(Stopped::OverBudget);
@@ -163,11 +164,11 @@ impl Pump {
                         running.next().await
                     }
                 };
-                let Some((position, outcome)) = next else { break };
+                let Some((position, given, outcome)) = next else { break };
                 ran += 1;
-                (position, outcome?)
+                (position, given, outcome?)
             };
-            self.output.put(position, &outcome)?;
+            self.output.put(position, &given, &outcome)?;
             self.summary.add(position, outcome);
             on_progress(&self.summary);
             if self.output.is_closed() {
@@ -177,7 +178,7 @@ impl Pump {
         if stopped == Some(Stopped::AtTheEnd) {
             self.output.finish()?
         } else {
-            self.output.flush()?
+            self.output.save()?
         }
         Ok(stopped.filter(|_| !ended_over_budget).unwrap_or(Stopped::OverBudget))
     }

@@ -1,9 +1,12 @@
 //! Splits CSV into records and cells. The `csv` crate is not used because it accepts any quoting, so one stray quote
 //! silently merges the following rows into a cell. Here that row fails, and reading continues on the next line.
 
+use std::collections::BTreeMap;
+
 use halo_core::limits;
 
 use super::text::{Line, Lines, too_long, within_limit};
+use super::xlsx::{self, Native};
 use crate::store::Result;
 
 #[derive(Clone, Copy)]
@@ -12,12 +15,16 @@ pub(super) struct Dialect {
     pub separator: Option<u8>,
     /// If not, a quote is a character like any other.
     pub has_quoting: bool,
+    /// The number of columns, if the text is the copy of a workbook's sheet. Its cells are already split.
+    pub sheet_width: Option<usize>,
 }
 
 pub(super) struct Record {
     /// The line number at which the record starts.
     pub line: u64,
     pub cells: Result<Vec<String>, String>,
+    /// The cells of a workbook that are more than text, by column.
+    pub natives: BTreeMap<usize, Native>,
     /// Whether any cell starts with a quote.
     pub is_quoted: bool,
     /// The record's lines if it spans several, and otherwise empty.
@@ -55,6 +62,10 @@ impl Records {
     /// only value is empty.
     pub fn next(&mut self) -> Result<Option<Record>> {
         while let Some(first) = self.lines.next()? {
+            if let Some(width) = self.dialect.sheet_width {
+                let Some(record) = xlsx::record(&first, width) else { continue };
+                return Ok(Some(record));
+            }
             let record = self.cut(first)?;
             if record.is_quoted || !record.cells.as_ref().is_ok_and(|cells| cells.iter().all(String::is_empty)) {
                 return Ok(Some(record));
@@ -80,7 +91,13 @@ impl Records {
             Some(_) => spanned.insert(0, first),
             None => {}
         }
-        Ok(Record { line, is_quoted: cutter.is_quoted, cells: fed.and_then(|()| cutter.finish()), spanned })
+        Ok(Record {
+            line,
+            is_quoted: cutter.is_quoted,
+            cells: fed.and_then(|()| cutter.finish()),
+            natives: BTreeMap::new(),
+            spanned,
+        })
     }
 }
 

@@ -9,9 +9,10 @@ use super::columns::{Binder, letters};
 use super::header::{Header, SEPARATORS};
 use super::numbers::{Decimal, Spelling, is_number, takes_numbers};
 use super::quoting::{self, Quoting};
-use super::records::Record;
+use super::records::{Dialect, Record};
 use super::text::Text;
 use super::totals::{Totals, Verdict};
+use super::xlsx::{Native, address};
 use crate::store::{Error, Result};
 
 const LINES_SHOWN: usize = 5;
@@ -19,7 +20,7 @@ const LINES_SHOWN: usize = 5;
 pub(super) struct Table {
     pub header: Header,
     /// For each parameter that takes numbers from a column, that column's decimal mark.
-    decimals: Vec<Option<Decimal>>,
+    pub decimals: Vec<Option<Decimal>>,
     totals: BTreeSet<u64>,
     /// Lines that are labelled as totals but do not equal the sum of the rows above.
     unequal: BTreeSet<u64>,
@@ -28,29 +29,38 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn survey(text: &Text, binder: &Binder, reading: InputOptions) -> Result<Self> {
-        let mut header = Header::find(text, binder, reading.quoting != Some(Quoting::None))?;
+    /// `sheet_width` is given if the text is the copy of a workbook's sheet.
+    pub fn survey(text: &Text, sheet_width: Option<usize>, binder: &Binder, reading: &InputOptions) -> Result<Self> {
+        let has_quoting = reading.quoting != Some(Quoting::None);
+        let dialects = match sheet_width {
+            Some(_) => vec![Dialect { separator: None, has_quoting, sheet_width }],
+            None => SEPARATORS.map(|separator| Dialect { separator: Some(separator), has_quoting, sheet_width }).into(),
+        };
+        let mut header = Header::find(text, binder, &dialects)?;
         let number_columns: Vec<_> = (binder.params().iter().zip(&header.columns))
             .map(|(param, column)| column.filter(|_| takes_numbers(&binder.program.types, param.ty)))
             .collect();
-        if header.dialect.separator.is_none() && reading.quoting.is_none() {
-            check_one_column(text, &header, number_columns.iter().any(Option::is_some))?;
+        if sheet_width.is_none() {
+            if header.dialect.separator.is_none() && reading.quoting.is_none() {
+                check_one_column(text, &header, number_columns.iter().any(Option::is_some))?;
+            }
+            header.dialect.has_quoting =
+                reading.quoting.map_or_else(|| quoting::decide(text, &header), Ok)? == Quoting::Csv;
         }
-        header.dialect.has_quoting =
-            reading.quoting.map_or_else(|| quoting::decide(text, &header), Ok)? == Quoting::Csv;
 
         let mut spellings: Vec<_> =
             number_columns.iter().map(|column| column.map(|column| (column, Spelling::default()))).collect();
         let mut judge = Totals::new(&header, number_columns.into_iter().flatten().collect());
         let [mut totals, mut unequal, mut repeated_headers]: [BTreeSet<u64>; 3] = Default::default();
         let mut records = header.records_below(text)?;
-        while let Some(Record { line, cells, .. }) = records.next()? {
+        while let Some(Record { line, cells, natives, .. }) = records.next()? {
             let Ok(cells) = cells else { continue };
             if repeats(&header, &cells) {
                 repeated_headers.insert(line);
                 continue;
             }
-            for (column, spelling) in spellings.iter_mut().flatten() {
+            for (column, spelling) in spellings.iter_mut().flatten().filter(|(column, _)| !natives.contains_key(column))
+            {
                 cells.get(*column).into_iter().for_each(|cell| spelling.see(line, cell));
             }
             match if reading.keeps_totals { Verdict::Data } else { judge.judge(&cells) } {
@@ -78,16 +88,25 @@ impl Table {
     }
 
     /// Converts a row's cells to its own arguments, without the shared ones.
-    pub fn read(&self, binder: &Binder, cells: &[String]) -> Result<Value, String> {
-        let (header, width) = (&self.header, self.header.width());
+    pub fn read(&self, binder: &Binder, Record { line, cells, natives, .. }: &Record) -> Result<Value, String> {
+        let (header, width, cells) = (&self.header, self.header.width(), cells.as_ref()?);
+        for column in header.columns.iter().flatten() {
+            if let Some(Native::Fault(cause)) = natives.get(column) {
+                return Err(format!("cell {} {cause}", address(*line, *column)));
+            }
+        }
         match cells.len() {
+            // A sheet's cells cannot have shifted, so one beside the table is only a note.
+            _ if header.dialect.sheet_width.is_some() => {
+                Ok(binder.read_cells(&header.columns, &self.decimals, cells, natives))
+            }
             found if found < width => Err(format!("the row has only {found} of the header's {width} cells")),
             // An unquoted separator shifts the later cells, so an extra cell is an error even if it is empty.
             found if found > header.names.len() || cells[width..].iter().any(|cell| !cell.is_empty()) => Err(format!(
                 "the row has {found} cells and the header names {width}; put quotes around a cell that holds {:?}",
                 header.dialect.separator.map_or(',', char::from)
             )),
-            _ => Ok(binder.read_cells(&header.columns, &self.decimals, cells)),
+            _ => Ok(binder.read_cells(&header.columns, &self.decimals, cells, natives)),
         }
     }
 

@@ -87,7 +87,7 @@ impl Text {
     }
 }
 
-fn uncopied(name: &str, error: &io::Error) -> Error {
+pub(super) fn uncopied(name: &str, error: &io::Error) -> Error {
     Error::Storage(format!("cannot copy `{name}` to `{}`: {error}", std::env::temp_dir().display()))
 }
 

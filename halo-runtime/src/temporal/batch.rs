@@ -15,6 +15,7 @@ use temporalio_client::WorkflowIdReusePolicy::{AllowDuplicate, RejectDuplicate};
 use super::Client;
 use super::client::State;
 use super::wire::digest;
+use crate::batch::earlier::{EarlierOutput, Written};
 use crate::batch::meaning::{self, shared_arguments};
 use crate::batch::output::{foreign, has_content, unwritable};
 use crate::batch::{Format, Input, Outcome, Output, Row, RowWork, resolve};
@@ -46,7 +47,7 @@ impl Batch {
         path: Option<&Path>,
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
-        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &job))?;
+        let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &job, input))?;
         let Job { program, plan, .. } = job;
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
         let place = absolute.as_ref().map_or_else(new_run_id, |path| path.display().to_string());
@@ -57,7 +58,7 @@ impl Batch {
         let batch = Self { client, program, plan, id, retries_failed, _claim, earlier: Mutex::default() };
         let output = match path.zip(absolute) {
             Some((path, absolute)) if has_content(path) => {
-                let rows = batch.recognise(path, &format).await?;
+                let rows = batch.recognise(path, &format, input).await?;
                 Some(Output::replacing(&absolute, format, rows)?)
             }
             _ => path.map(|path| Output::create(path, format)).transpose()?,
@@ -67,14 +68,15 @@ impl Batch {
 
     /// Returns the number of rows in an existing output. Fails if the file has a row that this batch did not write,
     /// because replacing the file would lose it.
-    async fn recognise(&self, path: &Path, format: &Format) -> Result<u64> {
-        let (format, written) = format.read_back(path)?;
-        let texts = written.map(|written| written.map(|written| written.text));
-        let checks = stream::iter((1..).zip(texts)).map(async |(position, text): (u64, Result<Vec<u8>>)| {
-            let text = text?;
-            if self.wrote(&format, position, &text).await? { Ok(()) } else { Err(foreign(&path.display().to_string())) }
+    async fn recognise(&self, path: &Path, format: &Format, input: &Input) -> Result<u64> {
+        let EarlierOutput { format, rows, sealed } = EarlierOutput::read(path, format, Some(input))?;
+        let checks = stream::iter(rows).map(async |written: Result<Written>| {
+            let Written { row, text, is_altered, .. } = written?;
+            let is_ours = !is_altered && self.wrote(&format, row, &text).await?;
+            if is_ours { Ok(()) } else { Err(foreign(&path.display().to_string())) }
         });
-        checks.buffered(CHECKED_AT_ONCE).try_fold(0, async |lines, ()| Ok(lines + 1)).await
+        let lines = checks.buffered(CHECKED_AT_ONCE).try_fold(0, async |lines, ()| Ok(lines + 1)).await?;
+        Ok(sealed.map_or(lines, |(rows, _)| rows))
     }
 
     async fn wrote(&self, format: &Format, position: u64, text: &[u8]) -> Result<bool> {

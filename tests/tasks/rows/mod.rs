@@ -1,7 +1,9 @@
 //! Input files as people and spreadsheets save them.
 
 mod ambiguous;
-mod sheets;
+mod csv_output;
+mod xlsx_input;
+mod xlsx_output;
 
 use serde_json::{Value, json};
 
@@ -115,7 +117,6 @@ fn a_malformed_row_fails_alone_with_its_line_number() {
 fn a_file_that_cannot_work_is_refused_with_its_cause() {
     run("rows.csv", "name,age\nA,1", &[]).exits(2).says("no column for `first_name`: line 1 has `name`, `age`");
     run("rows.csv", "first_name,Age,AGE\nA,1,2", &[]).exits(2).says("`Age` and `AGE` both name");
-    run("rows.xlsx", b"PK\x03\x04", &[]).exits(2).says("save it as CSV");
     run("rows.csv", "", &[]).exits(0).says("has no rows");
     Sandbox::with(PERSON).halo(&["run", "main.halo", "--input", "gone.csv", "--output", "-"]).exits(2).says("gone.csv");
 }

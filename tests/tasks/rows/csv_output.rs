@@ -5,6 +5,8 @@ use serde_json::json;
 use super::*;
 
 const BATCH: [&str; 6] = ["run", "main.halo", "--input", "rows.jsonl", "--output", "out.csv"];
+const TABLE_BATCH: [&str; 6] = ["run", "main.halo", "--input", "rows.csv", "--output", "out.csv"];
+const REMARKS: &str = "flags,error,reason,corrections,repairs,run";
 const TICKET: &str = "schema Ticket { title: String, status: String?, cost: Number?, tags: Array<String>? }
                       pipeline Main(ticket: Ticket) -> Ticket: ticket |? (ticket.title != \"stop\")";
 
@@ -23,23 +25,44 @@ fn each_field_has_a_column() {
     let sandbox = with_rows(Sandbox::with(TICKET), "ticket", &[full, json!({ "title": "stop" }), json!(7)]);
     sandbox.halo(&BATCH).exits(1);
     let [header, completed, halted, failed] = &cells(&sandbox)[..] else { panic!() };
-    assert_eq!(header, &["row", "status", "title", "output.status", "cost", "tags", "error", "reason", "run"]);
-    assert_eq!(completed, &["1", "completed", "a, \"b\"\nc", "open", "-1.5", "[\"x\"]", "", "", ""]);
-    assert!(halted[1] == "halted" && !halted[7].is_empty());
-    assert!(failed[1] == "failed" && failed[6].starts_with("InputError: line 3") && failed[6].contains("$.ticket"));
+    assert_eq!(header.join(","), format!("row,ticket,status,title,output.status,cost,tags,{REMARKS}"));
+    assert_eq!(completed[2..9], ["completed", "a, \"b\"\nc", "open", "-1.5", "[\"x\"]", "", ""]);
+    assert!(halted[1..3] == [r#"{"title":"stop"}"#, "halted"] && !halted[9].is_empty());
+    assert!(failed[2] == "failed" && failed[8].starts_with("InputError: line 3") && failed[8].contains("$.ticket"));
+}
+
+#[test]
+fn the_inputs_cells_are_copied_and_nested_fields_are_dotted() {
+    let program = "schema Place { city: String, zip: String? }
+                   schema Person { name: String, home: Place, parent: Person? }
+                   pipeline Main(name: String) -> Person: { name: name, home: { city: \"\" } }";
+    let sandbox = Sandbox::with(program).file("rows.csv", "row;name;;n;n\n007;Bö;=1;-2;1,5\n");
+    sandbox.halo(&TABLE_BATCH).exits(0);
+    let header = "\u{feff}row,input.row,input.name,column 3,n,input.n,status,name,home.city,home.zip,parent";
+    let row = r#"1,007,Bö,'=1,-2,"1,5",completed,Bö,"",,,"#;
+    assert!(sandbox.read("out.csv").starts_with(&format!("{header},{REMARKS}\n{row}")), "{}", sandbox.read("out.csv"));
 }
 
 #[test]
 fn what_has_no_column_of_its_own_is_not_lost() {
     let programs = [
-        ("pipeline Main(x: Object) -> Object: x", "output\terror\treason\trun\n1\tcompleted\t\"{\"\"a\"\":1}\""),
-        ("pipeline Main(x: Object) -> Object: { b: x.a }", "b\toutput\terror\treason\trun\n1\tcompleted\t1\t"),
+        ("pipeline Main(x: Object) -> Object: x", &["output"][..], &[r#"{"a":1}"#][..]),
+        ("pipeline Main(x: Object) -> Object: { b: x.a }", &["b", "output"], &["1", ""]),
+        (
+            "@extra(keep) schema Open { b: Integer? }\nschema Outer { x: Open }\npipeline Main(x: Open) -> Outer: { x: x }",
+            &["x.b", "output"],
+            &["", r#"{"x":{"a":1}}"#],
+        ),
     ];
-    for (program, expected) in programs {
+    for (program, names, values) in programs {
         let sandbox = with_rows(Sandbox::with(program), "x", &[json!({ "a": 1 })]);
         sandbox.halo(&[&BATCH[..5], &["OUT.TSV", "--no-record"]].concat()).exits(0);
-        assert_eq!(sandbox.read("OUT.TSV"), format!("row\tstatus\t{expected}\t\t\t\n"));
-        sandbox.halo(&[&BATCH[..5], &["out.xlsx"]].concat()).exits(2).says("cannot write a `.xlsx` file");
+        let mut reader =
+            csv::ReaderBuilder::new().delimiter(b'\t').has_headers(false).from_path(sandbox.path("OUT.TSV")).unwrap();
+        let rows: Vec<Vec<String>> = reader.deserialize().map(Result::unwrap).collect();
+        assert_eq!(rows[0][3..][..names.len()], *names);
+        assert_eq!(rows[1][3..][..names.len()], *values);
+        sandbox.halo(&[&BATCH[..5], &["out.ods"]].concat()).exits(2).says("cannot write a `.ods` file");
     }
 }
 
@@ -49,7 +72,8 @@ fn text_is_never_a_formula() {
     let texts: Vec<_> = formulas.iter().chain(&["'tis a=b"]).map(|text| json!(text)).collect();
     let sandbox = with_rows(Sandbox::with("pipeline Main(text: String) -> String: text"), "text", &texts);
     sandbox.halo(&BATCH).exits(0);
-    let written: Vec<_> = cells(&sandbox)[1..].iter().map(|row| row[2].clone()).collect();
+    let written: Vec<_> = cells(&sandbox)[1..].iter().map(|row| row[3].clone()).collect();
+    assert!(cells(&sandbox)[1..].iter().all(|row| row[1] == row[3]));
     assert_eq!(written[..formulas.len()], formulas.map(|text| format!("'{text}")));
     assert_eq!(written[formulas.len()], "'tis a=b");
 }
@@ -64,10 +88,12 @@ fn a_killed_batch_resumes_and_a_cut_sheet_comes_back() {
     drop(running);
     gate.open();
     sandbox.halo(&BATCH).exits(0).says("2 kept");
-    let whole = "row,status,output,error,reason,run\n1,completed,A,,,\n2,completed,B,,,\n3,completed,C,,,\n";
+    let whole = format!(
+        "\u{feff}row,word,status,output,{REMARKS}\n1,a,completed,A,,,,,,\n2,b,completed,B,,,,,,\n3,c,completed,C,,,,,,\n"
+    );
     for length in (0..whole.len()).step_by(7) {
         assert_eq!(sandbox.read("out.csv"), whole);
-        std::fs::write(sandbox.path("out.csv"), &whole[..length]).unwrap();
+        std::fs::write(sandbox.path("out.csv"), &whole.as_bytes()[..length]).unwrap();
         sandbox.halo(&BATCH).exits(0);
     }
     assert_eq!(asked(&model), ["a", "b", "c", "c"]);
@@ -78,7 +104,13 @@ fn a_sheet_follows_a_changed_program_and_is_left_alone_once_edited() {
     let sandbox = with_rows(Sandbox::with(TICKET), "ticket", &[json!({ "title": "a\n\"b\"" }), json!(7)]);
     sandbox.halo(&BATCH).exits(1);
     let whole = sandbox.read("out.csv");
-    let edits = [("a\n", "z\n", 2), ("2,failed,", "2,failed,by hand", 4), ("run\n", "run,mine\n", 1)];
+    let edits = [
+        ("a\n", "z\n", 2),
+        ("failed,", "failed,by hand", 4),
+        ("2,7,", "2,8,", 4),
+        ("row,", "row,mine,", 1),
+        ("run\n", "run,mine\n", 1),
+    ];
     for (old, new, line) in edits {
         let edited = whole.replace(old, new);
         std::fs::write(sandbox.path("out.csv"), &edited).unwrap();
@@ -87,7 +119,16 @@ fn a_sheet_follows_a_changed_program_and_is_left_alone_once_edited() {
     }
     let sandbox = sandbox.file("out.csv", whole).file("main.halo", TICKET.replace("cost", "price"));
     sandbox.halo(&[&BATCH[..], &["--retry-failed"]].concat()).exits(1);
-    assert_eq!([&cells(&sandbox)[0][4], &cells(&sandbox)[1][2]], ["price", "a\n\"b\""]);
+    assert_eq!([&cells(&sandbox)[0][5], &cells(&sandbox)[1][3]], ["price", "a\n\"b\""]);
+}
+
+#[test]
+fn a_change_to_a_column_that_no_parameter_takes_reaches_the_sheet_and_runs_nothing() {
+    let sandbox = Sandbox::with("pipeline Main(n: Integer): n").file("rows.csv", "n,note\n1,\"a,\nb\"\n");
+    sandbox.halo(&TABLE_BATCH).exits(0);
+    let sandbox = sandbox.file("rows.csv", "id,n,note\n9,1,c\n");
+    sandbox.halo(&TABLE_BATCH).exits(0).says("1 kept");
+    assert_eq!(cells(&sandbox)[1][..6], ["1", "9", "1", "c", "completed", "1"]);
 }
 
 #[test]
