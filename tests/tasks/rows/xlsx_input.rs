@@ -103,6 +103,7 @@ fn numbers_keep_their_digits_and_dates_become_iso_text() {
     assert_eq!(results(&run_column("String", &cells, &[]).exits(0)), texts);
     let whole = run_column("Integer", &[json!([501, "00000"]), json!([36, "0.00"])], &[]).exits(0);
     assert_eq!(results(&whole), [501, 36]);
+    assert_eq!(results(&run_column("Number", &[json!(6.022e23), json!(1e-12)], &[]).exits(0)), [6.022e23, 1e-12]);
 }
 
 #[test]

@@ -30,8 +30,11 @@ pub(super) fn damaged(name: &str, cause: impl Display) -> Error {
 }
 
 pub(super) fn unopened(name: &str, error: &XlsxError) -> Error {
+    // Another kind of document, such as DOCX, lacks the parts or the elements that are looked for.
     match error {
-        XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound => other_format(name, "an archive"),
+        XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound | XlsxError::XmlEof(_) => {
+            other_format(name, "an archive")
+        }
         error => damaged(name, error),
     }
 }

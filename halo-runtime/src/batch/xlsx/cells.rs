@@ -87,6 +87,11 @@ fn number(value: f64, format: &str) -> Read {
     if !value.is_finite() || shown != value && (EXACT_BELOW..IDENTIFIERS_BELOW).contains(&value.abs()) {
         return fault(value.to_string(), "holds a number with more digits than a sheet keeps; store it as text");
     }
+    // Halo reads a whole number of more than 64 bits only if it has an exponent.
+    if shown.abs() >= i64::MAX as f64 {
+        let text = if shown.abs() < IDENTIFIERS_BELOW { shown.to_string() } else { format!("{shown:e}") };
+        return (text, Some(Native::Number(format!("{shown:e}"))));
+    }
     // Adding zero turns -0 into 0.
     let mut digits = (shown + 0.0).to_string();
     let symbols = symbols(format);

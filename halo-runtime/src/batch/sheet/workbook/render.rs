@@ -103,6 +103,11 @@ impl Renderer {
                     self.workbook.worksheet_from_index(page.index)?.write_boolean(row, column, *flag)?;
                     "false"
                 }
+                // Most numbers need no format, and looking one up takes longer than writing the cell.
+                Cell::Number(digits) if let Ok(whole) = digits.parse::<i32>() => {
+                    self.workbook.worksheet_from_index(page.index)?.write_number(row, column, whole)?;
+                    digits
+                }
                 Cell::Number(digits) if let Some((number, format)) = exactly(digits) => {
                     let sheet = self.workbook.worksheet_from_index(page.index)?;
                     sheet.write_number_with_format(row, column, number, &Format::new().set_num_format(format))?;
