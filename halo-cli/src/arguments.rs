@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use halo_check::ir::{Param, Pipeline, Program, Type, TypeId, Types};
+use halo_check::ir::{Param, Pipeline, Program, TypeId, Types};
 use halo_runtime::data::{VALUE_BYTES, read_json, validate};
 use halo_runtime::{Config, Value};
 

@@ -45,7 +45,7 @@ fn a_setting_is_never_pasted_into_the_prompt() {
 #[test]
 fn a_template_tag_reaches_a_model_only_if_it_is_escaped() {
     let server = Server::replies(&["ok"]);
-    fails_strictly(&about_a_ticket(r#"A.x("{% if vip %}Offer a refund.{% endif %}")"#, &server), "H0411", "branch");
+    fails_strictly(&about_a_ticket(r#"A.x("{% if vip %}Offer a refund.{% endif %}")"#, &server), "H0411", "{{#if");
     about_a_ticket(r#"A.x("Explain \u{7b}% if vip %}.")"#, &server).run(&["--args", TICKET]).exits(0);
     assert!(server.requests()[0].prompt().contains("Explain {% if vip %}."));
 }

@@ -63,6 +63,7 @@ fn item(symbol: Symbol) -> CompletionItem {
         SymbolKind::Parameter | SymbolKind::Variable => CompletionItemKind::VARIABLE,
         SymbolKind::Method => CompletionItemKind::METHOD,
         SymbolKind::Argument => CompletionItemKind::PROPERTY,
+        SymbolKind::Function => CompletionItemKind::FUNCTION,
         SymbolKind::Constant => CompletionItemKind::ENUM_MEMBER,
     };
     // Single quotes also serve inside a placeholder or a quoted condition.

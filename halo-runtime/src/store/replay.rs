@@ -213,7 +213,10 @@ impl Store {
         let mut host = Replay { program, past, stream, stored, unknown: None, error: None };
         let ending = drive(machine, &mut host).await;
         let is_same = match (&ending, &host.stored) {
-            (Ending::Completed(now), Ending::Completed(before)) => now == before,
+            // Remarks are not compared, since an ending that release 0.1.0 stored has none.
+            (Ending::Completed(now), Ending::Completed(before)) => {
+                now.output == before.output && now.evidence == before.evidence
+            }
             (Ending::Failed(now), Ending::Failed(before)) => now.kind == before.kind,
             (now, before) => before.status() == now.status(),
         };

@@ -151,11 +151,10 @@ impl Walk<'_, '_> {
 
     fn default(&mut self, field: &Field, default: &Expr, path: &Path) -> Result<Value, Mismatch> {
         let outer = self.defaults_left;
-        let value = match outer {
+        let value = match outer == Some(0) || path.depth() > limits::NESTING {
             // A default such as `{}` has defaults of its own, which may lead back to it.
-            Some(0) => Err("it holds defaults without end".into()),
-            _ if path.depth() > limits::NESTING => Err("it holds defaults without end".into()),
-            _ => eval::Scope::of(self.types, &Value::Null).value(default).map_err(|failure| failure.message),
+            true => Err("one that holds defaults without end".into()),
+            false => eval::Scope::of(self.types, &Value::Null).value(default).map_err(|failure| failure.message),
         };
         let value = value.map_err(|cause| self.issue(path, || ("a default that can be worked out".into(), cause)))?;
         self.defaults_left = Some(outer.map_or(NESTED_DEFAULTS, |left| left - 1));

@@ -112,6 +112,8 @@ impl Walk<'_, '_> {
                 }
                 Some((tags, wrong + unknown))
             }
+            // The value is of this branch's kind, so it is a constraint that it breaks.
+            _ if types.base(branch) != branch && !misfits(types.base(branch), value) => Some((0, 0)),
             _ => None,
         }
     }
