@@ -8,12 +8,13 @@ use regex::Regex;
 use crate::support::repo;
 
 /// Each crate, the Halo crates that it may depend on, and other crates that it may not.
-const CRATES: [(&str, &[&str], &[&str]); 6] = [
+const CRATES: [(&str, &[&str], &[&str]); 7] = [
     ("halo-syntax", &[], &["tokio"]),
     ("halo-check", &["halo-syntax"], &["tokio"]),
     ("halo-core", &["halo-check", "halo-syntax"], &["tokio", "reqwest", "rusqlite", "libc", "fastrand"]),
     ("halo-infer", &[], &["reqwest"]),
-    ("halo-runtime", &["halo-check", "halo-core", "halo-infer", "halo-syntax"], &[]),
+    ("halo-read", &[], &["reqwest", "tokio"]),
+    ("halo-runtime", &["halo-check", "halo-core", "halo-infer", "halo-read", "halo-syntax"], &[]),
     // Without `halo-core`, it cannot name the machine or a host.
     ("halo-cli", &["halo-check", "halo-runtime", "halo-syntax"], &[]),
 ];

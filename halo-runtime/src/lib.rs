@@ -65,6 +65,8 @@ pub use halo_core::plan::question::OpenQuestion;
 pub use halo_core::plan::{Completion, Ending};
 pub use halo_core::value::Value;
 pub use halo_core::{ErrorKind, Failure, Issue, effect, event};
+/// Reads the text of PDFs, Office files, web pages, mail and scans.
+pub use halo_read as read;
 pub use tokio_util::sync::CancellationToken;
 
 pub use config::Config;
