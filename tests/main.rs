@@ -3,6 +3,7 @@
 
 mod adaptive;
 mod architecture;
+mod documents;
 mod evidence;
 mod generate;
 mod language;

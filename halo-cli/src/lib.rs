@@ -20,6 +20,7 @@ mod lsp;
 mod mcp;
 mod playground;
 mod project;
+mod read;
 mod repl;
 mod run;
 mod serve;
@@ -58,6 +59,8 @@ enum Command {
     Init(init::Args),
     /// Put a reply from stdin through a policy and a type, with no model
     Decode(decode::Args),
+    /// Print the text that a model would be given for a document
+    Read(read::Args),
     /// Print a program's types and a client for it
     Gen(generate::Args),
     /// Queue, inspect, resume and replay runs
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
         Some(Command::Fmt(args)) => fmt::main(args),
         Some(Command::Init(args)) => init::main(args),
         Some(Command::Decode(args)) => decode::main(args),
+        Some(Command::Read(args)) => read::main(args),
         Some(Command::Gen(args)) => generate::main(args),
         Some(Command::Task(args)) => task::main(args),
         Some(Command::HealthCheck(args)) => health::main(args),
