@@ -12,8 +12,8 @@ fn with_part(name: &str, part: &str, change: impl Fn(Vec<u8>) -> Vec<u8>) -> Vec
     for index in 0..old.len() {
         let (mut entry, mut bytes) = (old.by_index(index).unwrap(), Vec::new());
         entry.read_to_end(&mut bytes).unwrap();
-        new.start_file(entry.name(), zip::write::SimpleFileOptions::default()).unwrap();
-        new.write_all(&if entry.name() == part { change(bytes) } else { bytes }).unwrap();
+        new.start_file(entry.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
+        new.write_all(&if entry.name().unwrap() == part { change(bytes) } else { bytes }).unwrap();
     }
     new.finish().unwrap().into_inner()
 }
