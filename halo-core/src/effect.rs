@@ -170,6 +170,24 @@ pub struct ModelRequest {
     /// How many of the first `messages` are examples, and how many after those are history.
     #[serde(default, skip_serializing_if = "Earlier::is_empty")]
     pub earlier: Earlier,
+    /// They belong to the call's own message, which is the first after those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+/// The pages of a document that are pictures. Whatever text OCR has found in them is in the message already.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    /// Finds the document's bytes, which no request holds.
+    pub digest: String,
+    pub name: String,
+    pub media_type: String,
+    /// From 1.
+    pub pages: Vec<usize>,
+    /// Of the whole document.
+    pub page_count: usize,
+    /// The call's error if the model takes no images. With none, the text will do.
+    pub unless_seen: Option<Failure>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -236,6 +254,8 @@ pub struct ToolResult {
     pub name: String,
     pub content: String,
     pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

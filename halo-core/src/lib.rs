@@ -9,6 +9,7 @@
 
 pub mod decode;
 pub mod digest;
+pub mod document;
 pub mod effect;
 pub mod eval;
 pub mod event;

@@ -46,6 +46,14 @@ pub enum TestFailure {
 
 /// Runs the test on its mocks alone. A call that has none fails the test.
 pub async fn run_test(program: &Arc<Program>, test: &Test) -> TestOutcome {
+    match arguments(program, test) {
+        Ok(args) => run_test_on(program, test, args).await,
+        Err(failure) => TestOutcome::broken(failure),
+    }
+}
+
+/// The same, on the test's [`arguments`] once the paths among them have been opened as documents.
+pub async fn run_test_on(program: &Arc<Program>, test: &Test, args: Value) -> TestOutcome {
     let offline = |id: &String| Model {
         id: id.clone(),
         provider: "mock".into(),
@@ -55,24 +63,25 @@ pub async fn run_test(program: &Arc<Program>, test: &Test) -> TestOutcome {
         max_spend: None,
         notices: Vec::new(),
     };
-    run(program, test, program.models.iter().map(offline).collect(), None).await
+    run(program, (test, args), program.models.iter().map(offline).collect(), None).await
 }
 
 /// Runs the test on these models, and gives `fallback` each call that has no mock.
 pub async fn run_test_live(
     program: &Arc<Program>,
-    test: &Test,
+    (test, args): (&Test, Value),
     models: Arc<[Model]>,
     fallback: Fallback<'_>,
 ) -> TestOutcome {
-    run(program, test, models, Some(fallback)).await
+    run(program, (test, args), models, Some(fallback)).await
 }
 
-async fn run(program: &Arc<Program>, test: &Test, models: Arc<[Model]>, live: Option<Fallback<'_>>) -> TestOutcome {
-    let args = match arguments(program, test) {
-        Ok(args) => args,
-        Err(failure) => return TestOutcome::broken(failure),
-    };
+async fn run(
+    program: &Arc<Program>,
+    (test, args): (&Test, Value),
+    models: Arc<[Model]>,
+    live: Option<Fallback<'_>>,
+) -> TestOutcome {
     let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, &models) };
     let mut host = MockHost::new(program, test, live);
     let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
@@ -81,7 +90,7 @@ async fn run(program: &Arc<Program>, test: &Test, models: Arc<[Model]>, live: Op
     TestOutcome { failures, events: host.events, model_requests: host.model_requests, remarks }
 }
 
-fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
+pub fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
     let scope = Scope::of(&program.types, &Value::Null);
     let given =
         program[test.pipeline].params.iter().zip(&test.args).filter_map(|(param, arg)| Some((param, arg.as_ref()?)));

@@ -40,6 +40,7 @@
 
 pub mod batch;
 mod config;
+mod documents;
 mod drivers;
 pub mod files;
 pub mod health;
@@ -70,6 +71,7 @@ pub use halo_read as read;
 pub use tokio_util::sync::CancellationToken;
 
 pub use config::Config;
+pub use documents::Access;
 pub use host::Next;
 pub use job::Job;
 pub use program::{Error, Program};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use halo_core::Failure;
 use halo_core::effect::{Request, Response};
 use halo_core::event::{self, Record};
 use halo_core::host::drive;
@@ -127,6 +128,12 @@ impl Runtime {
     #[must_use]
     pub fn without_key_check(self) -> Self {
         Self { checks_keys: false, ..self }
+    }
+
+    /// Reads a file's bytes as a `Document`, which can then be an argument of this runtime's jobs. The name's
+    /// extension gives the format.
+    pub async fn document(&self, name: impl Into<String>, bytes: Vec<u8>) -> Result<Value, Failure> {
+        self.services.documents.add(name.into(), bytes).await
     }
 
     /// Runs a job until it ends or pauses. A run that fails has an [`Ending`] too: an error here is the store's.

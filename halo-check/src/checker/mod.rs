@@ -5,7 +5,9 @@
 mod agent;
 mod arguments;
 mod body;
+mod built_in;
 mod directive;
+mod documents;
 mod literals;
 mod names;
 mod pipeline;
@@ -76,7 +78,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
         patterns: FxHashMap::default(),
         events: FxHashSet::default(),
         verdict: None,
-        message: None,
+        built_in: FxHashMap::default(),
         taint: taint::Taint::default(),
         literals: literals::Literals::default(),
         reply_rules: FxHashMap::default(),
@@ -98,6 +100,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
     checker.lower_pipelines();
     checker.lower_tests();
     checker.check_reply_rules();
+    checker.refuse_documents_from_models();
     checker.warn_of_unchecked_quotes();
     checker.warn_of_unvalidated_writes();
     checker.warn_of_unused();
@@ -137,8 +140,8 @@ struct Checker<'a> {
     events: FxHashSet<String>,
     /// What the validator of a `Precheck` answers, once one is needed.
     verdict: Option<crate::ir::TypeId>,
-    /// The built-in `Message`, once it is needed.
-    message: Option<crate::ir::TypeId>,
+    /// The built-in schemas that have been needed, by name.
+    built_in: FxHashMap<&'static str, crate::ir::TypeId>,
     taint: taint::Taint,
     literals: literals::Literals,
     /// By the span of their conditions.

@@ -47,7 +47,7 @@ impl Checker<'_> {
             ToolProvider::Signals(names) => names.iter().map(String::as_str).collect(),
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Http { .. } => return None,
             ToolProvider::Bash { .. } => vec!["run"],
-            ToolProvider::Workspace { .. } => vec!["read", "write", "list"],
+            ToolProvider::Workspace { .. } => vec!["read", "write", "list", "open"],
             ToolProvider::Sqlite { .. } | ToolProvider::Postgres { .. } => vec!["query", "insert"],
         })
     }

@@ -8,12 +8,12 @@ use super::names::{Meaning, Wanted};
 use super::relate::MAX_TYPE_SIZE;
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ir::{Constraint, Field, Quoting, Refinement, Schema, Type, TypeId};
+use crate::ir::{Constraint, Quoting, Refinement, Type, TypeId};
 use crate::symbol::SymbolKind;
 
 const BUILT_IN: &[&str] = &[
     "String", "Boolean", "Number", "Integer", "Date", "DateTime", "Array", "List", "Object", "JSON", "Map", "Any",
-    "Result", "Message", "null",
+    "Result", "Message", "Document", "Page", "null",
 ];
 
 const TYPE: Wanted = Wanted { built_in: BUILT_IN, ..Wanted::new(&[SymbolKind::Type, SymbolKind::Schema], "a type") };
@@ -94,18 +94,6 @@ impl Checker<'_> {
         self.types.refine(ty, Refinement { doc, constraints, descriptions: Vec::new() })
     }
 
-    /// The built-in schema of one turn of a conversation.
-    pub(super) fn message_type(&mut self) -> TypeId {
-        *self.message.get_or_insert_with(|| {
-            let types = &mut self.types;
-            let id = types.table.add_schema(Schema { name: "Message".into(), ..Schema::default() });
-            let role = types.table.intern(Type::Enum(vec!["user".into(), "assistant".into()]));
-            types.add_field(id, Field::new("role", role), None);
-            types.add_field(id, Field::new("content", TypeId::STRING), None);
-            types.of_schema(id)
-        })
-    }
-
     pub(super) fn field_type(&mut self, ty: &ast::Type) -> Resolved {
         let mut annotations = Resolved::from(TypeId::ERROR);
         let built = match &ty.kind {
@@ -150,6 +138,8 @@ impl Checker<'_> {
             ("Date", []) => Type::Date,
             ("DateTime", []) => Type::DateTime,
             ("Message", []) => return self.message_type().into(),
+            ("Document", []) => return self.document_type().into(),
+            ("Page", []) => return self.page_type().into(),
             ("null", []) => Type::Null,
             ("Any" | "Result", []) => Type::Any,
             ("Result", [inner]) => return (*inner).into(),
@@ -213,6 +203,7 @@ fn spelling_in_halo(name: &str) -> Option<&'static str> {
         "int" | "long" | "i32" | "i64" | "u32" | "u64" => "Integer",
         "float" | "double" | "decimal" | "f32" | "f64" => "Number",
         "timestamp" | "instant" => "DateTime",
+        "file" | "pdf" | "image" => "Document",
         "dict" | "record" => "Map",
         "vec" => "Array",
         _ => return None,

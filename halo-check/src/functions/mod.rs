@@ -36,6 +36,7 @@ pub enum Shape {
     Text,
     Date,
     DateTime,
+    Document,
     /// A regular expression.
     Pattern,
     /// What can be put in order: a number, a string, a date, a Boolean, or a list of these.

@@ -158,6 +158,11 @@ functions! {
         "Whether the text contains a match of the regular expression. Use `^` and `$` for the whole text."
         r#"matches("INV-2041", "^INV-\d+$")"# => "true";
 
+        Chunks "chunks" (whole: Either(&[Document, Text]), size: Integer) [overlap: Integer] -> List(&Document), Whole,
+        "The text in pieces of at most `size` characters, cut between paragraphs where it can be, or else between \
+         lines, sentences or words. Each repeats up to `overlap` characters of the one before, and remembers its place."
+        r#"chunks("One two.\n\nThree.", size: 12).*.text"# => r#"["One two.", "Three."]"#;
+
         ParseJson "parse_json" (text: Text) [] -> Any, Whole,
         "The value that the text holds as strict JSON. It is dynamic until it is validated."
         r#"parse_json('{"n": 1}').n"# => "1";

@@ -64,6 +64,8 @@ pub enum Segment {
 pub enum PathStep {
     Field(SmolStr),
     Index(usize),
+    /// The `text` of a document or a page. It is an error if a scan has left part of that unknown.
+    DocumentText,
     /// Of a list or string. Of an object it is the field `length`, or else the number of fields.
     Length,
     /// `*`: the rest of the path, applied to each item. A second `*` flattens into the same list.

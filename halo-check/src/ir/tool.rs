@@ -3,7 +3,7 @@
 use halo_syntax::{FileId, Span};
 use smol_str::SmolStr;
 
-use super::{Expr, Retry, Screen, Segment, ToolId};
+use super::{Expr, Retry, Screen, Segment, ToolId, TypeId};
 
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -78,6 +78,8 @@ pub struct ToolCall {
     pub takes_input: bool,
     /// The flowing value goes on in place of the tool's result, as after `insert`.
     pub passes_input: bool,
+    /// What its result is validated against, so that a mock of it may leave out the fields that have defaults.
+    pub result: Option<TypeId>,
     pub screen: Screen,
     pub log_violations: bool,
     pub retry: Option<Retry>,

@@ -9,6 +9,9 @@ use smol_str::SmolStr;
 
 use super::{Condition, Constraint, Expr, Format, SchemaId, SoftCheck, TypeId};
 
+/// The field of a `Document` or a `Page` that holds the name of its type, so that a run knows one in a dynamic value.
+pub const TYPE_FIELD: &str = "$type";
+
 /// Aliases are resolved away, so a cycle always passes through a [`Schema`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -65,6 +68,8 @@ pub struct Refinement {
 pub struct Schema {
     /// Empty for the type of an object literal. Two files may declare the same name.
     pub name: String,
+    /// `Message`, `Document` or `Page`, and not a program's own schema of that name.
+    pub is_built_in: bool,
     pub doc: Option<String>,
     pub fields: Vec<Field>,
     pub extra: Extra,
@@ -213,6 +218,36 @@ impl Types {
     /// The type without `null` and without its refinement. This is what to compare with an id such as `STRING`.
     pub fn plain(&self, ty: TypeId) -> TypeId {
         self.base(self.without_null(ty))
+    }
+
+    fn is_built_in(&self, ty: TypeId, name: &str) -> bool {
+        matches!(self[self.without_null(ty)], Type::Schema(id) if self[id].is_built_in && self[id].name == name)
+    }
+
+    /// Whether it is the built-in `Document`, with or without `?`.
+    pub fn is_document(&self, ty: TypeId) -> bool {
+        self.is_built_in(ty, "Document")
+    }
+
+    /// Whether it is a `Document` or a `Page`.
+    pub fn is_readable(&self, ty: TypeId) -> bool {
+        self.is_document(ty) || self.is_built_in(ty, "Page")
+    }
+
+    /// Whether a value of this type can have a `Document` or a `Page` anywhere in it.
+    pub fn holds_document(&self, ty: TypeId) -> bool {
+        let (mut pending, mut seen) = (vec![ty], HashSet::new());
+        while let Some(ty) = pending.pop() {
+            match &self[ty] {
+                _ if self.is_readable(ty) => return true,
+                _ if !seen.insert(ty) => {}
+                Type::Array(inner) | Type::Map(inner) | Type::Optional(inner) => pending.push(*inner),
+                Type::Union(branches) => pending.extend(branches),
+                Type::Schema(id) => pending.extend(self[*id].fields.iter().map(|field| field.ty)),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// Whether an object has to be given this field.

@@ -61,7 +61,7 @@ async fn test_file(program: Program, name: &str, args: &Args, tally: &mut Tally)
     let program = program.on_event(|event| display::say(&event.record().event));
     let ir = program.ir();
     for test in ir.tests.iter().filter(|test| args.filter.as_ref().is_none_or(|text| test.name.contains(text))) {
-        let outcome = if args.live { run_live(&program, test).await } else { run_test(ir, test).await };
+        let outcome = if args.live { run_live(&program, test).await } else { run_test(&program, test).await };
         let passed = outcome.failures.is_empty();
         *if passed { &mut tally.passed } else { &mut tally.failed } += 1;
         console::out(&format!(

@@ -109,9 +109,7 @@ impl<'a> Scope<'a> {
             ExprKind::Bool(flag) => Ok(Value::Bool(*flag)),
             ExprKind::Number(number) => Ok(Value::Number(number.clone())),
             ExprKind::String(text) => Ok(Value::String(text.clone())),
-            ExprKind::Template(segments) => {
-                self.render(segments, &mut |_, _, value, _| value.to_text()).map(Value::from)
-            }
+            ExprKind::Template(segments) => self.render_plainly(segments).map(Value::from),
             ExprKind::List(items) => self.bounded(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
             ExprKind::Object(fields) => {
                 let fields = fields.iter().map(|(key, field)| Ok((key.clone(), self.value(field)?)));

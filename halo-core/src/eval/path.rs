@@ -3,11 +3,12 @@
 use halo_check::ir::PathStep;
 
 use super::{Scope, cost, error, mismatch, operators};
+use crate::document::Document;
 use crate::failure::Failure;
 use crate::value::{Object, Value};
 
 impl Scope<'_> {
-    pub(super) fn follow(&self, start: &Value, steps: &[PathStep]) -> Result<Value, Failure> {
+    pub fn follow(&self, start: &Value, steps: &[PathStep]) -> Result<Value, Failure> {
         let mut value = start.clone();
         for (position, step) in steps.iter().enumerate() {
             if let PathStep::Each = step {
@@ -15,6 +16,10 @@ impl Scope<'_> {
                 return self.each(&value, &steps[position + 1..]);
             }
             self.spend(|| cost::lookup(&value))?;
+            if let PathStep::DocumentText = step {
+                self.spend(|| value.get("pages").map_or(0, cost::shallow) * cost::ITEM)?;
+                Document::of(&value).as_ref().map_or(Ok(()), Document::require_text)?;
+            }
             value = match (find(&value, step), step) {
                 (None, PathStep::Required(step)) if !value.is_null() => return Err(lacks(&value, step)),
                 (found, _) => found.unwrap_or_default(),
@@ -42,6 +47,7 @@ impl Scope<'_> {
 fn find(value: &Value, step: &PathStep) -> Option<Value> {
     match step {
         PathStep::Field(name) => value.get(name).cloned(),
+        PathStep::DocumentText => value.get("text").cloned(),
         PathStep::Index(index) => value.as_array()?.get(*index).cloned(),
         PathStep::Length => value.get("length").cloned().or_else(|| operators::size(value).ok()),
         PathStep::Required(step) => find(value, step),

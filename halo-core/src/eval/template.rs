@@ -3,13 +3,19 @@
 use halo_check::ir::{Expr, Segment};
 
 use super::{Scope, cost, mismatch};
+use crate::document;
 use crate::failure::Failure;
 use crate::value::Value;
 
 /// Gives the text for a placeholder's value, which is not `null`. It is also told where that text will start.
-type Filler<'f> = &'f mut dyn FnMut(&Scope, &Expr, &Value, usize) -> String;
+type Filler<'f> = &'f mut dyn FnMut(&Scope, &Expr, &Value, usize) -> Result<String, Failure>;
 
 impl Scope<'_> {
+    /// Writes a document as its text, and any other value as [`Value::to_text`] does.
+    pub fn render_plainly(&self, segments: &[Segment]) -> Result<String, Failure> {
+        self.render(segments, &mut |_, _, value, _| Ok(document::as_whole_texts(value)?.to_text()))
+    }
+
     pub fn render(&self, segments: &[Segment], fill: Filler) -> Result<String, Failure> {
         let mut text = String::new();
         self.write(segments, fill, &mut text)?;
@@ -24,7 +30,7 @@ impl Scope<'_> {
                 Segment::Text(part) => text.push_str(part),
                 Segment::Placeholder(expr) => match self.value(expr)? {
                     Value::Null => {}
-                    value => text.push_str(&fill(self, expr, &value, before)),
+                    value => text.push_str(&fill(self, expr, &value, before).map_err(|failure| failure.at(expr.span))?),
                 },
                 Segment::If(arms) => self.write_first_match(arms, fill, text)?,
                 Segment::For(list, body) => self.write_each(list, body, fill, text)?,

@@ -49,6 +49,9 @@ pub struct Evidence {
     /// The source text from `start` to `end`, or `None` if `Redact` hides any of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// For a document, the page on which the match starts, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page: Option<usize>,
     /// How often the value occurs in the sources, if more than once. The likeliest match is the one reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matches: Option<usize>,
@@ -87,7 +90,7 @@ pub(crate) fn check(
     let places: Vec<_> = chosen.into_iter().flatten().map(|one| (one.source, one.range.clone())).collect();
     let passages = places.iter().zip(sources.passages(&places));
     let evidence = leaves.iter().zip(ids).filter(|(_, id)| found[*id].count > 0).zip(passages);
-    let evidence = evidence.map(|((leaf, id), ((source, _), Passage { start, end, text }))| Evidence {
+    let evidence = evidence.map(|((leaf, id), ((source, _), Passage { start, end, text, page }))| Evidence {
         step: call.step.clone(),
         item: Vec::new(),
         path: leaf.path.clone(),
@@ -95,6 +98,7 @@ pub(crate) fn check(
         start,
         end,
         text,
+        page,
         matches: Some(found[id].count).filter(|count| *count > 1),
     });
     Ok(evidence.collect())

@@ -2,10 +2,12 @@
 //!
 //! A list or an object is not one text: each string and number in it is a source, named by its path.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use halo_check::ir::Screen;
 
+use crate::document::Document;
 use crate::effect::Source;
 use crate::json::path;
 use crate::screen;
@@ -20,6 +22,8 @@ pub(crate) enum Part {
     /// A value that can be quoted. `keys_are_data` makes its keys quotable too, as for a map, whose
     /// keys no schema declares.
     Data { name: String, value: Value, keys_are_data: bool },
+    /// Shows nothing itself. It says that the source of this name is the text of this document.
+    Document { name: String, value: Value },
 }
 
 impl Part {
@@ -48,6 +52,7 @@ pub(super) struct Passage {
     pub end: usize,
     /// `None` if `Redact` hides any of it.
     pub text: Option<String>,
+    pub page: Option<usize>,
 }
 
 /// A call's sources, as its model sees them.
@@ -56,15 +61,28 @@ pub(crate) struct Sources {
     pub texts: Vec<Source>,
     /// The redaction marks of each text, from left to right.
     marks: Vec<Vec<Mark>>,
+    /// For each text that is a document's, or a part of one, its place in the whole.
+    places: Vec<Option<Place>>,
+}
+
+#[derive(Clone)]
+struct Place {
+    /// In code points.
+    start: usize,
+    /// Where each page starts in the whole, and its number.
+    pages: Vec<(usize, usize)>,
 }
 
 impl Sources {
     /// Adds the parts' sources. `Redact` runs over the parts as one text, so it hides the same as in the prompt.
     pub fn add(&mut self, parts: &[Part], rules: &Screen) {
-        let mut layout = Layout::default();
+        let (mut layout, mut documents) = (Layout::default(), HashMap::new());
         for part in parts {
             match part {
                 Part::Wording(text) => layout.shown.push_str(text),
+                Part::Document { name, value } => {
+                    documents.extend(Document::of(value).map(|document| (name, document)))
+                }
                 Part::Data { name, value: Value::String(text), .. } => layout.leaf(name, text, false),
                 Part::Data { name, value, keys_are_data } => layout.json(&mut name.clone(), value, *keys_are_data),
             }
@@ -75,7 +93,13 @@ impl Sources {
             let inside = redactions[first..].iter().take_while(|(range, _)| range.start < leaf.shown.end);
             let (text, marks) = leaf.redacted(inside);
             // The name needs redacting too, because a path contains map keys.
-            let name = if redactions.is_empty() { leaf.name } else { screen::redacted(rules, leaf.name) };
+            let document = documents.get(&leaf.name).filter(|document| document.text == leaf.text);
+            let name = document.and_then(|document| document.source).map_or(leaf.name, Into::into);
+            let name = if redactions.is_empty() { name } else { screen::redacted(rules, name) };
+            self.places.push(document.map(|Document { start, pages, .. }| Place {
+                start: *start,
+                pages: pages.iter().map(|page| (page.start, page.number)).collect(),
+            }));
             self.texts.push(Source { name, text });
             self.marks.push(marks);
         }
@@ -87,7 +111,8 @@ impl Sources {
         order.sort_by_key(|index| (places[*index].0, places[*index].1.start));
         let mut passages = vec![Passage::default(); places.len()];
         for of_one_source in order.chunk_by(|one, other| places[*one].0 == places[*other].0) {
-            let (mut counted, mut start) = (0, 0);
+            let place = self.places[places[of_one_source[0]].0].as_ref();
+            let (mut counted, mut start) = (0, place.map_or(0, |place| place.start));
             for index in of_one_source {
                 let (source, range) = &places[*index];
                 let (text, marks) = (&self.texts[*source].text, &self.marks[*source]);
@@ -98,7 +123,11 @@ impl Sources {
                 start += original_length(text, marks, counted..from);
                 counted = from;
                 let end = start + original_length(text, marks, from..to);
-                passages[*index] = Passage { start, end, text: touched.is_empty().then(|| text[from..to].into()) };
+                let pages = place.map_or(&[][..], |place| &place.pages);
+                let page =
+                    pages[..pages.partition_point(|(first, _)| *first <= start)].last().map(|(_, number)| *number);
+                passages[*index] =
+                    Passage { start, end, text: touched.is_empty().then(|| text[from..to].into()), page };
             }
         }
         passages

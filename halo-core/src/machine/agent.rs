@@ -67,7 +67,8 @@ impl Run {
         let expected = prompt.expected(self.declared(call));
         let mut messages = self.screened_turns(call, &prompt.earlier)?;
         prompt::push_turn(&mut messages, Message::User(self.screened_text(call, prompt.render(expected))?));
-        let opening = Opening { prompt, expected, frame, system: system.as_deref(), messages };
+        let attachments = self.attachments(call, &prompt.documents)?;
+        let opening = Opening { prompt, expected, frame, system: system.as_deref(), messages, attachments };
         let tools = self.offered_tools(call, place).await?;
 
         let mut model = agent.model;

@@ -1,9 +1,10 @@
 //! Evaluates the arguments of an agent call into its prompt.
 
-use halo_check::ir::{AgentCall, Expr, ExprKind, Type, TypeId};
+use halo_check::ir::{AgentCall, Expr, ExprKind, PathStep, Type, TypeId};
 
 use super::Run;
 use super::frame::Frame;
+use crate::document;
 use crate::eval::Scope;
 use crate::evidence::Part;
 use crate::failure::Failure;
@@ -21,7 +22,7 @@ impl Run {
         let narrowed = self.narrow(call, &scope).map_err(|failure| self.log_if_violation(call, failure))?;
         let mut prompt = Prompt { task: call.task.clone(), narrowed, ..Prompt::default() };
         for instruction in &call.instructions {
-            let text = self.instruction(instruction, &scope, &mut prompt.parts)?;
+            let text = self.instruction(instruction, &scope, &mut prompt)?;
             prompt.instructions.extend((!text.is_empty()).then_some(text));
         }
         for input in &call.inputs {
@@ -29,6 +30,7 @@ impl Run {
                 // Skip a null implicit input: when a pipeline starts with a call, there is no flowing value yet.
                 Value::Null if input.label.is_none() => {}
                 value => {
+                    let value = prompt.take_documents(&input.name, &value, whole_of(&input.value, &scope)?);
                     prompt.parts.push(Part::heading(input.label.as_deref()));
                     prompt.parts.extend(readable(&input.name, &value, self.has_data_keys(input.value.ty)));
                     prompt.inputs.push((input.label.clone(), value));
@@ -36,7 +38,7 @@ impl Run {
             }
         }
         if let Some((name, result)) = looked_up {
-            let label = format!("Result of {name}");
+            let (label, result) = (format!("Result of {name}"), &prompt.take_documents(name, result, None));
             prompt.parts.push(Part::heading(Some(&label)));
             prompt.parts.extend(readable(name, result, true));
             prompt.inputs.push((Some(label), result.clone()));
@@ -57,23 +59,24 @@ impl Run {
         scope.name_of(expr, &|span| self.program.files[span.file.0 as usize].text.get(span.range()).unwrap_or_default())
     }
 
-    /// Gives an instruction's text, and adds it to `parts` as wording and data. Only the values of its placeholders are
+    /// Gives an instruction's text, and adds it to the prompt's parts as wording and data. Only the values of its placeholders are
     /// sources for quotes.
-    fn instruction(&self, expr: &Expr, scope: &Scope, parts: &mut Vec<Part>) -> Result<String, Failure> {
-        parts.push(Part::Wording("\n\n".into()));
+    fn instruction(&self, expr: &Expr, scope: &Scope, prompt: &mut Prompt) -> Result<String, Failure> {
+        prompt.parts.push(Part::Wording("\n\n".into()));
         let ExprKind::Template(segments) = &expr.kind else { return scope.text(expr) };
         let mut filled = Vec::new();
         let mut fill = |scope: &Scope, expr: &Expr, value: &Value, start: usize| {
             let (name, keys_are_data) = (self.name_of(expr, scope), self.has_data_keys(expr.ty));
+            let value = &prompt.take_documents(&name, value, whole_of(expr, scope)?);
             let (text, data) = match texts::needs_escapes(value) {
                 true => (texts::readable(value), readable(&name, value, keys_are_data)),
                 false => (value.to_text(), vec![Part::Data { name, value: value.clone(), keys_are_data }]),
             };
             filled.extend((!text.is_empty()).then(|| (start..start + text.len(), data)));
-            text
+            Ok(text)
         };
         let text = scope.render(segments, &mut fill).map_err(|failure| failure.at(expr.span))?;
-        let mut end = 0;
+        let (parts, mut end) = (&mut prompt.parts, 0);
         for (range, data) in filled {
             parts.push(Part::Wording(text.get(end..range.start).unwrap_or_default().into()));
             parts.extend(data);
@@ -89,6 +92,26 @@ impl Run {
         }
         matches!(self.program.types[ty], Type::Map(_) | Type::Any)
     }
+}
+
+impl Prompt {
+    /// Gives the value with each document in it as its text, and notes the documents. If the value is already the
+    /// text of a `whole`, evidence still gets its page, but the model gets no pictures.
+    fn take_documents(&mut self, name: &str, value: &Value, whole: Option<Value>) -> Value {
+        let mut found = Vec::new();
+        let texts = document::as_texts(name, value, &mut found);
+        self.documents.extend(found.iter().map(|(_, document)| document.clone()));
+        found.extend(whole.map(|whole| (name.to_owned(), whole)));
+        self.parts.extend(found.into_iter().map(|(name, value)| Part::Document { name, value }));
+        texts
+    }
+}
+
+/// The document, if the expression is one's `.text`.
+fn whole_of(expr: &Expr, scope: &Scope) -> Result<Option<Value>, Failure> {
+    let ExprKind::Path(root, steps) = &expr.kind else { return Ok(None) };
+    let [before @ .., PathStep::DocumentText] = &steps[..] else { return Ok(None) };
+    scope.follow(&scope.value(root)?, before).map(Some)
 }
 
 /// The parts of a value, as [`texts::readable`] lays it out.

@@ -10,8 +10,8 @@ use super::reply::{Reply, ReplyError};
 use super::tool_use::wire_specs;
 use super::{Abort, Flow, Run, unexpected_answer};
 use crate::effect::{
-    Answer, Artifact, DriverRequest, Earlier, EffectError, Message, Model, ModelReply, ModelRequest, OfferedTool,
-    OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
+    Answer, Artifact, Attachment, DriverRequest, Earlier, EffectError, Message, Model, ModelReply, ModelRequest,
+    OfferedTool, OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
 };
 use crate::eval::Signals;
 use crate::event::{DriverOutcome, Event, Site};
@@ -19,7 +19,7 @@ use crate::evidence::{Part, Sources};
 use crate::failure::{ErrorKind, Failure};
 use crate::prompt::{Expected, Prompt};
 use crate::value::Value;
-use crate::{json, prompt, schema, screen};
+use crate::{document, json, prompt, schema, screen};
 
 const DEFAULT_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -54,6 +54,7 @@ pub(super) struct Opening<'a> {
     pub system: Option<&'a str>,
     /// They have been screened, and the last is the user's.
     pub messages: Vec<Message>,
+    pub attachments: Vec<Attachment>,
 }
 
 pub(super) struct Conversation<'a> {
@@ -217,6 +218,7 @@ impl<'a> Conversation<'a> {
             timeout: self.call.directives.timeout,
             sources: if self.model.kind == ModelKind::Local { self.sources.texts.clone() } else { Vec::new() },
             instructions: self.instructions.clone(),
+            attachments: self.opening.attachments.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
             earlier: Earlier { examples, history: self.opening.messages.len() - 1 - examples },
         }))
@@ -289,10 +291,7 @@ impl<'a> Conversation<'a> {
             }
             (_, Err(error)) => Err(format!("the arguments are not JSON: {error}")),
             (Some(tool), Ok(args)) => match self.run.chosen_call(self.call, tool, args, place).await {
-                Ok(result) => {
-                    self.add_sources(&[Part::result(self.result_name(&tool.spec.name), result.clone())]);
-                    Ok(result.to_text())
-                }
+                Ok(result) => self.take_result(&tool.spec.name, &result).map_err(|failure| failure.to_string()),
                 Err(Abort::Failed(failure)) => Err(failure.to_string()),
                 Err(stop) => return Err(stop),
             },
@@ -300,7 +299,19 @@ impl<'a> Conversation<'a> {
         let is_error = result.is_err();
         self.run.emit(Event::DriverToolResult { call_id: id.clone(), is_error });
         self.artifacts.push(Artifact::ToolResult { call_id: id.clone(), is_error });
-        Ok(ToolResult { id: id.clone(), name: name.clone(), content: result.unwrap_or_else(|error| error), is_error })
+        let (content, attachments) = result.unwrap_or_else(|error| (error, Vec::new()));
+        Ok(ToolResult { id: id.clone(), name: name.clone(), content, is_error, attachments })
+    }
+
+    /// Makes a tool's result a source, and gives it as the model is to get it.
+    fn take_result(&mut self, method: &str, result: &Value) -> Result<(String, Vec<Attachment>), Failure> {
+        let (name, mut found) = (self.result_name(method), Vec::new());
+        let texts = document::as_texts(&name, result, &mut found);
+        let documents: Vec<_> = found.iter().map(|(_, document)| document.clone()).collect();
+        let attachments = self.run.attachments(self.call, &documents)?;
+        let places = found.into_iter().map(|(name, value)| Part::Document { name, value });
+        self.add_sources(&places.chain([Part::result(name, texts.clone())]).collect::<Vec<_>>());
+        Ok((texts.to_text(), attachments))
     }
 
     /// Names a tool's result as a source for quotes. `query#2` means that the conversation's second
@@ -312,6 +323,9 @@ impl<'a> Conversation<'a> {
 
     /// Runs a CLI agent. It manages its own turns and tool calls, and reports once at the end.
     async fn driver_round(&mut self, place: &EffectPath) -> Flow<TurnOutcome> {
+        if let Some(failure) = self.opening.attachments.iter().find_map(|attachment| attachment.unless_seen.clone()) {
+            return Err(failure.into());
+        }
         if self.call.rules.structured == Some(Structured::Auto) {
             self.skip_structure("a CLI agent takes no schema");
         }

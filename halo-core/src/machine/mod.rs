@@ -6,6 +6,7 @@
 //! journal resume a run and Temporal replay one.
 
 mod agent;
+mod attachments;
 mod boundary;
 mod choices;
 mod compose;

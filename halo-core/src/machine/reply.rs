@@ -3,6 +3,7 @@
 use halo_check::ir::{AgentCall, Quoting};
 
 use super::Run;
+use super::attachments::unread_pages;
 use super::conversation::Opening;
 use super::frame::EffectPath;
 use crate::decode::Decoder;
@@ -108,8 +109,13 @@ impl Reply<'_> {
         if !self.call.quotes {
             return Ok(());
         }
-        let mut found = evidence::check((types, ty), self.call, value, self.sources)
-            .map_err(|failure| ReplyError::Mistake(self.rejected(failure)))?;
+        let mut found = evidence::check((types, ty), self.call, value, self.sources).map_err(|failure| {
+            match unread_pages(&self.opening.prompt.documents) {
+                // The value may well be on such a page, so the model is not told to take it back.
+                Some(help) => ReplyError::Final(self.rejected(failure.with_help(help))),
+                None => ReplyError::Mistake(self.rejected(failure)),
+            }
+        })?;
         if found.is_empty() {
             return Ok(());
         }

@@ -117,7 +117,11 @@ impl Run {
             },
             Call::Tool(call) => {
                 let result = self.tool_call(call, frame, place).boxed().await?;
-                if call.passes_input { frame.current.clone() } else { result }
+                match call.result {
+                    _ if call.passes_input => frame.current.clone(),
+                    Some(ty) => self.validate_boundary("the tool's result", ty, &result, None)?,
+                    None => result,
+                }
             }
             Call::Pipeline(callee, args) => self.call_pipeline(*callee, args, frame, place).await?,
             Call::Sleep(duration) => self.sleep(*duration, place).boxed().await.map(|()| frame.current.clone())?,

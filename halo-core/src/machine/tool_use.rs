@@ -41,7 +41,7 @@ impl Run {
             Segment::Text(text) => Ok((false, text.to_string())),
             Segment::Placeholder(expr) => Ok((true, scope.text(expr)?)),
             // The checker lets no block into a command or a path.
-            block => Ok((true, scope.render(std::slice::from_ref(block), &mut |_, _, value, _| value.to_text())?)),
+            block => Ok((true, scope.render_plainly(std::slice::from_ref(block))?)),
         };
         let pieces =
             call.template.as_ref().map(|segments| segments.iter().map(piece).collect::<Result<Vec<_>, Failure>>());

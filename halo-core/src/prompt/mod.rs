@@ -43,6 +43,8 @@ pub(crate) struct Prompt {
     pub inputs: Vec<(Option<String>, Value)>,
     /// The instructions and inputs again, split into wording and data, so that quotes are looked for only in the data.
     pub parts: Vec<Part>,
+    /// The documents among those, whose text the instructions and inputs hold.
+    pub documents: Vec<Value>,
     /// What the model is told about quoted fields, if there are any.
     pub request_to_copy: Option<String>,
 }
@@ -50,6 +52,7 @@ pub(crate) struct Prompt {
 impl Prompt {
     pub fn for_validator(goal: Value, plan: String) -> Self {
         let instruction = "Judge whether the plan can reach the goal. Give a score from 0 to 1, and feedback that says what is missing.";
+        let goal = crate::document::as_texts("", &goal, &mut Vec::new());
         let input = Value::object([("goal", goal), ("plan", plan.into())]);
         let parts = vec![Part::Data { name: "input".into(), value: input.clone(), keys_are_data: false }];
         let (instructions, inputs) = (vec![instruction.into()], vec![(None, input)]);

@@ -133,19 +133,23 @@ impl Pass<'_> {
     fn object(&self, object: &Object) -> Result<Object, Failure> {
         let mut taken: Option<HashSet<SmolStr>> = None;
         let mut number = 1;
-        let screened = object.entries().iter().map(|(key, member)| {
-            let mut key = key.clone();
-            if let Some(redacted) = self.text(&key)? {
-                let taken = taken.get_or_insert_with(|| object.entries().iter().map(|(key, _)| key.clone()).collect());
-                key = redacted.as_str().into();
-                while !taken.insert(key.clone()) {
-                    number += 1;
-                    key = format!("{redacted} {number}").into();
+        // A document's bytes cannot be screened, so one that has been screened no longer leads to them.
+        let is_document = crate::document::is_marked(object);
+        let screened =
+            object.entries().iter().filter(|(key, _)| !is_document || key != "digest").map(|(key, member)| {
+                let mut key = key.clone();
+                if let Some(redacted) = self.text(&key)? {
+                    let taken =
+                        taken.get_or_insert_with(|| object.entries().iter().map(|(key, _)| key.clone()).collect());
+                    key = redacted.as_str().into();
+                    while !taken.insert(key.clone()) {
+                        number += 1;
+                        key = format!("{redacted} {number}").into();
+                    }
                 }
-            }
-            let member = self.member(&key, member)?;
-            Ok((key, member))
-        });
+                let member = self.member(&key, member)?;
+                Ok((key, member))
+            });
         screened.collect()
     }
 }

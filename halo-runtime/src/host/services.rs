@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Layers, LiveHost};
 use crate::config::Config;
+use crate::documents::Documents;
 use crate::drivers::{self, ToolBridge};
 use crate::providers::Providers;
 use crate::stream::{Reporter, Stream};
@@ -25,6 +26,7 @@ use crate::tools::{Returned, Toolbox};
 /// this is cheap, because each part starts when it is first used.
 pub(crate) struct Services {
     pub config: Arc<Config>,
+    pub documents: Documents,
     providers: Providers,
     tools: Toolbox,
     #[cfg(feature = "local")]
@@ -35,6 +37,7 @@ impl Services {
     pub fn new(config: Config) -> Arc<Self> {
         let config = Arc::new(config);
         Arc::new(Self {
+            documents: Documents::default(),
             providers: Providers::new(config.clone()),
             tools: Toolbox::new(config.clone()),
             #[cfg(feature = "local")]

@@ -15,6 +15,7 @@ use halo_core::{ErrorKind, Failure, json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::documents::Access;
 use crate::files;
 use crate::job::{Job, new_run_id};
 use crate::runtime::{Event, Runtime};
@@ -124,6 +125,17 @@ impl Program {
             Ending::Halted(reason) => Err(Error::Halted(reason)),
             paused @ Ending::Paused(_) => Err(Error::Paused(paused.reason().unwrap_or_default())),
         }
+    }
+
+    /// The arguments with each path or upload that stands for a `Document` read as one.
+    pub async fn open_documents(
+        &self,
+        pipeline: PipelineId,
+        args: &Value,
+        access: Access<'_>,
+    ) -> Result<Value, Failure> {
+        let ir = self.ir();
+        self.runtime.services.documents.open_arguments((&ir.types, &ir[pipeline]), args, access).await
     }
 
     /// Prepares a run for [`Runtime::run`], with `args` as for [`Self::run`]. It refuses a model that has no key,

@@ -156,7 +156,7 @@ impl Body<'_, '_> {
     }
 
     /// What the pipeline calls a value that has no label.
-    fn name_of(&self, value: &Typed) -> String {
+    pub(super) fn name_of(&self, value: &Typed) -> String {
         let expr = match (&value.expr.kind, &self.shapes[..]) {
             (ExprKind::Current, [only]) => only,
             _ => &value.expr,

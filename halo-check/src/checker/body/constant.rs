@@ -81,6 +81,7 @@ impl Body<'_, '_> {
             self.checker.method_of_pipeline(&run.callee.text, method);
         }
         let reported = self.checker.diagnostics.len();
+        self.takes_paths = true;
         let arguments = self.pipeline_arguments(id, &run.arguments, run.span);
         if !checks_types {
             let is_about_types =

@@ -298,7 +298,7 @@ impl Body<'_, '_> {
 
     /// Why the expression can never be a `ty`. A literal is judged by its value, not its type.
     pub(super) fn misfit(&mut self, expr: &Expr, ty: TypeId, what: Arguments) -> Option<Diagnostic> {
-        let types = &mut self.checker.types;
+        let types = &self.checker.types;
         let wanted = types.without_null(ty);
         match (&expr.kind, &types[wanted]) {
             (ExprKind::List(items), &Type::Array(item)) => {
@@ -313,7 +313,13 @@ impl Body<'_, '_> {
                 if let Some(misfit) = self.misfit_field(entries, id, wanted) {
                     return Some(misfit);
                 }
+                // The type of the literal has a string where the schema has a document. The run checks the rest.
+                if self.takes_paths && self.checker.types.table.holds_document(ty) {
+                    return None;
+                }
             }
+            // In a test's `run`, a string where a document is expected is its path.
+            (ExprKind::String(_), _) if self.takes_paths && self.checker.types.table.is_document(ty) => return None,
             (ExprKind::String(text), _) => {
                 if let Some(misfit) = self.outside_text(text, expr.span, ty) {
                     return Some(misfit);

@@ -108,6 +108,11 @@ impl Body<'_, '_> {
         if is_variadic {
             flow.ty = draft.generics.item();
         }
+        // Evidence from a chunk names the whole, so `chunks` is also given what the program calls that.
+        if let (Function::Chunks, Some(whole)) = (definition.function, &draft.arguments[0]) {
+            let name = ExprKind::String(self.name_of(whole).into());
+            draft.arguments.push(Some(Typed::new(name, TypeId::STRING, call.span)));
+        }
         let arguments = draft.arguments.into_iter().map(|argument| Some(argument?.expr)).collect();
         Typed::with(ExprKind::Call(definition.function, arguments), flow, call.span)
     }
@@ -215,7 +220,10 @@ impl Body<'_, '_> {
     /// Holds an argument to its parameter, and learns `T` and `U` from it.
     fn argument(&mut self, draft: &mut Draft, (name, shape): (&str, Shape), mut value: Typed) -> Typed {
         let (owner, accepted) = (draft.definition.name, self.accepted(shape));
+        let types = &self.checker.types;
+        let has_text = types.table.is_readable(value.expr.ty) && shape == Shape::Text;
         let rule = match shape {
+            _ if has_text => format!("`{owner}` takes text, such as a document's `.text`"),
             Shape::Lambda(result) => format!("the lambda of `{owner}` has to give `{result}`"),
             _ => format!("`{owner}` takes `{shape}` as `{name}`"),
         };

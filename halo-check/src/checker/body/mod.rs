@@ -91,6 +91,8 @@ pub(super) struct Body<'c, 'a> {
     variables: Vec<variables::Variable>,
     /// In a binding's rule, the name that stands for the flowing value.
     subject: Option<Name>,
+    /// These are the arguments of a test, where a path may stand for a document.
+    takes_paths: bool,
     /// The stage of each agent call.
     call_stages: FxHashMap<CallId, usize>,
     /// The latest stage that decides what runs or what flows on, such as a gate or a branch.
@@ -124,6 +126,7 @@ impl<'c, 'a> Body<'c, 'a> {
             used_as: Vec::new(),
             variables: Vec::new(),
             subject: None,
+            takes_paths: false,
             call_stages: FxHashMap::default(),
             deciding_stage: 0,
             stage: 0,

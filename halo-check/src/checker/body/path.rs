@@ -11,7 +11,7 @@ use super::{Body, ExprContext, StageRead};
 use crate::checker::literals::within;
 use crate::checker::{Glossary, one_of};
 use crate::diagnostic::codes;
-use crate::ir::{ExprKind, Extra, Field, PathStep, SchemaId, Signal, Type, TypeId};
+use crate::ir::{ExprKind, Extra, Field, PathStep, SchemaId, Signal, TYPE_FIELD, Type, TypeId};
 use crate::symbol::{Symbol, SymbolKind};
 
 const SIGNALS: Glossary = &[
@@ -246,6 +246,12 @@ impl Body<'_, '_> {
             };
             let key = match &step {
                 PathStep::Field(name) => name.clone(),
+                // A document's text stands for all of it.
+                PathStep::DocumentText => {
+                    flow = Flow { ty, origin: None, ..flow };
+                    steps.push(step);
+                    continue;
+                }
                 PathStep::Index(index) => index.to_smolstr(),
                 PathStep::Length => "length".into(),
                 _ => {
@@ -353,7 +359,11 @@ impl Body<'_, '_> {
             self.checker.note(name.span, |_| symbol);
         }
         let is_field = !is_length || matches!(self.checker.types[self.checker.types.without_null(ty)], Type::Schema(_));
-        let step = if is_field { PathStep::Field(name.text.clone()) } else { PathStep::Length };
+        let step = match is_field {
+            true if name.text == "text" && self.checker.types.table.is_readable(ty) => PathStep::DocumentText,
+            true => PathStep::Field(name.text.clone()),
+            false => PathStep::Length,
+        };
         Some((step, if may_be_null { self.checker.types.or_null(found) } else { found }))
     }
 
@@ -374,7 +384,7 @@ impl Body<'_, '_> {
         let fields = move |id: SchemaId| {
             types.table[id].fields.iter().filter_map(move |field: &Field| types.field(id, &field.name))
         };
-        self.schemas_in(ty).flat_map(fields)
+        self.schemas_in(ty).flat_map(fields).filter(|(field, _)| field.name != TYPE_FIELD)
     }
 
     pub(super) fn unknown_field(&mut self, ty: TypeId, name: &Name) {

@@ -38,6 +38,7 @@ impl Body<'_, '_> {
             Shape::DateTime => Type::DateTime,
             Shape::List(item) => Type::Array(self.instance(*item, generics)),
             Shape::Map(value) => Type::Map(self.instance(*value, generics)),
+            Shape::Document => return self.checker.document_type(),
             Shape::T => return generics.item(),
             Shape::U => return generics.u.unwrap_or(TypeId::ANY),
             Shape::Lambda(result) => return self.instance(*result, generics),

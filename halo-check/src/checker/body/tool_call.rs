@@ -118,6 +118,7 @@ impl Body<'_, '_> {
             template: None,
             takes_input: false,
             passes_input: false,
+            result: None,
             screen: Screen::default(),
             log_violations: false,
             retry: None,
@@ -301,7 +302,11 @@ impl Body<'_, '_> {
 
     fn file_access(&mut self, draft: &mut Draft, owner: (&str, Span), arguments: Vec<&Argument>) {
         if draft.call.method != "write" {
-            let required = usize::from(draft.call.method == "read");
+            let required = usize::from(draft.call.method != "list");
+            if draft.call.method == "open" {
+                draft.result = self.checker.document_type();
+                draft.call.result = Some(draft.result);
+            }
             let [path] = self.checker.arguments(owner, arguments, Takes::new(["path"], 1, required));
             return self.path_argument(draft, path);
         }

@@ -52,12 +52,16 @@ impl Body<'_, '_> {
     /// What an example has to give as its `input`, once the call's inputs are known.
     pub(super) fn input_type(&mut self, call: &AgentCall) -> TypeId {
         let mut names = FxHashSet::default();
+        // A model reads a document as its text, so that is what an example gives.
+        let table = &self.checker.types.table;
+        let types: Vec<_> = call.inputs.iter().map(|input| input.value.ty).collect();
+        let types: Vec<_> =
+            types.into_iter().map(|ty| if table.is_readable(ty) { TypeId::STRING } else { ty }).collect();
         match &call.inputs[..] {
-            [only] => only.value.ty,
-            [_, _, ..] if call.inputs.iter().all(|input| names.insert(&input.name)) => self
-                .checker
-                .types
-                .record(call.inputs.iter().map(|input| ((&input.name).into(), input.value.ty)).collect()),
+            [_] => types[0],
+            [_, _, ..] if call.inputs.iter().all(|input| names.insert(&input.name)) => {
+                self.checker.types.record(call.inputs.iter().map(|input| (&input.name).into()).zip(types).collect())
+            }
             _ => TypeId::ANY,
         }
     }

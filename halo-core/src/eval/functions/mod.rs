@@ -1,5 +1,6 @@
 //! Runs the built-in functions, which [`halo_check::functions`] defines.
 
+mod chunks;
 mod lists;
 mod numbers;
 mod objects;
@@ -76,6 +77,7 @@ impl Call<'_> {
             StartsWith => Ok(Value::Bool(self.text(0)?.starts_with(self.text(1)?))),
             EndsWith => Ok(Value::Bool(self.text(0)?.ends_with(self.text(1)?))),
             Matches => self.matches(),
+            Chunks => self.chunks(),
             ParseJson => self.parse_json(),
             ToJson => self.scope.bounded(subject.to_string().into()),
             Abs | Round | Floor | Ceil | Mod => self.arithmetic(),
@@ -101,7 +103,7 @@ impl Call<'_> {
             Abs | Round | Floor | Ceil | Mod | Date | AddDays | DaysBetween => {
                 2 * cost::ARITHMETIC + cost::shallow(subject)
             }
-            ToJson | ParseJson | Reverse | Split | Matches => 8 * cost::deep(subject),
+            ToJson | ParseJson | Reverse | Split | Matches | Chunks => 8 * cost::deep(subject),
             _ => self.values.iter().map(cost::shallow).sum(),
         }
     }

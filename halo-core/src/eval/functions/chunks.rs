@@ -1,0 +1,52 @@
+//! `chunks`: a long text in pieces that remember their place.
+
+use text_splitter::{ChunkCharIndex, ChunkConfig, TextSplitter};
+
+use super::{Call, Outcome};
+use crate::document::{Document, Page};
+use crate::eval::error;
+
+/// The position of the argument that the checker adds: what the program calls the whole.
+const NAME: usize = 3;
+
+impl Call<'_> {
+    pub(super) fn chunks(&self) -> Outcome {
+        let whole = match Document::of(&self.values[0]) {
+            Some(document) => document,
+            None => Document { media_type: "text/plain", text: self.text(0)?, ..Document::default() },
+        };
+        whole.require_text()?;
+        let (size, overlap) = (self.integer(1)?, if self.is_given(2) { self.integer(2)? } else { 0 });
+        let sizes =
+            usize::try_from(size).ok().zip(usize::try_from(overlap).ok()).filter(|(size, overlap)| overlap < size);
+        let config = sizes.and_then(|(size, overlap)| ChunkConfig::new(size).with_overlap(overlap).ok());
+        let config = config
+            .ok_or_else(|| error(format!("`chunks` needs 0 <= overlap < size, but these are {overlap} and {size}")))?;
+        let name = self.written.get(NAME).and_then(Option::as_ref).map(|name| self.scope.text(name)).transpose()?;
+        let source = whole.source.or(name.as_deref());
+
+        let chunk = |ChunkCharIndex { chunk: text, char_offset, .. }| {
+            let start = whole.start + char_offset;
+            let pages = pages_in(&whole.pages, text, start);
+            Document { text, pages, start, source, digest: None, name: whole.name, media_type: whole.media_type }
+                .to_value()
+        };
+        self.collect(TextSplitter::new(config).chunk_char_indices(whole.text).map(chunk))
+    }
+}
+
+/// The part of each page that lies in a chunk, which starts at the code point `start`.
+fn pages_in<'v>(pages: &[Page<'v>], text: &'v str, start: usize) -> Vec<Page<'v>> {
+    let end = start + text.chars().count();
+    let first = pages.partition_point(|page| page.start <= start).saturating_sub(1);
+    let inside = &pages[first..first.max(pages.partition_point(|page| page.start < end))];
+    let (mut rest, mut at) = (text, start);
+    let clipped = |(position, page): (usize, &Page<'v>)| {
+        let (from, to) = (at, inside.get(position + 1).map_or(end, |next| next.start.clamp(at, end)));
+        let own;
+        (own, rest) = rest.split_at(rest.char_indices().nth(to - from).map_or(rest.len(), |(offset, _)| offset));
+        at = to;
+        Page { text: own.trim_end(), start: from, ..*page }
+    };
+    inside.iter().enumerate().map(clipped).collect()
+}

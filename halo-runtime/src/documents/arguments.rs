@@ -1,0 +1,125 @@
+//! Opens the documents among a run's arguments.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use halo_check::ir::{Pipeline, Type, TypeId, Types};
+use halo_core::Failure;
+use halo_core::document::Document;
+use halo_core::value::Value;
+
+use super::{Documents, input_error};
+
+/// How a caller may give a `Document`. Anyone may give `{ name, data }`, with the bytes in base64, or `{ name?, text }`.
+#[derive(Clone, Copy)]
+pub enum Access<'a> {
+    /// A string is also the path of a file, from this folder. It is for a person at this machine.
+    Files(&'a Path),
+    /// Nothing names a file or a stored document. It is for a request from elsewhere.
+    Uploads,
+}
+
+struct Opener<'a> {
+    documents: &'a Documents,
+    types: &'a Types,
+    access: Access<'a>,
+}
+
+impl Documents {
+    /// The arguments with a `Document` in each place where the pipeline takes one. All else is left for validation.
+    pub async fn open_arguments(
+        &self,
+        (types, pipeline): (&Types, &Pipeline),
+        args: &Value,
+        access: Access<'_>,
+    ) -> Result<Value, Failure> {
+        let type_of = |name: &str| pipeline.params.iter().find(|param| param.name == name).map(|param| param.ty);
+        Opener { documents: self, types, access }.members(args, type_of).await
+    }
+}
+
+impl Opener<'_> {
+    async fn members(&self, value: &Value, type_of: impl Fn(&str) -> Option<TypeId>) -> Result<Value, Failure> {
+        let Some(object) = value.as_object() else { return Ok(value.clone()) };
+        let mut members = object.entries().to_vec();
+        for (name, member) in &mut members {
+            if let Some(ty) = type_of(name).filter(|ty| self.types.holds_document(*ty)) {
+                *member = self.open(ty, member).await?;
+            }
+        }
+        Ok(Value::Object(members.into_iter().collect()))
+    }
+
+    fn open<'a>(&'a self, ty: TypeId, value: &'a Value) -> BoxFuture<'a, Result<Value, Failure>> {
+        let types = self.types;
+        async move {
+            match (&types[types.without_null(ty)], value) {
+                (_, Value::Null) => Ok(Value::Null),
+                _ if types.is_document(ty) => self.document(value).await,
+                (Type::Array(item), Value::Array(items)) => {
+                    let mut opened = Vec::with_capacity(items.len());
+                    for value in items.iter() {
+                        opened.push(self.open(*item, value).await?);
+                    }
+                    Ok(Value::Array(opened.into()))
+                }
+                (Type::Map(member), _) => self.members(value, |_| Some(*member)).await,
+                (Type::Schema(id), _) => {
+                    self.members(value, |name| {
+                        types[*id].fields.iter().find(|field| field.name == name).map(|field| field.ty)
+                    })
+                    .await
+                }
+                (Type::Union(branches), _) => {
+                    let fits = |branch: &TypeId| halo_core::eval::validate::validate(types, *branch, value).is_ok();
+                    let (holders, others): (Vec<TypeId>, Vec<_>) =
+                        branches.iter().partition(|branch| types.holds_document(**branch));
+                    let is_list =
+                        |branch: &&TypeId| matches!(types[**branch], Type::Array(_)) == value.as_array().is_some();
+                    match holders.iter().find(is_list) {
+                        Some(holder) if !others.iter().any(fits) => self.open(*holder, value).await,
+                        _ => Ok(value.clone()),
+                    }
+                }
+                _ => Ok(value.clone()),
+            }
+        }
+        .boxed()
+    }
+
+    async fn document(&self, value: &Value) -> Result<Value, Failure> {
+        let field = |name| value.get(name).and_then(Value::as_str);
+        let only = |names: &[&str]| {
+            value.as_object().is_some_and(|object| object.entries().iter().all(|(key, _)| names.contains(&&**key)))
+        };
+        match (value, self.access, field("name")) {
+            (Value::String(path), Access::Files(folder), _) => self.documents.open(folder.join(&**path)).await,
+            (_, _, Some(name))
+                if only(&["name", "data"])
+                    && let Some(data) = field("data") =>
+            {
+                let bytes = BASE64_STANDARD
+                    .decode(data)
+                    .map_err(|error| input_error(format!("`data` of `{name}` is not base64: {error}")))?;
+                self.documents.add(name.into(), bytes).await
+            }
+            (_, _, name)
+                if only(&["name", "text"])
+                    && let Some(text) = field("text") =>
+            {
+                Ok(Document { name: name.unwrap_or_default(), media_type: "text/plain", text, ..Document::default() }
+                    .to_value())
+            }
+            (Value::Object(_), Access::Files(_), _) => Ok(value.clone()),
+            (_, access, _) => {
+                let path = if matches!(access, Access::Files(_)) { "a file's path, " } else { "" };
+                Err(input_error(format!("{} is not a `Document`", value.describe())).with_help(format!(
+                    "give {path}`{{ name, data }}` with the file's bytes in base64, or `{{ name, text }}`"
+                )))
+            }
+        }
+    }
+}
