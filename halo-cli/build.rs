@@ -14,14 +14,14 @@ fn main() -> io::Result<()> {
     fs::write(out.join("examples.rs"), format!("&{files:?}"))
 }
 
-/// Only programs and `halo.toml`: the folder may also hold someone's `.env`.
+/// Only programs, their examples and `halo.toml`: the folder may also hold someone's `.env`.
 fn collect(folder: &str, files: &mut Vec<(String, String)>) -> io::Result<()> {
     for entry in fs::read_dir(Path::new(EXAMPLES).join(folder))? {
         let entry = entry?;
         let name = format!("{folder}{}", entry.file_name().display());
         if entry.file_type()?.is_dir() {
             collect(&format!("{name}/"), files)?;
-        } else if name.ends_with(".halo") || name == "halo.toml" {
+        } else if name.ends_with(".halo") || name.ends_with(".jsonl") || name == "halo.toml" {
             files.push((name, fs::read_to_string(entry.path())?));
         }
     }
