@@ -66,6 +66,8 @@ class Halo:
 
     def check_output(self, rows: int) -> None:
         lines = [json.loads(line) for line in (self.folder / "out.jsonl").read_text().splitlines()]
+        for line in lines:
+            line.pop("run", None)
         if lines != [{"row": row + 1, "status": "completed", "output": PROFILE} for row in range(rows)]:
             raise SystemExit("the output is not whole and in order")
 

@@ -162,3 +162,10 @@ impl Outcome {
         error
     }
 }
+
+/// A batch's JSON Lines or CSV without the task id that ends each completed or failed row, which differs from run to run.
+pub fn without_runs(output: &str) -> String {
+    let id = regex::Regex::new(r#"(?m),"run":"[^"]+"(\})$|(,)[0-9a-f-]{36}$"#).unwrap();
+    let strip = |line: &str| if line.contains("paused") { line.into() } else { id.replace(line, "$1$2").into_owned() };
+    output.split_inclusive('\n').map(strip).collect()
+}

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::support::without_runs;
 
 const BATCH: [&str; 6] = ["run", "main.halo", "--input", "rows.csv", "--output", "out.jsonl"];
 
@@ -25,7 +26,7 @@ fn batch(sandbox: &Sandbox, flags: &[&str]) -> Outcome {
 }
 
 fn output(sandbox: &Sandbox) -> Vec<Value> {
-    json_lines(&sandbox.read("out.jsonl"))
+    json_lines(&without_runs(&sandbox.read("out.jsonl")))
 }
 
 fn shouted(words: &[impl AsRef<str>]) -> Vec<Value> {

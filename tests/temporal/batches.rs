@@ -6,6 +6,7 @@ use calamine::{Reader, Xlsx};
 use serde_json::json;
 
 use super::*;
+use crate::support::without_runs;
 
 const BATCH: [&str; 4] = ["--input", "rows.csv", "--output", "out.jsonl"];
 
@@ -50,7 +51,8 @@ fn three_workers_share_a_thousand_rows_and_one_is_killed() {
     assert!(!repeated.is_empty() && repeated.iter().all(|calls| calls[..] == [true, false]), "{repeated:?}");
 
     cluster.machine.halo(&[&["run", "main.halo"], &BATCH[..]].concat()).exits(0);
-    assert_eq!(cluster.client.read("out.jsonl"), cluster.machine.read("out.jsonl"));
+    let [remote, local] = [&cluster.client, &cluster.machine].map(|it| without_runs(&it.read("out.jsonl")));
+    assert_eq!(remote, local);
 }
 
 #[test]

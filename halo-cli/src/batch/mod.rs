@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use halo_runtime::batch::{
-    Batch, Budget, Decimal, Encoding, Format, Input, InputOptions, Outcome, Output, Pump, Quoting, Stopped, Summary,
+    Batch, Budget, DateOrder, Decimal, Encoding, Format, Input, InputOptions, Outcome, Output, Pump, Quoting, Stopped,
+    Summary,
 };
 use halo_runtime::event::Record;
 use halo_runtime::store::{self, Store};
@@ -52,6 +53,9 @@ pub struct Args {
     /// The decimal mark of a table's numbers [default: as each column shows]
     #[arg(long, value_name = "point|comma", requires = "input")]
     decimal: Option<Decimal>,
+    /// Whether a table's dates have the day or the month first [default: as each column shows]
+    #[arg(long, value_name = "dmy|mdy", requires = "input")]
+    date_order: Option<DateOrder>,
     /// Whether a table's quotes enclose cells or are part of the text [default: as the file shows]
     #[arg(long, value_name = "csv|none", requires = "input")]
     quoting: Option<Quoting>,
@@ -72,6 +76,7 @@ impl Args {
         InputOptions {
             encoding: self.encoding,
             decimal: self.decimal,
+            date_order: self.date_order,
             quoting: self.quoting,
             keeps_totals: self.keep_totals,
             sheet: self.sheet.clone(),

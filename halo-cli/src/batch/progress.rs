@@ -99,6 +99,11 @@ impl Progress {
         let mut text =
             format!("{}: {completed} completed, {failed} failed{rest}\n", console::count(self.rows as usize, "row"));
 
+        let remarks = [(summary.flagged, "flagged"), (summary.corrected, "corrected"), (summary.repaired, "repaired")];
+        let remarks: Vec<_> =
+            remarks.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        text.extend((!remarks.is_empty()).then(|| format!("  of the completed: {}\n", remarks.join(", "))));
+
         let (used, elapsed, ran) = (self.state().usage, self.started.elapsed(), summary.rows() - kept);
         text += &format!("  {ran} in {} ({:.1}/s)", duration(elapsed), ran as f64 / elapsed.as_secs_f64());
         text += &format!(", {}", usage(used));

@@ -8,6 +8,7 @@ use halo_core::Failure;
 use halo_core::machine::check_args;
 use halo_core::value::Value;
 
+use super::dates::DateOrder;
 use super::numbers::Decimal;
 use super::xlsx::Native;
 
@@ -24,6 +25,13 @@ pub(super) struct Binder {
 
 /// For each parameter, the index of the column or key that supplies it.
 pub(super) type Columns = Vec<Option<usize>>;
+
+/// How the column of one parameter spells its values.
+pub(super) enum Notation {
+    Plain,
+    Number(Decimal),
+    Date(DateOrder),
+}
 
 pub(super) fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars()
@@ -68,22 +76,27 @@ impl Binder {
     }
 
     /// Converts a row's cells to arguments. An empty cell omits its argument, unless the parameter is required.
-    /// `decimals` holds the decimal mark for each parameter that takes numbers.
     pub fn read_cells(
         &self,
         columns: &Columns,
-        decimals: &[Option<Decimal>],
+        notations: &[Notation],
         cells: &[String],
         natives: &BTreeMap<usize, Native>,
-    ) -> Value {
-        Value::object(self.params().iter().zip(columns).zip(decimals).filter_map(|((param, column), decimal)| {
-            let cell = cells.get((*column)?).filter(|cell| !cell.is_empty() || self.is_required(param))?;
-            let number = decimal.and_then(|decimal| match natives.get(&(*column)?) {
-                Some(Native::Number(digits)) => Decimal::Point.read_cell(digits),
-                _ => decimal.read_cell(cell),
-            });
-            Some((param.name.as_str(), number.unwrap_or_else(|| (self.read_cell)(&self.program.types, param.ty, cell))))
-        }))
+    ) -> Result<Value, String> {
+        let mut args = Vec::new();
+        for ((param, column), notation) in self.params().iter().zip(columns).zip(notations) {
+            let cell = column.and_then(|column| cells.get(column));
+            let Some(cell) = cell.filter(|cell| !cell.is_empty() || self.is_required(param)) else { continue };
+            let value = match (notation, column.and_then(|column| natives.get(&column))) {
+                (Notation::Number(_), Some(Native::Number(digits))) => Decimal::Point.read_cell(digits),
+                (Notation::Number(decimal), _) => decimal.read_cell(cell),
+                (Notation::Date(order), _) => order.read_cell(cell)?,
+                (Notation::Plain, _) => None,
+            };
+            let value = value.unwrap_or_else(|| (self.read_cell)(&self.program.types, param.ty, cell));
+            args.push((param.name.as_str(), value));
+        }
+        Ok(Value::object(args))
     }
 
     pub fn read_entries(&self, columns: &Columns, entries: &[(smol_str::SmolStr, Value)]) -> Value {

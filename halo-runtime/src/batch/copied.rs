@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use halo_core::value::{Number, Value};
 
+use super::columns::Notation;
 use super::numbers::{Decimal, readings};
 use super::records::Record;
 use super::table::Table;
@@ -94,8 +95,8 @@ impl Census {
         let columns = header.names.iter().enumerate().filter_map(|(column, name)| {
             let numbers = match header.columns.iter().position(|bound| *bound == Some(column)) {
                 _ if header.dialect.sheet_width.is_some() => Numbers::Native,
-                Some(param) if table.decimals[param] == Some(Decimal::Point) => Numbers::WithPoint,
-                Some(param) if table.decimals[param].is_none() => Numbers::Native,
+                Some(param) if matches!(table.notations[param], Notation::Number(Decimal::Point)) => Numbers::WithPoint,
+                Some(param) if !matches!(table.notations[param], Notation::Number(_)) => Numbers::Native,
                 _ => Numbers::Unambiguous,
             };
             let is_kept = !name.is_empty() || self.is_filled.get(column) == Some(&true);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use halo_core::plan::{Ending, Summary};
+use halo_core::plan::Summary;
 use serde::Serialize;
 
 use super::input::extension;
@@ -51,13 +51,16 @@ impl Format {
         }
     }
 
-    /// Formats one row without the input's cells, to compare it with an earlier output.
-    pub(crate) fn line(&self, row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
-        self.lay_out(&Given::default(), Self::record(row, outcome)?)
+    /// Whether `text` is this outcome's row without the input's cells, or a truncated start of it.
+    pub(crate) fn is_line_of(&self, row: u64, outcome: Outcome, text: &[u8]) -> Result<bool> {
+        let starts = |outcome: &Outcome| -> Result<bool> {
+            Ok(self.lay_out(&Given::default(), Self::record(row, outcome)?)?.starts_with(text))
+        };
+        // Halo 0.1.0 wrote no task id in a row that had ended.
+        Ok(starts(&outcome)? || starts(&Outcome { task: None, ..outcome })?)
     }
 
-    /// The row's record, which every format is made from. The same result must always give the same text, so the task id is included only for a paused
-    /// row, which has no result yet.
+    /// The row's record, which every format is made from. The same outcome must always give the same text.
     pub(super) fn record(row: u64, outcome: &Outcome) -> Result<Vec<u8>> {
         #[derive(Serialize)]
         struct Line<'a> {
@@ -67,7 +70,7 @@ impl Format {
             #[serde(skip_serializing_if = "Option::is_none")]
             run: Option<&'a str>,
         }
-        let run = outcome.task.as_deref().filter(|_| matches!(outcome.ending, Ending::Paused(_)));
+        let run = outcome.task.as_deref();
         let mut line = serde_json::to_vec(&Line { row, summary: outcome.ending.summary(None), run })?;
         line.push(b'\n');
         Ok(line)

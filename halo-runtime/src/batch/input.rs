@@ -17,7 +17,7 @@ use super::near_miss::NearMisses;
 use super::records::Records;
 use super::table::Table;
 use super::text::{Lines, Text, unreadable, within_limit};
-use super::{Decimal, Encoding, Quoting, json_list, xlsx};
+use super::{DateOrder, Decimal, Encoding, Quoting, json_list, xlsx};
 use crate::job::Job;
 use crate::store::{Error, Result};
 
@@ -29,6 +29,7 @@ const UNUSED_SHOWN: usize = 10;
 pub struct InputOptions {
     pub encoding: Option<Encoding>,
     pub decimal: Option<Decimal>,
+    pub date_order: Option<DateOrder>,
     pub quoting: Option<Quoting>,
     /// Whether to run rows that look like totals, instead of skipping them.
     pub keeps_totals: bool,
@@ -209,8 +210,15 @@ impl Source {
             (_, Some("jsonl" | "ndjson" | "json")) | ([b'{', ..], _) => (text, "line"),
             _ => return Self::table(text, None, binder, reading),
         };
-        if reading.decimal.is_some() || reading.quoting.is_some() || reading.keeps_totals {
-            let message = format!("`{}` is JSON, and --decimal, --quoting and --keep-totals are for tables", text.name);
+        if reading.decimal.is_some()
+            || reading.date_order.is_some()
+            || reading.quoting.is_some()
+            || reading.keeps_totals
+        {
+            let message = format!(
+                "`{}` is JSON, and --decimal, --date-order, --quoting and --keep-totals are for tables",
+                text.name
+            );
             return Err(Error::invalid(message, "leave them out"));
         }
         Ok(Self { text, binder, table: None, unit })

@@ -175,8 +175,8 @@ impl Ledger {
         if format.is_failed_or_paused_line(position, text) {
             return Ok(true);
         }
-        let Some((_, TaskRow { ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
-        Ok(format.line(position, &Outcome { ending, task: None })?.starts_with(text))
+        let Some((_, TaskRow { id, ending: Some(ending), .. })) = self.stored(position)? else { return Ok(false) };
+        format.is_line_of(position, Outcome { ending, task: Some(id) }, text)
     }
 
     fn stored(&self, position: u64) -> Result<Option<(Digest, TaskRow)>> {

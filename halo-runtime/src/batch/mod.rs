@@ -6,6 +6,7 @@
 
 mod columns;
 mod copied;
+mod dates;
 pub(crate) mod earlier;
 mod format;
 mod header;
@@ -29,6 +30,7 @@ mod xlsx;
 
 pub use columns::CellReader;
 pub use copied::Given;
+pub use dates::DateOrder;
 pub use format::Format;
 pub use input::{Input, InputOptions, Row, Rows};
 pub use ledger::resolve;

@@ -7,7 +7,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use halo_core::ErrorKind;
-use halo_core::plan::Ending;
+use halo_core::plan::{Completion, Ending};
 
 use super::{Output, Row};
 use crate::store::Result;
@@ -57,6 +57,12 @@ pub struct Summary {
     pub failed: u64,
     pub halted: u64,
     pub paused: u64,
+    /// How many of the completed rows broke a `@check`.
+    pub flagged: u64,
+    /// How many of the completed rows had a reply sent back by `@correct`.
+    pub corrected: u64,
+    /// How many of the completed rows had a reply changed by `Repair`.
+    pub repaired: u64,
     /// How many of the rows counted above ended in an earlier run.
     pub kept: u64,
     /// For each kind of error: the number of rows that had it, and the row number and outcome of the first one.
@@ -73,7 +79,12 @@ impl Summary {
 
     fn add(&mut self, row: u64, outcome: Outcome) {
         match &outcome.ending {
-            Ending::Completed(_) => self.completed += 1,
+            Ending::Completed(Completion { remarks, .. }) => {
+                self.completed += 1;
+                self.flagged += u64::from(!remarks.flags.is_empty());
+                self.corrected += u64::from(remarks.corrections > 0);
+                self.repaired += u64::from(remarks.repairs > 0);
+            }
             Ending::Halted(_) => self.halted += 1,
             Ending::Paused(_) => {
                 self.paused += 1;

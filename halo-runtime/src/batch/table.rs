@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use halo_check::ir::TypeId;
 use halo_core::value::Value;
 
 use super::InputOptions;
-use super::columns::{Binder, letters};
+use super::columns::{Binder, Notation, letters};
+use super::dates::DateSpelling;
 use super::header::{Header, SEPARATORS};
-use super::numbers::{Decimal, Spelling, is_number, takes_numbers};
+use super::numbers::{Spelling, is_number, takes_numbers};
 use super::quoting::{self, Quoting};
 use super::records::{Dialect, Record};
 use super::text::Text;
@@ -19,8 +21,8 @@ const LINES_SHOWN: usize = 5;
 
 pub(super) struct Table {
     pub header: Header,
-    /// For each parameter that takes numbers from a column, that column's decimal mark.
-    pub decimals: Vec<Option<Decimal>>,
+    /// One for each parameter.
+    pub notations: Vec<Notation>,
     totals: BTreeSet<u64>,
     /// Lines that are labelled as totals but do not equal the sum of the rows above.
     unequal: BTreeSet<u64>,
@@ -50,6 +52,10 @@ impl Table {
 
         let mut spellings: Vec<_> =
             number_columns.iter().map(|column| column.map(|column| (column, Spelling::default()))).collect();
+        let mut date_spellings: Vec<_> = (binder.params().iter().zip(&header.columns))
+            .map(|(param, column)| column.filter(|_| binder.program.types.plain(param.ty) == TypeId::DATE))
+            .map(|column| column.map(|column| (column, DateSpelling::default())))
+            .collect();
         let mut judge = Totals::new(&header, number_columns.into_iter().flatten().collect());
         let [mut totals, mut unequal, mut repeated_headers]: [BTreeSet<u64>; 3] = Default::default();
         let mut records = header.records_below(text)?;
@@ -61,6 +67,9 @@ impl Table {
             }
             for (column, spelling) in spellings.iter_mut().flatten().filter(|(column, _)| !natives.contains_key(column))
             {
+                cells.get(*column).into_iter().for_each(|cell| spelling.see(line, cell));
+            }
+            for (column, spelling) in date_spellings.iter_mut().flatten() {
                 cells.get(*column).into_iter().for_each(|cell| spelling.see(line, cell));
             }
             match if reading.keeps_totals { Verdict::Data } else { judge.judge(&cells) } {
@@ -75,12 +84,20 @@ impl Table {
                 }
             }
         }
-        let decide = |(column, spelling): (usize, Spelling)| {
-            reading.decimal.map_or_else(|| spelling.decide(&text.name, &header.names[column]), Ok)
+        let decide = |spellings: (Option<(usize, Spelling)>, Option<(usize, DateSpelling)>)| match spellings {
+            (Some((column, numbers)), _) => reading
+                .decimal
+                .map_or_else(|| numbers.decide(&text.name, &header.names[column]), Ok)
+                .map(Notation::Number),
+            (_, Some((column, dates))) => reading
+                .date_order
+                .map_or_else(|| dates.decide(&text.name, &header.names[column]), Ok)
+                .map(Notation::Date),
+            _ => Ok(Notation::Plain),
         };
-        let decimals = spellings.into_iter().map(|spelling| spelling.map(decide).transpose()).collect::<Result<_>>()?;
+        let notations = spellings.into_iter().zip(date_spellings).map(decide).collect::<Result<_>>()?;
         let units = units_line(text, &header)?.into_iter().collect();
-        Ok(Self { header, decimals, totals, unequal, repeated_headers, units })
+        Ok(Self { header, notations, totals, unequal, repeated_headers, units })
     }
 
     pub fn is_row(&self, record: &Record) -> bool {
@@ -98,7 +115,7 @@ impl Table {
         match cells.len() {
             // A sheet's cells cannot have shifted, so one beside the table is only a note.
             _ if header.dialect.sheet_width.is_some() => {
-                Ok(binder.read_cells(&header.columns, &self.decimals, cells, natives))
+                binder.read_cells(&header.columns, &self.notations, cells, natives)
             }
             found if found < width => Err(format!("the row has only {found} of the header's {width} cells")),
             // An unquoted separator shifts the later cells, so an extra cell is an error even if it is empty.
@@ -106,7 +123,7 @@ impl Table {
                 "the row has {found} cells and the header names {width}; put quotes around a cell that holds {:?}",
                 header.dialect.separator.map_or(',', char::from)
             )),
-            _ => Ok(binder.read_cells(&header.columns, &self.decimals, cells, natives)),
+            _ => binder.read_cells(&header.columns, &self.notations, cells, natives),
         }
     }
 

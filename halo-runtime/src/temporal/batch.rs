@@ -86,8 +86,8 @@ impl Batch {
         let id = row_id(&self.id, position);
         match self.client.state(&id).await {
             Ok(State::Ended) => {
-                let outcome = Outcome { ending: self.client.ending(&id).await?, task: None };
-                Ok(format.line(position, &outcome)?.starts_with(text))
+                let outcome = Outcome { ending: self.client.ending(&id).await?, task: Some(id) };
+                format.is_line_of(position, outcome, text)
             }
             Ok(_) | Err(Error::NotFound(_)) => Ok(false),
             Err(error) => Err(error),

@@ -88,9 +88,11 @@ fn a_killed_batch_resumes_and_a_cut_sheet_comes_back() {
     drop(running);
     gate.open();
     sandbox.halo(&BATCH).exits(0).says("2 kept");
-    let whole = format!(
+    let expected = format!(
         "\u{feff}row,word,status,output,{REMARKS}\n1,a,completed,A,,,,,,\n2,b,completed,B,,,,,,\n3,c,completed,C,,,,,,\n"
     );
+    let whole = sandbox.read("out.csv");
+    assert_eq!(crate::support::without_runs(&whole), expected);
     for length in (0..whole.len()).step_by(7) {
         assert_eq!(sandbox.read("out.csv"), whole);
         std::fs::write(sandbox.path("out.csv"), &whole.as_bytes()[..length]).unwrap();

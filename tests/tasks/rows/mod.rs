@@ -2,6 +2,7 @@
 
 mod ambiguous;
 mod csv_output;
+mod dates;
 mod xlsx_input;
 mod xlsx_output;
 

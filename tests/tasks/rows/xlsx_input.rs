@@ -78,7 +78,8 @@ fn a_sheet_gives_the_same_rows_as_the_clean_csv() {
     ]));
     let outcome = run("ROWS.XLSX", &sheet, &[]).exits(0).says("is on line 3").says("line 8 of `ROWS.XLSX`: not run");
     assert_eq!(outcome.stdout, clean);
-    let piped = Sandbox::with(PERSON).halo_with_stdin(&["run", "main.halo", "--input", "-", "--output", "-"], &sheet);
+    let piped = Sandbox::with(PERSON)
+        .halo_with_stdin(&["run", "main.halo", "--no-record", "--input", "-", "--output", "-"], &sheet);
     assert_eq!(piped.exits(0).stdout, clean);
     run("rows.xlsx", workbook(json!([])), &[]).exits(0).says("has no rows");
 }

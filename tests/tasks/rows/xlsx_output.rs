@@ -59,7 +59,10 @@ fn the_inputs_columns_stand_beside_the_results() {
     let header =
         "row,id,input.name,age,input.Status,status,name,adult,home.city,flags,error,reason,corrections,repairs,run";
     assert_eq!(rows[0], header.split(',').collect::<Value>());
-    assert_eq!(rows[1], json!([1, "007", "Ada", 36, "new", "completed", "Ada", true, "Köln"]));
+    assert_eq!(
+        json!(rows[1].as_array().unwrap()[..9]),
+        json!([1, "007", "Ada", 36, "new", "completed", "Ada", true, "Köln"])
+    );
     assert_eq!(json!(rows[2].as_array().unwrap()[..7]), json!([2, 8, "Bo", "old", null, "failed", null]));
     assert!(column(&sandbox, "error")[1].as_str().unwrap().starts_with("InputError: line 3"));
 }
