@@ -76,6 +76,7 @@ pub use runtime::{Event, Runtime};
 /// Reads, validates and describes data by a program's types, outside any run.
 pub mod data {
     pub use halo_core::decode::{Decoded, Decoder};
+    pub use halo_core::eval::default_of;
     pub use halo_core::eval::validate::validate;
     pub use halo_core::json::{ReadError, read as read_json};
     pub use halo_core::limits::VALUE_BYTES;

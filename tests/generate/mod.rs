@@ -7,6 +7,9 @@ use crate::support::Sandbox;
 
 const AWKWARD: &str = include_str!("awkward.halo");
 const SAMPLE: &str = include_str!("awkward.json");
+const DATED: &str = include_str!("dated.halo");
+const TSC_FLAGS: &str = "--strict --exactOptionalPropertyTypes --noUncheckedIndexedAccess --erasableSyntaxOnly \
+                         --noUnusedLocals --target es2022 --module nodenext caller.mts";
 const TOKEN: &str = "open-sesame";
 
 fn generate(sandbox: &Sandbox, language: &str) -> String {
@@ -44,9 +47,7 @@ fn call(
 fn typescript_passes_tsc_and_calls_a_server() {
     let long = json!("9007199254740993 does not fit a JavaScript number");
     call("typescript", "halo.mts", ("caller.mts", include_str!("caller.ts")), long, |sandbox, args| {
-        let flags = "--strict --exactOptionalPropertyTypes --noUncheckedIndexedAccess --erasableSyntaxOnly \
-                     --noUnusedLocals --target es2022 --module nodenext caller.mts";
-        outside(sandbox, "tsc", &flags.split(' ').collect::<Vec<_>>()).exits(0);
+        outside(sandbox, "tsc", &TSC_FLAGS.split(' ').collect::<Vec<_>>()).exits(0);
         outside(sandbox, "node", &[&["caller.mjs"], args].concat()).exits(0).json()
     });
 }
@@ -103,4 +104,49 @@ fn both_clients_have_a_class_for_each_error() {
 fn a_program_with_errors_gives_no_output() {
     let outcome = Sandbox::with("schema A { b: Missing }").halo(&["gen", "main.halo", "--lang", "python"]);
     assert_eq!(outcome.exits(1).says("Missing").stdout, "");
+}
+
+/// Serves the program with dates and the one whose schemas have built-in names, and gives the caller their clients.
+fn call_with_dates(language: &str, [client, own_client]: [&str; 2], caller: impl Fn(Sandbox, &[&str])) {
+    let dated = Sandbox::with(DATED);
+    let own = Sandbox::with(include_str!("own_names.halo")).file("dated.halo", DATED);
+    let servers = [&dated, &own].map(|sandbox| Running::serve(sandbox, &[]));
+    let sandbox = Sandbox::new().file(client, generate(&dated, language)).file(own_client, generate(&own, language));
+    caller(sandbox, &[&servers[0].url, &servers[1].url]);
+}
+
+#[test]
+#[ignore = "needs node and tsc"]
+fn typescript_dates_keep_their_day_in_any_time_zone() {
+    call_with_dates("typescript", ["halo.mts", "own.mts"], |sandbox, urls| {
+        let sandbox = sandbox.file("caller.mts", include_str!("dated.ts"));
+        outside(&sandbox, "tsc", &TSC_FLAGS.split(' ').collect::<Vec<_>>()).exits(0);
+        for zone in ["TZ=Pacific/Kiritimati", "TZ=America/Los_Angeles"] {
+            outside(&sandbox, "env", &[&[zone, "node", "caller.mjs"], urls].concat()).exits(0);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs python, pydantic and mypy"]
+fn python_has_dates_defaults_and_remarks() {
+    call_with_dates("python", ["halo_client.py", "own.py"], |sandbox, urls| {
+        let sandbox = sandbox.file("caller.py", include_str!("dated.py"));
+        outside(&sandbox, "mypy", &["--strict", "caller.py", "halo_client.py", "own.py"]).exits(0);
+        outside(&sandbox, "python", &[&["-W", "error", "caller.py"], urls].concat()).exits(0);
+    });
+}
+
+#[test]
+fn defaults_constraints_and_descriptions_are_in_both_clients() {
+    let sandbox = Sandbox::with(DATED);
+    let (typescript, python) = (generate(&sandbox, "typescript"), generate(&sandbox, "python"));
+    for text in ["- \"high\": An outage.", "Each item: `@maxLength 3`", "@default \"2026-03-01\"", "  count?: number;"]
+    {
+        assert!(typescript.contains(text), "{text}");
+    }
+    let tag = "tag: _typing.Annotated[str, _pydantic.Field(max_length=3)]";
+    for text in ["An outage.", tag, "count: int = _pydantic.Field(default=1)", "`tag` defaults to"] {
+        assert!(python.contains(text), "{text}");
+    }
 }

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import dataclasses as _dataclasses
+import datetime as _datetime
 import decimal as _decimal
 import http.client as _http
 import json as _json
@@ -24,6 +25,18 @@ class _Model(_pydantic.BaseModel):
         serialize_by_alias=True,
         protected_namespaces=(),
     )
+
+
+def _from_text(kind: type, pattern: str) -> _pydantic.BeforeValidator:
+    """Reads only the text that Halo writes. Pydantic's lax mode would also take `"0"` for a date."""
+    read = _pydantic.TypeAdapter[object](kind).validate_python
+    return _pydantic.BeforeValidator(lambda it: read(it) if isinstance(it, str) and _re.fullmatch(pattern, it) else it)
+
+
+_Date = _typing.Annotated[_datetime.date, _pydantic.Strict(), _from_text(_datetime.date, r"\d{4}-\d\d-\d\d")]
+_DateTime = _typing.Annotated[
+    _pydantic.AwareDatetime, _pydantic.Strict(), _from_text(_datetime.datetime, r"\d{4}-\d\d-\d\d[Tt ].+")
+]
 
 
 @_dataclasses.dataclass(frozen=True)
@@ -50,6 +63,18 @@ class HaloEvidence:
 
 
 _OnEvidence = _typing.Callable[[list[HaloEvidence]], object]
+
+
+@_dataclasses.dataclass(frozen=True)
+class HaloRemarks:
+    """The `@check`s that do not hold, and how many replies `@correct` sent back and `Repair` changed."""
+
+    flags: list[str]
+    corrections: int
+    repairs: int
+
+
+_OnRemarks = _typing.Callable[[HaloRemarks], object]
 
 
 def _evidence_of(entry: dict[str, _typing.Any]) -> HaloEvidence:
@@ -152,8 +177,14 @@ def _to_json(value: object) -> str:
 
     def plain(part: object) -> object:
         if isinstance(part, _pydantic.BaseModel):
-            # An absent field stays absent, and does not become null.
-            return part.model_dump(by_alias=True, exclude_unset=True)
+            # An absent field stays absent, and does not become null. A default is sent, since a list may have grown.
+            return {
+                name if field.serialization_alias is None else field.serialization_alias: getattr(part, name)
+                for name, field in type(part).model_fields.items()
+                if name in part.model_fields_set or getattr(part, name) is not None
+            } | (part.model_extra or {})
+        if isinstance(part, _datetime.date):
+            return part.isoformat()
         if isinstance(part, _decimal.Decimal) and part.is_finite():
             return f"{mark}{part}"
         raise InputError(f"JSON cannot hold {part!r}")
@@ -170,6 +201,10 @@ def _read_decimal(digits: str) -> float | _decimal.Decimal:
     """A `float` if that loses no digit, and else a `Decimal`."""
     exact, nearest = _decimal.Decimal(digits), float(digits)
     return nearest if _as_written(nearest) == exact else exact
+
+
+def _load(text: str | bytes) -> _typing.Any:
+    return _json.loads(text, parse_float=_read_decimal)
 
 
 def _bounded(least: str = "-Infinity", most: str = "Infinity") -> _pydantic.AfterValidator:
@@ -215,6 +250,7 @@ class _Connection:
         result: _typing.Any,
         key: str | None,
         on_evidence: _OnEvidence | None,
+        on_remarks: _OnRemarks | None,
     ) -> _typing.Any:
         # Short waits, because proxies give up on a long one.
         headers = {"Prefer": "wait=25", "Idempotency-Key": key or str(_uuid.uuid4())}
@@ -225,6 +261,8 @@ class _Connection:
             raise _error_of(answer)
         if on_evidence is not None:
             on_evidence([_evidence_of(entry) for entry in answer.get("evidence", [])])
+        if on_remarks is not None:
+            on_remarks(HaloRemarks(answer.get("flags", []), answer.get("corrections", 0), answer.get("repairs", 0)))
         return _pydantic.TypeAdapter(result).validate_python(answer["output"], by_name=False)
 
     def _send(self, path: str, value: object, headers: dict[str, str], retries: int) -> dict[str, _typing.Any]:
@@ -253,7 +291,7 @@ def _exchange(request: _request.Request) -> tuple[int, bytes]:
 def _read(status: int, text: bytes) -> dict[str, _typing.Any]:
     if not text.startswith((b'{"run":', b'{"status":')):
         raise HaloError(f"HTTP {status}: {text[:200]!r}")
-    answer: dict[str, _typing.Any] = _json.loads(text, parse_float=_read_decimal)
+    answer: dict[str, _typing.Any] = _load(text)
     if "run" not in answer:
         raise _error_of(answer)
     return answer

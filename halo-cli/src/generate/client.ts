@@ -21,6 +21,16 @@ export interface HaloEvidence {
   matches?: number;
 }
 
+/** How a result was reached. All three are empty or zero for a clean one. */
+export interface HaloRemarks {
+  /** The `@check`s that do not hold. */
+  flags: string[];
+  /** How many replies `@correct` sent back. */
+  corrections: number;
+  /** How many accepted replies `Repair` changed. */
+  repairs: number;
+}
+
 /** Something that a paused run waits to be told. */
 export interface HaloQuestion {
   id: string;
@@ -48,9 +58,11 @@ export class HaloNumber {
 /** `T`, where any number may also be a `Long`. */
 export type HaloExact<T, Long = HaloNumber> = T extends number
   ? number | Long
-  : T extends object
-    ? { [Key in keyof T]: HaloExact<T[Key], Long> }
-    : T;
+  : T extends globalThis.Date
+    ? T
+    : T extends object
+      ? { [Key in keyof T]: HaloExact<T[Key], Long> }
+      : T;
 
 type HaloInput<T> = HaloExact<T, HaloNumber | bigint>;
 type HaloOutput<T, Exact extends boolean> = Promise<Exact extends true ? HaloExact<T> : T>;
@@ -67,6 +79,9 @@ interface HaloAnswer {
   status: string;
   output?: unknown;
   evidence?: HaloEvidence[];
+  flags?: string[];
+  corrections?: number;
+  repairs?: number;
   reason?: string;
   error?: HaloFailure;
   questions?: { id: string; text: string; yield?: { attachments: unknown[] } }[];
@@ -140,6 +155,8 @@ export interface HaloCallOptions<Exact extends boolean = false> {
   idempotencyKey?: string;
   /** Is given the evidence for the run's `@quoted` values, just before the result is returned. */
   onEvidence?: (evidence: HaloEvidence[]) => void;
+  /** Is told whether the result was flagged, corrected or repaired, just before it is returned. */
+  onRemarks?: (remarks: HaloRemarks) => void;
   /** Stops the waiting. The task goes on. */
   signal?: globalThis.AbortSignal;
 }
@@ -168,7 +185,13 @@ class HaloConnection {
     await this.haloSend(`/tasks/${encodeURIComponent(run)}/cancel`, {}, {}, 0);
   }
 
-  protected async haloRun(pipeline: string, args: object, options: HaloCallOptions<boolean> = {}): Promise<unknown> {
+  protected async haloRun(
+    pipeline: string,
+    given: object,
+    options: HaloCallOptions<boolean> = {},
+    shapes?: [args: number, result: number],
+  ): Promise<unknown> {
+    const args = shapes ? haloMapDates(shapes[0], given, haloWriteDate) : given;
     const retries = this.haloOptions.retries ?? 3;
     // Short waits, because proxies and `fetch` itself give up on a long one.
     const headers = { prefer: "wait=25", "idempotency-key": options.idempotencyKey ?? crypto.randomUUID() };
@@ -182,7 +205,8 @@ class HaloConnection {
       throw new HaloError({ message: `${answer.long.digits} does not fit a JavaScript number`, help }, answer.run);
     }
     options.onEvidence?.(answer.evidence ?? []);
-    return answer.output;
+    options.onRemarks?.({ flags: answer.flags ?? [], corrections: answer.corrections ?? 0, repairs: answer.repairs ?? 0 });
+    return shapes ? haloMapDates(shapes[1], answer.output, haloReadDate) : answer.output;
   }
 
   private async haloSend(

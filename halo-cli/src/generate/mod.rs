@@ -1,8 +1,10 @@
 //! `halo gen`: a program's types in another language, with a client for `halo serve`.
 
+mod describe;
 mod json_schema;
 mod names;
 mod python;
+mod shapes;
 mod typescript;
 
 use std::path::PathBuf;

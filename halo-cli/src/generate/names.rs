@@ -64,7 +64,7 @@ impl<'a> Names<'a> {
         aliases.sort_by_key(|(_, ty)| *ty);
         let deserves_name = |ty: TypeId| match &types[ty] {
             Type::Enum(_) | Type::Union(_) => true,
-            Type::Array(part) | Type::Map(part) | Type::Optional(part) => *part > TypeId::ERROR,
+            Type::Array(part) | Type::Map(part) | Type::Optional(part) => *part > TypeId::DATE_TIME,
             _ => false,
         };
         let first_alias = aliases.iter().rev().filter(|(_, ty)| deserves_name(*ty));

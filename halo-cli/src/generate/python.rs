@@ -1,7 +1,10 @@
 //! Pydantic models and a client. A field whose name Python cannot have gets another, and an alias.
 
 use halo_check::ir::{Constraint, Extra, Field, Program, Schema, Type, TypeId, Types};
+use halo_runtime::Value;
+use halo_runtime::data::default_of;
 
+use super::describe::{notes, written_default};
 use super::names::{Callable, Names, Scope, identifier, words};
 use super::{NOTICE, quoted};
 
@@ -12,8 +15,8 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 /// A class member with one of these names would hide the type from the annotations after it.
 const BUILT_IN_TYPES: &str = "bool dict float int list str";
-const RUNTIME_NAMES: &str = "annotations bytes isinstance object range super tuple Exception OSError HaloClient \
-    HaloIssue HaloEvidence HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+const RUNTIME_NAMES: &str = "annotations bytes getattr isinstance object range super tuple type Exception OSError HaloClient \
+    HaloIssue HaloEvidence HaloRemarks HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// What every Pydantic model has.
 const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file parse_obj parse_raw schema schema_json \
@@ -24,13 +27,24 @@ const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file pars
 pub fn module(program: &Program) -> String {
     let scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, RUNTIME_NAMES]);
     let names = Names::new(program, scope, |name| legal(name, "Type"));
-    let writer = Writer { types: &program.types, names: &names };
+    let writer = Writer { program, types: &program.types, names: &names };
     let mut parts = vec![format!("# {NOTICE}\n# It needs Python 3.10 and pydantic 2.11, or later ones.\n\n{RUNTIME}")];
     parts.extend(names.schemas.iter().map(|(id, name)| writer.model(name, &program.types[*id])));
 
-    let results = names.pipelines.iter().map(|it| (&it.result, writer.of(it.pipeline.returns.unwrap_or(TypeId::ANY))));
-    let aliases = names.aliases.iter().map(|(name, ty)| (name, writer.spelled(*ty, &[]))).chain(results);
-    parts.push(aliases.map(|(name, ty)| format!("{name}: _typing.TypeAlias = {ty}\n")).collect());
+    let results = names
+        .pipelines
+        .iter()
+        .map(|it| (&it.result, writer.of(it.pipeline.returns.unwrap_or(TypeId::ANY)), Vec::new()));
+    let aliases = names
+        .aliases
+        .iter()
+        .map(|(name, ty)| (name, writer.spelled(*ty, &[]), notes(&program.types, *ty)))
+        .chain(results);
+    parts.push(
+        aliases
+            .map(|(name, ty, notes)| format!("{name}: _typing.TypeAlias = {ty}\n{}", docstring("", &notes.join("\n"))))
+            .collect(),
+    );
 
     let mut members = writer.inner_scope("answer_task cancel_task");
     let method = |it: &Callable| writer.method(it, &members.claim(&legal(&words(it.name).join("_"), "run_")));
@@ -40,6 +54,7 @@ pub fn module(program: &Program) -> String {
 }
 
 struct Writer<'a> {
+    program: &'a Program,
     types: &'a Types,
     names: &'a Names<'a>,
 }
@@ -56,8 +71,10 @@ impl Writer<'_> {
 
     fn spelled(&self, ty: TypeId, constraints: &[Constraint]) -> String {
         let limited = |plain: String| {
-            let limits = constraints.iter().filter_map(|constraint| limit(&self.types[ty], constraint));
-            match limits.map(|limit| format!(", {limit}")).collect::<String>() {
+            let all = self.types.constraints(ty).iter().chain(constraints);
+            let mut limits: Vec<_> = all.filter_map(|constraint| limit(&self.types[ty], constraint)).collect();
+            limits.dedup();
+            match limits.iter().map(|limit| format!(", {limit}")).collect::<String>() {
                 limits if limits.is_empty() => plain,
                 limits => format!("_typing.Annotated[{plain}{limits}]"),
             }
@@ -70,7 +87,9 @@ impl Writer<'_> {
             // `float` alone would round a long number.
             Type::Number => limited("int | float | _decimal.Decimal".into()),
             Type::Integer => limited("int".into()),
-            Type::String | Type::Date | Type::DateTime => limited("str".into()),
+            Type::String => limited("str".into()),
+            Type::Date => "_Date".into(),
+            Type::DateTime => "_DateTime".into(),
             Type::Enum(members) => {
                 format!("_typing.Literal[{}]", members.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(", "))
             }
@@ -92,7 +111,8 @@ impl Writer<'_> {
     }
 
     fn model(&self, name: &str, schema: &Schema) -> String {
-        let mut blocks: Vec<_> = schema.doc.iter().map(|doc| docstring("    ", doc)).collect();
+        let mut blocks: Vec<_> =
+            schema.doc.iter().filter(|doc| !doc.is_empty()).map(|doc| docstring("    ", doc)).collect();
         let extra = match schema.extra {
             Extra::Refuse => None,
             Extra::Drop => Some("ignore"),
@@ -107,14 +127,29 @@ impl Writer<'_> {
         format!("class {name}(_Model):\n{body}")
     }
 
+    fn default(&self, field: &Field) -> Option<String> {
+        let Some(value) = default_of(self.types, field) else {
+            return self.types.is_optional(field.ty).then(|| "default=None".into());
+        };
+        Some(match (&value, &self.types[self.types.plain(field.ty)]) {
+            (Value::Null, _) => "default=None".into(),
+            (Value::Bool(true), _) => "default=True".into(),
+            (Value::Bool(false), _) => "default=False".into(),
+            (Value::String(text), Type::String | Type::Enum(_)) => format!("default={}", quoted(text)),
+            (Value::Number(number), _) if number.as_str().parse::<i64>().is_ok() => format!("default={number}"),
+            // Validation turns the JSON into dates and models.
+            _ => format!("default_factory=lambda: _load({}), validate_default=True", quoted(&value.to_string())),
+        })
+    }
+
     fn field(&self, field: &Field, name: &str) -> String {
-        let mut settings: Vec<_> =
-            self.types.is_optional(field.ty).then(|| "default=None".into()).into_iter().collect();
+        let mut settings: Vec<_> = self.default(field).into_iter().collect();
         if field.name != name {
             // Plain `alias` would make type checkers expect the unspeakable name in the constructor.
             settings.push(format!("validation_alias={0}, serialization_alias={0}", quoted(&field.name)));
         }
-        settings.extend(field.doc.iter().map(|doc| format!("description={}", quoted(doc))));
+        let doc: Vec<_> = field.doc.iter().cloned().chain(notes(self.types, field.ty)).collect();
+        settings.extend((!doc.is_empty()).then(|| format!("description={}", quoted(&doc.join("\n")))));
         let value = match settings.join(", ").as_str() {
             "" => String::new(),
             "default=None" => " = None".into(),
@@ -125,20 +160,24 @@ impl Writer<'_> {
 
     fn method(&self, Callable { name, pipeline, result }: &Callable, method: &str) -> String {
         let wanted: Vec<_> = pipeline.params.iter().map(|param| param.name.as_str()).collect();
-        let names = rename(&wanted, self.inner_scope("self idempotency_key on_evidence"));
+        let names = rename(&wanted, self.inner_scope("self idempotency_key on_evidence on_remarks"));
         let (mut params, mut arguments) = (String::new(), Vec::new());
+        let mut doc: Vec<_> = pipeline.doc.iter().cloned().collect();
         for (param, name) in pipeline.params.iter().zip(&names) {
+            doc.extend(
+                written_default(self.program, param).map(|written| format!("`{name}` defaults to `{written}`.")),
+            );
             let may_be_left_out = param.default.is_some() || self.types.is_optional(param.ty);
             let default = if may_be_left_out { " | _types.EllipsisType = ..." } else { "" };
             params.push_str(&format!("        {name}: {}{default},\n", self.of(param.ty)));
             arguments.push(format!("{}: {name}", quoted(&param.name)));
         }
-        let doc = pipeline.doc.as_deref().map(|doc| docstring("        ", doc)).unwrap_or_default();
+        let doc = docstring("        ", &doc.join("\n"));
         let (name, arguments) = (quoted(name), arguments.join(", "));
-        let call = format!("self._run({name}, {{{arguments}}}, {result}, idempotency_key, on_evidence)");
+        let call = format!("self._run({name}, {{{arguments}}}, {result}, idempotency_key, on_evidence, on_remarks)");
         format!(
             "\n    def {method}(\n        self,\n        *,\n{params}        idempotency_key: str | None = None,\n        \
-             on_evidence: _OnEvidence | None = None,\n    \
+             on_evidence: _OnEvidence | None = None,\n        on_remarks: _OnRemarks | None = None,\n    \
              ) -> {result}:\n{doc}        _result: {result} = {call}\n        return _result\n"
         )
     }
@@ -174,6 +213,9 @@ fn limit(ty: &Type, constraint: &Constraint) -> Option<String> {
 }
 
 fn docstring(indent: &str, text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
     // A line that is quoted as JSON is escaped well enough, once it has lost its quotes.
     let lines: Vec<_> = text.lines().map(quoted).map(|line| line[1..line.len() - 1].to_owned()).collect();
     format!("{indent}\"\"\"{}\"\"\"\n", lines.join(&format!("\n{indent}")))

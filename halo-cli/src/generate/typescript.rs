@@ -1,11 +1,16 @@
 //! TypeScript types and a client. The output has only syntax that can be erased, so Node runs it as it is.
 
-use halo_check::ir::{Constraint, Extra, Field, Program, Schema, Type, TypeId, Types};
+use std::collections::BTreeMap;
 
+use halo_check::ir::{Constraint, Extra, Field, Param, Program, Schema, SchemaId, Type, TypeId, Types};
+use halo_runtime::data::default_of;
+
+use super::describe::{holds, notes, written_default};
 use super::names::{Callable, Names, Scope, identifier, words};
+use super::shapes::Shapes;
 use super::{NOTICE, quoted};
 
-const RUNTIME: &str = include_str!("client.ts");
+const RUNTIME: &str = concat!(include_str!("client.ts"), "\n", include_str!("dates.ts"));
 
 const KEYWORDS: &str = "any as await bigint boolean break case catch class const continue debugger default delete do \
     else enum export extends false finally for function globalThis if implements import in infer instanceof interface \
@@ -13,25 +18,37 @@ const KEYWORDS: &str = "any as await bigint boolean break case catch class const
     symbol this throw true try type typeof undefined unique unknown var void while with yield";
 /// The types that `client.ts` declares or uses.
 const RUNTIME_NAMES: &str = "Promise HaloClient HaloConnection HaloOptions HaloCallOptions HaloIssue HaloFailure \
-    HaloEvidence HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    HaloEvidence HaloRemarks HaloShape HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// With `then`, awaiting a client would run a pipeline.
 const MEMBERS: &str = "constructor then answerTask cancelTask haloUrl haloOptions haloRun haloSend toString valueOf";
 
 pub fn module(program: &Program) -> String {
     let names = Names::new(program, Scope::new(&[KEYWORDS, RUNTIME_NAMES]), |name| identifier(name, "Type"));
-    let writer = Writer { types: &program.types, names: &names };
+    let (types, mut scope) = (&program.types, names.scope.clone());
+    let has_default_inside =
+        |schema: &Schema| has_default(schema) || schema.fields.iter().any(|field| holds_default(types, field.ty));
+    let inputs = names.schemas.iter().filter(|(id, _)| has_default_inside(&types[**id]));
+    let inputs: BTreeMap<_, _> = inputs.map(|(id, name)| (*id, scope.claim(&format!("{name}Input")))).collect();
+    let writer = Writer { types, names: &names, inputs: None };
+    let input_writer = Writer { inputs: Some(&inputs), ..writer };
     let mut parts = vec![format!("// {NOTICE}\n")];
-    parts.extend(names.aliases.iter().map(|(name, ty)| format!("export type {name} = {};\n", writer.spelled(*ty))));
+    parts.extend(names.aliases.iter().map(|(name, ty)| {
+        format!("{}export type {name} = {};\n", comment("", writer.remarks(*ty, &[])), writer.spelled(*ty))
+    }));
     parts.extend(names.schemas.iter().map(|(id, name)| writer.interface(name, &program.types[*id])));
+    parts.extend(inputs.iter().map(|(id, name)| input_writer.interface(name, &types[*id])));
 
-    let (mut scope, mut members, mut methods) = (names.scope.clone(), Scope::new(&[MEMBERS]), Vec::new());
+    let (mut shapes, mut members, mut methods) = (Shapes::default(), Scope::new(&[MEMBERS]), Vec::new());
     for callable in &names.pipelines {
         let arguments = scope.claim(&identifier(&format!("{}Args", callable.name), "Type"));
-        parts.push(writer.signature(callable, &arguments));
-        methods.push(writer.method(callable, &members.claim(&camel_case(callable.name)), &arguments));
+        parts.push(input_writer.arguments(program, &callable.pipeline.params, &arguments));
+        let returns = writer.of(callable.pipeline.returns.unwrap_or(TypeId::ANY));
+        parts.push(format!("export type {} = {returns};\n", callable.result));
+        let dates = shapes.add(types, callable.pipeline);
+        methods.push(writer.method(callable, &members.claim(&camel_case(callable.name)), &arguments, dates));
     }
-    parts.push(RUNTIME.into());
+    parts.extend([RUNTIME.into(), shapes.table()]);
     let methods = methods.join("\n");
     parts.push(format!("/** Calls `halo serve`. */\nexport class HaloClient extends HaloConnection {{\n{methods}}}\n"));
     parts.join("\n")
@@ -40,11 +57,22 @@ pub fn module(program: &Program) -> String {
 struct Writer<'a> {
     types: &'a Types,
     names: &'a Names<'a>,
+    /// For arguments, the name of each schema's variant in which the fields with defaults may be left out.
+    inputs: Option<&'a BTreeMap<SchemaId, String>>,
+}
+
+fn has_default(schema: &Schema) -> bool {
+    schema.fields.iter().any(|field| field.default.is_some())
+}
+
+fn holds_default(types: &Types, ty: TypeId) -> bool {
+    holds(types, ty, |ty| matches!(ty, Type::Schema(id) if has_default(&types[*id])))
 }
 
 impl Writer<'_> {
     fn of(&self, ty: TypeId) -> String {
-        self.names.alias(ty).map_or_else(|| self.spelled(ty), String::from)
+        let alias = self.names.alias(ty).filter(|_| self.inputs.is_none() || !holds_default(self.types, ty));
+        alias.map_or_else(|| self.spelled(ty), String::from)
     }
 
     fn spelled(&self, ty: TypeId) -> String {
@@ -53,7 +81,9 @@ impl Writer<'_> {
             Type::Null => "null".into(),
             Type::Boolean => "boolean".into(),
             Type::Number | Type::Integer => "number".into(),
-            Type::String | Type::Date | Type::DateTime => "string".into(),
+            Type::String => "string".into(),
+            // A schema of the program may be named `Date`.
+            Type::Date | Type::DateTime => "globalThis.Date".into(),
             Type::Enum(members) => members.iter().map(|member| quoted(member)).collect::<Vec<_>>().join(" | "),
             Type::Array(item) => match self.of(*item) {
                 item if item.contains('|') => format!("({item})[]"),
@@ -62,14 +92,29 @@ impl Writer<'_> {
             Type::Map(member) => format!("{{ [key: string]: {} }}", self.of(*member)),
             Type::Union(branches) => branches.iter().map(|branch| self.of(*branch)).collect::<Vec<_>>().join(" | "),
             Type::Optional(present) => format!("{} | null", self.of(*present)),
-            Type::Schema(id) => self.names.schemas[id].clone(),
+            Type::Schema(id) => {
+                self.inputs.and_then(|inputs| inputs.get(id)).unwrap_or(&self.names.schemas[id]).clone()
+            }
         }
+    }
+
+    /// What a type says that TypeScript cannot. `own` are the constraints of the field that has it.
+    fn remarks(&self, ty: TypeId, own: &[Constraint]) -> Vec<String> {
+        let (mut lines, mut ty) = (notes(self.types, ty), self.types.without_null(ty));
+        let mut tags: Vec<_> = self.types.constraints(ty).iter().chain(own).map(tag).collect();
+        while let Type::Array(part) | Type::Map(part) = self.types[ty] {
+            ty = self.types.without_null(part);
+            lines.extend(self.types.constraints(ty).iter().map(|it| format!("Each item: `{}`", tag(it))));
+        }
+        tags.dedup();
+        [lines, tags].concat()
     }
 
     fn interface(&self, name: &str, schema: &Schema) -> String {
         let field = |field: &Field| {
-            let doc = field.doc.iter().cloned().chain(field.constraints.iter().map(tag));
-            self.property(&field.name, field.ty, false, doc)
+            let default = default_of(self.types, field).map(|value| format!("@default {value}"));
+            let doc = field.doc.iter().cloned().chain(self.remarks(field.ty, &field.constraints)).chain(default);
+            self.property(&field.name, field.ty, self.inputs.is_some() && field.default.is_some(), doc)
         };
         let fields: String = schema.fields.iter().map(field).collect();
         let others = if schema.extra == Extra::Keep { "  [other: string]: unknown;\n" } else { "" };
@@ -83,21 +128,29 @@ impl Writer<'_> {
         format!("{}  {key}{mark}: {};\n", comment("  ", doc), self.of(ty))
     }
 
-    fn signature(&self, Callable { pipeline, result, .. }: &Callable, arguments: &str) -> String {
-        let params = pipeline.params.iter();
-        let params: String =
-            params.map(|it| self.property(&it.name, it.ty, it.default.is_some(), it.doc.clone())).collect();
-        let returns = self.of(pipeline.returns.unwrap_or(TypeId::ANY));
-        format!("export interface {arguments} {{\n{params}}}\n\nexport type {result} = {returns};\n")
+    fn arguments(&self, program: &Program, params: &[Param], name: &str) -> String {
+        let param = |param: &Param| {
+            let default = written_default(program, param).map(|written| format!("@default {written}"));
+            let doc = param.doc.iter().cloned().chain(self.remarks(param.ty, &[])).chain(default);
+            self.property(&param.name, param.ty, param.default.is_some(), doc)
+        };
+        format!("export interface {name} {{\n{}}}\n", params.iter().map(param).collect::<String>())
     }
 
-    fn method(&self, Callable { name, pipeline, result }: &Callable, method: &str, arguments: &str) -> String {
+    fn method(
+        &self,
+        Callable { name, pipeline, result }: &Callable,
+        method: &str,
+        arguments: &str,
+        dates: Option<[usize; 2]>,
+    ) -> String {
+        let shapes = dates.map(|[arguments, result]| format!(", [{arguments}, {result}]")).unwrap_or_default();
         let needs_none = pipeline.params.iter().all(|it| it.default.is_some() || self.types.is_optional(it.ty));
         let default = if needs_none { " = {}" } else { "" };
         format!(
             "{}  {method}<Exact extends boolean = false>(\n    args: HaloInput<{arguments}>{default},\n    \
              options?: HaloCallOptions<Exact>,\n  ): HaloOutput<{result}, Exact> {{\n    \
-             return this.haloRun({}, args, options) as HaloOutput<{result}, Exact>;\n  }}\n",
+             return this.haloRun({}, args, options{shapes}) as HaloOutput<{result}, Exact>;\n  }}\n",
             comment("  ", pipeline.doc.clone()),
             quoted(name),
         )
