@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::MAX_SOURCE_BYTES;
 use crate::lexer::outline::DECLARATION_KEYWORDS;
+use crate::lexer::placeholder::{Tag, split_keyword};
 use crate::lexer::string::{self, Piece};
 use crate::lexer::{Kind, Token, lex};
 use crate::parser::model_id_length;
@@ -23,7 +24,7 @@ pub enum Highlight {
     Directive,
     /// Strings and model ids.
     String,
-    /// A placeholder or a tag inside a string.
+    /// A placeholder inside a string, or the braces of a tag.
     Placeholder,
     /// Numbers and durations.
     Number,
@@ -105,12 +106,32 @@ fn string_runs(text: &str, token: &Token, runs: &mut Runs) {
                 runs.push((from..start + written.start, Highlight::String));
             }
             from = start + written.end;
-            runs.push((start + written.start..from, Highlight::Placeholder));
+            match piece {
+                Piece::Tag(tag) => tag_runs(&text[start..end], start, &tag, runs),
+                _ => runs.push((start + written.start..from, Highlight::Placeholder)),
+            }
         }
     });
     if from < end {
         runs.push((from..end, Highlight::String));
     }
+}
+
+/// The inside of a tag is code. `start` is where the string that holds it starts.
+fn tag_runs(literal: &str, start: usize, tag: &Tag, runs: &mut Runs) {
+    let (open, close) = (start + tag.inside.start, start + tag.inside.end);
+    let source = tag.source(literal);
+    let (keyword, mut code) = split_keyword(&source);
+    let mut keywords = source.len() - code.len() - keyword.len()..source.len() - code.len();
+    if keyword == "#else"
+        && let Some(condition) = code.trim_start().strip_prefix("if")
+    {
+        (code, keywords.end) = (condition, source.len() - condition.len());
+    }
+    runs.extend([open - 2..open, close..close + 2].map(|braces| (braces, Highlight::Placeholder)));
+    runs.extend((!keywords.is_empty()).then_some((open + keywords.start..open + keywords.end, Highlight::Keyword)));
+    let at = close - code.len();
+    runs.extend(highlight(code).into_iter().map(|(range, kind)| (at + range.start..at + range.end, kind)));
 }
 
 fn symbol(kind: Kind) -> Highlight {

@@ -53,3 +53,12 @@ fn a_result_is_read_into_any_shape_that_serde_has() {
     assert_eq!(drawing, serde_json::from_str(text).unwrap());
     assert_eq!(drawing.any, json!([true, -1, 1e21]));
 }
+
+#[test]
+fn a_flagged_result_comes_with_its_flags() {
+    let sandbox = Sandbox::with("@check('small', 'output < 10')\npipeline Big() -> Integer: 12");
+    let program = Program::load(sandbox.path("main.halo")).unwrap();
+    let run = program.run_with_remarks::<u8>("Big", ());
+    let (output, _, remarks) = tokio::runtime::Runtime::new().unwrap().block_on(run).unwrap();
+    assert_eq!((output, remarks.flags), (12, vec!["small".to_owned()]));
+}

@@ -114,3 +114,24 @@ fn wrong_usage_names_its_cause() {
     Sandbox::new().halo_with_stdin(&["repl"], b"\xff\n").exits(1).says("UTF-8");
     assert!(piped(":help").exits(0).stdout.contains(":reload"));
 }
+
+#[test]
+fn functions_work_and_have_help() {
+    assert_eq!(
+        piped("[3, 1, 2]\n\n|> sort()\n|> map(n => n * 2)\n|> join('-')\n").exits(0).stdout,
+        "[\n  3,\n  1,\n  2\n]\n2-4-6\n"
+    );
+    let trim = halo_check::functions::find("trim").unwrap();
+    assert_eq!(piped(":help trim\n").exits(0).stdout, format!("{}\n\n{}\n", trim.signature(), trim.help()));
+    assert!(piped(":help\n").exits(0).stdout.contains(" trim"));
+    piped(":help trimm\n").exits(1).says("did you mean `trim`?");
+}
+
+#[test]
+fn variables_keep_the_built_in_types() {
+    let input = "System.Value('2026-01-31') as day: Date\n\n\
+                 System.Value([{ role: 'user', content: 'Hi' }]) as turns: Array<Message>\n\n\
+                 :type day\n:type turns\nadd_days(day, 1)\n";
+    let outcome = piped(input).exits(0);
+    assert!(outcome.stdout.ends_with("Date\nArray<Message>\n2026-02-01\n"), "{outcome:?}");
+}

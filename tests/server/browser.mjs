@@ -85,6 +85,14 @@ scenario("the checker marks a mistake after wide characters, and mends it", asyn
   await sees(page, "#painted", "System.Print()");
 });
 
+scenario("a date is picked in the form, and a flag stands beside the status", async (page) => {
+  await write(page, `@check("soon", "days_between(day, output) < 7")\npipeline Due(day: Date) -> Date: add_days(day, 30)`, "Due");
+  assert.equal(await page.locator('#fields [name="day"]').getAttribute("type"), "date");
+  await run(page, "completed", { day: "2026-01-31" });
+  await sees(page, "#verdict .chip.warn", "flagged: soon");
+  await sees(page, "#comparison", "2026-03-02");
+});
+
 scenario("the form follows the parameters, and keeps every digit", async (page) => {
   await write(page, 'pipeline Form(n: Integer, size: "s" | "m", tags: Array<String> = []): [n, size, tags]', "Form");
   await page.locator('#fields [name="size"]').selectOption("m");

@@ -9,4 +9,5 @@ mod notices;
 mod peers;
 mod playground;
 #[cfg(unix)]
+mod remarks;
 mod stalls;

@@ -149,3 +149,26 @@ fn with_no_key_a_run_downloads_the_embedded_model_and_streams_its_reply() {
     let path = format!("GET /api/runs/{}", events[0]["run"].as_str().unwrap());
     assert_eq!(page.send(&path, &json!({})).is(200)["output"], "Hi");
 }
+
+#[test]
+fn a_mistake_in_a_file_of_examples_names_its_line() {
+    let source = "agent A [local/default]\npipeline P() -> Integer: 'x' |> A.count(examples('./shots.jsonl'))";
+    let shots = "{\"input\": \"a\", \"output\": 1}\n{\"input\": \"b\", \"output\": true}\n";
+    let sandbox = Sandbox::with(source).file("shots.jsonl", shots);
+    let diagnostics = Page::open(&sandbox, &["main.halo"]).diagnostics("./main.halo", source);
+    assert_eq!(diagnostics[0]["elsewhere"], "shots.jsonl, line 2", "{diagnostics}");
+}
+
+#[test]
+fn the_inside_of_a_tag_is_coloured_as_code() {
+    let sandbox = Sandbox::new();
+    let source = r#""a{{#else if size(é) > 1}}{{join(xs, \", \")}}{{/if}}""#;
+    let body = json!({ "document": "Welcome", "source": source });
+    let runs = Page::open(&sandbox, &[]).send("POST /api/check", &body).is(200)["highlights"].take();
+    let runs: Vec<(usize, usize, String)> = serde_json::from_value(runs).unwrap();
+    let of = |wanted: &str| -> Vec<String> {
+        let runs = runs.iter().filter(|(.., kind)| kind == wanted);
+        runs.map(|(start, end, _)| source.chars().take(*end).skip(*start).collect()).collect()
+    };
+    assert_eq!([of("Keyword"), of("Function"), of("Variable")], [["#else if", "/if"], ["size", "join"], ["é", "xs"]]);
+}

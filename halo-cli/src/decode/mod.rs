@@ -12,12 +12,14 @@ use serde::Serialize;
 use crate::{CliError, Exit, console, display, project};
 
 /// What a program need not declare.
-const BUILT_IN_TYPES: [(&str, TypeId); 5] = [
+const BUILT_IN_TYPES: [(&str, TypeId); 7] = [
     ("Any", TypeId::ANY),
     ("String", TypeId::STRING),
     ("Number", TypeId::NUMBER),
     ("Integer", TypeId::INTEGER),
     ("Boolean", TypeId::BOOLEAN),
+    ("Date", TypeId::DATE),
+    ("DateTime", TypeId::DATE_TIME),
 ];
 
 #[derive(clap::Args)]

@@ -25,6 +25,9 @@ pub fn finish(ending: &Ending, run: Option<&str>, sources: &[SourceFile], json: 
         Ending::Failed(failure) => console::err(&render_failure(failure, sources)),
         Ending::Halted(reason) => console::labelled("halted", reason),
     }
+    for flag in ending.remarks().iter().flat_map(|remarks| &remarks.flags) {
+        console::labelled("warning", &format!("the result is flagged: the check `{flag}` does not hold"));
+    }
     if json {
         console::out_json(&ending.summary(run))?;
     }

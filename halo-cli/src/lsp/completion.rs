@@ -1,7 +1,9 @@
 //! What could be typed at the cursor: the checker's names, and keywords.
 
 use halo_check::ide::{Symbol, SymbolKind};
-use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, Documentation};
+use lsp_types::{
+    CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, Documentation, MarkupContent, MarkupKind,
+};
 
 use super::Answer;
 use super::workspace::Workspace;
@@ -73,7 +75,12 @@ fn item(symbol: Symbol) -> CompletionItem {
         label: symbol.name.into(),
         kind: Some(kind),
         detail: Some(symbol.detail.into()),
-        documentation: symbol.doc.map(|doc| Documentation::String(doc.into())),
+        documentation: symbol.doc.map(|doc| match symbol.kind {
+            SymbolKind::Function => {
+                Documentation::MarkupContent(MarkupContent { kind: MarkupKind::Markdown, value: doc.into() })
+            }
+            _ => Documentation::String(doc.into()),
+        }),
         ..Default::default()
     }
 }

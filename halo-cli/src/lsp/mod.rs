@@ -90,7 +90,7 @@ fn capabilities() -> Value {
 
 /// Imported files and settings can change without being open.
 fn watch_files() -> Request {
-    let watchers = json!([{ "globPattern": "**/*.halo" }, { "globPattern": "**/halo.toml" }]);
+    let watchers = ["**/*.halo", "**/halo.toml", "**/*.{jsonl,ndjson,json}"].map(|glob| json!({ "globPattern": glob }));
     let method = notices::DidChangeWatchedFiles::METHOD;
     let registration = json!({ "id": "files", "method": method, "registerOptions": { "watchers": watchers } });
     Request::new(0.into(), requests::RegisterCapability::METHOD.into(), json!({ "registrations": [registration] }))

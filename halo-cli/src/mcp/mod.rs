@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use halo_runtime::store::Store;
-use halo_runtime::{Completion, Ending, Failure};
+use halo_runtime::{Ending, Failure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
@@ -90,7 +90,7 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let entry = self.catalogue.find(&request.name).map_err(|it| ErrorData::invalid_params(it.message, None))?;
         let result = match self.run(entry, &request, context.ct).await {
-            Ok((_, Ending::Completed(Completion { output, evidence, .. }))) => tool::success(entry, &output, &evidence),
+            Ok((_, Ending::Completed(completion))) => tool::success(entry, &completion),
             Ok((id, ending)) => tool::error(Some(&id), &ending),
             Err(failure) => tool::error(None, &Ending::Failed(failure)),
         };

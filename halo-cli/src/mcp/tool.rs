@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use halo_check::ir::{Type, TypeId};
 use halo_runtime::data::{arguments_schema, json_schema};
-use halo_runtime::{Ending, Evidence, Value};
+use halo_runtime::{Completion, Ending, Value};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool};
 use serde_json::json;
 
@@ -32,10 +32,11 @@ pub fn describe(entry: &Entry) -> Tool {
         .with_raw_output_schema(object(output))
 }
 
-/// Structured content is held to the result's type, so evidence is a second text.
-pub fn success(entry: &Entry, output: &Value, evidence: &[Evidence]) -> CallToolResult {
+/// Structured content is held to the result's type, so evidence and remarks are further texts.
+pub fn success(entry: &Entry, Completion { output, evidence, remarks, .. }: &Completion) -> CallToolResult {
     let evidence = (!evidence.is_empty()).then(|| json!({ "evidence": evidence }).to_string());
-    let texts = std::iter::once(output.to_text()).chain(evidence);
+    let remarks = (!remarks.is_empty()).then(|| json!(remarks).to_string());
+    let texts = std::iter::once(output.to_text()).chain(evidence).chain(remarks);
     let mut result = CallToolResult::success(texts.map(ContentBlock::text).collect());
     let structured = if is_wrapped(entry) { Value::object([(RESULT, output.clone())]) } else { output.clone() };
     result.structured_content = Some(sealed(&structured));

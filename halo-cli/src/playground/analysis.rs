@@ -28,7 +28,7 @@ pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
             highlights.map(|(range, kind)| (offsets.at(range.start), offsets.at(range.end), format!("{kind:?}")));
         reply(json!({
             "highlights": highlights.collect::<Vec<_>>(),
-            "diagnostics": checked.diagnostics.iter().map(|it| diagnostic(it, &offsets)).collect::<Vec<_>>(),
+            "diagnostics": checked.diagnostics.iter().map(|it| diagnostic(it, &offsets, &checked.files)).collect::<Vec<_>>(),
             "outline": checked.program.map(|program| playground.outline(&draft, &Program::new(program, playground.runtime.clone()))),
         }))
     })
@@ -147,7 +147,7 @@ fn choices(types: &Types, ty: TypeId) -> Vec<&str> {
     }
 }
 
-fn diagnostic(diagnostic: &Diagnostic, offsets: &Offsets) -> Value {
+fn diagnostic(diagnostic: &Diagnostic, offsets: &Offsets, files: &[ir::SourceFile]) -> Value {
     let range =
         |span: Span| (span.file.0 == 0).then(|| (offsets.at(span.start as usize), offsets.at(span.end as usize)));
     let fix =
@@ -158,8 +158,16 @@ fn diagnostic(diagnostic: &Diagnostic, offsets: &Offsets) -> Value {
         "message": diagnostic.message,
         "help": diagnostic.help,
         "range": range(diagnostic.span),
+        "elsewhere": place_in_import(diagnostic.span, files),
         "fix": fix,
     })
+}
+
+/// The page shows only the draft, so a place in any other file is given in words.
+fn place_in_import(span: Span, files: &[ir::SourceFile]) -> Option<String> {
+    let file = files.get(span.file.0 as usize).filter(|_| span.file.0 > 0)?;
+    let line = file.text.get(..span.start as usize)?.split('\n').count();
+    Some(format!("{}, line {line}", std::path::Path::new(&file.path).file_name()?.display()))
 }
 
 /// JavaScript counts in UTF-16. This has the count before each byte, and then the total.

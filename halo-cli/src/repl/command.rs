@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use halo_check::functions::{self, FUNCTIONS};
+
 use super::state::State;
 use crate::{CliError, console};
 
@@ -11,7 +13,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     (":reload", "", "read the loaded files again"),
     (":type", "ENTRY", "show the type of an entry without running it, or a declaration"),
     (":model", "[ID|off]", "run every agent on this model; `off` goes back to each one's own"),
-    (":help", "", "show this"),
+    (":help", "[FUNCTION]", "show this, or what a function does"),
     (":quit", "", "leave; so does Ctrl-D"),
 ];
 
@@ -48,8 +50,10 @@ pub async fn obey(state: &mut State, entry: &str) -> Result<Next, CliError> {
         Some((":help", "")) => {
             let row =
                 |(name, operand, job): &(&str, &str, &str)| format!("  {:18}{job}\n", format!("{name} {operand}"));
-            console::out(&(INTRODUCTION.to_owned() + &COMMANDS.iter().map(row).collect::<String>()))?;
+            let commands: String = COMMANDS.iter().map(row).collect();
+            console::out(&format!("{INTRODUCTION}{commands}\n{}", function_names()))?;
         }
+        Some((":help", name)) => console::out(&function_help(name)?)?,
         Some((":reload", "")) => state.reload().await?,
         Some((":model", "")) => console::out(&format!("{}\n", state.model().unwrap_or("off")))?,
         Some((":model", id)) => {
@@ -61,6 +65,23 @@ pub async fn obey(state: &mut State, entry: &str) -> Result<Next, CliError> {
         Some((command, _)) => return Err(misused(command)),
     }
     Ok(Next::Continue)
+}
+
+fn function_names() -> String {
+    let groups = FUNCTIONS.chunk_by(|one, next| one.group == next.group).map(|group| {
+        let names: Vec<_> = group.iter().map(|function| function.name).collect();
+        format!("{}: {}\n", group[0].group, names.join(" "))
+    });
+    groups.collect()
+}
+
+fn function_help(name: &str) -> Result<String, CliError> {
+    let function = functions::find(name).ok_or_else(|| {
+        let nearest = halo_check::nearest(name, FUNCTIONS.iter().map(|function| &function.name));
+        let help = nearest.map_or_else(|| "`:help` lists them".into(), |nearest| format!("did you mean `{nearest}`?"));
+        CliError::usage(format!("there is no function `{name}`")).with_help(help)
+    })?;
+    Ok(format!("{}\n\n{}\n", function.signature(), function.help()))
 }
 
 fn misused(command: &str) -> CliError {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use halo_check::functions::FUNCTIONS;
 use halo_runtime::Value;
 use halo_runtime::files::Disk;
 use halo_syntax::ast::{DeclarationKind, Entry};
@@ -142,6 +143,7 @@ impl Completer for Helper {
             }
             Some((":load", _)) => return FilenameCompleter::new().complete_path(entry, cursor),
             Some((":type", rest)) => self.words(rest, rest.len()),
+            Some((":help", _)) => FUNCTIONS.iter().map(|function| function.name.into()).collect(),
             Some(_) => Vec::new(),
             None => self.words(entry, cursor),
         };

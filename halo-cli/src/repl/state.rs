@@ -163,13 +163,13 @@ impl State {
         let program = self.model.iter().fold(Program::new(program, runtime.clone()), Program::with_model);
         let args = Value::object(values.iter().map(|(name, value)| (name.as_str(), value.clone())));
         let mut ending = run_until_interrupted(runtime.clone(), program.job_for(pipeline, args)?).await?;
-        if let Ending::Completed(Completion { output: bound, .. }) = &ending {
+        if let Ending::Completed(Completion { output: bound, .. }) = &mut ending {
             for variable in binds {
                 values.insert(variable.name.clone(), bound.get(&variable.name).cloned().unwrap_or(Value::Null));
                 session.variables.retain(|known| known.name != variable.name);
                 session.variables.push(variable);
             }
-            ending = Ending::Completed(values[LAST].clone().into());
+            *bound = values[LAST].clone();
             self.is_last_stale = false;
         }
         if let Ending::Paused(_) = ending {

@@ -236,6 +236,9 @@ fn fixed_schemas() -> [(&'static str, Value); 4] {
                 "properties": {
                     "output": {},
                     "evidence": { "type": "array", "items": named("Evidence") },
+                    "flags": { "type": "array", "items": text, "description": "The `@check`s that do not hold." },
+                    "corrections": { "type": "integer", "description": "How many replies `@correct` sent back." },
+                    "repairs": { "type": "integer", "description": "How many accepted replies `Repair` changed." },
                     "pipeline": text,
                     "created": time,
                     "updated": time,

@@ -40,6 +40,9 @@ pub fn show_list(tasks: &[Task], status: Option<Status>, limit: Option<usize>, j
             created.parse::<jiff::Timestamp>().unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
         let detail = match ending {
             Some(halo_runtime::Ending::Failed(failure)) => failure.kind.to_string(),
+            Some(halo_runtime::Ending::Completed(completion)) if !completion.remarks.flags.is_empty() => {
+                format!("flagged: {}", completion.remarks.flags.join(", "))
+            }
             _ => ending.as_ref().and_then(|ending| ending.reason()).unwrap_or_default(),
         };
         let tokens = (usage.input_tokens + usage.output_tokens).to_string();

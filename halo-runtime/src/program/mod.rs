@@ -116,10 +116,21 @@ impl Program {
         pipeline: &str,
         args: impl Serialize,
     ) -> Result<(T, Vec<Evidence>), Error> {
+        self.run_with_remarks(pipeline, args).await.map(|(output, evidence, _)| (output, evidence))
+    }
+
+    /// Like [`Self::run_with_evidence`], and also says whether the result was flagged, corrected or repaired.
+    pub async fn run_with_remarks<T: DeserializeOwned>(
+        &self,
+        pipeline: &str,
+        args: impl Serialize,
+    ) -> Result<(T, Vec<Evidence>, crate::Remarks), Error> {
         match self.runtime.run(self.job(pipeline, args)?).await.map_err(Failure::from)? {
-            Ending::Completed(Completion { output, evidence, .. }) => {
-                Ok((deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))?, evidence))
-            }
+            Ending::Completed(Completion { output, evidence, remarks, .. }) => Ok((
+                deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))?,
+                evidence,
+                remarks,
+            )),
             Ending::Failed(failure) => Err(failure.into()),
             Ending::Halted(reason) => Err(Error::Halted(reason)),
             paused @ Ending::Paused(_) => Err(Error::Paused(paused.reason().unwrap_or_default())),

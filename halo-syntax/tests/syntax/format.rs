@@ -73,8 +73,14 @@ fn shuffled() -> impl Strategy<Value = String> {
         |(source, insertions)| {
             use Highlight::*;
             let runs = highlight(source);
+            let mut open_tags = 0;
             let between_tokens = runs.windows(2).filter(|pair| {
-                let inside_token = |kind| matches!(kind, Placeholder | Comment | DocComment);
+                match (pair[0].1, &source[pair[0].0.clone()]) {
+                    (Placeholder, "{{") => open_tags += 1,
+                    (Placeholder, "}}") => open_tags -= 1,
+                    _ => {}
+                }
+                let inside_token = |kind| open_tags > 0 || matches!(kind, Placeholder | Comment | DocComment);
                 !inside_token(pair[0].1) && !inside_token(pair[1].1) && &source[pair[0].0.clone()] != ">"
             });
             let places: Vec<_> = between_tokens.map(|pair| pair[0].0.end).collect();

@@ -75,6 +75,12 @@ impl Body<'_, '_> {
                     .filter(|(_, (_, schema))| schema.name.text == *name);
                 match (named.next(), named.next()) {
                     (Some((id, _)), None) if definition(&self.checker.types.table, id) == *then => Type::Schema(id),
+                    (None, _) if name == "Message" => {
+                        let message = self.checker.message_type();
+                        let types = &self.checker.types.table;
+                        let is_same = matches!(types[message], Type::Schema(id) if definition(types, id) == *then);
+                        return if is_same { message } else { TypeId::ANY };
+                    }
                     _ => Type::Any,
                 }
             }

@@ -13,6 +13,7 @@
  * @property {string} message
  * @property {string | null} help
  * @property {[number, number] | null} range Absent if it lies in an imported file.
+ * @property {string | null} elsewhere The file and line, if it lies in an imported file.
  * @property {[number, number, string] | null} fix
  */
 /**
@@ -38,6 +39,9 @@
  * @property {Usage} usage
  * @property {string} [reason]
  * @property {Failure} [error]
+ * @property {string[]} [flags]
+ * @property {number} [corrections]
+ * @property {number} [repairs]
  */
 /** @typedef {{ id: string, kind: "verdict" | "event" | "outcome", text: string, attachments: string[] }} Question */
 /** @typedef {{ event: string, time?: string, [field: string]: any }} RunEvent */

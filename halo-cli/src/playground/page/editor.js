@@ -50,7 +50,7 @@ export function annotate({ highlights, diagnostics }) {
 }
 
 /** @param {Diagnostic} diagnostic */
-function describe({ severity, code, message, help, range, fix }) {
+function describe({ severity, code, message, help, range, elsewhere, fix }) {
   const checked = text;
   const select = () => {
     source.focus({ preventScroll: true });
@@ -62,6 +62,7 @@ function describe({ severity, code, message, help, range, fix }) {
     "li",
     severity === "Error" ? "bad" : "warn",
     range && button("link", select, `line ${line}`),
+    elsewhere && el("span", "soft", elsewhere),
     el("span", "", ...prose(message), el("span", "soft", ...prose(help ? ` · ${help} (${code})` : ` (${code})`))),
     fix && button("link", () => checked === source.value && edit(...fix), "Fix"),
   );

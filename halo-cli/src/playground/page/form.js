@@ -68,14 +68,16 @@ function build() {
 function control({ name, type, choices, required, default: fallback }, value) {
   const absent = fallback ? `default: ${fallback}` : "left out";
   const isText = /^String\??$/.test(type);
-  const isNumber = /^(Integer|Number)\??$/.test(type);
-  const input = choices.length ? el("select") : el(isNumber ? "input" : "textarea");
+  const isShort = /^(Integer|Number|Date|DateTime)\??$/.test(type);
+  const example = type === "DateTime" ? "2026-01-31T09:30:00Z" : isText || isShort ? "" : "JSON";
+  const input = choices.length ? el("select") : el(isShort ? "input" : "textarea");
   if (input instanceof HTMLSelectElement) {
     fill(input, !required && new Option(absent, ""), ...choices.map((choice) => new Option(choice, choice)));
   } else {
-    input.placeholder = required ? (isText || isNumber ? "" : "JSON") : absent;
+    input.placeholder = required ? example : absent;
     input.spellcheck = false;
   }
+  if (input instanceof HTMLInputElement && /^Date\??$/.test(type)) input.type = "date";
   input.name = name;
   if (value !== null && (!choices.length || choices.includes(value))) input.value = value;
   return input;

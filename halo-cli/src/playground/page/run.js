@@ -121,11 +121,16 @@ class View {
   settle(run) {
     if (View.latest !== this) return;
     this.run = run;
-    const { status, pipeline, reason, error, usage, created, updated } = run.task;
+    const { status, pipeline, reason, error, usage, created, updated, flags = [], corrections, repairs } = run.task;
     const tokens = usage.input_tokens + usage.output_tokens;
     const took = duration(Date.parse(updated) - Date.parse(created));
     const facts = joined(status === "halted" && reason, took, tokens > 0 && count(tokens, "token"), dollars(usage.cost));
-    fill(verdict, statusChip(status), el("b", "", pipeline), el("span", "soft", facts), el("code", "soft", this.id));
+    const remarks = [
+      ...flags.map((flag) => el("span", "chip warn", `flagged: ${flag}`)),
+      ...(corrections ? [el("span", "chip", count(corrections, "correction"))] : []),
+      ...(repairs ? [el("span", "chip", count(repairs, "repair"))] : []),
+    ];
+    fill(verdict, statusChip(status), ...remarks, el("b", "", pipeline), el("span", "soft", facts), el("code", "soft", this.id));
     cancel.hidden = !run.is_ours || !["paused", "running"].includes(status);
     // A reply that was rejected and then made up for is not what the run ended on.
     const last = this.replies.at(-1);
