@@ -19,6 +19,9 @@ use crate::store::{Error, Result};
 
 const LINES_SHOWN: usize = 5;
 
+/// A parameter's column and what its cells have shown, if it takes that kind of value.
+type Surveyed<Evidence> = Option<(usize, Evidence)>;
+
 pub(super) struct Table {
     pub header: Header,
     /// One for each parameter.
@@ -84,7 +87,7 @@ impl Table {
                 }
             }
         }
-        let decide = |spellings: (Option<(usize, Spelling)>, Option<(usize, DateSpelling)>)| match spellings {
+        let decide = |spellings: (Surveyed<Spelling>, Surveyed<DateSpelling>)| match spellings {
             (Some((column, numbers)), _) => reading
                 .decimal
                 .map_or_else(|| numbers.decide(&text.name, &header.names[column]), Ok)
