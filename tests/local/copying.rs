@@ -143,3 +143,36 @@ fn an_agent_with_tools_copies_its_answer_too() {
     assert_eq!(sandbox.run(&["--arg", "text=Nowhere"]).output(), json!({ "from": null, "to": null }));
     assert_eq!(sandbox.run(&["--arg", "text=York"]).output()["from"], "York");
 }
+
+#[test]
+fn a_date_is_copied_as_iso_unless_it_has_two_readings() {
+    let (tiny, optional, required) =
+        (writing("2018"), "schema Trip { on: Date?, back: Date? }", "schema Trip { on: Date @quoted, back: Date? }");
+    assert_eq!(read(&tiny, optional, "On 3 April 2018")["on"], "2018-04-03");
+    assert_eq!(read(&tiny, required, "On 03/04/2018, back on 25/01/2019")["on"], "2018-04-03");
+    assert_eq!(read(&tiny, optional, "On 03/04/2018")["on"], Value::Null);
+    let error = run(&tiny, required, "On 03/04/2018").error("SchemaValidationError");
+    assert!(error.to_string().contains("more than one reading"), "{error}");
+}
+
+#[test]
+fn a_field_with_a_default_is_copied_or_left_to_it() {
+    let schema = r#"type Town = String @maxLength(9)
+        schema Trip { from: Town = "home", to: String = "away" }"#;
+    assert_eq!(read(&writing("York"), schema, "York"), json!({ "from": "York", "to": "away" }));
+    assert_eq!(read(&writing("York"), schema, "Anywhere"), json!({ "from": "home", "to": "away" }));
+}
+
+#[test]
+fn examples_and_the_assistants_turns_are_no_source_and_the_users_are() {
+    let from = |turns: &str| {
+        let source = asking("Trip", "", PLACES).replace("prompt()", &format!("prompt({turns})"));
+        writing("York").beside(&source).run(&["--arg", "text=Go"]).output()["from"].take()
+    };
+    let said = |user, assistant| {
+        format!("history([{{ role: 'user', content: '{user}' }}, {{ role: 'assistant', content: '{assistant}' }}])")
+    };
+    assert_eq!(from("examples([{ input: 'York', output: { from: 'York' } }])"), Value::Null);
+    assert_eq!(from(&said("Hi", "York")), Value::Null);
+    assert_eq!(from(&said("York", "Hi")), "York");
+}

@@ -204,3 +204,9 @@ fn a_model_that_only_answers_runs_to_the_cap() {
     assert_eq!(sandbox.run(&[]).exits(3).json()["reason"], "max_cycles_reached");
     assert!(sandbox.events("driver_tool_use").is_empty());
 }
+
+#[test]
+fn a_written_date_has_its_iso_form() {
+    let sandbox = Tiny::saying("").then(" \"May\"}", 30.0).beside(&asking("Day", "", "schema Day { v: Date }"));
+    assert_eq!(sandbox.run(&["--arg", "text=x"]).output()["v"].as_str().unwrap().len(), "2025-01-31".len());
+}

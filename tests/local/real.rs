@@ -140,3 +140,44 @@ fn a_list_whose_repeats_are_data_is_never_shortened() {
         asked_for("Votes", "List every vote.", &text).error("ProviderError");
     }
 }
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn dates_are_copied_or_written_and_a_default_fills_a_gap() {
+    let source = r#"
+        schema Invoice { due: Date @quoted, currency: String = "EUR", issued: Date @derived }
+        agent Reader [local/default]
+        pipeline Read(text: String) -> Invoice: text |> Reader.prompt("Read the invoice.", examples([{
+          input: "Issued 2 May 2021. Pay 5 USD by 9 June 2021.",
+          output: { due: "2021-06-09", currency: "USD", issued: "2021-05-02" },
+        }]))"#;
+    let invoice = read(source, "Issued March 3, 2025. Payment is due on April 17, 2025.").output();
+    assert_eq!(invoice, json!({ "due": "2025-04-17", "currency": "EUR", "issued": "2025-03-03" }));
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn one_of_forty_described_options_is_chosen() {
+    let topics = "bread cheese wine shoes hats tents bikes boats cars trains lamps chairs beds rugs clocks phones \
+        cameras guitars pianos books maps pens paint nails seeds roses dogs cats fish birds soap towels rings toys \
+        kites skis ovens knives tea coffee";
+    let teams: Vec<_> =
+        topics.split(' ').map(|name| json!({ "name": name, "description": format!("Questions on {name}.") })).collect();
+    let source = format!(
+        "agent Router [local/default]
+         pipeline Read(text: String) -> String:
+           text |> Router.prompt(\"Which team answers this?\") as team: String @oneOf({})",
+        json!(teams)
+    );
+    assert_eq!(read(&source, "A string on my guitar has snapped.").output(), "guitars");
+}
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn a_value_is_copied_from_what_the_user_said_earlier() {
+    let history = r#"history([{ role: "user", content: "A table in Leeds, please." },
+        { role: "assistant", content: "On Monday? For how many?" }])"#;
+    let source = BOOKING.replace(r#"booking.""#, &format!(r#"booking.", {history}"#));
+    let booking = read(&source, "We are 6 people, on Friday.").output();
+    assert_eq!(booking, json!({ "guest": null, "people": 6, "city": "Leeds", "day": "Friday" }));
+}

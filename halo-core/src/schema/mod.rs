@@ -17,6 +17,15 @@ pub fn json_schema(types: &Types, ty: TypeId) -> Value {
     SchemaWriter::new(types).whole(ty)
 }
 
+/// Repeats the `format` of a `Date` or a `DateTime` in [`grammar_schema`]. That format is the type's shape, whereas a
+/// string's `@format` is a bound.
+pub const SHAPE_FORMAT: &str = "x-format";
+
+/// Like [`json_schema`], with each date marked by [`SHAPE_FORMAT`].
+pub fn grammar_schema(types: &Types, ty: TypeId) -> Value {
+    SchemaWriter { marks_dates: true, ..SchemaWriter::new(types) }.whole(ty)
+}
+
 /// The schema for a model's reply. It lets a required quoted field be `null`, which is how the model says that the
 /// input does not contain the value.
 pub(crate) fn reply_schema(types: &Types, ty: TypeId, quoting: Option<Quoting>) -> Value {
@@ -42,6 +51,7 @@ pub struct SchemaWriter<'a> {
     names: HashMap<(SchemaId, Option<Quoting>), String>,
     taken: HashSet<String>,
     is_for_reply: bool,
+    marks_dates: bool,
     /// The quoting mode of the part of the reply whose schema is being written.
     quoting: Option<Quoting>,
 }
@@ -49,7 +59,16 @@ pub struct SchemaWriter<'a> {
 impl<'a> SchemaWriter<'a> {
     pub fn new(types: &'a Types) -> Self {
         let (referenced, names, taken) = Default::default();
-        Self { types, prefix: "#/$defs/".into(), referenced, names, taken, is_for_reply: false, quoting: None }
+        Self {
+            types,
+            prefix: "#/$defs/".into(),
+            referenced,
+            names,
+            taken,
+            is_for_reply: false,
+            marks_dates: false,
+            quoting: None,
+        }
     }
 
     pub fn with_prefix(self, prefix: String) -> Self {
@@ -114,6 +133,9 @@ impl<'a> SchemaWriter<'a> {
 
     pub fn of(&mut self, ty: TypeId) -> Value {
         let mut schema = self.unrefined(ty);
+        if self.marks_dates && self.types[ty].format().is_some() {
+            schema[SHAPE_FORMAT] = schema["format"].clone();
+        }
         let Some(refinement) = self.types.refinement(ty) else { return schema };
         refinement.constraints.iter().for_each(|constraint| constrain(&mut schema, constraint));
         // JSON Schema's `enum` has no place for descriptions, and not every provider takes a `oneOf` of constants.

@@ -23,6 +23,8 @@ pub(super) enum Error {
     Unsaved { path: PathBuf, error: std::io::Error },
     #[error("`HALO_LOCAL_THREADS` is `{0}`, which is not a number from 1 to 1024")]
     BadThreads(String),
+    #[error("`{field}` is required, and the input gives it as {written}, which has more than one reading")]
+    AmbiguousDate { field: String, written: String },
     #[error(transparent)]
     Model(#[from] ModelError),
 }
@@ -35,7 +37,11 @@ impl From<LoadError> for Error {
 
 impl Error {
     pub(super) fn into_effect_error(self, model: &str) -> EffectError {
-        let failure = Failure::new(ErrorKind::ProviderError, format!("`{model}`: {self}")).with_help(self.help());
+        let kind = match self {
+            Self::AmbiguousDate { .. } => ErrorKind::SchemaValidationError,
+            _ => ErrorKind::ProviderError,
+        };
+        let failure = Failure::new(kind, format!("`{model}`: {self}")).with_help(self.help());
         let transient = matches!(&self, Self::Download(error) if !error.is_builder()
             && error.status().is_none_or(|status| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS));
         EffectError { transient, ..failure.into() }
@@ -52,6 +58,7 @@ impl Error {
             },
             Self::Unsaved { .. } => "free some space, or set `HF_HOME` to a folder that can be written",
             Self::BadThreads(_) => "unset it to use every core",
+            Self::AmbiguousDate { .. } => "make the field a `String` to get the date as it is written, or optional to get `null`",
             Self::Model(error) => return model_help(error),
         }
         .into()

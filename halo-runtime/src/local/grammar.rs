@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use halo_core::schema::{each_node, unbounded};
+use halo_core::schema::{SHAPE_FORMAT, each_node, unbounded};
 use halo_infer::{Error, Grammar, Model};
 use serde_json::{Map, Value, json};
 
@@ -46,6 +46,12 @@ fn literal(text: &str) -> String {
 
 fn json_rule(schema: &Value) -> String {
     let mut schema = if schema.is_object() { unbounded(schema) } else { json!({}) };
+    // Without its format, a small model writes a `Date` as `March 3rd`.
+    each_node(&mut schema, &mut |node| {
+        if let Some(format) = node.shift_remove(SHAPE_FORMAT) {
+            node.insert("format".into(), format);
+        }
+    });
     each_node(&mut schema, &mut close);
     // Fixed separators leave no room to run on in whitespace, and make more tokens forced.
     schema["x-guidance"] = json!({

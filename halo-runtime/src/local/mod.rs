@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::Program;
 use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, Turn, Usage};
+use halo_core::schema::grammar_schema;
 use halo_infer::{Context, GenerationOptions, Limits, Sampler};
 use tokio::sync::OnceCell;
 
@@ -66,9 +67,19 @@ impl Engine {
         let max_tokens = request.settings.max_tokens.map(|limit| limit as usize);
         let limits = Limits { prompt_len: prompt.len(), context: model.context, max_tokens, uncounted: 0 };
         let call = &program[request.call];
-        let layout = call.expected.filter(|_| request.output.is_some()).and_then(|ty| Layout::of(&program.types, ty));
+        let expected = call.expected.filter(|_| request.output.is_some());
+        let narrowed = expected
+            .filter(|_| !request.choices.is_empty())
+            .and_then(|ty| program.types.narrowed(ty, &request.choices));
+        let expected = narrowed.as_ref().map(|(types, ty)| (types, *ty)).or(expected.map(|ty| (&program.types, ty)));
+        let layout = expected.and_then(|(types, ty)| Layout::of(types, ty));
 
         if layout.is_none() || !request.tools.is_empty() {
+            let mut request = request.clone();
+            if let (Some(output), Some((types, ty))) = (&mut request.output, expected) {
+                output.schema = grammar_schema(types, ty);
+            }
+            let request = &request;
             let writer = Writer { model: &model, request, prompt: &prompt, limits, answer_follows: layout.is_some() };
             let mut turn = writer.write(Calls::Allowed, reporter, usage).await?;
             // A small model that repeats a call would go on repeating it, with its effects, until `max_steps`.

@@ -30,11 +30,11 @@ pub(super) async fn choose_all<'a>(
     call_prompt: &CallPrompt,
     sampler: &mut Sampler,
 ) -> Result<Vec<(&'a str, String)>, Error> {
-    let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen(_))).collect();
+    let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen { .. })).collect();
     // The closing character only matters when one option is a prefix of another.
     let closing = if fields.len() > 1 { ',' } else { '}' };
     let questions = fields.iter().filter_map(|entry| {
-        let Role::Chosen(values) = &entry.role else { return None };
+        let Role::Chosen { options: values, .. } = &entry.role else { return None };
         let options = Options::new(model, values.iter().map(|value| format!(" {value}{closing}")));
         Some(Question { entry, values, options, lead: [format!("{{{}:", Value::from(entry.label.as_str()))] })
     });
@@ -43,7 +43,7 @@ pub(super) async fn choose_all<'a>(
         return Ok(Vec::new());
     }
 
-    let prompt = call_prompt.encode(model, &CHOOSE, &fields)?;
+    let prompt = call_prompt.latest().encode(model, &CHOOSE, &fields)?;
     let blank_prompt = |blank: &str| call_prompt.blanked(request, blank).encode(model, &CHOOSE, &fields);
     let measure = async {
         let (mut context, mut weights) = (Context::default(), vec![Vec::new(); questions.len()]);

@@ -42,7 +42,8 @@ pub(super) struct Question<'a> {
 
 #[derive(Clone)]
 pub(super) struct Copied {
-    pub(super) json: String,
+    /// `None` for a date that has several readings.
+    pub(super) json: Option<String>,
     /// The matched source text, as a JSON string. The model is shown this, so it sees numbers as the
     /// source spells them.
     pub(super) written: String,
@@ -59,7 +60,7 @@ struct Candidate {
     /// The first occurrence of the span that the model wrote.
     span: Range<usize>,
     /// Each occurrence of the value in the window, with the JSON that it yields there.
-    places: Vec<(Range<usize>, String)>,
+    places: Vec<(Range<usize>, Option<String>)>,
 }
 
 pub(super) struct Copier<'a> {
@@ -82,7 +83,7 @@ impl<'a> Copier<'a> {
         sources: &[Source],
     ) -> Result<Self, Error> {
         let fields: Vec<&Entry> =
-            layout.entries.iter().filter(|entry| !matches!(entry.role, Role::Chosen(_))).collect();
+            layout.entries.iter().filter(|entry| !matches!(entry.role, Role::Chosen { .. })).collect();
         let few_shot = if fields.iter().any(|entry| matches!(entry.role, Role::List)) { &COPY_LISTS } else { &COPY };
         let blank = call_prompt.about(BLANKS[0]).encode(model, few_shot, &fields)?;
         let measure = async {
@@ -95,8 +96,10 @@ impl<'a> Copier<'a> {
         let parts = passages.windows(WINDOW);
         let mut windows = Vec::new();
         for part in &parts {
-            let text = if parts.len() == 1 { call_prompt.text.clone() } else { passages.around(part, 0) };
-            let prompt = call_prompt.narrowed(text).encode(model, few_shot, &fields)?;
+            let prompt = match parts.len() {
+                1 => call_prompt.encode(model, few_shot, &fields)?,
+                _ => call_prompt.narrowed(passages.around(part, 0)).encode(model, few_shot, &fields)?,
+            };
             windows.push((part.clone(), PromptSession::new(model, prompt, start.context.clone())));
         }
         let namer = Namer::new(model, call_prompt, fields).await?;
@@ -158,15 +161,22 @@ impl<'a> Copier<'a> {
         let mut candidates: Vec<Candidate> = Vec::new();
         for (folded, score) in spans {
             let value_at = |span: &Range<usize>| match kind {
-                Kind::Text => {
-                    passages.is_quotable(span).then(|| (span.clone(), Value::from(passages.text(span)).to_string()))
+                Kind::Text => passages
+                    .is_quotable(span)
+                    .then(|| (span.clone(), Some(Value::from(passages.text(span)).to_string()))),
+                Kind::Number => {
+                    passages.number_in(span).map(|(number, place)| (place, Some(number.as_str().to_owned())))
                 }
-                Kind::Number => passages.number_in(span).map(|(number, place)| (place, number.as_str().to_owned())),
+                Kind::Date | Kind::DateTime => {
+                    let (place, iso) = passages.date_in(span, kind == Kind::DateTime)?;
+                    Some((place, iso.map(|iso| Value::from(iso).to_string())))
+                }
             };
             let (spans, places): (Vec<_>, Vec<_>) =
                 passages.places(&folded, window).filter_map(|span| Some((span.clone(), value_at(&span)?))).unzip();
-            let (Some(span), Some((_, json))) = (spans.into_iter().next(), places.first()) else { continue };
-            match candidates.iter_mut().find(|other| other.places[0].1 == *json) {
+            let (Some(span), Some((place, json))) = (spans.into_iter().next(), places.first()) else { continue };
+            let is_twin = |(at, value): &(Range<usize>, _)| value == json && (json.is_some() || at == place);
+            match candidates.iter_mut().find(|other| is_twin(&other.places[0])) {
                 Some(twin) => twin.score = log_sum([twin.score, score].into_iter()),
                 None => candidates.push(Candidate { question, score, is_disowned: false, span, places }),
             }

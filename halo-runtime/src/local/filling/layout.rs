@@ -20,7 +20,7 @@ pub(super) struct Scope {
 
 impl Scope {
     pub(super) fn of(self, field: &Field) -> Self {
-        Self { quoting: self.quoting.max(field.quoting), ..self }
+        Self { quoting: self.quoting.max(field.quoting), may_be_null: self.may_be_null || field.default.is_some() }
     }
 
     pub(super) fn optional(self) -> Self {
@@ -36,6 +36,8 @@ impl Scope {
 pub(super) enum Kind {
     Text,
     Number,
+    Date,
+    DateTime,
 }
 
 pub(super) enum Role {
@@ -50,7 +52,11 @@ pub(super) enum Role {
     List,
     /// An object, listed for its doc comment.
     Group,
-    Chosen(Vec<Value>),
+    Chosen {
+        options: Vec<Value>,
+        /// Each option that has a description, followed by it.
+        descriptions: Vec<String>,
+    },
 }
 
 /// A field, as a prompt lists it.
@@ -85,6 +91,16 @@ pub(super) fn joined(path: &str, field: &Field) -> String {
 
 pub(super) fn label(path: &str) -> &str {
     if path.is_empty() { WHOLE } else { path }
+}
+
+/// The options of a field that may be left out.
+pub(super) fn with_null(mut options: Vec<Value>) -> Vec<Value> {
+    options.extend((!options.contains(&Value::Null)).then_some(Value::Null));
+    options
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl<'t> Layout<'t> {
@@ -122,9 +138,14 @@ impl<'t> Layout<'t> {
             return;
         }
         let types = self.types;
+        let alias_doc = types.refinement(types.without_null(ty)).and_then(|refinement| refinement.doc.as_deref());
+        if let Some(doc) = alias_doc.map(one_line).filter(|doc| !cursor.doc.contains(doc)) {
+            cursor.doc = one_line(&format!("{} {doc}", cursor.doc));
+        }
         if let Some(options) = self.options(ty) {
+            let options = if cursor.is_optional { with_null(options) } else { options };
             if options.len() > 1 && !cursor.repeats {
-                self.add(&cursor, Role::Chosen(options));
+                self.add(&cursor, Role::Chosen { options, descriptions: self.descriptions(ty) });
             }
         } else if let Some(kind) = self.kind(ty) {
             if cursor.scope.copies() && !cursor.repeats {
@@ -154,9 +175,10 @@ impl<'t> Layout<'t> {
                     }
                     cursor.open.push(*id);
                     for field in &types[*id].fields {
-                        let doc = field.doc.iter().flat_map(|doc| doc.split_whitespace()).collect::<Vec<_>>().join(" ");
+                        let doc = one_line(field.doc.as_deref().unwrap_or_default());
+                        let is_optional = field.default.is_some();
                         let (path, scope) = (joined(&cursor.path, field), cursor.scope.of(field));
-                        self.list(field.ty, TypeCursor { path, doc, scope, is_optional: false, ..cursor.clone() });
+                        self.list(field.ty, TypeCursor { path, doc, scope, is_optional, ..cursor.clone() });
                     }
                 }
                 _ => {}
@@ -172,14 +194,17 @@ impl<'t> Layout<'t> {
         }
     }
 
-    /// The kind of a non-optional string or number type, or `None` for any other type.
+    /// The kind of a non-optional string, number or date type, or `None` for any other type.
     pub(super) fn kind(&self, ty: TypeId) -> Option<Kind> {
         match &self.types[ty] {
             Type::String => Some(Kind::Text),
             Type::Number | Type::Integer => Some(Kind::Number),
+            Type::Date => Some(Kind::Date),
+            Type::DateTime => Some(Kind::DateTime),
             Type::Union(branches) => {
-                let kinds: Option<Vec<_>> = branches.iter().map(|branch| self.kind(*branch)).collect();
-                Some(if kinds?.contains(&Kind::Text) { Kind::Text } else { Kind::Number })
+                let kinds = branches.iter().map(|branch| self.kind(*branch)).collect::<Option<Vec<_>>>()?;
+                let shared = kinds.first().copied().filter(|first| kinds.iter().all(|kind| kind == first));
+                if kinds.contains(&Kind::Text) { Some(Kind::Text) } else { shared }
             }
             _ => None,
         }
@@ -196,6 +221,17 @@ impl<'t> Layout<'t> {
             }
             _ => return None,
         })
+    }
+
+    fn descriptions(&self, ty: TypeId) -> Vec<String> {
+        let own = self.types.refinement(ty).into_iter().flat_map(|refinement| &refinement.descriptions);
+        let own = own.map(|(name, text)| format!("{}: {}", Value::from(name.as_str()), one_line(text)));
+        let inner = match &self.types[ty] {
+            Type::Optional(present) => std::slice::from_ref(present),
+            Type::Union(branches) => branches,
+            _ => &[],
+        };
+        own.chain(inner.iter().flat_map(|ty| self.descriptions(*ty))).collect()
     }
 
     /// Whether nothing in it is copied, and nothing is chosen outside a list or an optional object.
@@ -231,7 +267,7 @@ impl<'t> Layout<'t> {
     ) -> bool {
         seen.insert((ty, scope))
             && match &self.types[ty] {
-                Type::String | Type::Number | Type::Integer => test(scope),
+                Type::String | Type::Number | Type::Integer | Type::Date | Type::DateTime => test(scope),
                 Type::Optional(present) => self.reaches(*present, scope.optional(), seen, test),
                 Type::Array(item) | Type::Map(item) => self.reaches(*item, scope, seen, test),
                 Type::Union(branches) => branches.iter().any(|branch| self.reaches(*branch, scope, seen, test)),
@@ -246,7 +282,8 @@ impl<'t> Layout<'t> {
     pub(super) fn needs_copy(&self, ty: TypeId, scope: Scope) -> bool {
         match &self.types[ty] {
             Type::Schema(id) => {
-                self.types[*id].fields.iter().any(|field| self.kind(field.ty).is_some() && scope.of(field).copies())
+                let mut required = self.types[*id].fields.iter().filter(|field| field.default.is_none());
+                required.any(|field| self.kind(field.ty).is_some() && scope.of(field).copies())
             }
             _ => self.kind(ty).is_some() && scope.copies(),
         }

@@ -5,8 +5,10 @@
 //! belongs to. `chooser` picks enums and Booleans by scoring their `options`. `walk` assembles the
 //! reply, and has the model generate the remaining parts.
 
+mod calendar;
 mod chooser;
 mod copier;
+mod examples;
 mod layout;
 mod model;
 mod naming;
@@ -20,9 +22,10 @@ mod walk;
 use std::collections::HashMap;
 
 use halo_core::effect::ModelRequest;
-use halo_infer::{Context, Error, Limits};
+use halo_infer::{Context, Limits};
 use serde_json::Value;
 
+use super::error::Error;
 use copier::{Copier, Question};
 pub(super) use layout::Layout;
 use layout::{Entry, Role, Scope};

@@ -7,6 +7,8 @@ use halo_core::evidence::{Mention, is_quotable, is_word_boundary, numbers};
 use halo_core::value::Number;
 use memchr::memmem;
 
+use super::calendar::{Calendar, zoned_time};
+
 /// The separator between sources. No span can cross it, because [`fold`] replaces any NUL that the model writes.
 const BETWEEN_SOURCES: &str = " \0 ";
 
@@ -18,6 +20,7 @@ pub(super) struct Passages {
     origins: Vec<usize>,
     mentions: Vec<Mention>,
     has_decimal_comma: bool,
+    calendar: Calendar,
 }
 
 pub(super) fn fold(text: &str) -> String {
@@ -46,7 +49,8 @@ impl Passages {
         let mentions: Vec<_> = numbers(&text).collect();
         let marks: Vec<_> = mentions.iter().filter_map(|mention| sure_decimal_mark(&text, mention)).collect();
         let has_decimal_comma = 2 * marks.iter().filter(|mark| **mark == ',').count() > marks.len();
-        Self { text, folded, origins, mentions, has_decimal_comma }
+        let calendar = Calendar::new(&text);
+        Self { text, folded, origins, mentions, has_decimal_comma, calendar }
     }
 
     pub(super) fn text(&self, span: &Range<usize>) -> &str {
@@ -110,6 +114,13 @@ impl Passages {
         let widest = inside.clone().max_by_key(|mention| mention.range.len())?;
         let is_alone = inside.clone().all(|other| overlaps(&other.range, &widest.range));
         is_alone.then(|| self.reading(widest)).flatten().map(|number| (number.clone(), widest.range.clone()))
+    }
+
+    /// The range of the one date in a span, and its ISO form unless it has several readings.
+    pub(super) fn date_in(&self, span: &Range<usize>, has_time: bool) -> Option<(Range<usize>, Option<String>)> {
+        let (place, date) = self.calendar.date_in(span)?;
+        let (time, length) = if has_time { zoned_time(&self.text[place.end..])? } else { Default::default() };
+        Some((place.start..place.end + length, date.map(|date| format!("{date}{time}"))))
     }
 
     /// Resolves an ambiguous number: `1.234` is read as 1234 if the text's other numbers mostly use a decimal comma.

@@ -1,14 +1,17 @@
-//! The few-shot prompts for copying and choosing: some worked examples, followed by the call itself.
+//! The few-shot prompts for copying and choosing: some worked examples, then the call's own examples and history, and
+//! then the call itself.
 //!
-//! The examples are on topics that a real call is unlikely to share, and include fields that stay null.
+//! The worked examples are on topics that a real call is unlikely to share, and include fields that stay null.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use halo_core::effect::{Message, ModelRequest};
+use halo_core::effect::{Earlier, Message, ModelRequest, Source};
 use halo_core::evidence::is_word_boundary;
 use halo_infer::{Error, Turn};
 use serde_json::Value;
 
+use super::examples::{self, Example};
 use super::layout::{Entry, Role};
 use super::model::Model;
 
@@ -23,13 +26,20 @@ pub(super) struct FewShotPrompt {
     examples: &'static [(&'static str, &'static str)],
     /// Formats a call's fields and text in the same way as the examples.
     wording: fn(&[&Entry], &str) -> String,
+    /// The same, once one of the call's own examples has shown the fields.
+    later_wording: fn(&[&Entry], &str) -> String,
+    reply: fn(&Example, &[&Entry]) -> String,
 }
 
 /// Given a field, write its value.
-pub(super) const COPY: FewShotPrompt =
-    FewShotPrompt { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, MUSIC], wording: listing };
-pub(super) const COPY_LISTS: FewShotPrompt =
-    FewShotPrompt { system: COPY_SYSTEM, examples: &[FLIGHT, ORDER, RECIPE, MUSIC], wording: listing };
+pub(super) const COPY: FewShotPrompt = FewShotPrompt {
+    system: COPY_SYSTEM,
+    examples: &[FLIGHT, ORDER, MUSIC],
+    wording: listing,
+    later_wording: listing,
+    reply: Example::copied,
+};
+pub(super) const COPY_LISTS: FewShotPrompt = FewShotPrompt { examples: &[FLIGHT, ORDER, RECIPE, MUSIC], ..COPY };
 
 const COPY_SYSTEM: &str = "You find the values of fields in a text. Each value is copied exactly from the text. \
     A field that the text does not give is null.";
@@ -83,6 +93,8 @@ pub(super) const NAME: FewShotPrompt = FewShotPrompt {
         ),
     ],
     wording: listing,
+    later_wording: listing,
+    reply: Example::named,
 };
 
 pub(super) const CHOOSE: FewShotPrompt = FewShotPrompt {
@@ -120,12 +132,20 @@ New vaccine cures rare disease in trial"#,
         ),
     ],
     wording: shape,
+    // Many described options would fill the context if each example repeated them.
+    later_wording: |_, text| format!("Input:\n{text}"),
+    reply: Example::chosen,
 };
 
 /// A call, split into its instructions and the text that they are about.
+#[derive(Clone)]
 pub(super) struct CallPrompt {
     instructions: String,
     pub(super) text: String,
+    /// The text without the sources that `history` shows.
+    latest_text: String,
+    examples: Arc<[Example]>,
+    history: Vec<Turn>,
     /// Earlier replies that were rejected, each followed by the message that explains what was wrong.
     corrections: Vec<Turn>,
 }
@@ -139,28 +159,47 @@ impl CallPrompt {
         for source in request.sources.iter().filter(|source| source.text.len() > LONG_PLACEHOLDER) {
             instructions = instructions.replace(&source.text, "(the text below)");
         }
-        let text = match &request.sources[..] {
-            [source] => source.text.clone(),
-            sources => sources.iter().map(|source| format!("\n{}: {}", source.name, source.text)).collect(),
+        let Earlier { examples, history } = request.earlier;
+        let after_examples = request.messages.get(examples..).unwrap_or_default();
+        let (history, own) = after_examples.split_at(history.min(after_examples.len()));
+        let is_past = |source: &Source| {
+            let has_it = |message: &Message| matches!(message, Message::User(said) if said.contains(&source.text));
+            source.name.ends_with("].content") && history.iter().any(has_it)
         };
-        let corrections = request.messages.windows(2).flat_map(|pair| match pair {
+        let text = text_of(request.sources.iter().collect());
+        let latest_text = text_of(request.sources.iter().filter(|source| !is_past(source)).collect());
+        let history = history.iter().filter_map(|message| match message {
+            Message::User(said) => Some(Turn { role: "user", content: said.clone() }),
+            Message::Assistant(reply) => Some(Turn { role: "assistant", content: reply.text.clone() }),
+            Message::ToolResults(_) => None,
+        });
+        let corrections = own.windows(2).flat_map(|pair| match pair {
             [Message::Assistant(reply), Message::User(correction)] => vec![
                 Turn { role: "assistant", content: reply.text.clone() },
                 Turn { role: "user", content: correction.clone() },
             ],
             _ => Vec::new(),
         });
-        Self { instructions, text, corrections: corrections.collect() }
+        let (examples, history) = (examples::of(request).into(), history.collect());
+        Self { instructions, text, latest_text, examples, history, corrections: corrections.collect() }
     }
 
-    /// The same call about another text.
+    /// The same call about what is new in this turn, if anything is.
+    pub(super) fn latest(&self) -> Self {
+        let text = if self.latest_text.is_empty() { &self.text } else { &self.latest_text };
+        Self { text: text.clone(), ..self.clone() }
+    }
+
+    /// The same call about another text. It has no history, so that every row of a batch gives the same baseline.
     pub(super) fn about(&self, text: &str) -> Self {
-        Self { instructions: self.instructions.clone(), text: text.into(), corrections: Vec::new() }
+        let (instructions, examples) = (self.instructions.clone(), self.examples.clone());
+        let (latest_text, history, corrections) = Default::default();
+        Self { instructions, text: text.into(), latest_text, examples, history, corrections }
     }
 
     /// The same call, with its corrections, about a part of its text.
     pub(super) fn narrowed(&self, text: String) -> Self {
-        Self { instructions: self.instructions.clone(), text, corrections: self.corrections.clone() }
+        Self { corrections: self.corrections.clone(), ..self.about(&text) }
     }
 
     /// The same call with each source replaced by `blank`, including where a placeholder put it in the instructions.
@@ -177,20 +216,38 @@ impl CallPrompt {
         call_prompt
     }
 
-    /// The examples are left out if the context has no room for both them and a reply.
+    /// The worked examples are left out if the context has no room for both them and a reply.
     pub(super) fn encode(&self, model: &Model, few_shot: &FewShotPrompt, fields: &[&Entry]) -> Result<Vec<u32>, Error> {
         let turn = |role, content: &str| Turn { role, content: content.into() };
-        let call = format!("{}\n\n{}", self.instructions, (few_shot.wording)(fields, &self.text));
+        let (mut own, mut wording) = (Vec::new(), few_shot.wording);
+        for example in self.examples.iter() {
+            let reply = (few_shot.reply)(example, fields);
+            if !reply.is_empty() {
+                own.extend([turn("user", &wording(fields, &example.input)), turn("assistant", &reply)]);
+                wording = few_shot.later_wording;
+            }
+        }
+        let call = format!("{}\n\n{}", self.instructions, wording(fields, &self.text));
+        own.extend(
+            self.history.iter().cloned().chain([turn("user", call.trim_start())]).chain(self.corrections.clone()),
+        );
         let with = |examples: &[(&str, &str)]| {
             let examples = examples.iter().flat_map(|(call, reply)| [turn("user", call), turn("assistant", reply)]);
             let turns = [turn("system", few_shot.system)].into_iter().chain(examples);
-            model.encode(turns.chain([turn("user", call.trim_start())]).chain(self.corrections.clone()).collect())
+            model.encode(turns.chain(own.iter().cloned()).collect())
         };
         match with(few_shot.examples) {
             Ok(prompt) if prompt.len() < model.context - model.context / 16 => Ok(prompt),
             Ok(_) | Err(Error::PromptTooLong { .. }) => with(&[]),
             Err(problem) => Err(problem),
         }
+    }
+}
+
+fn text_of(sources: Vec<&Source>) -> String {
+    match &sources[..] {
+        [source] => source.text.clone(),
+        sources => sources.iter().map(|source| format!("\n{}: {}", source.name, source.text)).collect(),
     }
 }
 
@@ -209,13 +266,14 @@ fn listing(fields: &[&Entry], text: &str) -> String {
 fn shape(fields: &[&Entry], text: &str) -> String {
     let mut lines = String::new();
     for (position, Entry { label, doc, role }) in (1..).zip(fields) {
-        let Role::Chosen(options) = role else { continue };
+        let Role::Chosen { options, descriptions } = role else { continue };
         let spellings = options.iter().filter(|option| **option != false);
         let spellings = spellings.map(|option| if option.is_boolean() { "boolean".into() } else { option.to_string() });
         let options = spellings.collect::<Vec<_>>().join(" | ");
         let comma = if position < fields.len() { "," } else { "" };
         let remark = if doc.is_empty() { "" } else { " // " };
         let _ = writeln!(lines, "  {}: {options}{comma}{remark}{doc}", Value::from(label.as_str()));
+        lines.extend(descriptions.iter().flat_map(|description| ["    // ", description, "\n"]));
     }
     format!("Reply with JSON of this shape, and nothing else:\n{{\n{lines}}}\n\nInput:\n{text}")
 }

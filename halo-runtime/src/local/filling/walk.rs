@@ -4,19 +4,20 @@ use std::collections::{HashMap, HashSet};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use halo_check::ir::{SchemaId, Type, TypeId};
+use halo_check::ir::{Field, SchemaId, Type, TypeId};
 use halo_core::eval::validate::validate;
-use halo_core::schema::json_schema;
+use halo_core::schema::grammar_schema;
 use halo_infer::{Error, GenerationOptions, Limits, Sampler};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::chooser::pick;
 use super::copier::{Copied, Copier, Question};
-use super::layout::{Kind, Layout, Scope, WHOLE, joined, label};
+use super::layout::{Kind, Layout, Scope, WHOLE, joined, label, with_null};
 use super::options::Options;
 use super::session::PromptSession;
 use crate::local::conversation::ANSWER;
+use crate::local::error;
 use crate::local::grammar::{self, Form};
 
 /// A copied list continues while the model gives another item at least this probability, and finds another value in the
@@ -42,6 +43,8 @@ pub(super) struct Walk<'a> {
     disowned: usize,
     /// How many required values so far were not found in the sources.
     missing: usize,
+    /// The label and the spelling of each required date so far that has several readings.
+    ambiguous: Vec<(String, String)>,
     /// The stack of optional types that are being tried, each with the value of `fresh` when it began.
     trying: Vec<(TypeId, usize)>,
 }
@@ -54,6 +57,7 @@ struct Mark {
     fresh: usize,
     disowned: usize,
     missing: usize,
+    ambiguous: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -75,12 +79,27 @@ impl<'a> Walk<'a> {
         copied: HashMap<&'a str, Option<Copied>>,
         chosen: HashMap<&'a str, String>,
     ) -> Self {
-        let (reply, notes, fresh, disowned, missing, trying) = Default::default();
-        Self { layout, writer, limits, sampler, copier, copied, chosen, reply, notes, fresh, disowned, missing, trying }
+        let (reply, notes, fresh, disowned, missing, ambiguous, trying) = Default::default();
+        Self {
+            layout,
+            writer,
+            limits,
+            sampler,
+            copier,
+            copied,
+            chosen,
+            reply,
+            notes,
+            fresh,
+            disowned,
+            missing,
+            ambiguous,
+            trying,
+        }
     }
 
     /// `is_wrapped` is true if the prompt told the model to put its answer in an `{"answer": …}` wrapper.
-    pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, Error> {
+    pub(super) async fn reply(mut self, is_wrapped: bool) -> Result<String, error::Error> {
         let root = self.layout.root;
         if is_wrapped || self.layout.needs_wrapper() {
             self.reply.push_str(ANSWER);
@@ -92,7 +111,10 @@ impl<'a> Walk<'a> {
         let start = self.reply.len();
         self.value(root, Target { path: "", scope: Scope::default(), is_required: true }).await?;
         self.check_limits()?;
-        Ok(self.reply.split_off(start))
+        match self.ambiguous.into_iter().next() {
+            Some((field, written)) => Err(error::Error::AmbiguousDate { field, written }),
+            None => Ok(self.reply.split_off(start)),
+        }
     }
 
     fn value<'s>(&'s mut self, ty: TypeId, place: Target<'s>) -> Step<'s> {
@@ -148,7 +170,11 @@ impl<'a> Walk<'a> {
         };
         match answer {
             Some(Copied { json, written, is_fresh, is_disowned }) => {
-                self.reply.push_str(&json);
+                if json.is_none() {
+                    self.missing += 1;
+                    self.ambiguous.push((label(path).into(), written.clone()));
+                }
+                self.reply.push_str(json.as_deref().unwrap_or("null"));
                 self.notes.push_str(&written);
                 self.fresh += usize::from(is_fresh);
                 self.disowned += usize::from(is_fresh && is_disowned);
@@ -189,12 +215,32 @@ impl<'a> Walk<'a> {
     async fn object(&mut self, id: SchemaId, place: Target<'_>) -> Result<(), Error> {
         let types = self.layout.types;
         self.push("{");
-        for (index, field) in types[id].fields.iter().enumerate() {
-            self.key(index, &field.name)?;
+        for field in &types[id].fields {
             let path = joined(place.path, field);
-            self.value(field.ty, Target { path: &path, scope: place.scope.of(field), is_required: true }).await?;
+            self.field(field, Target { path: &path, scope: place.scope.of(field), is_required: true }).await?;
         }
         self.push("}");
+        Ok(())
+    }
+
+    /// A field with a default is filled as an optional one is, and is left out where that would be `null`.
+    async fn field(&mut self, field: &Field, place: Target<'_>) -> Result<(), Error> {
+        let (layout, mark) = (self.layout, self.mark());
+        self.key(&field.name)?;
+        if field.default.is_none() {
+            return self.value(field.ty, place).await;
+        }
+        let start = self.reply.len();
+        match layout.options(field.ty) {
+            Some(values) => self.choice(&with_null(values), place).await?,
+            None if layout.has_copy(field.ty, place.scope) => {
+                self.optional(layout.types.without_null(field.ty), place).await?;
+            }
+            None => self.value(field.ty, place).await?,
+        }
+        if self.reply[start..] == *"null" {
+            self.go_back(&mark);
+        }
         Ok(())
     }
 
@@ -276,6 +322,7 @@ impl<'a> Walk<'a> {
             // line items. It stays in the notes, so that the model continues after it.
             if self.fresh - mark.fresh == self.disowned - mark.disowned {
                 self.reply.truncate(mark.reply);
+                self.ambiguous.truncate(mark.ambiguous);
                 (self.fresh, self.disowned) = (mark.fresh, mark.disowned);
                 passed_over.push(mark.taken..copier.taken.len());
             }
@@ -305,8 +352,8 @@ impl<'a> Walk<'a> {
         match (&types[ty], halo_core::json::read(&text)) {
             (Type::Map(member), Ok(halo_core::value::Value::Object(draft))) => {
                 self.push("{");
-                for (index, (key, _)) in draft.entries().iter().enumerate() {
-                    self.key(index, key)?;
+                for (key, _) in draft.entries() {
+                    self.key(key)?;
                     self.value(*member, Target { is_required: true, ..place }).await?;
                 }
                 self.push("}");
@@ -324,7 +371,7 @@ impl<'a> Walk<'a> {
 
     /// The JSON of a value that the model writes freely at this point of the reply.
     async fn draft(&mut self, ty: TypeId) -> Result<String, Error> {
-        let (model, schema) = (self.writer.model, json_schema(self.layout.types, ty));
+        let (model, schema) = (self.writer.model, grammar_schema(self.layout.types, ty));
         let (lead, opening) = split_opening(&self.reply);
         let is_part = !self.reply.is_empty();
         let grammar = if is_part {
@@ -341,8 +388,8 @@ impl<'a> Walk<'a> {
         Ok(written[..values.byte_offset()].trim_start().into())
     }
 
-    fn key(&mut self, index: usize, name: &str) -> Result<(), Error> {
-        self.push(&format!("{}{}: ", if index == 0 { "" } else { ", " }, Value::from(name)));
+    fn key(&mut self, name: &str) -> Result<(), Error> {
+        self.push(&format!("{}{}: ", if self.reply.ends_with('{') { "" } else { ", " }, Value::from(name)));
         self.check_limits()
     }
 
@@ -364,12 +411,14 @@ impl<'a> Walk<'a> {
             fresh: self.fresh,
             disowned: self.disowned,
             missing: self.missing,
+            ambiguous: self.ambiguous.len(),
         }
     }
 
     fn go_back(&mut self, mark: &Mark) {
         self.reply.truncate(mark.reply);
         self.notes.truncate(mark.notes);
+        self.ambiguous.truncate(mark.ambiguous);
         self.copier.iter_mut().for_each(|copier| copier.taken.truncate(mark.taken));
         (self.fresh, self.disowned, self.missing) = (mark.fresh, mark.disowned, mark.missing);
     }
