@@ -20,6 +20,7 @@ mod lsp;
 mod mcp;
 mod playground;
 mod project;
+mod prompt;
 mod repl;
 mod run;
 mod serve;
@@ -50,6 +51,8 @@ enum Command {
     Check(check::Args),
     /// Run `test` blocks against their mocks
     Test(test::Args),
+    /// Print the messages that a run would send, and call nothing
+    Prompt(prompt::Args),
     /// Try declarations, expressions and stages one at a time
     Repl(repl::Args),
     /// Format programs
@@ -86,6 +89,7 @@ pub fn main() -> ExitCode {
         Some(Command::Run(args)) => run::main(*args),
         Some(Command::Check(args)) => check::main(args),
         Some(Command::Test(args)) => test::main(args),
+        Some(Command::Prompt(args)) => prompt::main(args),
         Some(Command::Repl(args)) => repl::main(args),
         Some(Command::Fmt(args)) => fmt::main(args),
         Some(Command::Init(args)) => init::main(args),

@@ -19,6 +19,7 @@ pub mod json;
 pub mod limits;
 pub mod machine;
 pub mod plan;
+pub mod preview;
 mod prompt;
 pub mod schema;
 pub mod screen;

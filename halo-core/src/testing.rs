@@ -81,7 +81,7 @@ async fn run(program: &Arc<Program>, test: &Test, models: Arc<[Model]>, live: Op
     TestOutcome { failures, events: host.events, model_requests: host.model_requests, remarks }
 }
 
-fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
+pub(crate) fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
     let scope = Scope::of(&program.types, &Value::Null);
     let given =
         program[test.pipeline].params.iter().zip(&test.args).filter_map(|(param, arg)| Some((param, arg.as_ref()?)));

@@ -49,6 +49,7 @@ mod job;
 #[cfg(feature = "local")]
 mod local;
 mod models;
+pub mod preview;
 mod program;
 mod providers;
 mod runtime;

@@ -1,4 +1,4 @@
-//! `halo check`, `fmt`, `explain`, `init` and `lsp`.
+//! `halo check`, `fmt`, `explain`, `init`, `prompt` and `lsp`.
 
 mod check;
 mod client;
@@ -6,6 +6,7 @@ mod fmt;
 mod init;
 mod lsp;
 mod outside;
+mod prompt;
 
 use crate::support::Sandbox;
 

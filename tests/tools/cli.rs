@@ -198,3 +198,18 @@ fn codex_lines_give_the_same_signals() {
     let limited = source.replace("codex/cli", "codex/cli, max_steps: 1");
     printing(&limited, &[&good, &call("b", "completed"), done]).assert_runs_to_its_cap();
 }
+
+#[test]
+fn the_transcript_tells_examples_from_history_and_from_the_request() {
+    let source = r#"agent A [claude/cli]
+        pipeline Main(): "Go on" |> A.prompt(
+          examples([{ input: "Ping", output: "Pong" }]),
+          history([{ role: "user", content: "I am Ada" }, { role: "assistant", content: "Hello" }]),
+        )"#;
+    let sandbox = printing(source, &[DONE]);
+    sandbox.run(&[]).exits(0);
+    let transcript = "An example of a request:\nPing\n\nThe right reply to it:\nPong\n\n\
+        The user said:\nI am Ada\n\nYou replied:\nHello\n\nThe user now says:\nGo on";
+    let input = sandbox.read("input").replace("\\n", "\n");
+    assert!(input.contains(transcript), "{input}");
+}

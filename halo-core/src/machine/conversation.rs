@@ -203,7 +203,6 @@ impl<'a> Conversation<'a> {
 
     fn model_request(&self, tools: &[ToolSpec], output: &Option<OutputSpec>) -> Request {
         let narrowed = self.opening.prompt.narrowed.as_ref().filter(|_| self.model.kind == ModelKind::Local);
-        let examples = self.opening.prompt.example_turns;
         Request::Model(Box::new(ModelRequest {
             model: self.model.clone(),
             step: self.site.step.clone(),
@@ -218,8 +217,13 @@ impl<'a> Conversation<'a> {
             sources: if self.model.kind == ModelKind::Local { self.sources.texts.clone() } else { Vec::new() },
             instructions: self.instructions.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
-            earlier: Earlier { examples, history: self.opening.messages.len() - 1 - examples },
+            earlier: self.earlier(),
         }))
+    }
+
+    fn earlier(&self) -> Earlier {
+        let examples = self.opening.prompt.example_turns;
+        Earlier { examples, history: self.opening.messages.len() - 1 - examples }
     }
 
     fn output_spec(&self) -> Option<OutputSpec> {
@@ -322,7 +326,7 @@ impl<'a> Conversation<'a> {
                 step: self.site.step.clone(),
                 call: self.id,
                 system: self.opening.system.map(str::to_owned),
-                prompt: prompt::transcript(&self.messages),
+                prompt: prompt::transcript(&self.messages, self.earlier()),
                 tools: self.tools.to_vec(),
                 builtin_tools: self.call.builtin_tools.clone(),
                 max_steps: self.call.max_steps,

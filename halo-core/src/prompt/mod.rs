@@ -9,7 +9,7 @@ use std::sync::Arc;
 use halo_check::ir::{Choices, TypeId, Types};
 
 pub(crate) use self::quoted::request_to_copy;
-use crate::effect::{Message, Turn};
+use crate::effect::{Earlier, Message, Turn};
 use crate::evidence::Part;
 use crate::failure::Failure;
 use crate::value::Value;
@@ -122,10 +122,15 @@ pub(crate) fn correction(failure: &Failure) -> String {
     )
 }
 
-/// A conversation as one prompt, for a CLI that starts afresh each time.
-pub(crate) fn transcript(messages: &[Message]) -> String {
+/// A conversation as one prompt, for a CLI that starts afresh each time. Examples are marked as such, or an agent with
+/// tools would take them for work that it has done.
+pub(crate) fn transcript(messages: &[Message], Earlier { examples, history }: Earlier) -> String {
     let parts = messages.iter().enumerate().filter_map(|(position, message)| match message {
-        Message::User(text) if position == 0 => Some(text.clone()),
+        Message::User(text) if position < examples => Some(format!("An example of a request:\n{text}")),
+        Message::Assistant(turn) if position < examples => Some(format!("The right reply to it:\n{}", turn.text)),
+        Message::User(text) if position == examples + history => {
+            Some(if position == 0 { text.clone() } else { format!("The user now says:\n{text}") })
+        }
         Message::User(text) => Some(format!("The user said:\n{text}")),
         Message::Assistant(turn) => Some(format!("You replied:\n{}", turn.text)),
         Message::ToolResults(_) => None,

@@ -10,4 +10,4 @@ mod services;
 pub use layers::Next;
 pub(crate) use layers::{Layer, Layers};
 pub(crate) use live::{Asker, LiveHost};
-pub(crate) use services::{RunContext, Services};
+pub(crate) use services::{RunContext, Services, now};

@@ -112,7 +112,7 @@ impl RunContext {
                 tokio::time::sleep(duration).await;
                 Ok(Answer::Elapsed)
             }
-            Request::Now => Ok(Answer::Value(format!("{:.3}", jiff::Timestamp::now()).into())),
+            Request::Now => Ok(Answer::Value(now())),
             Request::Ask(question) => {
                 Err(EffectError::new(ErrorKind::InputError, format!("nobody can answer: {question}")))
             }
@@ -173,4 +173,9 @@ impl RunContext {
             })
         })
     }
+}
+
+/// What `System.Now()` gives.
+pub(crate) fn now() -> halo_core::value::Value {
+    format!("{:.3}", jiff::Timestamp::now()).into()
 }

@@ -1,0 +1,150 @@
+//! Runs a pipeline to see what it would send to its models, and calls nothing.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use halo_check::ir::{ModelKind, Program, Test};
+
+use crate::effect::{Answer, EffectKey, Message, Model, OutputSpec, Question, Request, ToolSpec};
+use crate::event::Event;
+use crate::host::{Delivery, Host, MockHost, drive};
+use crate::machine::Machine;
+use crate::plan::{Ending, Plan};
+use crate::prompt::transcript;
+use crate::testing::{arguments, mocked_models};
+use crate::value::Value;
+
+/// One request to a model or a CLI agent, after `Redact`.
+pub struct Call {
+    pub step: String,
+    pub model: Model,
+    pub system: Option<String>,
+    pub messages: Vec<Message>,
+    pub tools: Vec<ToolSpec>,
+    pub output: Option<OutputSpec>,
+}
+
+pub struct Preview {
+    pub calls: Vec<Call>,
+    pub stop: Stop,
+}
+
+pub enum Stop {
+    Ended(Ending),
+    /// What the run would need in order to go on, such as "a reply to `A.sort`".
+    Needs(Vec<String>),
+}
+
+/// Goes as far as the run can with no reply. `now` is what `System.Now()` gives.
+pub async fn preview(program: &Arc<Program>, plan: Plan, now: Value) -> Preview {
+    let models = plan.models.clone();
+    let silent = Silent { program, now, ready: VecDeque::new(), waiting: Vec::new() };
+    let (calls, ending, host) = record(program, plan, &models, silent).await;
+    let mut needs: Vec<_> = host.waiting.into_iter().map(|(_, need)| need).collect();
+    needs.dedup();
+    Preview { calls, stop: if matches!(ending, Ending::Paused(_)) { Stop::Needs(needs) } else { Stop::Ended(ending) } }
+}
+
+/// Goes as far as the test's mocks carry the run.
+pub async fn preview_test(program: &Arc<Program>, test: &Test, models: &[Model]) -> Preview {
+    let plan = match arguments(program, test) {
+        Ok(args) => Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, models) },
+        Err(failure) => return Preview { calls: Vec::new(), stop: Stop::Ended(Ending::Failed(failure)) },
+    };
+    let (calls, ending, host) = record(program, plan, models, MockHost::new(program, test, None)).await;
+    let stop = host.unmocked.map_or(Stop::Ended(ending), |name| Stop::Needs(vec![format!("a mock for `{name}`")]));
+    Preview { calls, stop }
+}
+
+async fn record<H: Host>(program: &Arc<Program>, plan: Plan, models: &[Model], inner: H) -> (Vec<Call>, Ending, H) {
+    let mut host = Recorder { inner, models, calls: Vec::new() };
+    let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
+    (host.calls, ending, host.inner)
+}
+
+struct Recorder<'a, H> {
+    inner: H,
+    /// As a real run has them. A test answers for a CLI agent as if it were an API model.
+    models: &'a [Model],
+    calls: Vec<Call>,
+}
+
+impl<H> Recorder<'_, H> {
+    fn call(&self, request: Request) -> Option<Call> {
+        match request {
+            Request::Model(request) => {
+                let is_cli = self.models.iter().any(|it| it.id == request.model.id && it.kind == ModelKind::Cli);
+                let (messages, output) = match request.messages.last() {
+                    _ if !is_cli => (request.messages, request.output),
+                    // A CLI takes the turns of its tools by itself.
+                    Some(Message::ToolResults(_)) => return None,
+                    _ => (vec![Message::User(transcript(&request.messages, request.earlier))], None),
+                };
+                let (step, model, system, tools) = (request.step, request.model, request.system, request.tools);
+                Some(Call { step, model, system, messages, tools, output })
+            }
+            Request::Driver(request) => Some(Call {
+                step: request.step,
+                model: request.model,
+                system: request.system,
+                messages: vec![Message::User(request.prompt)],
+                tools: request.tools.into_iter().map(|tool| tool.spec).collect(),
+                output: None,
+            }),
+            _ => None,
+        }
+    }
+}
+
+impl<H: Host> Host for Recorder<'_, H> {
+    fn start(&mut self, key: EffectKey, request: Request) {
+        self.calls.extend(self.call(request.clone()));
+        self.inner.start(key, request);
+    }
+
+    fn cancel(&mut self, key: &EffectKey) {
+        self.inner.cancel(key);
+    }
+
+    fn emit(&mut self, _: Event) {}
+
+    fn next(&mut self) -> impl Future<Output = Delivery> {
+        self.inner.next()
+    }
+}
+
+/// Answers only for the clock.
+struct Silent<'a> {
+    program: &'a Program,
+    now: Value,
+    ready: VecDeque<(EffectKey, Answer)>,
+    waiting: Vec<(EffectKey, String)>,
+}
+
+impl Host for Silent<'_> {
+    fn start(&mut self, key: EffectKey, request: Request) {
+        let need = match request {
+            Request::Now => return self.ready.push_back((key, Answer::Value(self.now.clone()))),
+            Request::Sleep(_) => return self.ready.push_back((key, Answer::Elapsed)),
+            Request::Deadline(_) => return,
+            Request::Model(request) => format!("a reply to `{}`", request.step),
+            Request::Driver(request) => format!("a reply to `{}`", request.step),
+            Request::Tool(request) => format!("the result of `{}.{}`", self.program[request.tool].name, request.method),
+            Request::ListTools(tool) => format!("the methods of `{}`", self.program[tool].name),
+            Request::Ask(Question::Listen { event }) => format!("the event `{event}`"),
+            Request::Ask(_) => "a person's answer".into(),
+        };
+        self.waiting.push((key, need));
+    }
+
+    fn cancel(&mut self, key: &EffectKey) {
+        self.ready.retain(|(ready, _)| ready != key);
+        self.waiting.retain(|(waiting, _)| waiting != key);
+    }
+
+    fn emit(&mut self, _: Event) {}
+
+    async fn next(&mut self) -> Delivery {
+        self.ready.pop_front().map_or(Delivery::Paused(Vec::new()), |(key, answer)| Delivery::Answer(key, Ok(answer)))
+    }
+}

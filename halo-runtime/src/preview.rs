@@ -1,0 +1,22 @@
+//! Shows what a run would send to its models, without calling a model or a tool.
+
+use halo_check::ir::Test;
+use halo_core::Failure;
+pub use halo_core::preview::{Call, Preview, Stop};
+use halo_core::preview::{preview, preview_test};
+use halo_core::value::Value;
+
+use crate::host::now;
+use crate::job::Job;
+use crate::program::Program;
+
+/// The calls that the job reaches before it needs a reply or a tool's result.
+pub async fn of_job(job: Job) -> Preview {
+    preview(&job.program, job.plan, now()).await
+}
+
+/// The calls that the test's arguments and mocks lead to.
+pub async fn of_test(program: &Program, test: &Test) -> Result<Preview, Failure> {
+    let job = program.job_for(test.pipeline, Value::Null)?;
+    Ok(preview_test(program.ir(), test, &job.plan.models).await)
+}
