@@ -89,3 +89,10 @@ async fn a_handler_is_held_to_timeouts_spending_caps_and_the_kind_of_its_request
     let error = program("pipeline P(): 'x' |> A.answer()", confused).run::<String>("P", ()).await.unwrap_err();
     assert!(error.to_string().contains("wrong kind of answer"), "{error}");
 }
+
+#[tokio::test]
+async fn the_clock_is_read_past_a_handler_that_answers_everything() {
+    let runtime = runtime("", &[]).with_handler(|_, _| async { Ok(Answer::reply("no time")) });
+    let now: String = program("pipeline P() -> DateTime: |> System.Now()", runtime).run("P", ()).await.unwrap();
+    assert!(now.starts_with("20") && now.ends_with('Z'), "{now}");
+}

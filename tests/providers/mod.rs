@@ -10,6 +10,7 @@ mod peers;
 mod script;
 mod structured;
 mod telemetry;
+mod turns;
 
 use crate::support::{Sandbox, Server};
 

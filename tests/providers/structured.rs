@@ -32,7 +32,7 @@ pub fn program(mode: &str, ty: &str) -> String {
 }
 
 /// Where a request holds its schema.
-fn schema_in(api: Api, body: &Value) -> Value {
+pub fn schema_in(api: Api, body: &Value) -> Value {
     let pointers = [
         "/response_format/json_schema/schema",
         "/text/format/schema",

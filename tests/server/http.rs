@@ -164,3 +164,14 @@ fn a_port_in_use_is_explained() {
     let server = Running::serve(&sandbox, &[]);
     sandbox.halo(&["serve", "main.halo", "--port", &server.port.to_string()]).exits(1).says("--port 0");
 }
+
+#[test]
+fn a_served_pipeline_sends_its_file_of_examples() {
+    let model = crate::support::Server::replies(&["BIG"]);
+    let source = r#"agent A [openai/m]
+        pipeline Shout(word: String) -> String: word |> A.prompt(examples("./shots.jsonl"))"#;
+    let sandbox = Sandbox::with(source).file("shots.jsonl", r#"{"input": "a", "output": "A"}"#).openai(&model);
+    let server = Running::serve(&sandbox, &[]);
+    assert_eq!(server.post("/pipelines/Shout", &json!({ "word": "big" })).is(200)["output"], "BIG");
+    assert_eq!(model.requests()[0].json()["messages"][1]["content"], "A");
+}

@@ -149,3 +149,15 @@ fn with_no_key_a_run_downloads_the_embedded_model_and_streams_its_reply() {
     let path = format!("GET /api/runs/{}", events[0]["run"].as_str().unwrap());
     assert_eq!(page.send(&path, &json!({})).is(200)["output"], "Hi");
 }
+
+#[test]
+fn typed_source_reads_only_the_examples_that_the_opened_file_does() {
+    let source =
+        |file: &str| format!("agent A [openai/m]\npipeline P() -> String: 'a' |> A.prompt(examples(\"{file}\"))");
+    let shot = r#"{"input": "a", "output": "A"}"#;
+    let sandbox = Sandbox::with(&source("./shots.jsonl")).file("shots.jsonl", shot).file("private.jsonl", shot);
+    let page = Page::open(&sandbox, &["main.halo"]);
+    assert_eq!(page.diagnostics("./main.halo", &source("./shots.jsonl")), json!([]));
+    let refused = page.diagnostics("./main.halo", &source("./private.jsonl"));
+    assert!(refused[0]["message"].as_str().unwrap().contains("--allow-tools"), "{refused}");
+}

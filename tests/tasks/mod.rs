@@ -3,6 +3,7 @@
 mod batch;
 mod commands;
 mod crash;
+mod examples;
 mod health;
 mod people;
 mod privacy;

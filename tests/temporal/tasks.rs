@@ -119,3 +119,24 @@ fn calls_side_by_side_pass_max_spend_by_one_call() {
     assert!(cluster.workflow(&["query", "--workflow-id", &id, "--name", "view", "--input", "0"]).contains("MaxSpend"));
     assert_eq!(model.requests().len(), 2);
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn another_worker_sees_the_same_time_and_the_clients_examples() {
+    let source = r#"agent A [openai/m]
+        pipeline Main():
+          |> System.Now() as now
+          |! yield("{{now}}")
+          |> A.prompt(input: "big", examples("./shots.jsonl"))
+          |> System.Value(now)"#;
+    let model = Server::replies(&["BIG"]);
+    let mut cluster = Cluster::new(source, &model);
+    cluster.client = cluster.client.file("shots.jsonl", r#"{"input": "small", "output": "SMALL"}"#);
+    let (id, worker) = (cluster.create(&[]), cluster.worker());
+    let paused = cluster.task(&["watch", &id]).exits(4);
+    drop(worker);
+    let _worker = cluster.worker();
+    let now = cluster.answer(&id, "yes").output();
+    paused.says(now.as_str().unwrap());
+    assert_eq!(model.requests()[0].json()["messages"][1]["content"], "SMALL");
+}
