@@ -43,7 +43,7 @@ fn examples_and_history_are_screened_turns_in_a_prefix_that_rows_share() {
             ("user", "Answer.\n\nInput:\none"),
         ];
         assert_eq!(turns(api, &requests[0].json()), expected.map(|(role, text)| (role.into(), text.into())), "{api:?}");
-        let [one, two] = [0, 1].map(|row| String::from_utf8(requests[row].body.clone().into()).unwrap());
+        let [one, two] = [0, 1].map(|row| String::from_utf8(requests[row].body.clone()).unwrap());
         assert_eq!(one.replace(r"Input:\none", r"Input:\ntwo"), two, "{api:?}");
     }
 }
