@@ -52,6 +52,9 @@ pub(crate) fn parse(file: FileId, text: &str) -> Result<Expr, Mistake> {
         let raw = raw.map_err(|error| (reader.span_of(line()), format!("this is not JSON: {error}")))?;
         items.push(reader.literal(raw, 1)?);
     }
+    if items.is_empty() {
+        return Err((Span::new(file, 0, 0), "this file holds no example".into()));
+    }
     match items.pop_if(|last| matches!(last.kind, ExprKind::List(_))) {
         Some(list) if items.is_empty() => Ok(list),
         last => Ok(Expr { kind: ExprKind::List(items.into_iter().chain(last).collect()), span: reader.span_of(body) }),

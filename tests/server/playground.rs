@@ -172,3 +172,15 @@ fn the_inside_of_a_tag_is_coloured_as_code() {
     };
     assert_eq!([of("Keyword"), of("Function"), of("Variable")], [["#else if", "/if"], ["size", "join"], ["é", "xs"]]);
 }
+
+#[test]
+fn typed_source_reads_only_the_examples_that_the_opened_file_does() {
+    let source =
+        |file: &str| format!("agent A [openai/m]\npipeline P() -> String: 'a' |> A.prompt(examples(\"{file}\"))");
+    let shot = r#"{"input": "a", "output": "A"}"#;
+    let sandbox = Sandbox::with(&source("./shots.jsonl")).file("shots.jsonl", shot).file("private.jsonl", shot);
+    let page = Page::open(&sandbox, &["main.halo"]);
+    assert_eq!(page.diagnostics("./main.halo", &source("./shots.jsonl")), json!([]));
+    let refused = page.diagnostics("./main.halo", &source("./private.jsonl"));
+    assert!(refused[0]["message"].as_str().unwrap().contains("--allow-tools"), "{refused}");
+}
