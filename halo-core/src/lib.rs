@@ -23,6 +23,7 @@ pub mod plan;
 pub mod preview;
 mod prompt;
 pub mod schema;
+pub mod scoring;
 pub mod screen;
 mod stack;
 pub mod testing;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::{BinaryOp, Condition, Expectation, ExprKind, MockTarget, ModelKind, Program, Test};
+use halo_check::ir::{BinaryOp, Condition, Expectation, ExprKind, Mock, MockTarget, ModelKind, Program, Test};
 use halo_syntax::Span;
 
 use crate::effect::{Model, ModelRequest};
@@ -82,8 +82,8 @@ async fn run(
     models: Arc<[Model]>,
     live: Option<Fallback<'_>>,
 ) -> TestOutcome {
-    let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, &models) };
-    let mut host = MockHost::new(program, test, live);
+    let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, &test.mocks, &models) };
+    let mut host = MockHost::new(program, &test.mocks, live);
     let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
     let remarks = ending.remarks().cloned().unwrap_or_default();
     let failures = host.unmocked.map_or_else(|| judge(program, test, ending), |name| vec![TestFailure::Unmocked(name)]);
@@ -100,9 +100,9 @@ pub fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
 }
 
 /// Turns each mocked CLI agent's model into an API model, so that the mock's tool calls go through the real policies.
-pub fn mocked_models(program: &Program, test: &Test, models: &[Model]) -> Arc<[Model]> {
+pub fn mocked_models(program: &Program, mocks: &[Mock], models: &[Model]) -> Arc<[Model]> {
     let mut models = models.to_vec();
-    for mock in &test.mocks {
+    for mock in mocks {
         if let MockTarget::Agent(agent) = mock.target
             && let model = &mut models[program[agent].model.index()]
             && model.kind == ModelKind::Cli

@@ -28,7 +28,7 @@ pub async fn run_live(program: &Program, test: &Test) -> TestOutcome {
         Ok(job) => job,
         Err(failure) => return TestOutcome::broken(failure),
     };
-    let models = mocked_models(program.ir(), test, &job.plan.models);
+    let models = mocked_models(program.ir(), &test.mocks, &job.plan.models);
     let notices = Stream::new(job.id(), 0, program.runtime().listener.clone());
     job.notices().for_each(|message| notices.publish(Event::Notice { message: message.clone() }));
     let stream = Stream::new("test", 0, Arc::new(|_| {}));

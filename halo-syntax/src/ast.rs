@@ -45,7 +45,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// The name it declares. `use` and `test` declare none of their own.
+    /// The name it declares. `use`, `test` and `eval` declare none of their own.
     pub fn name(&self) -> Option<&Name> {
         match &self.kind {
             DeclarationKind::Schema(Schema { name, .. })
@@ -55,7 +55,7 @@ impl Declaration {
             | DeclarationKind::Tool(Tool { name, .. })
             | DeclarationKind::Pipeline(Pipeline { name, .. })
             | DeclarationKind::Error(name) => Some(name).filter(|name| !name.is_missing()),
-            DeclarationKind::Use(_) | DeclarationKind::Test(_) => None,
+            DeclarationKind::Use(_) | DeclarationKind::Test(_) | DeclarationKind::Eval(_) => None,
         }
     }
 }
@@ -70,6 +70,7 @@ pub enum DeclarationKind {
     Tool(Tool),
     Pipeline(Pipeline),
     Test(Test),
+    Eval(Eval),
     /// A declaration of no known kind (`class User { … }`), with what looks like its name.
     Error(Name),
 }
@@ -505,6 +506,33 @@ pub enum TestStatementKind {
     ExpectError(Name),
     /// `expect halted`
     ExpectHalted,
+}
+
+/// `eval "name" { … }`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Eval {
+    /// The text between the quotes.
+    pub name: Name,
+    pub statements: Vec<EvalStatement>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct EvalStatement {
+    pub kind: EvalStatementKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum EvalStatementKind {
+    /// `rows "./tickets.csv" as row: Labelled`. The binding is `None` only after a syntax error.
+    Rows { path: Name, binding: Option<(Name, Type)> },
+    Mock(Mock),
+    /// `run Pipeline(arguments)`
+    Run(Call),
+    /// `score name: value`
+    Score { name: Name, value: Expr },
+    /// `expect (condition)`
+    Expect(Expr),
 }
 
 /// `mock Target => reply calls [mark_done]`

@@ -60,7 +60,7 @@ pub fn highlight(text: &str) -> Vec<(Range<usize>, Highlight)> {
             continue;
         }
         match token.kind {
-            Kind::Word => runs.push((token.range(), word(&text[token.range()], token, before(1), &tokens[index + 1]))),
+            Kind::Word => runs.push((token.range(), word(&text[token.range()], token, before(1), &tokens[index + 1..]))),
             kind if kind.is_string() => string_runs(text, token, &mut runs),
             Kind::Unknown => {}
             kind => runs.push((token.range(), symbol(kind))),
@@ -72,13 +72,17 @@ pub fn highlight(text: &str) -> Vec<(Range<usize>, Highlight)> {
     runs
 }
 
-fn word(word: &str, token: &Token, before: &str, next: &Token) -> Highlight {
+fn word(word: &str, token: &Token, before: &str, following: &[Token]) -> Highlight {
+    let (next, after_next) = (&following[0], following.get(1).map(|token| token.kind));
     let leads = next.kind == Kind::Word || next.kind.is_string();
     let is_keyword = match word {
         "true" | "false" | "null" | "as" | "in" | "else" | "requires" | "equips" | "catch" => true,
         "each" | "loop" | "until" | "yield" | "listen" => before.starts_with(['|', '~']) || before == "mock",
         "system" | "mock" | "run" | "error" => leads,
         "expect" => leads || next.kind == Kind::OpenParen,
+        "eval" => token.declares,
+        "rows" => token.starts_line && next.kind.is_string() && !next.starts_line,
+        "score" => token.starts_line && next.kind == Kind::Word && after_next == Some(Kind::Colon),
         "halted" => before == "expect",
         "calls" => next.kind == Kind::OpenBracket,
         _ => token.declares || leads && !next.starts_line && DECLARATION_KEYWORDS.contains(&word),

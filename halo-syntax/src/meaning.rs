@@ -1,4 +1,4 @@
-//! What is left of a source text without its comments, its layout and its tests.
+//! What is left of a source text without its comments, its layout, its tests and its evaluations.
 
 use crate::ast::{Declaration, DeclarationKind, Type, TypeKind};
 use crate::lexer::placeholder::split_keyword;
@@ -12,7 +12,7 @@ use crate::{FileId, parse};
 pub fn meaning(text: &str) -> Vec<String> {
     let (tokens, mut words) = (lex(text).tokens, Vec::new());
     for declaration in parse(FileId(0), text).module.declarations {
-        if matches!(declaration.kind, DeclarationKind::Test(_)) {
+        if matches!(declaration.kind, DeclarationKind::Test(_) | DeclarationKind::Eval(_)) {
             continue;
         }
         let position = |offset: u32| tokens.partition_point(|token| token.start < offset);

@@ -36,7 +36,7 @@ impl<T: Shift> Shift for Box<T> {
     }
 }
 
-impl Shift for (Name, Expr) {
+impl<T: Shift> Shift for (Name, T) {
     fn shift(&mut self, bytes: i32) {
         self.0.shift(bytes);
         self.1.shift(bytes);
@@ -109,11 +109,15 @@ structs! {
     TextArm { condition, body }
     Test { name, statements }
     TestStatement { kind, span }
+    Eval { name, statements }
+    EvalStatement { kind, span }
     Mock { target, method, reply, calls }
 }
 
 enums! {
-    DeclarationKind { Use(it), Schema(it), Alias(it), Policy(it), Agent(it), Tool(it), Pipeline(it), Test(it), Error(it) }
+    DeclarationKind {
+        Use(it), Schema(it), Alias(it), Policy(it), Agent(it), Tool(it), Pipeline(it), Test(it), Eval(it), Error(it)
+    }
     TypeKind { Named { name, arguments }, Literal { text, docs }, Union(it), Optional(it), Constrained { inner, constraints }, Error }
     StageKind { Call(it), Gate(it), Branch(it), FanOut(it), Each(it), Loop(it), Until(it), Yield(it), Listen(it), Name, Error }
     ExprKind {
@@ -124,5 +128,6 @@ enums! {
     Segment { Field(it), Index(index, span), Wildcard(it) }
     StrPart { Text(it), Placeholder { value, span }, If { arms, span }, For { item, list, body, span } }
     TestStatementKind { Mock(it), Run(it), Expect(it), ExpectError(it), ExpectHalted }
+    EvalStatementKind { Rows { path, binding }, Mock(it), Run(it), Score { name, value }, Expect(it) }
     MockReply { Value(it), Error(it) }
 }

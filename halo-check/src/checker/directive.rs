@@ -133,6 +133,7 @@ impl<'a> Checker<'a> {
             DeclarationKind::Policy(_) => "a policy",
             DeclarationKind::Tool(_) => "a tool",
             DeclarationKind::Test(_) => "a test",
+            DeclarationKind::Eval(_) => "an evaluation",
             _ => return,
         };
         for directive in declaration.directives.iter().filter(|directive| !directive.name.is_missing()) {

@@ -8,6 +8,7 @@ mod body;
 mod built_in;
 mod directive;
 mod documents;
+mod eval;
 mod literals;
 mod names;
 mod pipeline;
@@ -99,6 +100,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
     checker.lower_agents();
     checker.lower_pipelines();
     checker.lower_tests();
+    checker.lower_evals();
     checker.check_reply_rules();
     checker.refuse_documents_from_models();
     checker.warn_of_unchecked_quotes();

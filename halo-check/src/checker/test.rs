@@ -32,10 +32,7 @@ impl Checker<'_> {
 
     fn test(&mut self, test: &ast::Test) -> Option<Test> {
         let run = self.sole_run(test);
-        let pipeline = run.and_then(|run| match self.resolve(&run.callee, Wanted::PIPELINE)? {
-            Meaning::Pipeline(id) => Some(id),
-            _ => None,
-        });
+        let pipeline = run.and_then(|run| self.called_pipeline(run));
         let output = pipeline.map_or(TypeId::ERROR, |id| self.signatures[id.index()].returns.unwrap_or(TypeId::ANY));
         let mut mocks = Vec::new();
         let mut expectations: Vec<(Expectation, Span)> = Vec::new();
@@ -113,7 +110,7 @@ impl Checker<'_> {
         Some(ErrorKind::ALL[position?])
     }
 
-    fn mock(&mut self, mock: &ast::Mock, span: Span) -> Option<Mock> {
+    pub(super) fn mock(&mut self, mock: &ast::Mock, span: Span) -> Option<Mock> {
         let target = self.mock_target(mock);
         let answer = match &mock.reply {
             MockReply::Error(name) => MockAnswer::Error(self.error_kind(name)?),

@@ -266,6 +266,19 @@ codes! {
     "A test runs exactly one pipeline, and expects one outcome: a result, an error or a halt."
     "pipeline One():\n  1\n\ntest \"gives one\" {\n" ["" => "  run One()\n"] "  expect (output == 1)\n}";
 
+    H0702 Error INVALID_EVAL "invalid evaluation"
+    "An evaluation reads one file of rows, whose type is a schema. It runs one pipeline on each, and has at least one score."
+    "schema Row { n: Number, twice: Number }\n\npipeline Twice(n: Number) -> Number:\n  n * 2\n\n\
+     eval \"doubling\" {\n  rows \"./rows.csv\" as row: Row\n  run Twice(n: row.n)\n"
+    ["" => "  score right: output == row.twice\n"] "}";
+
+    H0703 Error INVALID_SCORE "invalid score"
+    "A score is averaged over the rows, so it is a Boolean or a number, and never `null`. A pipeline that judges a \
+     result has to return one of those."
+    "schema Row { word: String, loud: String }\n\npipeline Shout(word: String) -> String:\n  word |> upper()\n\n\
+     eval \"shouting\" {\n  rows \"./rows.csv\" as row: Row\n  run Shout(word: row.word)\n  score right: output"
+    ["" => " == row.loud"] "\n}";
+
     H0901 Warning UNUSED "never used"
     "Nothing in the file uses this declaration or import. A file with no pipeline is there to be \
      imported, and is not reported. A policy that nothing requires protects nothing. A name that starts with `_` is exempt."

@@ -4,6 +4,7 @@
 mod agent;
 mod choices;
 mod constraint;
+mod eval;
 mod expr;
 mod pipeline;
 mod rules;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use agent::*;
 pub use choices::*;
 pub use constraint::*;
+pub use eval::*;
 pub use expr::*;
 pub use pipeline::*;
 pub use rules::*;
@@ -40,6 +42,8 @@ pub struct Program {
     pub tools: Vec<Tool>,
     /// The tests of the first file.
     pub tests: Vec<Test>,
+    /// The evaluations of the first file.
+    pub evals: Vec<Eval>,
     /// What the first file declares or imports, in source order, by the name it has there.
     pub named_pipelines: Vec<(String, PipelineId)>,
     pub named_types: Vec<(String, TypeId)>,

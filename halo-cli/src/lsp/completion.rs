@@ -41,8 +41,8 @@ fn is_word_character(character: char) -> bool {
 /// The keywords that may follow this much of a line.
 fn keywords(line: &str) -> &'static [&'static str] {
     match line.trim() {
-        _ if line.is_empty() => &["schema", "type", "policy", "agent", "tool", "pipeline", "test", "use"],
-        "" => &["system", "equips", "requires", "mock", "run", "expect"],
+        _ if line.is_empty() => &["schema", "type", "policy", "agent", "tool", "pipeline", "test", "eval", "use"],
+        "" => &["system", "equips", "requires", "mock", "run", "expect", "rows", "score"],
         "expect" => &["error", "halted"],
         "|*" => &["each"],
         "|<>" => &["loop", "until"],

@@ -73,6 +73,7 @@ fn declaration(text: &Text, declaration: &Declaration) -> Option<DocumentSymbol>
         DeclarationKind::Tool(it) => (&it.name, SymbolKind::MODULE, "tool"),
         DeclarationKind::Pipeline(it) => (&it.name, SymbolKind::FUNCTION, "pipeline"),
         DeclarationKind::Test(it) => (&it.name, SymbolKind::METHOD, "test"),
+        DeclarationKind::Eval(it) => (&it.name, SymbolKind::METHOD, "eval"),
         DeclarationKind::Use(_) | DeclarationKind::Error(_) => return None,
     };
     let mut outer = symbol(text, name, kind, keyword, declaration.span)?;

@@ -126,6 +126,10 @@ impl State {
         if declarations.iter().any(|declaration| matches!(declaration.kind, DeclarationKind::Test(_))) {
             return Err(CliError::usage("a test does not run here").with_help("put it in a file, and run `halo test`"));
         }
+        if declarations.iter().any(|declaration| matches!(declaration.kind, DeclarationKind::Eval(_))) {
+            let stop = CliError::usage("an evaluation does not run here");
+            return Err(stop.with_help("put it in a file, and run `halo eval`"));
+        }
         // A person sees that a step failed or a gate halted. A script would go on as if it had passed.
         if self.is_last_stale && entry.trim_start().starts_with(['|', '~']) && !console::is_interactive() {
             return Err(CliError::failed("these stages were not run, because the entry before them gave no value")

@@ -128,6 +128,24 @@ impl Folded {
     }
 }
 
+/// The form in which two whole strings are compared: folded, with no punctuation at its ends, and with spaces only
+/// between digits. If a hyphen ends a line, the second form is the one in which that hyphen belongs to its word.
+pub(crate) fn comparable_spellings(original: &str) -> (String, Option<String>) {
+    let Folded { text, hyphens, .. } = Folded::new(original);
+    let spell = |keeps_line_ends: bool| {
+        let mut kept = hyphens.iter().filter(|hyphen| keeps_line_ends || !hyphen.ends_line).peekable();
+        let mut spelled = String::with_capacity(text.len());
+        for (at, character) in text.char_indices() {
+            spelled.extend(kept.next_if(|hyphen| hyphen.at == at).map(|_| '-'));
+            if character != ' ' || text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit) {
+                spelled.push(character);
+            }
+        }
+        spelled.trim_matches(['.', ',', ';', ':', '!', '?']).to_owned()
+    };
+    (spell(false), hyphens.iter().any(|hyphen| hyphen.ends_line).then(|| spell(true)))
+}
+
 fn is_gap(character: char) -> bool {
     let is_invisible = || is_joiner(character) || matches!(character, '\u{200b}'..='\u{200f}' | '\u{feff}');
     !character.is_ascii_alphanumeric() && (character.is_whitespace() || is_dash(character) || is_invisible())

@@ -24,6 +24,7 @@ pub(crate) use absent::{declined, may_be_declined, not_given};
 pub(crate) use altered::altered;
 pub use dates::{DateMention, dates};
 use leaves::Leaf;
+pub(crate) use fold::comparable_spellings;
 pub use numbers::{Mention, numbers};
 use sources::Passage;
 pub(crate) use sources::{Part, Sources};

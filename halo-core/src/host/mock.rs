@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use halo_check::ir::{Mock, MockAnswer, MockCall, MockTarget, Program, Test, ToolId, ToolProvider};
+use halo_check::ir::{Mock, MockAnswer, MockCall, MockTarget, Program, ToolId, ToolProvider};
 
 use super::{Delivery, Host};
 use crate::effect::{
@@ -22,7 +22,7 @@ pub type Fallback<'a> = &'a dyn Fn(Request) -> BoxFuture<'static, Response>;
 
 pub(crate) struct MockHost<'a> {
     program: &'a Program,
-    test: &'a Test,
+    mocks: &'a [Mock],
     live: Option<Fallback<'a>>,
     /// How many times each mock target has answered, keyed by the index of its first mock.
     answered: BTreeMap<usize, usize>,
@@ -36,11 +36,11 @@ pub(crate) struct MockHost<'a> {
 }
 
 impl<'a> MockHost<'a> {
-    pub fn new(program: &'a Program, test: &'a Test, live: Option<Fallback<'a>>) -> Self {
+    pub fn new(program: &'a Program, mocks: &'a [Mock], live: Option<Fallback<'a>>) -> Self {
         let (answered, waiting, timers, events, model_requests) = Default::default();
         Self {
             program,
-            test,
+            mocks,
             live,
             answered,
             waiting,
@@ -54,7 +54,7 @@ impl<'a> MockHost<'a> {
 
     /// The mocks of one target answer in turn, and the last one keeps answering.
     fn next_mock(&mut self, targets: &[MockTarget]) -> Option<&'a Mock> {
-        let mocks = &self.test.mocks;
+        let mocks = self.mocks;
         let first = targets.iter().find_map(|target| mocks.iter().position(|mock| mock.target == *target))?;
         let answered = self.answered.entry(first).or_default();
         *answered += 1;
@@ -103,7 +103,7 @@ impl<'a> MockHost<'a> {
     fn model(&mut self, request: &ModelRequest) -> Result<Response, String> {
         let reply = |turn| Answer::Model(Box::new(ModelReply { turn, ..ModelReply::default() }));
         let agent = self.program[request.call].agent;
-        let is_mocked = self.test.mocks.iter().any(|mock| mock.target == MockTarget::Agent(agent));
+        let is_mocked = self.mocks.iter().any(|mock| mock.target == MockTarget::Agent(agent));
         if let (true, [.., Message::Assistant(Turn { echo: Some(echo), .. }), Message::ToolResults(_)]) =
             (is_mocked, &request.messages[..])
         {
@@ -138,7 +138,7 @@ impl<'a> MockHost<'a> {
 
     /// A test cannot ask an MCP server for its methods offline, so it is assumed to have those that the test mentions.
     fn mentioned_methods(&self, tool: ToolId) -> Vec<ToolSpec> {
-        let mocks = &self.test.mocks;
+        let mocks = self.mocks;
         let is_whole_mocked = mocks.iter().any(|mock| mock.target == MockTarget::Tool(tool, None));
         let mocked = mocks.iter().filter_map(|mock| match &mock.target {
             MockTarget::Tool(mocked, method) if *mocked == tool => method.as_ref(),
@@ -153,6 +153,20 @@ impl<'a> MockHost<'a> {
             .into_iter()
             .map(|name| ToolSpec { name: name.clone(), description: String::new(), parameters: parameters.clone() })
             .collect()
+    }
+}
+
+/// The mocks of a run that is otherwise live, as in an evaluation. It remembers how often each has answered.
+#[derive(Default)]
+pub struct MockTurns(BTreeMap<usize, usize>);
+
+impl MockTurns {
+    /// The mocked response, or the name of what has no mock.
+    pub fn respond(&mut self, program: &Program, mocks: &[Mock], request: &Request) -> Result<Response, String> {
+        let mut host = MockHost { answered: std::mem::take(&mut self.0), ..MockHost::new(program, mocks, None) };
+        let response = host.respond(request);
+        self.0 = host.answered;
+        response
     }
 }
 

@@ -7,7 +7,7 @@ use crate::event::Event;
 use crate::failure::Failure;
 use crate::machine::{Command, Machine};
 use crate::plan::Ending;
-pub use mock::Fallback;
+pub use mock::{Fallback, MockTurns};
 pub(crate) use mock::MockHost;
 
 pub trait Host {

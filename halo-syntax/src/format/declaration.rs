@@ -6,7 +6,7 @@ use super::inline::Commas;
 use super::layout::Op;
 use super::writer::{Gap, Writer};
 use crate::Span;
-use crate::ast::{Binding, Declaration, DeclarationKind, ExprKind, Module, Pipeline, Policy, Stage, StageKind, Step};
+use crate::ast::{Binding, Declaration, DeclarationKind, EvalStatement, EvalStatementKind, ExprKind, Module, Pipeline, Policy, Stage, StageKind, Step};
 use crate::lexer::Kind;
 
 impl Writer<'_> {
@@ -62,8 +62,28 @@ impl Writer<'_> {
                 writer.token();
                 writer.spaced_phrase(test.statements[index].span.end);
             }),
+            DeclarationKind::Eval(eval) => {
+                self.block(Commas::Never, |writer, index| writer.eval_statement(&eval.statements[index]));
+            }
             // Text with a syntax error is never formatted.
             DeclarationKind::Error(_) => {}
+        }
+    }
+
+    fn eval_statement(&mut self, statement: &EvalStatement) {
+        self.token();
+        match statement.kind {
+            EvalStatementKind::Rows { .. } => {
+                // The path, `as` and the row's name.
+                (0..3).for_each(|_| self.token_after(Gap::Space));
+                self.annotation(statement.span.end);
+            }
+            EvalStatementKind::Score { .. } => {
+                self.token_after(Gap::Space);
+                self.token_after(Gap::Tight);
+                self.spaced_phrase(statement.span.end);
+            }
+            _ => self.spaced_phrase(statement.span.end),
         }
     }
 

@@ -3,8 +3,8 @@
 
 use crate::lexer::{Kind, Token};
 
-pub(crate) const DECLARATION_KEYWORDS: [&str; 8] =
-    ["schema", "type", "policy", "agent", "tool", "pipeline", "use", "test"];
+pub(crate) const DECLARATION_KEYWORDS: [&str; 9] =
+    ["schema", "type", "policy", "agent", "tool", "pipeline", "use", "test", "eval"];
 
 /// Sets [`Token::declares`] and [`Token::partner`].
 pub(crate) fn mark(text: &str, tokens: &mut [Token]) {

@@ -8,6 +8,7 @@ use super::combinators::{
     terminal, token, up_to_boundary, when, with_cursor, word,
 };
 use super::cursor::Cursor;
+use super::eval_block::eval;
 use super::expression::{annotation, argument, at_call, invocation, no_value};
 use super::stage::{body, names};
 use super::test_block::test;
@@ -26,7 +27,7 @@ const PARAMETERS: Brackets =
     Brackets { open: Kind::OpenParen, item: "a parameter", whole: "the pipeline's parameters" };
 const MODEL: Brackets =
     Brackets { open: Kind::OpenBracket, item: "a setting", whole: "the agent's model and settings" };
-const DECLARATION: &str = "a declaration (`schema`, `type`, `policy`, `agent`, `tool`, `pipeline`, `test` or `use`)";
+const DECLARATION: &str = "a declaration (`schema`, `type`, `policy`, `agent`, `tool`, `pipeline`, `test`, `eval` or `use`)";
 
 pub(super) fn module<'a>(shared: &Shared<'a>) -> Rule<'a, Module> {
     let directives = directive(shared).repeated().collect::<Vec<_>>().boxed();
@@ -38,6 +39,7 @@ pub(super) fn module<'a>(shared: &Shared<'a>) -> Rule<'a, Module> {
         opener("policy").ignore_then(policy(shared)),
         opener("tool").ignore_then(tool(shared)),
         opener("test").ignore_then(test(shared).map(DeclarationKind::Test).boxed()),
+        opener("eval").ignore_then(eval(shared).map(DeclarationKind::Eval).boxed()),
         opener("use").ignore_then(import()),
     ))
     .then_ignore(up_to_boundary(terminal(|_| None::<()>).boxed(), "a new declaration"))

@@ -17,6 +17,7 @@ mod operators;
 mod path;
 mod pick;
 mod required;
+mod scores;
 mod signature;
 mod stage;
 mod template;

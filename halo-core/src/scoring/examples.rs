@@ -1,0 +1,52 @@
+//! Finds the rows that a model is also shown as examples, on which any score would flatter it.
+
+use std::collections::HashMap;
+
+use halo_check::ir::{PipelineId, Program};
+
+use super::key::texts;
+use crate::eval::Scope;
+use crate::plan::reachable;
+use crate::value::Value;
+
+/// A shorter text, such as a language's code, may well be both in an example and in another row.
+const TELLING_BYTES: usize = 16;
+
+/// For the longest text of each example's input, the call's name and all the texts of that input.
+pub struct ExampleInputs(HashMap<String, Vec<(String, Vec<String>)>>);
+
+impl ExampleInputs {
+    /// Those of the examples that are known before a run: files, literals, and the arguments that all rows share.
+    pub fn of(program: &Program, entry: PipelineId, shared: &Value) -> Self {
+        let nothing = Scope::of(&program.types, &Value::Null);
+        let params = program[entry].params.iter().map(|param| {
+            let default = || nothing.value(param.default.as_ref()?).ok();
+            shared.get(&param.name).cloned().or_else(default).unwrap_or_default()
+        });
+        let (params, mut inputs) = (params.collect::<Vec<_>>(), HashMap::<_, Vec<_>>::new());
+        for pipeline in reachable(program, entry) {
+            let scope = if pipeline == entry { Scope { slots: &params, ..nothing } } else { nothing };
+            for call in program[pipeline].agent_calls.iter().map(|call| &program[*call]) {
+                let list = call.examples.as_ref().and_then(|examples| scope.value(&examples.list).ok());
+                let list = list.as_ref().and_then(Value::as_array).unwrap_or_default();
+                for texts in list.iter().filter_map(|example| example.get("input")).map(texts) {
+                    if let Some(longest) = texts.iter().max_by_key(|text| text.len()).cloned() {
+                        inputs.entry(longest).or_default().push((call.step.clone(), texts));
+                    }
+                }
+            }
+        }
+        Self(inputs)
+    }
+
+    /// The name of a call with an example whose whole input stands among a row's own arguments.
+    pub fn call_showing(&self, args: &Value) -> Option<&str> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let own = texts(args);
+        let enough = own.iter().map(String::len).max()?.min(TELLING_BYTES);
+        let mut candidates = own.iter().filter(|text| text.len() >= enough).filter_map(|text| self.0.get(text)).flatten();
+        candidates.find(|(_, texts)| texts.iter().all(|text| own.contains(text))).map(|(call, _)| call.as_str())
+    }
+}

@@ -1,0 +1,130 @@
+//! Gathers the rows of one evaluation on one model. It keeps a few numbers for each row, and the worst rows whole.
+
+use smol_str::SmolStr;
+
+use super::key::untyped;
+use super::report::{Difference, Estimate, Latency, Named, PerRow, Report, RowRecord, WorstRow};
+use super::statistics::{Share, mean, mean_score};
+use crate::value::Value;
+
+const WORST_KEPT: usize = 10;
+const DIFFERENCES_KEPT: usize = 20;
+const INPUT_CHARACTERS: usize = 300;
+
+/// One run of a row.
+#[derive(Default)]
+pub struct Attempt {
+    /// `None` if the run failed.
+    pub output: Option<Value>,
+    /// Why the run failed, or why a score could not be worked out.
+    pub error: Option<String>,
+    /// Those that are missing are 0.
+    pub scores: Vec<f64>,
+    pub unscored: u64,
+    pub differences: Vec<Difference>,
+    /// In US dollars.
+    pub cost: f64,
+    pub judges_cost: f64,
+    pub cache_hits: u64,
+    /// `None` if the cache had a part in the run.
+    pub milliseconds: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    per_row: PerRow,
+    repeat: u32,
+    failed: u64,
+    unscored: u64,
+    cost: f64,
+    cache_hits: u64,
+    costs: Vec<f64>,
+    latencies: Vec<f64>,
+    steady: Share,
+    worst: Vec<WorstRow>,
+}
+
+impl Tally {
+    pub fn new(scores: Vec<String>, repeat: u32) -> Self {
+        Self { per_row: PerRow { scores, rows: Vec::new() }, repeat, ..Self::default() }
+    }
+
+    /// `id` is a digest of the row's content, and `input` its own arguments.
+    pub fn add(&mut self, id: SmolStr, line: u64, input: &Value, attempts: Vec<Attempt>) {
+        let runs = attempts.len() as f64;
+        let score = |index| attempts.iter().map(|attempt| attempt.scores.get(index).unwrap_or(&0.0)).sum::<f64>() / runs;
+        let scores: Vec<f64> = (0..self.per_row.scores.len()).map(score).collect();
+        for attempt in &attempts {
+            self.failed += u64::from(attempt.output.is_none());
+            self.unscored += attempt.unscored;
+            self.cost += attempt.cost + attempt.judges_cost;
+            self.cache_hits += attempt.cache_hits;
+        }
+        self.costs.push(attempts.iter().map(|attempt| attempt.cost).sum::<f64>() / runs);
+        let times: Vec<_> = attempts.iter().filter_map(|attempt| attempt.milliseconds).collect();
+        self.latencies.extend((!times.is_empty()).then(|| mean(&times).mean));
+        if attempts.len() > 1 {
+            let keys: Vec<_> = attempts.iter().map(|attempt| attempt.output.as_ref().map(untyped)).collect();
+            self.steady.add(f64::from(keys.iter().all(|key| key.is_some() && *key == keys[0])), 1.0);
+        }
+        self.rank(line, input, &scores, attempts);
+        self.per_row.rows.push(RowRecord(id, line, scores.into()));
+    }
+
+    fn rank(&mut self, line: u64, input: &Value, scores: &[f64], attempts: Vec<Attempt>) {
+        let total = |scores: &[f64]| scores.iter().sum::<f64>();
+        let place = self.worst.partition_point(|row| total(&row.scores) <= total(scores));
+        let worst = attempts.into_iter().min_by(|one, other| total(&one.scores).total_cmp(&total(&other.scores)));
+        let Some(Attempt { error, mut differences, .. }) = worst.filter(|_| place < WORST_KEPT) else { return };
+        differences.truncate(DIFFERENCES_KEPT);
+        self.worst.insert(place, WorstRow { line, input: excerpt(input), scores: scores.into(), error, differences });
+        self.worst.truncate(WORST_KEPT);
+    }
+
+    /// The report, without what only labels, expectations and comparisons give.
+    pub fn finish(mut self, name: String, model: String, is_priced: bool) -> Report {
+        let (mut scores, mut best) = (Vec::new(), Vec::new());
+        for (index, name) in self.per_row.scores.iter().enumerate() {
+            let values: Vec<_> = self.per_row.rows.iter().map(|row| row.2[index]).collect();
+            scores.push((name.clone(), mean_score(&values)));
+            best.push(values.into_iter().fold(1.0, f64::max));
+        }
+        self.worst.retain(|row| row.error.is_some() || row.scores.iter().zip(&best).any(|(own, best)| own < best));
+        let positive = |estimate: Estimate| Estimate { low: estimate.low.max(0.0), ..estimate };
+        self.latencies.sort_by(f64::total_cmp);
+        let percentile = |share: f64| self.latencies[(share * self.latencies.len() as f64).ceil() as usize - 1];
+        let latency = || Latency { mean: positive(mean(&self.latencies)), median: percentile(0.5), p95: percentile(0.95) };
+        Report {
+            name,
+            model,
+            rows: self.per_row.rows.len(),
+            repeat: self.repeat,
+            failed: self.failed,
+            unscored: self.unscored,
+            cost: is_priced.then_some(self.cost),
+            cost_per_row: is_priced.then(|| positive(mean(&self.costs))),
+            latency_ms: (!self.latencies.is_empty()).then(latency),
+            cache_hits: self.cache_hits,
+            labelled: None,
+            scores: Named(scores),
+            steadiness: self.steady.estimate(),
+            expectations: Vec::new(),
+            baseline: None,
+            against_first_model: None,
+            worst: self.worst,
+            per_row: self.per_row,
+        }
+    }
+}
+
+/// A sole argument stands without its name.
+fn excerpt(input: &Value) -> String {
+    let text = match input.as_object().map(|object| object.entries()) {
+        Some([(_, only)]) => only.to_text(),
+        _ => input.to_string(),
+    };
+    match text.char_indices().nth(INPUT_CHARACTERS) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text,
+    }
+}
