@@ -4,6 +4,7 @@
 
 mod arguments;
 mod batch;
+mod cache;
 mod check;
 mod console;
 mod decode;
@@ -65,6 +66,8 @@ enum Command {
     Gen(generate::Args),
     /// Queue, inspect, resume and replay runs
     Task(task::Args),
+    /// Empty the cache of models' replies
+    Cache(cache::Args),
     /// Report which steps and models need attention
     HealthCheck(health::Args),
     /// Serve pipelines over HTTP and work off queued tasks
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
         Some(Command::Read(args)) => read::main(args),
         Some(Command::Gen(args)) => generate::main(args),
         Some(Command::Task(args)) => task::main(args),
+        Some(Command::Cache(args)) => cache::main(args),
         Some(Command::HealthCheck(args)) => health::main(args),
         Some(Command::Serve(args)) => serve::main(args),
         Some(Command::Worker(args)) => temporal::worker(args),

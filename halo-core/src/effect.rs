@@ -9,6 +9,7 @@ use std::time::Duration;
 use halo_check::ir::{CallId, Choices, ModelKind, Screen, Settings, Structured, ToolId};
 use serde::{Deserialize, Serialize};
 
+use crate::digest::Digest;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
@@ -89,9 +90,16 @@ pub struct EffectError {
     pub retry_after: Option<Duration>,
     /// A refused, cut-off or blocked reply is still paid for.
     pub usage: Usage,
+    /// Ends the run from a model's call: no `catch` or `@cascade` sees it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fatal: bool,
 }
 
 impl EffectError {
+    pub fn fatal(failure: Failure) -> Self {
+        Self { fatal: true, ..failure.into() }
+    }
+
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Failure::new(kind, message).into()
     }
@@ -103,7 +111,7 @@ impl EffectError {
 
 impl From<Failure> for EffectError {
     fn from(failure: Failure) -> Self {
-        Self { failure: Box::new(failure), transient: false, retry_after: None, usage: Usage::default() }
+        Self { failure: Box::new(failure), transient: false, retry_after: None, usage: Usage::default(), fatal: false }
     }
 }
 
@@ -173,6 +181,10 @@ pub struct ModelRequest {
     /// They belong to the call's own message, which is the first after those.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// How many earlier calls of the run began with the same request, as the samples of a `Consensus` do. A cache has
+    /// to keep their replies apart.
+    #[serde(default)]
+    pub sample: u32,
 }
 
 /// The pages of a document that are pictures. Whatever text OCR has found in them is in the message already.
@@ -274,6 +286,20 @@ pub struct ModelReply {
     /// Why each better way of constraining the reply was passed over.
     pub skipped: Vec<String>,
     pub constrained: Option<Constrained>,
+    /// Set if no model was called. `usage` is then what the reply cost at first, and is not counted again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused: Option<ReplySource>,
+    /// In a batch's row, the digest of the whole request, by which a retry of the row finds this reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Digest>,
+}
+
+/// Where a reply came from, if not from its model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplySource {
+    Cache,
+    FailedTask,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::effect::ReplySource;
 use crate::effect::Usage;
 use crate::evidence::Evidence;
 use crate::failure::Failure;
@@ -66,6 +67,8 @@ pub enum Event {
     DriverToolResult { call_id: String, is_error: bool },
     DriverFinished { #[serde(flatten)] site: Site, outcome: DriverOutcome },
 
+    /// The next `ModelReplied` cost nothing. `saved` is what that reply cost at first.
+    ReplyReused { #[serde(flatten)] site: Site, source: ReplySource, saved: Usage },
     /// `text` is the raw reply, after `Redact`.
     ModelReplied { #[serde(flatten)] site: Site, text: String, #[serde(flatten)] usage: Usage },
     ModelFailed { #[serde(flatten)] site: Site, error: Failure, #[serde(flatten)] usage: Usage },

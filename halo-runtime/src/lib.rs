@@ -39,6 +39,7 @@
 //! enums and structs may gain variants and fields.
 
 pub mod batch;
+mod cache;
 mod config;
 mod documents;
 mod drivers;
@@ -70,6 +71,7 @@ pub use halo_core::{ErrorKind, Failure, Issue, effect, event};
 pub use halo_read as read;
 pub use tokio_util::sync::CancellationToken;
 
+pub use cache::{CacheCounts, ReplyCache};
 pub use config::Config;
 pub use documents::Access;
 pub use host::Next;

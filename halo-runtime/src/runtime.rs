@@ -15,6 +15,7 @@ use halo_core::value::Value;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use crate::cache::ReplyCache;
 use crate::config::Config;
 use crate::host::{Asker, Layer, Layers, LiveHost, Next, RunContext, Services};
 use crate::job::Job;
@@ -121,6 +122,14 @@ impl Runtime {
     {
         Arc::make_mut(&mut self.layers).caches.push(layer(cache));
         self
+    }
+
+    /// Answers a model's call from `cache` if the same request was answered before. An offline cache implies
+    /// [`Runtime::without_key_check`].
+    #[must_use]
+    pub fn with_reply_cache(mut self, cache: ReplyCache) -> Self {
+        self.checks_keys &= !cache.is_offline;
+        self.with_cache(move |request, next| cache.clone().answer(request, next))
     }
 
     /// For jobs that something else will answer, such as Temporal's workers. A missing key then fails only the call

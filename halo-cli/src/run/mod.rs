@@ -12,7 +12,7 @@ use self::event_file::EventFile;
 use crate::display::{self, Display, EventSink, Questions};
 use crate::job::JobArgs;
 use crate::project::block_on;
-use crate::{CliError, Exit, batch, console, interrupt, temporal};
+use crate::{CliError, Exit, batch, cache, console, interrupt, temporal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -31,6 +31,11 @@ pub struct Args {
     /// Keep the run out of the store, unless a pipeline has `@checkpoint`
     #[arg(long)]
     no_record: bool,
+    /// Reuse a model's reply if the same request was answered before; --cache-dir and --offline imply it
+    #[arg(long, help_heading = "Reply cache")]
+    cache: bool,
+    #[command(flatten)]
+    cache_flags: cache::Flags,
     #[command(flatten)]
     batch: batch::Args,
     #[command(flatten)]
@@ -42,7 +47,16 @@ pub fn main(args: Args) -> Exit {
     if remote.is_some() && args.no_record {
         return Err(CliError::usage("--no-record cannot hold with --temporal: a run there is its history"));
     }
-    let program = args.job.load(remote.is_some())?;
+    let is_cached = args.cache || args.cache_flags.is_given();
+    if remote.is_some() && is_cached {
+        return Err(CliError::usage("the reply cache cannot be used with --temporal: the workers make the calls"));
+    }
+    let cache = is_cached.then(|| args.cache_flags.open()).transpose()?;
+    let mut program = args.job.load(remote.is_some())?;
+    if let Some(cache) = &cache {
+        let runtime = program.runtime().clone().with_reply_cache(cache.clone());
+        program = program.with_runtime(runtime);
+    }
     let sources = &program.ir().files;
     let mut job = match args.job.job(&program, args.batch.input.is_some())? {
         Ok(job) => job,
@@ -72,6 +86,7 @@ pub fn main(args: Args) -> Exit {
         (None, Some(remote)) => block_on(temporal::run(&remote, job, sources, to_file, args.json))?,
         (None, None) => block_on(once(&program, job, record, to_file, args.json))?,
     };
+    cache.iter().for_each(cache::report);
     event_file.map_or(Ok(()), |file| file.confirm())?;
     Ok(code)
 }

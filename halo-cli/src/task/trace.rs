@@ -1,6 +1,6 @@
 //! A task's events as a timeline for people.
 
-use halo_runtime::event::{DriverOutcome, Event, GuardDecision, Site};
+use halo_runtime::event::{DriverOutcome, Event, GuardDecision, ReplySource, Site};
 use halo_runtime::store::StoredEvent;
 use halo_runtime::{Evidence, Failure};
 use jiff::Timestamp;
@@ -85,6 +85,8 @@ impl Timeline {
             Event::DriverFinished { outcome: DriverOutcome::Success, .. } => return None,
             Event::DriverFinished { site, outcome: DriverOutcome::Failed } => ("  ended", about(site, "badly")),
             Event::DriverFinished { site, .. } => ("  ended", about(site, "cancelled")),
+            Event::ReplyReused { site, source: ReplySource::Cache, .. } => ("  reused", about(site, "from the cache")),
+            Event::ReplyReused { site, .. } => ("  reused", about(site, "from the row's failed task")),
             Event::ModelReplied { site, text, usage: used } => {
                 ("  reply", format!("{}\n{}", about(site, &usage(*used)), self.text(text)).trim_end().into())
             }

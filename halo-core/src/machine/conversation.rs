@@ -1,5 +1,6 @@
 //! One model's attempt at an agent call: turns, tool calls, retries and corrections.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -57,6 +58,21 @@ pub(super) struct Opening<'a> {
     pub attachments: Vec<Attachment>,
 }
 
+impl Opening<'_> {
+    /// Equal for two calls of a run that begin with the same request.
+    fn fingerprint(&self, model: &Model, call: &AgentCall) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&model.provider, &model.name, self.system, call.settings.temperature.map(f64::to_bits)).hash(&mut hasher);
+        for message in &self.messages {
+            if let Message::User(text) | Message::Assistant(Turn { text, .. }) = message {
+                text.hash(&mut hasher);
+            }
+        }
+        self.attachments.iter().for_each(|attachment| (&attachment.digest, &attachment.pages).hash(&mut hasher));
+        hasher.finish()
+    }
+}
+
 pub(super) struct Conversation<'a> {
     run: &'a Run,
     id: CallId,
@@ -71,6 +87,7 @@ pub(super) struct Conversation<'a> {
     instructions: Vec<String>,
     artifacts: Vec<Artifact>,
     turns: u32,
+    sample: u32,
     outcome: DriverOutcome,
 }
 
@@ -103,6 +120,7 @@ impl<'a> Conversation<'a> {
             instructions,
             artifacts,
             turns: 0,
+            sample: run.mailbox.count_sample(opening.fingerprint(model, call)),
             outcome,
         }
     }
@@ -220,6 +238,7 @@ impl<'a> Conversation<'a> {
             instructions: self.instructions.clone(),
             attachments: self.opening.attachments.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
+            sample: self.sample,
             earlier: Earlier { examples, history: self.opening.messages.len() - 1 - examples },
         }))
     }
@@ -262,7 +281,12 @@ impl<'a> Conversation<'a> {
         if let Some(constrained) = &reply.constrained {
             self.run.emit(Event::StructuredApplied { site: self.site.clone(), mode: constrained.mode.clone() });
         }
-        self.replied(&reply.turn.text, reply.usage);
+        let mut usage = reply.usage;
+        if let Some(source) = reply.reused {
+            let saved = std::mem::replace(&mut usage, Usage { cost: Some(0.0), ..Usage::default() });
+            self.run.emit(Event::ReplyReused { site: self.site.clone(), source, saved });
+        }
+        self.replied(&reply.turn.text, usage);
     }
 
     fn replied(&self, text: &str, usage: Usage) {
@@ -380,6 +404,7 @@ impl<'a> Conversation<'a> {
                     return Err(self.run.budget(self.call).err().unwrap_or_else(unexpected_answer));
                 }
                 Ok(answer) => return Ok(Ok(answer)),
+                Err(fault) if fault.fatal => return Err(Abort::Fatal(fault.failure)),
                 Err(fault) => fault,
             };
             self.run.mailbox.spend(fault.usage.cost);

@@ -27,6 +27,8 @@ struct State {
     findings: BTreeMap<Vec<PathSegment>, Findings>,
     corrections: u64,
     repairs: u64,
+    /// How many calls have begun with each request, by its fingerprint.
+    samples: BTreeMap<u64, u32>,
 }
 
 /// What one step has found out about its value.
@@ -97,6 +99,11 @@ impl Mailbox {
 
     pub fn count_correction(&self) {
         self.state().corrections += 1;
+    }
+
+    /// Counts one more call that begins with this request, and gives the number of earlier ones.
+    pub fn count_sample(&self, fingerprint: u64) -> u32 {
+        *self.state().samples.entry(fingerprint).and_modify(|count| *count = count.saturating_add(1)).or_default()
     }
 
     pub fn count_repair(&self) {

@@ -23,6 +23,7 @@ pub(super) struct File {
     /// Keyed by `provider/name`, using the provider's canonical name rather than an alias.
     pub prices: BTreeMap<String, Schedule>,
     pub args: BTreeMap<String, Sample>,
+    pub cache: CacheTable,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +37,13 @@ struct Written {
     prices: BTreeMap<Spanned<String>, Schedule>,
     #[serde(alias = "arguments", alias = "samples", alias = "sample_args", alias = "sample_arguments")]
     args: BTreeMap<String, Sample>,
+    cache: CacheTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as `[cache]`")]
+pub(super) struct CacheTable {
+    pub max_megabytes: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -125,7 +133,7 @@ impl File {
             at(offset, &message).with_optional_help(help.or_else(|| lookalike(line)))
         })?;
 
-        let mut file = Self { args: written.args, ..Self::default() };
+        let mut file = Self { args: written.args, cache: written.cache, ..Self::default() };
         for (name, table) in written.providers {
             file.add_provider(name.get_ref(), table).map_err(|message| at(name.span().start, &message))?;
         }
@@ -225,7 +233,9 @@ fn settings_like(listed: &str) -> &'static str {
     } else if listed.contains("`cached_input`") && listed.contains("`output`") {
         "`input`, `output`, `cached_input` and `start_date`; a model id needs quotes, as in \
          `[prices.\"openai/gpt-5.5\"]`"
+    } else if listed.ends_with("`max_megabytes`") {
+        "only `max_megabytes`"
     } else {
-        "`fallback_model`, `[providers.NAME]`, `[prices.\"provider/model\"]` and `[args]`"
+        "`fallback_model`, `[cache]`, `[providers.NAME]`, `[prices.\"provider/model\"]` and `[args]`"
     }
 }

@@ -20,6 +20,7 @@ use file::File;
 pub(crate) use prices::Tokens;
 
 const FILE_NAME: &str = "halo.toml";
+const DEFAULT_CACHE_MEGABYTES: u32 = 512;
 
 /// The settings of a project: its `halo.toml`, its `.env` and the environment.
 ///
@@ -95,6 +96,11 @@ impl Config {
 
     pub(crate) fn fallback_model(&self) -> Option<&str> {
         self.file.fallback_model.as_deref()
+    }
+
+    /// The most that the reply cache may hold.
+    pub(crate) fn cache_bytes(&self) -> u64 {
+        u64::from(self.file.cache.max_megabytes.map_or(DEFAULT_CACHE_MEGABYTES, Into::into)) << 20
     }
 
     /// The providers that `halo.toml` has a table for.

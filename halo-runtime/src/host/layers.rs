@@ -3,11 +3,13 @@
 //! A request passes through the caches, then `Block` and `Redact`, then the handlers, and then reaches
 //! Halo's own providers and tools. So a handler's answer is screened, and a cache holds only screened text.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use halo_check::ir::ToolId;
+use halo_core::digest::Digest;
 use halo_core::effect::{Answer, EffectError, Request, Response};
 use halo_core::{ErrorKind, screen};
 use tokio::sync::watch;
@@ -22,6 +24,8 @@ pub(crate) type Layer = Arc<dyn Fn(Request, Next) -> BoxFuture<'static, Response
 pub(crate) struct Layers {
     pub caches: Vec<Layer>,
     pub handlers: Vec<Layer>,
+    /// The requests whose replies may have failed an earlier try of this run. The reply cache asks them again.
+    pub suspects: HashSet<Digest>,
 }
 
 /// What lies beyond a handler or a cache. [`Next::run`] passes a request on to it.
@@ -93,6 +97,10 @@ impl Next {
                 )),
             })
         })
+    }
+
+    pub(crate) fn context(&self) -> &RunContext {
+        &self.context
     }
 
     /// The name under which the program declares the tool of a request.

@@ -121,6 +121,8 @@ impl Pacer {
 
     pub fn answered(&mut self, key: &EffectKey, response: &Response) {
         let cost = match response {
+            // A reused reply says nothing about what the next paid call costs.
+            Ok(Answer::Model(reply)) if reply.reused.is_some() => None,
             Ok(Answer::Model(reply)) => Some(reply.usage.cost.unwrap_or(0.0)),
             Ok(Answer::Driver(report)) => Some(report.usage.cost.unwrap_or(0.0)),
             Ok(_) => None,

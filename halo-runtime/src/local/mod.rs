@@ -44,7 +44,7 @@ impl Engine {
             Ok(turn) => {
                 let constrained =
                     request.output.is_some().then(|| Constrained { mode: "grammar".into(), null_means_absent: false });
-                Ok(ModelReply { turn, usage, skipped: Vec::new(), constrained })
+                Ok(ModelReply { turn, usage, constrained, ..ModelReply::default() })
             }
             Err(error) => Err(EffectError { usage, ..error.into_effect_error(&request.model.id) }),
         }

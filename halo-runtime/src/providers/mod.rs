@@ -140,7 +140,7 @@ impl Providers {
             };
             let turn = turn.map_err(|fault| EffectError { usage, ..fault })?;
             let constrained = choice.format.map(|format| format.constrained());
-            return Ok(ModelReply { turn, usage, skipped: choice.skipped, constrained });
+            return Ok(ModelReply { turn, usage, skipped: choice.skipped, constrained, ..ModelReply::default() });
         }
     }
 
