@@ -222,7 +222,6 @@ impl<'a> Conversation<'a> {
 
     fn model_request(&self, tools: &[ToolSpec], output: &Option<OutputSpec>) -> Request {
         let narrowed = self.opening.prompt.narrowed.as_ref().filter(|_| self.model.kind == ModelKind::Local);
-        let examples = self.opening.prompt.example_turns;
         Request::Model(Box::new(ModelRequest {
             model: self.model.clone(),
             step: self.site.step.clone(),
@@ -239,8 +238,13 @@ impl<'a> Conversation<'a> {
             attachments: self.opening.attachments.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
             sample: self.sample,
-            earlier: Earlier { examples, history: self.opening.messages.len() - 1 - examples },
+            earlier: self.earlier(),
         }))
+    }
+
+    fn earlier(&self) -> Earlier {
+        let examples = self.opening.prompt.example_turns;
+        Earlier { examples, history: self.opening.messages.len() - 1 - examples }
     }
 
     fn output_spec(&self) -> Option<OutputSpec> {
@@ -360,7 +364,7 @@ impl<'a> Conversation<'a> {
                 step: self.site.step.clone(),
                 call: self.id,
                 system: self.opening.system.map(str::to_owned),
-                prompt: prompt::transcript(&self.messages),
+                prompt: prompt::transcript(&self.messages, self.earlier()),
                 tools: self.tools.to_vec(),
                 builtin_tools: self.call.builtin_tools.clone(),
                 max_steps: self.call.max_steps,

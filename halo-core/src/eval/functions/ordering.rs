@@ -11,6 +11,8 @@ use crate::eval::key::Key;
 use crate::eval::{Scope, cost, error};
 use crate::value::Value;
 
+type Keyed<'v> = Vec<(Key, &'v Value)>;
+
 impl Call<'_> {
     /// `bytes` counts the keys that a lambda has made. They are all held at once, and so have the limit of a value.
     fn key(&self, scope: &Scope, value: &Value, bytes: &mut usize) -> Outcome<Key> {
@@ -25,8 +27,8 @@ impl Call<'_> {
     }
 
     /// The items that have a key, each with it, and then those whose key is `null`.
-    fn ordered_keys(&self) -> Outcome<(Vec<(Key, &Value)>, Vec<&Value>)> {
-        let (mut keyed, mut keyless) = (Vec::<(Key, _)>::with_capacity(self.list(0)?.len()), Vec::new());
+    fn ordered_keys(&self) -> Outcome<(Keyed<'_>, Vec<&Value>)> {
+        let (mut keyed, mut keyless) = (Keyed::with_capacity(self.list(0)?.len()), Vec::new());
         let (mut first, mut bytes) = (None, 0);
         self.for_each(|scope, item, value| {
             let key = self.key(scope, &value, &mut bytes)?;
