@@ -4,6 +4,7 @@
 mod adaptive;
 mod architecture;
 mod documents;
+mod eval;
 mod evidence;
 mod generate;
 mod language;

@@ -9,6 +9,7 @@ mod check;
 mod console;
 mod decode;
 mod display;
+mod eval;
 mod exit;
 mod explain;
 mod fmt;
@@ -53,6 +54,8 @@ enum Command {
     Check(check::Args),
     /// Run `test` blocks against their mocks
     Test(test::Args),
+    /// Score a pipeline on rows whose right answers are known
+    Eval(Box<eval::Args>),
     /// Print the messages that a run would send, and call nothing
     Prompt(prompt::Args),
     /// Try declarations, expressions and stages one at a time
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::main(args),
         Some(Command::Test(args)) => test::main(args),
         Some(Command::Prompt(args)) => prompt::main(args),
+        Some(Command::Eval(args)) => eval::main(*args),
         Some(Command::Repl(args)) => repl::main(args),
         Some(Command::Fmt(args)) => fmt::main(args),
         Some(Command::Init(args)) => init::main(args),

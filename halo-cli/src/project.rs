@@ -35,14 +35,15 @@ pub fn choose_pipeline(program: &Program, name: Option<&str>) -> Result<Pipeline
     }
 }
 
-/// The only pipeline that no other calls.
+/// The only pipeline that no other calls, and that is no evaluation's judge.
 pub fn main_pipeline(program: &ir::Program) -> Result<PipelineId, CliError> {
     let all = &program.named_pipelines;
     // An imported pipeline is a candidate only where the file has none of its own.
     let own: Vec<_> = all.iter().filter(|(_, id)| program[*id].span.file.0 == 0).collect();
     let candidates = if own.is_empty() { all.iter().collect() } else { own };
     let callees = |id: PipelineId| program[id].callees.iter().copied().filter(move |callee| *callee != id);
-    let called: BTreeSet<_> = all.iter().flat_map(|(_, id)| callees(*id)).collect();
+    let judges = program.evals.iter().flat_map(ir::Eval::judges);
+    let called: BTreeSet<_> = all.iter().flat_map(|(_, id)| callees(*id)).chain(judges).collect();
     let roots: Vec<_> = candidates.iter().filter(|(_, id)| !called.contains(id)).collect();
     match (&candidates[..], &roots[..]) {
         ([], _) => Err(CliError::usage("the program has no pipeline to run")),

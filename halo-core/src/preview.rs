@@ -48,10 +48,10 @@ pub async fn preview(program: &Arc<Program>, plan: Plan, now: Value) -> Preview 
 /// Goes as far as the test's mocks carry the run.
 pub async fn preview_test(program: &Arc<Program>, test: &Test, models: &[Model]) -> Preview {
     let plan = match arguments(program, test) {
-        Ok(args) => Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, models) },
+        Ok(args) => Plan { pipeline: test.pipeline, args, models: mocked_models(program, &test.mocks, models) },
         Err(failure) => return Preview { calls: Vec::new(), stop: Stop::Ended(Ending::Failed(failure)) },
     };
-    let (calls, ending, host) = record(program, plan, models, MockHost::new(program, test, None)).await;
+    let (calls, ending, host) = record(program, plan, models, MockHost::new(program, &test.mocks, None)).await;
     let stop = host.unmocked.map_or(Stop::Ended(ending), |name| Stop::Needs(vec![format!("a mock for `{name}`")]));
     Preview { calls, stop }
 }

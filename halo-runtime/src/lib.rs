@@ -43,6 +43,7 @@ mod cache;
 mod config;
 mod documents;
 mod drivers;
+pub mod evaluation;
 pub mod files;
 pub mod health;
 mod host;

@@ -132,6 +132,12 @@ impl Runtime {
         self.with_cache(move |request, next| cache.clone().answer(request, next))
     }
 
+    /// Lets `mocks` answer any request before all else. No person is asked, so it has to answer each question.
+    pub(crate) fn with_mocks(mut self, mocks: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.layers).mocks = Some(Arc::new(mocks));
+        self
+    }
+
     /// For jobs that something else will answer, such as Temporal's workers. A missing key then fails only the call
     /// that needs it, and `fallback_model` does not apply.
     #[must_use]

@@ -47,7 +47,7 @@ codes! {
     "pipeline Echo(text: String)" ["" => ":"] "\n  text";
 
     H0102 Error MISSPELT_KEYWORD "misspelt keyword"
-    "A declaration opens with `schema`, `type`, `policy`, `agent`, `tool`, `pipeline`, `test` or `use`."
+    "A declaration opens with `schema`, `type`, `policy`, `agent`, `tool`, `pipeline`, `test`, `eval` or `use`."
     "" ["shema" => "schema"] " User { name: String }";
 
     H0103 Error UNTERMINATED "never closed"

@@ -1,6 +1,7 @@
 //! `halo run --input`: one run for each row of a file.
 
 mod progress;
+mod reading;
 #[cfg(feature = "temporal")]
 mod temporal;
 
@@ -8,10 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use halo_runtime::batch::{
-    Batch, Budget, DateOrder, Decimal, Encoding, Format, Input, InputOptions, Outcome, Output, Pump, Quoting, Stopped,
-    Summary,
-};
+use halo_runtime::batch::{Batch, Budget, Format, Input, Outcome, Output, Pump, Stopped, Summary};
 use halo_runtime::event::Record;
 use halo_runtime::store::{self, Store};
 use halo_runtime::{Job, Runtime};
@@ -22,12 +20,13 @@ use crate::project::block_on;
 use crate::temporal::Remote;
 use crate::{CliError, Exit, console, interrupt};
 use progress::Progress;
+pub use reading::Reading;
 
-const DEFAULT_CONCURRENCY: usize = 8;
+pub const DEFAULT_CONCURRENCY: usize = 8;
 
 #[derive(clap::Args)]
 #[group(id = "batch")]
-#[command(next_help_heading = "Batches")]
+#[command(next_help_heading = "Batches", mut_group("reading", |flags| flags.requires("input")))]
 pub struct Args {
     /// Run once for each row of this CSV, TSV, XLSX, JSON Lines or JSON file; `-` is stdin
     #[arg(long, value_name = "ROWS", requires = "output")]
@@ -44,27 +43,11 @@ pub struct Args {
     /// Run the rows that failed again, with the program as it is now
     #[arg(long, requires = "input")]
     pub retry_failed: bool,
-    /// The sheet to read from an XLSX input [default: the only one with values]
-    #[arg(long, value_name = "NAME", requires = "input")]
-    sheet: Option<String>,
-    /// The input's encoding, such as windows-1252, if it has no byte order mark [default: utf-8]
-    #[arg(long, value_name = "NAME", requires = "input")]
-    encoding: Option<Encoding>,
-    /// The decimal mark of a table's numbers [default: as each column shows]
-    #[arg(long, value_name = "point|comma", requires = "input")]
-    decimal: Option<Decimal>,
-    /// Whether a table's dates have the day or the month first [default: as each column shows]
-    #[arg(long, value_name = "dmy|mdy", requires = "input")]
-    date_order: Option<DateOrder>,
-    /// Whether a table's quotes enclose cells or are part of the text [default: as the file shows]
-    #[arg(long, value_name = "csv|none", requires = "input")]
-    quoting: Option<Quoting>,
-    /// Run a table's rows of totals like any other
-    #[arg(long, requires = "input")]
-    keep_totals: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim_start_matches('$').parse().ok();
     amount
         .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
@@ -72,17 +55,6 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    fn reading(&self) -> InputOptions {
-        InputOptions {
-            encoding: self.encoding,
-            decimal: self.decimal,
-            date_order: self.date_order,
-            quoting: self.quoting,
-            keeps_totals: self.keep_totals,
-            sheet: self.sheet.clone(),
-        }
-    }
-
     fn pump(&self, output: Output, spent: impl Fn() -> f64 + 'static) -> Pump {
         Pump {
             output,
@@ -116,7 +88,7 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
             "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
         ));
     }
-    let input = Input::open(input, args.reading(), &job, from_text)?;
+    let input = Input::open(input, args.reading.options(), &job, from_text)?;
     let format = Format::of(output, &job, &input)?;
     display::notes(&input.notices);
     match remote {

@@ -8,9 +8,12 @@ use ignore::gitignore::Gitignore;
 
 use crate::{CliError, Exit, console};
 
-/// These two only make sense together, so either one being there already stops the command.
-const PROJECT: [(&str, &str); 2] =
-    [("main.halo", include_str!("template/main.halo")), ("halo.toml", include_str!("template/halo.toml"))];
+/// These only make sense together, so any one being there already stops the command.
+const PROJECT: [(&str, &str); 3] = [
+    ("main.halo", include_str!("template/main.halo")),
+    ("halo.toml", include_str!("template/halo.toml")),
+    ("labelled.csv", include_str!("template/labelled.csv")),
+];
 /// A folder may well have its own, which are kept.
 const COMPANIONS: [(&str, &str); 2] =
     [(".env.example", include_str!("template/env.example")), (".gitignore", ".env\n")];
@@ -45,7 +48,8 @@ pub fn main(Args { folder }: Args) -> Exit {
     let place = if folder == Path::new(".") { String::new() } else { format!(", in {}", folder.display()) };
     console::err(&format!(
         "\nNext{}:\n  halo test .          runs the tests, with no model\n  \
-         halo run main.halo   runs the pipeline; the first run downloads a small model\n",
+         halo run main.halo   runs the pipeline; the first run downloads a small model\n  \
+         halo eval main.halo  shows how often the model is right\n",
         console::printable(&place)
     ));
     Ok(0)

@@ -21,6 +21,8 @@ pub(super) struct Binder {
     /// An object of the arguments that all rows share. A row's own value for a parameter takes precedence.
     pub shared: Value,
     pub read_cell: CellReader,
+    /// What is read in place of the pipeline's parameters. Whoever asks for these validates them.
+    pub wanted: Option<Vec<Param>>,
 }
 
 /// For each parameter, the index of the column or key that supplies it.
@@ -41,7 +43,7 @@ pub(super) fn letters(name: &str) -> impl Iterator<Item = char> {
 
 impl Binder {
     pub fn params(&self) -> &[Param] {
-        &self.program[self.pipeline].params
+        self.wanted.as_ref().unwrap_or(&self.program[self.pipeline].params)
     }
 
     /// Matches column names to parameters. An exact match wins. Otherwise case, spaces, `_` and `-` are ignored, so
@@ -108,6 +110,9 @@ impl Binder {
 
     /// Merges a row's own arguments with the shared ones, and validates them as the run will.
     pub fn complete(&self, own: &Value) -> Result<Value, Failure> {
+        if self.wanted.is_some() {
+            return Ok(own.clone());
+        }
         let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
         let args =
             Value::object(self.params().iter().filter_map(|param| Some((param.name.as_str(), given(&param.name)?))));
@@ -117,7 +122,7 @@ impl Binder {
     /// Validates the shared arguments up front, because a wrong one would fail every row.
     pub fn check_shared(&self) -> Result<(), Failure> {
         let Err(mut failure) = check_args(&self.program, self.pipeline, &self.shared) else { return Ok(()) };
-        let left_to_rows = self.params().iter().filter(|param| self.shared.get(&param.name).is_none());
+        let left_to_rows = self.program[self.pipeline].params.iter().filter(|param| self.shared.get(&param.name).is_none());
         let paths: Vec<_> = left_to_rows.map(|param| halo_core::eval::validate::field_path(&param.name)).collect();
         failure.issues.retain(|issue| !paths.contains(&issue.path));
         if failure.issues.is_empty() { Ok(()) } else { Err(failure) }

@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use halo_check::ir::{Param, PipelineId, Program};
 use halo_core::digest::{Digest, Hasher};
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure, json};
@@ -41,6 +42,8 @@ pub struct InputOptions {
 pub struct Row {
     /// The row's number, starting at 1. Titles, the header, totals and empty rows are not counted.
     pub position: u64,
+    /// Where the row starts in the file or, in a JSON list, which item it is.
+    pub line: u64,
     /// The row's arguments merged with the shared ones, or the reason that the row cannot be run.
     pub args: Result<Value, Failure>,
     /// The row as the file has it, for an output that repeats the input's columns.
@@ -74,13 +77,19 @@ struct Source {
 impl Input {
     /// Reads the whole file once, to decide how to parse it and to count its rows. The path `-` means standard input.
     /// The job holds the arguments that all rows share.
-    pub fn open(
+    pub fn open(path: &Path, reading: InputOptions, job: &Job, read_cell: CellReader) -> Result<Self> {
+        Self::with_columns(path, reading, (&job.program, job.plan.pipeline, &job.plan.args), None, read_cell)
+    }
+
+    /// If columns are `wanted`, each row's `args` hold its own values of those, which nothing has validated.
+    pub(crate) fn with_columns(
         path: &Path,
         reading: InputOptions,
-        Job { program, plan, .. }: &Job,
+        (program, pipeline, shared): (&Arc<Program>, PipelineId, &Value),
+        wanted: Option<Vec<Param>>,
         read_cell: CellReader,
     ) -> Result<Self> {
-        let binder = Binder { program: program.clone(), pipeline: plan.pipeline, shared: plan.args.clone(), read_cell };
+        let binder = Binder { program: program.clone(), pipeline, shared: shared.clone(), read_cell, wanted };
         binder.check_shared().map_err(|failure| Error::Invalid(Box::new(failure)))?;
         let name = path.display().to_string();
         let (mut bytes, mut absolute) = open_bytes(path).map_err(|error| unreadable(&name, &error))?;
@@ -320,6 +329,7 @@ impl Iterator for Rows {
             let placed = |failure: Failure| failure.in_context(format_args!("{unit} {line}"));
             Row {
                 position: self.position,
+                line,
                 args: own.and_then(|own| binder.complete(&own)).map_err(placed),
                 given,
                 digest,

@@ -62,8 +62,8 @@ impl Spool {
 impl Evaluation<'_> {
     pub(super) async fn read_rows(&mut self, path: &Path, examples: &ExampleInputs) -> Result<(), Failure> {
         let (ir, options, columns) = (self.program.ir(), self.options, self.columns());
-        let shared = (self.block().is_none()).then(|| (self.pipeline, self.shared.clone()));
-        let input = Input::with_columns(path, options.reading.clone(), (ir, columns.clone()), shared, options.read_cell)?;
+        let (reading, run) = (options.reading.clone(), (ir, self.pipeline, &self.shared));
+        let input = Input::with_columns(path, reading, run, Some(columns.clone()), options.read_cell)?;
         let (name, folder) = (path.display(), path.parent().unwrap_or(path));
         let mut file = BufWriter::new(self.rows.file.try_clone().map_err(lost)?);
         let (mut faults, mut fault_count, mut help) = (String::new(), 0, None);

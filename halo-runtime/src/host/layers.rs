@@ -19,9 +19,13 @@ use crate::config::Tokens;
 
 pub(crate) type Layer = Arc<dyn Fn(Request, Next) -> BoxFuture<'static, Response> + Send + Sync>;
 
+/// An evaluation's mocks. They come before the caches, which must never keep a mock's reply as a model's.
+type Mocks = Arc<dyn Fn(&Request) -> Option<Response> + Send + Sync>;
+
 /// In each list, the first sees a request first.
 #[derive(Clone, Default)]
 pub(crate) struct Layers {
+    pub mocks: Option<Mocks>,
     pub caches: Vec<Layer>,
     pub handlers: Vec<Layer>,
     /// The requests whose replies may have failed an earlier try of this run. The reply cache asks them again.
@@ -124,6 +128,9 @@ fn answer_check(request: &Request) -> fn(&Answer) -> bool {
 impl RunContext {
     /// Carries out one effect other than a question. The response has passed the request's `Block` and `Redact` rules.
     pub fn perform(&self, request: Request) -> BoxFuture<'static, Response> {
+        if let Some(response) = self.layers.mocks.as_ref().and_then(|mocks| mocks(&request)) {
+            return Box::pin(async { response });
+        }
         let position = match request {
             Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) | Request::Now => Position::Services,
             _ => Position::Cache(0),

@@ -84,7 +84,7 @@ impl Host for LiveHost {
                 self.tick();
                 self.deadlines.insert(key, duration);
             }
-            Request::Ask(question) => {
+            Request::Ask(question) if self.context.layers.mocks.is_none() => {
                 if let Some(asker) = &self.asker {
                     let answer = asker(OpenQuestion::of(&(key.clone(), question.clone())));
                     self.spawn(key.clone(), async move { answer.await.map(|value| Ok(Answer::Value(value))) });
