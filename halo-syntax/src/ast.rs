@@ -525,12 +525,18 @@ pub struct EvalStatement {
 #[derive(Clone, Debug, PartialEq)]
 pub enum EvalStatementKind {
     /// `rows "./tickets.csv" as row: Labelled`. The binding is `None` only after a syntax error.
-    Rows { path: Name, binding: Option<(Name, Type)> },
+    Rows {
+        path: Name,
+        binding: Option<(Name, Type)>,
+    },
     Mock(Mock),
     /// `run Pipeline(arguments)`
     Run(Call),
     /// `score name: value`
-    Score { name: Name, value: Expr },
+    Score {
+        name: Name,
+        value: Expr,
+    },
     /// `expect (condition)`
     Expect(Expr),
 }

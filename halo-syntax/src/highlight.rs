@@ -60,7 +60,9 @@ pub fn highlight(text: &str) -> Vec<(Range<usize>, Highlight)> {
             continue;
         }
         match token.kind {
-            Kind::Word => runs.push((token.range(), word(&text[token.range()], token, before(1), &tokens[index + 1..]))),
+            Kind::Word => {
+                runs.push((token.range(), word(&text[token.range()], token, before(1), &tokens[index + 1..])))
+            }
             kind if kind.is_string() => string_runs(text, token, &mut runs),
             Kind::Unknown => {}
             kind => runs.push((token.range(), symbol(kind))),

@@ -126,7 +126,10 @@ impl<'a> Names<'a> {
             DeclarationKind::Agent(it) => Meaning::Agent(AgentId(add(&mut self.agents, declaration, it))),
             DeclarationKind::Tool(it) => Meaning::Tool(ToolId(add(&mut self.tools, declaration, it))),
             DeclarationKind::Pipeline(it) => Meaning::Pipeline(PipelineId(add(&mut self.pipelines, declaration, it))),
-            DeclarationKind::Use(_) | DeclarationKind::Test(_) | DeclarationKind::Eval(_) | DeclarationKind::Error(_) => return None,
+            DeclarationKind::Use(_)
+            | DeclarationKind::Test(_)
+            | DeclarationKind::Eval(_)
+            | DeclarationKind::Error(_) => return None,
         })
     }
 }

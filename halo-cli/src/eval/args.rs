@@ -68,7 +68,8 @@ impl Args {
     }
 
     pub fn options(&self) -> Result<Options, CliError> {
-        if let Some((_, twice)) = self.models.iter().enumerate().find(|(index, it)| self.models[..*index].contains(it)) {
+        if let Some((_, twice)) = self.models.iter().enumerate().find(|(index, it)| self.models[..*index].contains(it))
+        {
             let stop = CliError::usage(format!("the model `{twice}` is given twice"));
             return Err(stop.with_help("`--repeat 2` runs each row twice"));
         }

@@ -36,7 +36,10 @@ pub fn main(args: Args) -> Exit {
     })?;
     let Some(results) = results else {
         if options.cache.is_some() {
-            console::labelled("help", "the same command goes on from here, and pays only for replies that are not cached");
+            console::labelled(
+                "help",
+                "the same command goes on from here, and pays only for replies that are not cached",
+            );
         }
         return Ok(interrupt::INTERRUPTED);
     };

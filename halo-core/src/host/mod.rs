@@ -7,8 +7,8 @@ use crate::event::Event;
 use crate::failure::Failure;
 use crate::machine::{Command, Machine};
 use crate::plan::Ending;
-pub use mock::{Fallback, MockTurns};
 pub(crate) use mock::MockHost;
+pub use mock::{Fallback, MockTurns};
 
 pub trait Host {
     fn start(&mut self, key: EffectKey, request: Request);

@@ -21,7 +21,8 @@ impl RowScope<'_> {
 
     /// The arguments of the `run` line or of a judge, as an object.
     pub fn arguments(&self, pipeline: PipelineId, args: &[Option<Expr>]) -> Result<Value, Failure> {
-        let given = self.program[pipeline].params.iter().zip(args).filter_map(|(param, arg)| Some((param, arg.as_ref()?)));
+        let given =
+            self.program[pipeline].params.iter().zip(args).filter_map(|(param, arg)| Some((param, arg.as_ref()?)));
         let fields = given.map(|(param, arg)| Ok((param.name.clone(), self.value(arg)?)));
         Ok(Value::Object(fields.collect::<Result<_, Failure>>()?))
     }

@@ -30,7 +30,9 @@ pub(super) static NULL: Node = Node(Content::Null);
 pub(super) fn compare<'a>(shape: &Shape, label: &'a Node, result: &'a Node, visit: &mut dyn FnMut(Slot<'a>)) {
     match shape {
         _ if matches!(label.0, Content::Absent) => {}
-        Shape::Leaf(field) => visit(Slot { field: *field, expected: label.leaf(), given: result.leaf(), is_extra: false }),
+        Shape::Leaf(field) => {
+            visit(Slot { field: *field, expected: label.leaf(), given: result.leaf(), is_extra: false })
+        }
         Shape::Object(fields) => {
             for (index, (_, shape)) in fields.iter().enumerate() {
                 compare(shape, label.field(index), result.field(index), visit);

@@ -30,8 +30,11 @@ pub fn refused_write(target: &str) -> Failure {
 }
 
 pub fn refused_pause(target: &str) -> Failure {
-    Failure::new(ErrorKind::InputError, format!("the pipeline waits at `{target}`, and nobody answers in an evaluation"))
-        .with_help(format!("add `mock {target} => …` to an `eval` block"))
+    Failure::new(
+        ErrorKind::InputError,
+        format!("the pipeline waits at `{target}`, and nobody answers in an evaluation"),
+    )
+    .with_help(format!("add `mock {target} => …` to an `eval` block"))
 }
 
 /// Refuses the writes and pauses that the program's text shows. Others show only when a model chooses them.

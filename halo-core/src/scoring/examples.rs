@@ -46,7 +46,8 @@ impl ExampleInputs {
         }
         let own = texts(args);
         let enough = own.iter().map(String::len).max()?.min(TELLING_BYTES);
-        let mut candidates = own.iter().filter(|text| text.len() >= enough).filter_map(|text| self.0.get(text)).flatten();
+        let mut candidates =
+            own.iter().filter(|text| text.len() >= enough).filter_map(|text| self.0.get(text)).flatten();
         candidates.find(|(_, texts)| texts.iter().all(|text| own.contains(text))).map(|(call, _)| call.as_str())
     }
 }

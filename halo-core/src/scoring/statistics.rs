@@ -71,6 +71,7 @@ pub(super) fn mean_score(values: &[f64]) -> Estimate {
 fn student(degrees: usize) -> f64 {
     [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306].get(degrees - 1).copied().unwrap_or_else(|| {
         let degrees = degrees as f64;
-        Z + (Z.powi(3) + Z) / (4.0 * degrees) + (5.0 * Z.powi(5) + 16.0 * Z.powi(3) + 3.0 * Z) / (96.0 * degrees.powi(2))
+        Z + (Z.powi(3) + Z) / (4.0 * degrees)
+            + (5.0 * Z.powi(5) + 16.0 * Z.powi(3) + 3.0 * Z) / (96.0 * degrees.powi(2))
     })
 }

@@ -52,7 +52,8 @@ impl Tally {
     /// `id` is a digest of the row's content, and `input` its own arguments.
     pub fn add(&mut self, id: SmolStr, line: u64, input: &Value, attempts: Vec<Attempt>) {
         let runs = attempts.len() as f64;
-        let score = |index| attempts.iter().map(|attempt| attempt.scores.get(index).unwrap_or(&0.0)).sum::<f64>() / runs;
+        let score =
+            |index| attempts.iter().map(|attempt| attempt.scores.get(index).unwrap_or(&0.0)).sum::<f64>() / runs;
         let scores: Vec<f64> = (0..self.per_row.scores.len()).map(score).collect();
         for attempt in &attempts {
             self.failed += u64::from(attempt.output.is_none());
@@ -93,7 +94,8 @@ impl Tally {
         let positive = |estimate: Estimate| Estimate { low: estimate.low.max(0.0), ..estimate };
         self.latencies.sort_by(f64::total_cmp);
         let percentile = |share: f64| self.latencies[(share * self.latencies.len() as f64).ceil() as usize - 1];
-        let latency = || Latency { mean: positive(mean(&self.latencies)), median: percentile(0.5), p95: percentile(0.95) };
+        let latency =
+            || Latency { mean: positive(mean(&self.latencies)), median: percentile(0.5), p95: percentile(0.95) };
         Report {
             name,
             model,

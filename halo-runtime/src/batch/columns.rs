@@ -122,7 +122,8 @@ impl Binder {
     /// Validates the shared arguments up front, because a wrong one would fail every row.
     pub fn check_shared(&self) -> Result<(), Failure> {
         let Err(mut failure) = check_args(&self.program, self.pipeline, &self.shared) else { return Ok(()) };
-        let left_to_rows = self.program[self.pipeline].params.iter().filter(|param| self.shared.get(&param.name).is_none());
+        let left_to_rows =
+            self.program[self.pipeline].params.iter().filter(|param| self.shared.get(&param.name).is_none());
         let paths: Vec<_> = left_to_rows.map(|param| halo_core::eval::validate::field_path(&param.name)).collect();
         failure.issues.retain(|issue| !paths.contains(&issue.path));
         if failure.issues.is_empty() { Ok(()) } else { Err(failure) }

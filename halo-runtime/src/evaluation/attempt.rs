@@ -77,7 +77,9 @@ impl Watch {
             (_, Request::Sleep(_) | Request::Deadline(_)) => return None,
             (Ok(response), _) => return Some(response),
             (Err(target), Request::Ask(_)) => refused_pause(&target),
-            (Err(target), Request::Tool(call)) if !self.allows_writes && may_write(&self.program, call.tool, &call.method) => {
+            (Err(target), Request::Tool(call))
+                if !self.allows_writes && may_write(&self.program, call.tool, &call.method) =>
+            {
                 refused_write(&target)
             }
             (Err(_), _) => return None,
@@ -132,9 +134,12 @@ impl Evaluation<'_> {
             // A miss of an offline cache says nothing about the model, so it must not count as a failed row.
             .with_cache(move |request, next| {
                 let watch = missing.clone();
-                async move { next.run(request).await.inspect_err(|error| _ = error.fatal.then(|| watch.stop(&error.failure))) }
+                async move {
+                    next.run(request).await.inspect_err(|error| _ = error.fatal.then(|| watch.stop(&error.failure)))
+                }
             });
-        let runtime = self.options.cache.iter().fold(runtime, |it, cache| it.with_reply_cache(cache.clone().sample(sample)));
+        let runtime =
+            self.options.cache.iter().fold(runtime, |it, cache| it.with_reply_cache(cache.clone().sample(sample)));
 
         let started = Instant::now();
         let ending = runtime.execute(job, None).await?;

@@ -31,7 +31,8 @@ impl Labels {
         for (index, name) in names.iter().enumerate() {
             let field = fields.iter().find(|field| field.name == name);
             if pipeline.params.iter().any(|param| param.name == name) {
-                let message = format!("`{name}` is a parameter of `{}`, which would be given its own label", pipeline.name);
+                let message =
+                    format!("`{name}` is a parameter of `{}`, which would be given its own label", pipeline.name);
                 return refuse(message, "rename the parameter, or use an `eval` block");
             } else if names[..index].contains(name) {
                 return refuse(format!("the label `{name}` is given twice"), "give each column once");

@@ -29,7 +29,11 @@ use rows::Spool;
 /// What is run, and how it is scored.
 pub enum Subject<'a> {
     /// Each field of the result against the label in these columns. `shared` holds the arguments that all rows share.
-    Labelled { pipeline: PipelineId, shared: Value, columns: &'a [String] },
+    Labelled {
+        pipeline: PipelineId,
+        shared: Value,
+        columns: &'a [String],
+    },
     Block(&'a Eval),
 }
 

@@ -55,7 +55,10 @@ impl Spool {
         (&self.file).rewind().map_err(lost)?;
         let mut lines = BufReader::new(&self.file).lines();
         let mut next = move || json::read(&lines.next().transpose().map_err(lost)?.unwrap_or_default()).map_err(lost);
-        Ok(self.places.iter().map(move |(id, line)| Ok(CheckedRow { id: id.clone(), line: *line, cells: next()?, args: next()? })))
+        Ok(self
+            .places
+            .iter()
+            .map(move |(id, line)| Ok(CheckedRow { id: id.clone(), line: *line, cells: next()?, args: next()? })))
     }
 }
 

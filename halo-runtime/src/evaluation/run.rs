@@ -54,7 +54,8 @@ impl Evaluation<'_> {
         let is_priced = jobs.flat_map(|job| job.models()).all(|model| model.priced);
         let mut report = tally.finish(self.name.clone(), candidate.model.clone(), is_priced);
         report.labelled = fields.map(FieldTally::finish);
-        report.expectations = self.block().map(|eval| block::expectations(ir, eval, &report.per_row)).unwrap_or_default();
+        report.expectations =
+            self.block().map(|eval| block::expectations(ir, eval, &report.per_row)).unwrap_or_default();
         Ok(report)
     }
 

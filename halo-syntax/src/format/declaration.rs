@@ -6,7 +6,10 @@ use super::inline::Commas;
 use super::layout::Op;
 use super::writer::{Gap, Writer};
 use crate::Span;
-use crate::ast::{Binding, Declaration, DeclarationKind, EvalStatement, EvalStatementKind, ExprKind, Module, Pipeline, Policy, Stage, StageKind, Step};
+use crate::ast::{
+    Binding, Declaration, DeclarationKind, EvalStatement, EvalStatementKind, ExprKind, Module, Pipeline, Policy, Stage,
+    StageKind, Step,
+};
 use crate::lexer::Kind;
 
 impl Writer<'_> {

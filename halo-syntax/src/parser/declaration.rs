@@ -27,7 +27,8 @@ const PARAMETERS: Brackets =
     Brackets { open: Kind::OpenParen, item: "a parameter", whole: "the pipeline's parameters" };
 const MODEL: Brackets =
     Brackets { open: Kind::OpenBracket, item: "a setting", whole: "the agent's model and settings" };
-const DECLARATION: &str = "a declaration (`schema`, `type`, `policy`, `agent`, `tool`, `pipeline`, `test`, `eval` or `use`)";
+const DECLARATION: &str =
+    "a declaration (`schema`, `type`, `policy`, `agent`, `tool`, `pipeline`, `test`, `eval` or `use`)";
 
 pub(super) fn module<'a>(shared: &Shared<'a>) -> Rule<'a, Module> {
     let directives = directive(shared).repeated().collect::<Vec<_>>().boxed();

@@ -3,9 +3,7 @@
 use chumsky::prelude::*;
 
 use super::Shared;
-use super::combinators::{
-    Brackets, Commas, Grammar, Rule, footing, keyword, name, no_name, separator, terminal, word,
-};
+use super::combinators::{Brackets, Commas, Grammar, Rule, footing, keyword, name, no_name, separator, terminal, word};
 use super::cursor::Cursor;
 use super::test_block::{self, mock, run};
 use crate::ast::{Eval, EvalStatement, EvalStatementKind};

@@ -139,7 +139,8 @@ pub fn parse_entry(file: FileId, text: &str) -> ParsedEntry {
 }
 
 fn at_declarations(cursor: &Cursor) -> bool {
-    let named = cursor.kind(1).is_string() || cursor.kind(1) == Kind::Word && cursor.source(1) != "in" && cursor.source(0) != "eval";
+    let named = cursor.kind(1).is_string()
+        || cursor.kind(1) == Kind::Word && cursor.source(1) != "in" && cursor.source(0) != "eval";
     matches!(cursor.kind(0), Kind::At | Kind::End)
         || named && (DECLARATION_KEYWORDS.contains(&cursor.source(0)) || cursor.misspelt_declaration().is_some())
 }

@@ -42,7 +42,8 @@ impl Body<'_, '_> {
                 true => "say what `null` scores, as in `… ?? 0`",
                 false => "compare it with what the row expects, or give it to a pipeline that returns a Boolean",
             };
-            let message = format!("the score `{}` is `{}`, and not a Boolean or a number", name.text, types.table.display(ty));
+            let message =
+                format!("the score `{}` is `{}`, and not a Boolean or a number", name.text, types.table.display(ty));
             self.checker.report(codes::INVALID_SCORE, written.span, message).help(help);
         }
         scorer

@@ -21,7 +21,8 @@ pub fn render(results: &[Vec<Report>]) -> String {
         let (heading, tables) = lay_out(reports);
         page += &format!("<h1>{}</h1>\n", escape(&heading));
         for report in reports {
-            let fault = |fault: &String| format!("<p class=\"fault\">{}: {}</p>\n", escape(&report.model), escape(fault));
+            let fault =
+                |fault: &String| format!("<p class=\"fault\">{}: {}</p>\n", escape(&report.model), escape(fault));
             page.extend(report.faults().iter().map(fault));
         }
         let mut tables = tables.iter().map(table);
@@ -62,7 +63,8 @@ fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
 
 /// A bar up to the figure, and a whisker across its interval.
 fn bar(Estimate { mean, low, high }: Estimate, (start, end): (f64, f64)) -> String {
-    let [mean, low, high] = [mean, low, high].map(|value| 1.0 + 138.0 * ((value - start) / (end - start)).clamp(0.0, 1.0));
+    let [mean, low, high] =
+        [mean, low, high].map(|value| 1.0 + 138.0 * ((value - start) / (end - start)).clamp(0.0, 1.0));
     format!(
         "<svg width=\"140\" height=\"10\" aria-hidden=\"true\"><rect class=\"track\" width=\"140\" height=\"10\"/>\
          <rect class=\"bar\" width=\"{mean:.1}\" height=\"10\"/>\

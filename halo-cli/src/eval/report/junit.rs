@@ -17,7 +17,8 @@ fn suite(report: &Report) -> String {
 
     let name = escape_markup(&format!("{} on {}", report.name, report.model));
     let failures = cases.iter().filter(|(_, fault)| fault.is_some()).count();
-    let mut xml = format!("  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{failures}\" errors=\"0\">\n", cases.len());
+    let mut xml =
+        format!("  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{failures}\" errors=\"0\">\n", cases.len());
     for (case, fault) in &cases {
         let failure = fault.as_ref().map(|fault| format!("<failure message=\"{}\"/>", escape_markup(fault)));
         let (case, failure) = (escape_markup(case), failure.unwrap_or_default());

@@ -146,10 +146,14 @@ fn comparison(report: &Report, Comparison { against, matched, added, removed, sc
             p_value,
             verdict.into(),
         ];
-        let lines = vec![format!("{} fixed{}", change.fixed.len(), listed(&change.fixed)), format!("{} broken{}", change.broken.len(), listed(&change.broken))];
+        let lines = vec![
+            format!("{} fixed{}", change.fixed.len(), listed(&change.fixed)),
+            format!("{} broken{}", change.broken.len(), listed(&change.broken)),
+        ];
         texts.map(Cell::from).into_iter().chain([Cell { lines, estimate: None }]).collect()
     });
-    let unmatched = if added + removed > 0 { format!(" ({added} new and {removed} gone are left out)") } else { String::new() };
+    let unmatched =
+        if added + removed > 0 { format!(" ({added} new and {removed} gone are left out)") } else { String::new() };
     let title = format!("{} against {against}, on {}{unmatched}", report.model, count(*matched, "row"));
     table(&title, ["score", "before", "after", "difference", "p", "verdict", "rows"], rows.collect())
 }
