@@ -25,7 +25,6 @@ pub fn main(args: Args) -> Exit {
     let listener = progress.clone();
     let program = project::load(&args.file)?.on_event(move |event| listener.hear(&event.record().event));
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
-    args.outputs.check(&[&args.file].into_iter().chain(&args.rows).collect::<Vec<_>>())?;
     let options = args.options()?;
     let results = block_on(async {
         let work = evaluate(&args, &program, &options, baseline.as_ref(), &progress);
@@ -66,8 +65,11 @@ async fn evaluate(
     baseline: Option<&Baseline>,
     progress: &Progress,
 ) -> Result<Vec<Vec<Report>>, CliError> {
+    let subjects = subjects(args, program).await?;
+    let inputs = subjects.iter().map(|(_, rows)| rows).chain([&args.file]).chain(&args.baseline);
+    args.outputs.check(&inputs.collect::<Vec<_>>())?;
     let mut prepared = Vec::new();
-    for (subject, rows) in subjects(args, program).await? {
+    for (subject, rows) in subjects {
         let evaluation = Evaluation::prepare(program, subject, &rows, options).await.map_err(refusal)?;
         display::notes(&evaluation.notices);
         let candidates: Result<Vec<Candidate>, _> = args.models().map(|model| evaluation.candidate(model)).collect();

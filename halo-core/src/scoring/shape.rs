@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::key::Key;
 use super::pairing::MOST_ITEMS;
-use crate::eval::validate::validate;
+use crate::eval::validate::{MISSING_FIELD, validate};
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
@@ -65,7 +65,7 @@ impl Labelling {
     /// Checks a label against the result's type. It may leave fields out, and those are not scored.
     pub fn read_label(&self, types: &Types, label: &Value) -> Result<Node, Failure> {
         let mut issues = validate(types, self.ty, label).err().unwrap_or_default();
-        issues.retain(|issue| issue.found != "nothing");
+        issues.retain(|issue| issue.found != MISSING_FIELD);
         if !issues.is_empty() {
             let message = format!("the label does not fit `{}`", types.display(self.ty));
             return Err(Failure::new(ErrorKind::InputError, message).with_issues(issues));

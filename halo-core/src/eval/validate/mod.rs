@@ -15,6 +15,9 @@ use crate::json::{Changes, path};
 use crate::{Issue, value::Value};
 use walk::{Path, Walk};
 
+/// What an issue has found where a required field is left out.
+pub(crate) const MISSING_FIELD: &str = "nothing (the field is missing)";
+
 /// Returns the value with its fields in the schema's order, or else every mismatch, with paths that start at `$`.
 pub fn validate(types: &Types, ty: TypeId, value: &Value) -> Result<Value, Vec<Issue>> {
     Validator::new(types).validate(ty, value)

@@ -101,9 +101,7 @@ impl Walk<'_, '_> {
                     self.default(field, default, &path).map(|value| output.add(&field.name, value))
                 }
                 (None, None) if types.is_optional(field.ty) => Ok(()),
-                (None, None) => {
-                    Err(self.issue(&path, || (types.display(field.ty), "nothing (the field is missing)".into())))
-                }
+                (None, None) => Err(self.issue(&path, || (types.display(field.ty), super::MISSING_FIELD.into()))),
             };
             if checked.is_err() {
                 self.mismatch_or_stop(&mut fits)?;
