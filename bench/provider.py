@@ -1,6 +1,7 @@
-"""A chat completions server on loopback that gives one reply, streamed or whole as asked."""
+"""A chat completions server on loopback that gives a scripted reply, streamed or whole as asked."""
 
 import asyncio
+import functools
 import json
 import re
 import threading
@@ -11,6 +12,7 @@ CONTENT_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 ASKS_FOR_STREAM = re.compile(rb'"stream": ?true')
 
 
+@functools.lru_cache(maxsize=2)
 def response(text: str, streamed: bool) -> bytes:
     message = {"role": "assistant", "content": text}
     choice = {"index": 0, "delta" if streamed else "message": message, "finish_reason": "stop"}
@@ -24,9 +26,10 @@ def response(text: str, streamed: bool) -> bytes:
 
 
 @contextmanager
-def instant_provider(text: str, delay: float = 0, on_call: Callable[[], object] = lambda: None) -> Iterator[str]:
-    """Gives the base URL. With a delay in seconds, it holds each reply back that long."""
-    responses = {streamed: response(text, streamed) for streamed in (False, True)}
+def instant_provider(
+    text: str | Callable[[bytes], str], delay: float = 0, on_call: Callable[[], object] = lambda: None
+) -> Iterator[str]:
+    """Gives the base URL. The reply may depend on the request's body. With a delay in seconds, it is held that long."""
 
     class Connection(asyncio.Protocol):
         def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -39,7 +42,7 @@ def instant_provider(text: str, delay: float = 0, on_call: Callable[[], object] 
             if (length := CONTENT_LENGTH.search(head)) and len(body) >= int(length[1]):
                 self.received = b""
                 on_call()
-                reply = responses[bool(ASKS_FOR_STREAM.search(body))]
+                reply = response(text(body) if callable(text) else text, bool(ASKS_FOR_STREAM.search(body)))
                 if delay:
                     loop.call_later(delay, self.transport.write, reply)
                 else:

@@ -1,18 +1,28 @@
 //! Dates and times. As values they are the strings that JSON has for them.
 
 use halo_check::ir::Format;
-use jiff::civil::Date;
-use jiff::{Span, Timestamp};
+use jiff::civil::{Date, DateTime};
+use jiff::{SignedDuration, Span};
 
 use super::{error, mismatch};
 use crate::failure::Failure;
 use crate::value::Value;
 
-/// The length of `YYYY-MM-DD`.
-const DAY_LENGTH: usize = 10;
+const DAY_LENGTH: usize = "YYYY-MM-DD".len();
+const NANOSECOND_LENGTH: usize = "YYYY-MM-DDThh:mm:ss.123456789".len();
 
-pub(super) fn instant(text: &str) -> Option<Timestamp> {
-    Format::DateTime.admits(text).then(|| text.parse().ok()).flatten()
+/// The moment of a `DateTime`, as the time since 1970. A `Timestamp` would end before the last day of 9999, which is
+/// a common way to write "never".
+pub(super) fn instant(text: &str) -> Option<SignedDuration> {
+    let offset_at = text.rfind(['Z', 'z', '+', '-']).filter(|_| Format::DateTime.admits(text))?;
+    let (local, offset) = text.split_at(offset_at);
+    let local: DateTime = local[..local.len().min(NANOSECOND_LENGTH)].parse().ok()?;
+    let minutes = |range| offset.get(range).and_then(|digits: &str| digits.parse::<i64>().ok()).unwrap_or(0);
+    let ahead = SignedDuration::from_mins(60 * minutes(1..3) + minutes(4..6));
+    Some(
+        local.duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0))
+            - if offset.starts_with('-') { -ahead } else { ahead },
+    )
 }
 
 /// The calendar day of a date or of a time, and all that is written after it.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use halo_check::ir::{Expr, ExprKind, Type, TypeId, Types};
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use smol_str::SmolStr;
 
 use super::dates;
@@ -16,7 +16,7 @@ pub(super) enum Key {
     Bool(bool),
     Number(Exact),
     Text(SmolStr),
-    Instant(Timestamp),
+    Instant(SignedDuration),
     List(Box<[Key]>),
     /// Sorted by name, since the order of fields makes no difference.
     Object(Box<[(SmolStr, Key)]>),

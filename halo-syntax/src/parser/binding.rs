@@ -7,6 +7,7 @@ use super::combinators::{Rule, terminal, token, when, word};
 use super::cursor::Cursor;
 use crate::ast::Binding;
 use crate::lexer::{Kind, Token, is_word_character};
+use crate::{ErrorKind, SyntaxError};
 
 pub(super) const RULES: [&str; 3] = ["oneOf", "expect", "check"];
 
@@ -25,7 +26,22 @@ pub(super) fn binding<'a>(shared: &Shared<'a>) -> Rule<'a, Option<Binding>> {
         .then_ignore(terminal(|cursor| cursor.binding.take()))
         .map(|((name, ty), rules)| Binding { name, ty, rules })
         .or_not()
+        .then_ignore(terminal(rule_without_binding).repeated())
         .boxed()
+}
+
+/// Reports and passes a rule that follows a stage with no `as`, where it cannot be a directive either.
+fn rule_without_binding(cursor: &mut Cursor) -> Option<()> {
+    let rule = cursor.source(1);
+    let end = (cursor.kind(0) == Kind::At && RULES.contains(&rule)).then(|| past_annotation(cursor, 0))?;
+    if rule != "oneOf" && !cursor.kind(end).is_stage() {
+        return None;
+    }
+    let span = cursor.span_over(cursor.at..cursor.at + 2);
+    let error = SyntaxError::new(ErrorKind::Unexpected, span, format!("`@{rule}` needs a binding before it"));
+    cursor.report(error.help(format!("write `as name: Type @{rule}(…)`")));
+    cursor.at += end;
+    Some(())
 }
 
 /// `@expect` is also a directive, so at the end of a pipeline it may belong to the declaration below. It is the

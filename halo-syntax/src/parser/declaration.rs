@@ -140,6 +140,7 @@ fn schema<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
         .then_ignore(separator(Kind::Colon, "after the field's name"))
         .then(ty)
         .then(default(shared))
+        .then_ignore(terminal(constraint_after_default).or_not())
         .documented(|((name, ty), default), span, docs| Field { docs, name, ty, default, span });
     name("the schema's name")
         .then(FIELDS.block(Commas::Optional, field))
@@ -150,6 +151,14 @@ fn schema<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
 fn default<'a>(shared: &Shared<'a>) -> Rule<'a, Option<Expr>> {
     let value = shared.expression.clone().required("a default value after `=`", no_value);
     token(Kind::Equals).ignore_then(value).or_not().boxed()
+}
+
+fn constraint_after_default(cursor: &mut Cursor) -> Option<()> {
+    let span =
+        (cursor.kind(0) == Kind::At && cursor.enclosures > 0).then(|| cursor.span_over(cursor.at..cursor.at + 2))?;
+    let error = SyntaxError::new(ErrorKind::Unexpected, span, "a constraint belongs before the default");
+    cursor.report(error.help("write it after the type, as in `count: Integer @min(0) = 1`"));
+    Some(())
 }
 
 fn question_after_name(cursor: &mut Cursor) -> Option<()> {

@@ -176,7 +176,7 @@ impl OpenBlock {
 impl Flat {
     /// Removes each line that holds only a block's tag, and says whether the last line was one.
     fn remove_tag_lines(&mut self) -> bool {
-        let is_blank = |text: &str| text.bytes().all(|byte| byte == b' ' || byte == b'\t');
+        let is_blank = |text: &str| text.bytes().all(|byte| b" \t\r".contains(&byte));
         let last = self.tags.len() - 1;
         let stands_alone = |(index, (tag, _)): (usize, &(TagKind, Span))| {
             let (before, after) = (&self.texts[index], &self.texts[index + 1]);

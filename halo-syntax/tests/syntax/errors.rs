@@ -10,6 +10,8 @@ const MISTAKES: &[&str] = &[
     "Schema X { a: String }",
     "struct X { a: String }",
     "enum X { a, b }",
+    "schema X { a: Integer = 1 @min(0) }",
+    "pipeline X(): A.f() @oneOf(labels) |> A.g()",
     "pipeline X(a: Boolean): a || a ? 1 : a || a",
     "pipeline X(n: Integer): 1 + n * 2 % 3",
     "pipeline X(ns: Array): map(ns, (n) => n)",

@@ -228,6 +228,10 @@ impl Body<'_, '_> {
             _ => format!("`{owner}` takes `{shape}` as `{name}`"),
         };
         draft.is_sound &= value.expr.ty != TypeId::ERROR && self.require(&value.expr, &[accepted], &rule);
+        if shape == Shape::Integer && draft.is_sound {
+            let fraction = self.misfit(&value.expr, accepted, format_args!("`{name}`"));
+            self.checker.diagnostics.extend(fraction);
+        }
         if let ExprKind::String(text) = &value.expr.kind {
             let dates = self.accepted(Shape::Either(&[Shape::Date, Shape::DateTime]));
             let wanted = if draft.definition.function == Function::Date { dates } else { accepted };

@@ -1,6 +1,6 @@
 //! `chunks`: a long text in pieces that remember their place.
 
-use text_splitter::{ChunkCharIndex, ChunkConfig, TextSplitter};
+use text_splitter::{Characters, ChunkCharIndex, ChunkConfig, TextSplitter};
 
 use super::{Call, Outcome};
 use crate::document::{Document, Page};
@@ -8,6 +8,7 @@ use crate::eval::error;
 
 /// The position of the argument that the checker adds: what the program calls the whole.
 const NAME: usize = 3;
+const CHUNKS_IN_WINDOW: usize = 4;
 
 impl Call<'_> {
     pub(super) fn chunks(&self) -> Outcome {
@@ -31,8 +32,25 @@ impl Call<'_> {
             Document { text, pages, start, source, digest: None, name: whole.name, media_type: whole.media_type }
                 .to_value()
         };
-        self.collect(TextSplitter::new(config).chunk_char_indices(whole.text).map(chunk))
+        self.collect(split(config, whole.text).map(chunk))
     }
+}
+
+/// For each chunk of a text with no line ends, the splitter looks at all that is left. So it is given a few chunks' worth
+/// at a time, which keeps the cost linear. A window's last chunk may have been cut short, and so starts the next window.
+fn split(config: ChunkConfig<Characters>, text: &str) -> impl Iterator<Item = ChunkCharIndex<'_>> {
+    let width = config.capacity().max().saturating_mul(CHUNKS_IN_WINDOW);
+    let (splitter, mut rest, mut passed) = (TextSplitter::new(config), text, 0);
+    let windows = std::iter::from_fn(move || {
+        let window = &rest[..rest.char_indices().nth(width).map_or(rest.len(), |(end, _)| end)];
+        let mut chunks: Vec<_> = (!window.is_empty()).then(|| splitter.chunk_char_indices(window).collect())?;
+        let unfinished = chunks.pop_if(|last| window.len() < rest.len() && last.byte_offset > 0);
+        let done = unfinished.map_or(window, |last| &window[..last.byte_offset]);
+        chunks.iter_mut().for_each(|chunk| chunk.char_offset += passed);
+        (rest, passed) = (&rest[done.len()..], passed + done.chars().count());
+        Some(chunks)
+    });
+    windows.flatten()
 }
 
 /// The part of each page that lies in a chunk, which starts at the code point `start`.
