@@ -3,6 +3,7 @@
 
 mod adaptive;
 mod architecture;
+mod cache;
 mod documents;
 mod evidence;
 mod generate;

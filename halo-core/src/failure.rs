@@ -6,6 +6,8 @@ pub use halo_check::ir::ErrorKind;
 use halo_syntax::Span;
 use serde::{Deserialize, Serialize};
 
+use crate::blame::Blame;
+
 /// The `error` of a failed run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -22,6 +24,9 @@ pub struct Failure {
     /// Where in the program it happened.
     #[serde(skip)]
     pub span: Option<Span>,
+    /// Set on the failure that ends a run.
+    #[serde(skip)]
+    pub blame: Option<Box<Blame>>,
 }
 
 /// One mismatch between a value and its type.
@@ -36,7 +41,7 @@ pub struct Issue {
 
 impl Failure {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), issues: Vec::new(), help: None, span: None }
+        Self { kind, message: message.into(), issues: Vec::new(), help: None, span: None, blame: None }
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {

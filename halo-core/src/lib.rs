@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod blame;
 pub mod decode;
 pub mod digest;
 pub mod document;

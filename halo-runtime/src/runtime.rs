@@ -29,7 +29,7 @@ use crate::stream::{Listener, Stream};
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) services: Arc<Services>,
-    layers: Arc<Layers>,
+    pub(crate) layers: Arc<Layers>,
     pub(crate) store: Option<Store>,
     asker: Option<Asker>,
     cancellation: CancellationToken,

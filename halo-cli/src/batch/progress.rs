@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use halo_runtime::Ending;
 use halo_runtime::batch::Summary;
 use halo_runtime::effect::Usage;
-use halo_runtime::event::Event;
+use halo_runtime::event::{Event, ReplySource};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use crate::display::format::{clipped, dollars, duration, usage};
@@ -30,6 +30,8 @@ struct State {
     usage: Usage,
     notices: HashSet<String>,
     kept: u64,
+    /// The replies that retried rows took from their failed tasks.
+    reused: usize,
 }
 
 impl Progress {
@@ -59,6 +61,10 @@ impl Progress {
         let is_shown = match event {
             Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } => {
                 self.state().usage += *usage;
+                false
+            }
+            Event::ReplyReused { source: ReplySource::FailedTask, .. } => {
+                self.state().reused += 1;
                 false
             }
             Event::Progress { what, done, total } => {
@@ -107,6 +113,10 @@ impl Progress {
         let (used, elapsed, ran) = (self.state().usage, self.started.elapsed(), summary.rows() - kept);
         text += &format!("  {ran} in {} ({:.1}/s)", duration(elapsed), ran as f64 / elapsed.as_secs_f64());
         text += &format!(", {}", usage(used));
+        if let reused @ 1.. = self.state().reused {
+            text +=
+                &format!("\n  {} not made again, since a failed task had the reply", console::count(reused, "call"));
+        }
         if kept > 0 {
             text += &format!("\n  {kept} kept from before");
             text.extend((self.spent_before > 0.0).then(|| format!("; {} in all", dollars(self.spent()))));

@@ -125,6 +125,7 @@ impl Run {
             self.reject_gathered();
             return failure;
         };
+        self.mailbox.refuse(&latest.place);
         let decoder = Decoder {
             types: &self.program.types,
             rules: &self.program[latest.call].rules.output,

@@ -88,6 +88,7 @@ pub(super) struct Conversation<'a> {
     artifacts: Vec<Artifact>,
     turns: u32,
     sample: u32,
+    corrections: u32,
     outcome: DriverOutcome,
 }
 
@@ -120,6 +121,7 @@ impl<'a> Conversation<'a> {
             instructions,
             artifacts,
             turns: 0,
+            corrections: 0,
             sample: run.mailbox.count_sample(opening.fingerprint(model, call)),
             outcome,
         }
@@ -134,6 +136,10 @@ impl<'a> Conversation<'a> {
         }
         let result = self.until_accepted(place).await;
         let ended_well = matches!(result, Ok(Finished { failure: None, .. }));
+        let is_cut_short = matches!(result, Err(Abort::Fatal(_))) || self.run.mailbox.is_outage();
+        if !ended_well && (!is_cut_short || self.corrections > 0) {
+            self.run.mailbox.refuse(place);
+        }
         self.outcome = if ended_well { DriverOutcome::Success } else { DriverOutcome::Failed };
         result
     }
@@ -149,20 +155,20 @@ impl<'a> Conversation<'a> {
     }
 
     async fn until_accepted(&mut self, place: &EffectPath) -> Flow<Finished> {
-        let (mut corrections, mut inconsistent) = (0, None);
+        let mut inconsistent = None;
         loop {
             let said = match self.model.kind {
                 ModelKind::Cli => self.driver_round(place).await?,
                 ModelKind::Api | ModelKind::Local => self.model_round(place).await?,
             };
             let failure = match said {
-                TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure))),
+                TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure), place)),
                 TurnOutcome::Blocked(failure) => failure,
                 TurnOutcome::Reply { text, tokens, null_means_absent } => {
                     let Self { run, call, opening, site, sources, .. } = &*self;
                     let reply = Reply { run, call, opening, site, sources, text: &text, tokens, null_means_absent };
                     match reply.read(&mut inconsistent, place) {
-                        Ok(value) => return Ok(self.finished(text, Ok(value))),
+                        Ok(value) => return Ok(self.finished(text, Ok(value), place)),
                         Err(ReplyError::Final(failure)) => return Err(failure.into()),
                         Err(ReplyError::Mistake(failure)) => {
                             self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
@@ -172,22 +178,23 @@ impl<'a> Conversation<'a> {
                 }
             };
             let failure = self.run.log_if_violation(self.call, failure);
-            if corrections == self.call.directives.correct {
+            if self.corrections == self.call.directives.correct {
                 return Err(failure.into());
             }
-            corrections += 1;
-            self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: corrections });
+            self.corrections += 1;
+            self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: self.corrections });
             self.run.mailbox.count_correction();
             // A rule's message may show values that the prompt did not.
             self.messages.push(Message::User(screen::redacted(&self.call.rules.screen, prompt::correction(&failure))));
         }
     }
 
-    fn finished(&mut self, reply: String, result: Result<Value, Failure>) -> Finished {
+    fn finished(&mut self, reply: String, result: Result<Value, Failure>, place: &EffectPath) -> Finished {
         self.artifacts.push(Artifact::Terminal { success: result.is_ok() });
         let signals = Signals::fold(&self.artifacts);
         let (value, failure) = result.map_or_else(|failure| (None, Some(failure)), |value| (Some(value), None));
-        Finished { latest: LatestCall { call: self.id, site: self.site.clone(), signals, reply, value }, failure }
+        let (site, place) = (self.site.clone(), place.clone());
+        Finished { latest: LatestCall { call: self.id, site, place, signals, reply, value }, failure }
     }
 
     /// Takes turns with an API model or the embedded one until it answers.

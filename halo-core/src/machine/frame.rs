@@ -26,6 +26,7 @@ pub(super) struct Frame {
 pub(super) struct LatestCall {
     pub call: CallId,
     pub site: Site,
+    pub place: EffectPath,
     pub signals: Signals,
     /// The raw reply, kept so that a later validation failure can say which `Repair` rule would have helped.
     pub reply: String,

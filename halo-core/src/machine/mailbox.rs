@@ -6,9 +6,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
 use super::Command;
-use super::frame::PathSegment;
+use super::frame::{EffectPath, PathSegment};
+use crate::blame::{Blame, Cause};
 use crate::effect::{EffectKey, Request, Response};
 use crate::evidence::Evidence;
+use crate::failure::ErrorKind;
 use crate::plan::{Completion, Remarks};
 use crate::value::Value;
 
@@ -29,6 +31,8 @@ struct State {
     repairs: u64,
     /// How many calls have begun with each request, by its fingerprint.
     samples: BTreeMap<u64, u32>,
+    /// A failure ends the run before the next answer, so each answer resets the cause and the place.
+    blame: Blame,
 }
 
 /// What one step has found out about its value.
@@ -64,10 +68,45 @@ impl Mailbox {
     }
 
     pub fn deliver(&self, key: &EffectKey, response: Response) {
+        self.state().blame.place.clear();
+        self.state().blame.cause = match &response {
+            Ok(_) => Cause::Unknown,
+            Err(fault) if fault.transient => Cause::Outage,
+            Err(fault) if matches!(fault.failure.kind, ErrorKind::ProviderError | ErrorKind::TimeoutError) => {
+                Cause::Outage
+            }
+            Err(_) => Cause::Call,
+        };
         let before = self.state().effects.get_mut(key).map(|slot| std::mem::replace(slot, Slot::Answered(response)));
         if let Some(Slot::Waiting(Some(waker))) = before {
             waker.wake();
         }
+    }
+
+    /// Notes where a failure is. The first place is the innermost, and is kept.
+    pub fn failed_at(&self, place: &EffectPath) {
+        let blame = &mut self.state().blame;
+        if blame.place.is_empty() {
+            blame.place = place.key().0;
+        }
+    }
+
+    /// Notes that the conversation at this place gave no acceptable reply.
+    pub fn refuse(&self, place: &EffectPath) {
+        self.failed_at(place);
+        let blame = &mut self.state().blame;
+        blame.refused.push(place.key().0);
+        if blame.cause == Cause::Unknown {
+            blame.cause = Cause::Call;
+        }
+    }
+
+    pub fn is_outage(&self) -> bool {
+        self.state().blame.cause == Cause::Outage
+    }
+
+    pub fn take_blame(&self) -> Blame {
+        std::mem::take(&mut self.state().blame)
     }
 
     pub fn spend(&self, cost: Option<f64>) {

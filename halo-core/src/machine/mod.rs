@@ -30,6 +30,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use halo_check::ir::{CallId, Program};
 
+use crate::blame::Cause;
 use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
@@ -180,14 +181,26 @@ impl Machine {
         self.mailbox.take_commands()
     }
 
+    /// `is_limit` says that the run has used up its time or its money.
+    fn fail(&mut self, is_limit: bool, failure: Failure) -> Vec<Command> {
+        let mut blame = self.mailbox.take_blame();
+        if is_limit {
+            blame.cause = Cause::Outage;
+        }
+        self.stop(Ending::Failed(Failure { blame: Some(Box::new(blame)), ..failure }))
+    }
+
     fn advance(&mut self) -> Vec<Command> {
         let waker = Waker::from(self.woken.clone());
         while let Some(body) = &mut self.body {
             self.woken.0.store(false, Ordering::Relaxed);
             match body.as_mut().poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(Ok(output)) => return self.stop(Ending::Completed(self.mailbox.complete(output))),
-                Poll::Ready(Err(Abort::Failed(failure) | Abort::Fatal(failure))) => {
-                    return self.stop(Ending::Failed(*failure));
+                Poll::Ready(Err(Abort::Failed(failure))) => {
+                    return self.fail(failure.kind == ErrorKind::TimeoutError, *failure);
+                }
+                Poll::Ready(Err(Abort::Fatal(failure))) => {
+                    return self.fail(failure.kind == ErrorKind::PolicyViolation, *failure);
                 }
                 Poll::Ready(Err(Abort::Halted(reason))) => return self.stop(Ending::Halted(reason)),
                 // A set of parallel branches sometimes yields for fairness and wakes itself at once, so poll again.

@@ -149,7 +149,8 @@ impl Run {
             }
             let before = frame.latest.clone();
             let item_type = self.item_type(&self.program[frame.pipeline], position);
-            self.stage(stage, item_type, frame, &place).await.map_err(|abort| abort.at(stage.span))?;
+            let ended = self.stage(stage, item_type, frame, &place).await;
+            ended.inspect_err(|_| self.mailbox.failed_at(&place)).map_err(|abort| abort.at(stage.span))?;
             for open in open.iter_mut().rev().take_while(|open| open.guard.target == position) {
                 open.target_call = frame.call_since(before.as_ref());
             }

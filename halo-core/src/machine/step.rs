@@ -215,7 +215,8 @@ impl Run {
             let place = place.numbered("item", index).after(PathSegment::Item(index));
             let before = &before;
             async move {
-                let ended = self.step(&each.step, &mut branch, &place).await;
+                let ended =
+                    self.step(&each.step, &mut branch, &place).await.inspect_err(|_| self.mailbox.failed_at(&place));
                 ended.and_then(|()| Ok(self.gather(&branch, before, item_type)?)).map_err(|abort| match abort {
                     Abort::Failed(failure) => failure.in_context(format_args!("item {index}")).into(),
                     other => other,

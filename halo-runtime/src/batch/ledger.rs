@@ -19,6 +19,7 @@ use super::earlier::EarlierOutput;
 use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
+use super::retry::row_runtime;
 use super::{Format, Input, Outcome, Output, Row, RowWork};
 use crate::job::Job;
 use crate::runtime::Runtime;
@@ -193,23 +194,25 @@ impl Ledger {
         let stored = if self.is_resumed { self.stored(row.position)? } else { None };
         let (args, task) = match (&row.args, stored) {
             (Ok(args), Some((digest, task))) if digest == row.digest => (args.clone(), task),
-            _ => return Ok(RowWork::new(row, |args| self.run(args, link, runtime))),
+            _ => return Ok(RowWork::new(row, |args| self.run(args, link, runtime, None))),
         };
         let Some(ending) = task.ending else {
             let work = async move {
-                let ending = runtime.resume(&task.id).await?;
+                let ending =
+                    row_runtime(runtime, &self.store, Some(&task.id), self.setup.digest)?.resume(&task.id).await?;
                 if self.fits(&task.id, &ending) {
                     Ok(Outcome { ending, task: Some(task.id) })
                 } else {
-                    self.run(args, link, runtime).await
+                    self.run(args, link, runtime, None).await
                 }
             };
             return Ok(RowWork::Run { work: work.boxed_local(), earlier: None });
         };
         let is_retried = self.retries_failed && matches!(ending, Ending::Failed(_));
+        let failed = is_retried.then(|| task.id.clone());
         Ok(match self.fits(&task.id, &ending).then_some(Outcome { ending, task: Some(task.id) }) {
             Some(outcome) if !is_retried => RowWork::Kept(outcome),
-            earlier => RowWork::Run { work: self.run(args, link, runtime).boxed_local(), earlier },
+            earlier => RowWork::Run { work: self.run(args, link, runtime, failed).boxed_local(), earlier },
         })
     }
 
@@ -229,9 +232,11 @@ impl Ledger {
         }
     }
 
-    async fn run(&self, args: Value, link: RowLink, runtime: &Runtime) -> Result<Outcome> {
+    async fn run(&self, args: Value, link: RowLink, runtime: &Runtime, failed: Option<String>) -> Result<Outcome> {
+        let runtime = row_runtime(runtime, &self.store, failed.as_deref(), self.setup.digest)?;
         let job = self.template.with_args(args);
-        let (id, journal) = (job.id.clone(), self.store.begin(&job, self.setup.clone(), Some(link))?);
+        let (id, mut journal) = (job.id.clone(), self.store.begin(&job, self.setup.clone(), Some(link))?);
+        failed.map_or(Ok(()), |task| journal.retries(&task))?;
         Ok(Outcome { ending: runtime.execute(job, Some(journal)).await?, task: Some(id) })
     }
 

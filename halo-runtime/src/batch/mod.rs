@@ -22,6 +22,7 @@ mod pump;
 mod quoting;
 mod records;
 mod renumber;
+mod retry;
 mod sheet;
 mod table;
 mod text;

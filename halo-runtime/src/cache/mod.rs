@@ -116,10 +116,11 @@ impl ReplyCache {
     /// Stores a reply, and returns the one to go on with. Where two runs asked the same at once, both go on with the
     /// stored one, since otherwise the later steps of one of them could not be replayed.
     async fn keep(&self, key: Digest, reply: ModelReply, replaces: bool, context: &RunContext) -> ModelReply {
-        let (shared, copy, limit) = (self.shared.clone(), reply.clone(), context.services.config.cache_bytes());
+        let (shared, limit) = (self.shared.clone(), context.services.config.cache_bytes());
+        let copy = ModelReply { reused: None, request: None, ..reply.clone() };
         let stored = tokio::task::spawn_blocking(move || shared.folder.put(key, &copy, replaces, limit)).await;
         match stored.unwrap_or_else(|error| Err(error.into())) {
-            Ok(Some(first)) => return ModelReply { usage: reply.usage, ..first },
+            Ok(Some(first)) => return ModelReply { turn: first.turn, constrained: first.constrained, ..reply },
             Ok(None) => {}
             // The reply is paid for, so the run goes on with it.
             Err(error) if !self.shared.has_warned.swap(true, Ordering::Relaxed) => {

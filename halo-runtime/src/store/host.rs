@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use halo_check::ir::ModelKind;
+use halo_core::Failure;
 use halo_core::effect::{Answer, EffectKey, Model, Question, Request, Response};
 use halo_core::event::{Event, Record};
 use halo_core::host::{Delivery, Host, drive};
@@ -153,6 +154,9 @@ impl JournalHost {
             past.matcher.allow_early_end().map_err(|stop| past.refuse(stop))?;
             self.leave_course();
             self.withheld.take().into_iter().for_each(|last| self.live.emit(last));
+        }
+        if let Ending::Failed(Failure { blame: Some(blame), .. }) = &ending {
+            self.entries.push(&Entry::Failed(Cow::Borrowed(blame)))?;
         }
         self.write(Some(&ending)).await?;
         if let Some(Hold::Held(claim)) = self.hold {

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use halo_core::Failure;
+use halo_core::blame::Blame;
 use halo_core::digest::{Digest, Hasher};
 use halo_core::effect::{EffectKey, Request, Response};
 use halo_core::event::Record;
@@ -31,6 +32,9 @@ pub(super) enum Entry<'a> {
     Answer(Cow<'a, EffectKey>, Cow<'a, Response>),
     Cancelled,
     Broken(Cow<'a, Failure>),
+    /// The id of the failed task whose row this one runs again.
+    Retries(String),
+    Failed(Cow<'a, Blame>),
     /// Marks the previous entry as having been masked when the task ended. If that entry held the arguments and the
     /// task has an idempotency key, `arguments` is the digest of the original arguments.
     Redacted {

@@ -21,6 +21,7 @@ mod requests;
 mod run;
 mod setup;
 mod tasks;
+mod tries;
 mod write;
 mod writer;
 
@@ -43,6 +44,7 @@ pub(crate) use run::{Claim, Claimed, RowLink};
 pub(crate) use setup::{Setup, file_of};
 pub(crate) use tasks::TaskRow;
 pub use tasks::{Filter, Status, Task};
+pub(crate) use tries::{PastReply, Try};
 pub(crate) use write::NonRepeatable;
 pub(crate) use writer::{Hub, POLL, Sql};
 

@@ -165,7 +165,12 @@ impl<'a> Masker<'a> {
             return Ok(head.to_owned() + &self.json(prompt, false));
         }
         if !holds_data(line) {
-            return Ok(self.json(line, false));
+            let masked = self.json(line, false);
+            // A masked reply is not what the model said, so a retry of the row must be able to tell.
+            if masked != line && line.contains(r#"",{"Ok":{"model":"#) {
+                return Ok(masked + "\n" + &serde_json::to_string(&Entry::Redacted { arguments: None })?);
+            }
+            return Ok(masked);
         }
         let (entry, arguments) = match serde_json::from_str(line)? {
             Entry::Arguments(args) => (Entry::Arguments(self.value(args.clone())), has_key.then(|| digest_of(&args))),

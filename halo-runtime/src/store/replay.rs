@@ -88,6 +88,7 @@ impl Past {
                 self.answers += 1;
             }
             Entry::Redacted { .. } => self.is_redacted = true,
+            Entry::Retries(_) | Entry::Failed(_) => {}
             Entry::Cancelled => self.stop = Some(Delivery::Cancelled),
             Entry::Broken(failure) => self.stop = Some(Delivery::Broken(failure.into_owned())),
         }
