@@ -106,8 +106,15 @@ fn nothing_handles_an_offline_miss() {
 }
 
 #[test]
+fn it_is_refused_on_temporal() {
+    let server = counting();
+    let flags = ["--offline", "--temporal", &server.url()];
+    Sandbox::with(TWO_STEPS).run(&flags).exits(2).says("the reply cache cannot be used with --temporal");
+}
+
+#[test]
 fn a_cli_agent_is_not_started_offline() {
-    let sandbox = Sandbox::with("agent A [claude/code]\npipeline Main(): \"x\" |> A.greet()").env("PATH", "");
+    let sandbox = Sandbox::with("agent A [claude/cli]\npipeline Main(): \"x\" |> A.greet()").env("PATH", "");
     sandbox.run(&OFFLINE).exits(1).says("CLI agent");
 }
 

@@ -43,13 +43,13 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Exit {
+    let is_cached = args.cache || args.cache_flags.is_given();
+    if is_cached && args.temporal.temporal.is_some() {
+        return Err(CliError::usage("the reply cache cannot be used with --temporal: the workers make the calls"));
+    }
     let remote = args.temporal.remote()?;
     if remote.is_some() && args.no_record {
         return Err(CliError::usage("--no-record cannot hold with --temporal: a run there is its history"));
-    }
-    let is_cached = args.cache || args.cache_flags.is_given();
-    if remote.is_some() && is_cached {
-        return Err(CliError::usage("the reply cache cannot be used with --temporal: the workers make the calls"));
     }
     let cache = is_cached.then(|| args.cache_flags.open()).transpose()?;
     let mut program = args.job.load(remote.is_some())?;
