@@ -31,7 +31,7 @@ fn scores_are_any_expression_and_a_failed_expectation_exits_1() {
     assert_eq!(report["worst"][0]["differences"], json!([{ "field": "right", "expected": "ten", "given": "six" }]));
 
     let sandbox = with_block(&format!("{scores}\nexpect (mean(right) >= 0.9)")).openai(&server);
-    sandbox.halo(&["eval", "main.halo"]).exits(1).says("`(mean(right) >= 0.9)` does not hold").says("0.75");
+    sandbox.halo(&["eval", "main.halo"]).exits(1).says("`mean(right) >= 0.9` does not hold").says("0.75");
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn junit_has_a_case_for_each_expectation() {
     sandbox.halo(&["eval", "main.halo", "--junit", "r.xml", "--markdown", "r.md"]).exits(1);
     let junit = sandbox.read("r.xml");
     assert!(junit.contains(r#"<testsuite name="a &amp; b on no model" tests="3" failures="1""#), "{junit}");
-    assert!(junit.contains(r#"name="expect (mean(s) &lt; 1)"><failure message="#), "{junit}");
+    assert!(junit.contains(r#"name="expect mean(s) &lt; 1"><failure message="#), "{junit}");
     assert!(sandbox.read("r.md").contains("**Failed**"));
 }
 
