@@ -142,3 +142,18 @@ fn the_example_runs_both_ways() {
     let report = sandbox.halo(&["eval", file, "--rows", rows, "--label", "team", "--json"]).exits(0).json();
     assert_near(&report["evals"][0]["overall"]["f1"], 3.0 / 8.0);
 }
+
+#[test]
+fn labels_come_from_a_workbook_and_a_dates_column_is_read_as_in_a_batch() {
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet().set_name("dev").unwrap();
+    sheet.write_row(0, 0, ["day", "next"]).unwrap();
+    sheet.write_row(1, 0, ["2025-03-01", "02/03/2025"]).unwrap();
+    let sandbox = Sandbox::with("pipeline Next(day: Date) -> Date: add_days(day, 1)")
+        .file("rows.xlsx", workbook.save_to_buffer().unwrap());
+    for (order, f1) in [("dmy", 1.0), ("mdy", 0.0)] {
+        let args = ["eval", "main.halo", "--rows", "rows.xlsx", "--label", "next", "--json", "--sheet", "dev"];
+        let report = sandbox.halo(&[&args[..], &["--date-order", order]].concat()).exits(0).json();
+        assert_near(&report["evals"][0]["overall"]["f1"], f1);
+    }
+}

@@ -5,6 +5,7 @@ use smol_str::SmolStr;
 use super::key::untyped;
 use super::report::{Difference, Estimate, Latency, Named, PerRow, Report, RowRecord, WorstRow};
 use super::statistics::{Share, mean, mean_score};
+use crate::document::Document;
 use crate::value::Value;
 
 const WORST_KEPT: usize = 10;
@@ -119,10 +120,10 @@ impl Tally {
     }
 }
 
-/// A sole argument stands without its name.
+/// A sole argument stands without its name, and a sole document is shown by its file's name.
 fn excerpt(input: &Value) -> String {
     let text = match input.as_object().map(|object| object.entries()) {
-        Some([(_, only)]) => only.to_text(),
+        Some([(_, only)]) => Document::of(only).map_or_else(|| only.to_text(), |document| document.name.into()),
         _ => input.to_string(),
     };
     match text.char_indices().nth(INPUT_CHARACTERS) {

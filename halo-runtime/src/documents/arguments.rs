@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use halo_check::ir::{Param, Type, TypeId, Types};
+use halo_check::ir::{Pipeline, Type, TypeId, Types};
 use halo_core::Failure;
 use halo_core::document::Document;
 use halo_core::value::Value;
@@ -32,11 +32,11 @@ impl Documents {
     /// The arguments with a `Document` in each place where the pipeline takes one. All else is left for validation.
     pub async fn open_arguments(
         &self,
-        (types, params): (&Types, &[Param]),
+        (types, pipeline): (&Types, &Pipeline),
         args: &Value,
         access: Access<'_>,
     ) -> Result<Value, Failure> {
-        let type_of = |name: &str| params.iter().find(|param| param.name == name).map(|param| param.ty);
+        let type_of = |name: &str| pipeline.params.iter().find(|param| param.name == name).map(|param| param.ty);
         Opener { documents: self, types, access }.members(args, type_of).await
     }
 }

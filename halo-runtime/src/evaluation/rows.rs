@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
-use halo_check::ir::{Param, Type};
+use halo_check::ir::{Param, Pipeline, Type};
 use halo_core::digest::Hasher;
 use halo_core::eval::validate::validate;
 use halo_core::scoring::ExampleInputs;
@@ -64,9 +64,16 @@ impl Spool {
 
 impl Evaluation<'_> {
     pub(super) async fn read_rows(&mut self, path: &Path, examples: &ExampleInputs) -> Result<(), Failure> {
+        if path.is_dir() {
+            let message = format!("`{}` is a folder, which has no labels", path.display());
+            return Err(Failure::new(ErrorKind::InputError, message)
+                .with_help("list its files in a column of a table, beside their labels"));
+        }
         let (ir, options, columns) = (self.program.ir(), self.options, self.columns());
         let (reading, run) = (options.reading.clone(), (ir, self.pipeline, &self.shared));
         let input = Input::with_columns(path, reading, run, Some(columns.clone()), options.read_cell)?;
+        // Documents are opened wherever a parameter takes one.
+        let reader = Pipeline { params: columns.clone(), ..ir[self.pipeline].clone() };
         let (name, folder) = (path.display(), path.parent().unwrap_or(path));
         let mut file = BufWriter::new(self.rows.file.try_clone().map_err(lost)?);
         let (mut faults, mut fault_count, mut help) = (String::new(), 0, None);
@@ -74,7 +81,7 @@ impl Evaluation<'_> {
         for row in input.rows()?.take(options.limit.unwrap_or(usize::MAX)) {
             let row = row?;
             let line = row.line;
-            let checked = self.check_row(row, &columns, folder, examples).await;
+            let checked = self.check_row(row, &reader, folder, examples).await;
             match checked.and_then(|row| Ok((self.count_label(&row)?, row))) {
                 Ok((is_partial, CheckedRow { id, cells, args, .. })) => {
                     partial += usize::from(is_partial);
@@ -128,7 +135,7 @@ impl Evaluation<'_> {
     async fn check_row(
         &self,
         Row { line, args: cells, .. }: Row,
-        columns: &[Param],
+        reader: &Pipeline,
         folder: &Path,
         examples: &ExampleInputs,
     ) -> Result<CheckedRow, Failure> {
@@ -136,7 +143,7 @@ impl Evaluation<'_> {
         let ir = program.ir();
         let checked = async {
             let documents = &program.runtime().services.documents;
-            let cells = documents.open_arguments((&ir.types, columns), &cells, Access::Files(folder)).await?;
+            let cells = documents.open_arguments((&ir.types, reader), &cells, Access::Files(folder)).await?;
             let id = content_id(&cells);
             let (cells, args) = match self.block() {
                 Some(eval) => {

@@ -146,7 +146,7 @@ impl Program {
         access: Access<'_>,
     ) -> Result<Value, Failure> {
         let ir = self.ir();
-        self.runtime.services.documents.open_arguments((&ir.types, &ir[pipeline].params), args, access).await
+        self.runtime.services.documents.open_arguments((&ir.types, &ir[pipeline]), args, access).await
     }
 
     /// Prepares a run for [`Runtime::run`], with `args` as for [`Self::run`]. It refuses a model that has no key,
