@@ -88,6 +88,7 @@ fn the_checker_finds_a_blocks_mistakes() {
         ("", "this evaluation has no `score`"),
         ("score s: output", "H0703"),
         ("score s: output == row.expcted", "expected"),
+        ("score s: Read(output) == \"a\"", "has to be the whole score"),
         ("score s: true\nscore s: false", "the score `s` is given twice"),
         ("score s: true\nrun Read(text: \"a\")", "only one `run`"),
         ("score right: true\nexpect (mean(rihgt) > 0)", "`right`"),
@@ -121,4 +122,13 @@ fn a_new_project_has_an_evaluation() {
     sandbox.halo(&["init"]).exits(0);
     let report = sandbox.halo(&["eval", "main.halo", "--model", "openai/scripted", "--json"]).exits(1).json();
     assert_near(&report["evals"][0]["scores"]["city"]["mean"], 0.2);
+}
+
+#[test]
+fn the_new_words_are_keywords_only_in_a_block() {
+    let source = "pipeline P(eval: Number, score: Number, rows: Number):\n  score as n\n    |> System.Value(eval + rows)\n\
+                  eval \"e\" {\n  rows \"r.csv\" as row: Row\n  score s: true\n}";
+    let runs = halo_syntax::highlight(source).into_iter();
+    let keywords = runs.filter(|(_, kind)| *kind == halo_syntax::Highlight::Keyword).map(|(range, _)| &source[range]);
+    assert_eq!(keywords.collect::<Vec<_>>(), ["pipeline", "as", "eval", "rows", "as", "score", "true"]);
 }

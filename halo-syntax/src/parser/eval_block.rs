@@ -3,9 +3,10 @@
 use chumsky::prelude::*;
 
 use super::Shared;
-use super::combinators::{Brackets, Commas, Grammar, Rule, footing, keyword, name, no_name, separator, terminal, word};
+use super::combinators::{Brackets, Commas, Grammar, Rule, footing, keyword, name, no_name, separator, terminal, when, word};
 use super::cursor::Cursor;
 use super::test_block::{self, mock, run};
+use super::types::no_type;
 use crate::ast::{Eval, EvalStatement, EvalStatementKind};
 use crate::lexer::Kind;
 
@@ -21,7 +22,7 @@ pub(super) fn eval<'a>(shared: &Shared<'a>) -> Rule<'a, Eval> {
     let binding = word("as")
         .ignore_then(name("a name after `as`"))
         .then_ignore(separator(Kind::Colon, "before the row's schema"))
-        .then(shared.ty.clone())
+        .then(when(|cursor| !at_statement(cursor)).ignore_then(shared.ty.clone()).required("a schema", no_type))
         .map(Some)
         .required("`as row: Schema` after the file's path", |_| None);
     let rows = keyword("rows", &[Kind::String])

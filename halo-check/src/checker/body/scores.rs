@@ -31,7 +31,12 @@ impl Body<'_, '_> {
             let returns = self.checker.signatures[judge.index()].returns;
             (Scorer::Judge(judge, self.run_arguments(judge, call, true)), returns.unwrap_or(TypeId::ANY))
         } else {
+            let reported = self.checker.diagnostics.len();
             let value = self.expr(written).expr;
+            let reports = self.checker.diagnostics[reported..].iter_mut();
+            for report in reports.filter(|report| report.code == codes::CALL_IN_EXPRESSION.code) {
+                report.help = Some("a judge is a pipeline, and its call has to be the whole score".into());
+            }
             let ty = value.ty;
             (Scorer::Value(value), ty)
         };
