@@ -16,7 +16,7 @@ from pathlib import Path
 from measure import Bench, Command, agree
 
 PROGRAM = """
-schema Row {{ id: Integer, k: String, n: Number }}
+schema Row {{ k: String, n: Number }}
 pipeline Work(rows: Array<Row>): rows |> {stages}
 """
 WORK = {
@@ -32,9 +32,10 @@ MOST_GROWTH = 15
 
 
 def rows(count: int) -> str:
+    """The objects are small, so that a million of them fit the limit of 32 MiB on an argument."""
     rng = random.Random(1)
     keys = [f"k{number}" for number in range(count // 10)]
-    made = ({"id": number, "k": rng.choice(keys), "n": rng.randrange(100_000) / 100} for number in range(count))
+    made = ({"k": rng.choice(keys), "n": rng.randrange(100_000) / 100} for _ in range(count))
     return json.dumps(list(made), separators=(",", ":"))
 
 
