@@ -16,11 +16,20 @@ pub struct Variable {
     pub(crate) ty: KeptType,
 }
 
+impl Variable {
+    /// One that holds a `Document`, for a session to bind by itself.
+    pub fn document(name: &str) -> Self {
+        Self { name: name.into(), shown: "Document".into(), ty: KeptType::Document }
+    }
+}
+
 /// A type that outlives the program it was found in.
 #[derive(Clone, Debug)]
 pub(crate) enum KeptType {
     /// One that holds no other.
     Plain(Type),
+    Document,
+    Page,
     Array(Box<Self>),
     Map(Box<Self>),
     OneOf(Vec<Self>),

@@ -1,11 +1,14 @@
 //! A pipeline's arguments, from flags, sample values and the keyboard.
 
-use std::io::Read;
+use std::io::ErrorKind;
+use std::path::Path;
 
-use halo_check::ir::{Param, Pipeline, Program, TypeId, Types};
-use halo_runtime::data::{VALUE_BYTES, read_json, validate};
-use halo_runtime::{Config, Value};
+use halo_check::ir::{self, Param, Pipeline, PipelineId, Type, TypeId, Types};
+use halo_runtime::data::{read_json, validate};
+use halo_runtime::documents::{Unreadable, read_text, upload};
+use halo_runtime::{Access, Config, Failure, Program, Value};
 
+use crate::project::block_on;
 use crate::{CliError, console};
 
 #[derive(clap::Args, Default)]
@@ -27,7 +30,7 @@ impl Flags {
         self.pairs.is_empty() && self.object.is_none()
     }
 
-    pub fn read(&self, program: &Program, pipeline: &Pipeline) -> Result<Given, CliError> {
+    pub fn read(&self, program: &ir::Program, pipeline: &Pipeline) -> Result<Given, CliError> {
         let mut given = Given::default();
         let mut stdin_is_read = false;
         if let Some(text) = &self.object {
@@ -37,15 +40,28 @@ impl Flags {
             let entries = object.as_object().ok_or_else(not_object)?.entries();
             given.0.extend(entries.iter().map(|(name, value)| (name.to_string(), value.clone())));
         }
+        let (types, in_object) = (&program.types, given.0.len());
         for pair in &self.pairs {
             let (name, text) =
                 pair.split_once('=').ok_or_else(|| CliError::usage(format!("--arg takes NAME=VALUE, not `{pair}`")))?;
-            if given.has(name) {
-                return Err(CliError::usage(format!("the argument `{name}` is given twice")));
-            }
             // An unknown name is refused with all the other faults, once the arguments are complete.
             let ty = pipeline.params.iter().find(|param| param.name == name).map_or(TypeId::STRING, |param| param.ty);
-            given.0.push((name.into(), from_text(&program.types, ty, &expand(text, &mut stdin_is_read)?)));
+            let is_item = matches!(types[types.without_null(ty)], Type::Array(item) if types.is_document(item))
+                && !read_json(text).is_ok_and(|json| json.as_array().is_some() || json.is_null());
+            let earlier = given.0.iter().position(|(given, _)| given == name);
+            if earlier.is_some_and(|index| index < in_object || !is_item) {
+                return Err(CliError::usage(format!("the argument `{name}` is given twice")));
+            }
+            let value = if is_item {
+                let items = earlier.map(|index| given.0.remove(index).1).unwrap_or_default();
+                let item = document(text, &mut stdin_is_read)?;
+                items.as_array().into_iter().flatten().cloned().chain([item]).collect()
+            } else if types.is_document(ty) {
+                document(text, &mut stdin_is_read)?
+            } else {
+                from_text(types, ty, &expand(text, &mut stdin_is_read)?)
+            };
+            given.0.push((name.into(), value));
         }
         Ok(given)
     }
@@ -61,12 +77,8 @@ impl Given {
     }
 
     /// Fills each argument that was left out and has no default from the samples, or else by asking.
-    pub fn complete(
-        mut self,
-        program: &Program,
-        pipeline: &Pipeline,
-        samples: Option<&Config>,
-    ) -> Result<Value, CliError> {
+    pub fn complete(mut self, program: &Program, id: PipelineId, samples: Option<&Config>) -> Result<Value, CliError> {
+        let (types, pipeline) = (&program.ir().types, &program.ir()[id]);
         // A misspelt name must be reported, not papered over.
         if self.0.iter().any(|(name, _)| pipeline.params.iter().all(|param| param.name != name)) {
             return Ok(self.to_value());
@@ -81,11 +93,10 @@ impl Given {
                         "note",
                         &format!("using the sample argument in halo.toml for `{}`: {sample}", param.name),
                     );
-                    sample
+                    let folder = samples.and_then(Config::path).and_then(Path::parent).unwrap_or(Path::new(""));
+                    open_argument(program, id, param, sample, folder)?
                 }
-                None if console::is_interactive() && !program.types.is_optional(param.ty) => {
-                    ask(&program.types, param)?
-                }
+                None if console::is_interactive() && !types.is_optional(param.ty) => ask(program, id, param)?,
                 None => continue,
             };
             self.0.push((param.name.to_string(), value));
@@ -100,6 +111,9 @@ pub fn from_text(types: &Types, ty: TypeId, text: &str) -> Value {
     if types.plain(ty) == TypeId::STRING {
         return as_text;
     }
+    if types.is_document(ty) {
+        return path_or_json(text);
+    }
     let fits = |value: &Value| validate(types, ty, value).is_ok();
     let word = text.trim();
     let parsed = read_json(word).ok();
@@ -109,39 +123,96 @@ pub fn from_text(types: &Types, ty: TypeId, text: &str) -> Value {
     readings.into_iter().find(fits).or(parsed).unwrap_or(as_text)
 }
 
-fn expand(text: &str, stdin_is_read: &mut bool) -> Result<String, CliError> {
-    let (name, source): (_, std::io::Result<Box<dyn Read>>) = match text.strip_prefix('@') {
-        None => return Ok(text.into()),
-        Some(literal) if literal.starts_with('@') => return Ok(literal.into()),
-        Some("-") if std::mem::replace(stdin_is_read, true) => {
-            return Err(CliError::usage("only one argument can read stdin"));
-        }
-        Some("-") => ("stdin".to_owned(), Ok(Box::new(std::io::stdin()))),
-        Some(path) => (format!("`{path}`"), std::fs::File::open(path).map(|file| Box::new(file) as _)),
-    };
-    let content = source.and_then(|source| std::io::read_to_string(source.take(VALUE_BYTES as u64 + 1)));
-    let content = content.map_err(|error| {
-        let stop = CliError::usage(format!("cannot read {name}: {error}"));
-        if error.kind() == std::io::ErrorKind::NotFound {
-            stop.with_help("write `@@` for a value that starts with `@`")
-        } else {
-            stop
-        }
-    })?;
-    if content.len() > VALUE_BYTES {
-        return Err(CliError::usage(format!("{name} is larger than the limit of {} MiB", VALUE_BYTES >> 20)));
-    }
-    Ok(content.strip_prefix('\u{feff}').unwrap_or(&content).into())
+/// A file may be named like a number, so only an object or `null` is taken for JSON.
+fn path_or_json(text: &str) -> Value {
+    read_json(text).ok().filter(|json| json.as_object().is_some() || json.is_null()).unwrap_or_else(|| text.into())
 }
 
-fn ask(types: &Types, param: &Param) -> Result<Value, CliError> {
+enum Source<'a> {
+    Literal(&'a str),
+    File(&'a str),
+    Stdin,
+}
+
+fn source<'a>(text: &'a str, stdin_is_read: &mut bool) -> Result<Source<'a>, CliError> {
+    match text.strip_prefix('@') {
+        None => Ok(Source::Literal(text)),
+        Some(literal) if literal.starts_with('@') => Ok(Source::Literal(literal)),
+        Some("-") if std::mem::replace(stdin_is_read, true) => Err(CliError::usage("only one argument can read stdin")),
+        Some("-") => Ok(Source::Stdin),
+        Some(path) => Ok(Source::File(path)),
+    }
+}
+
+fn unreadable(name: &str, Unreadable { cause, help, io }: Unreadable) -> CliError {
+    let escape = (io == Some(ErrorKind::NotFound)).then(|| "write `@@` for a value that starts with `@`".into());
+    CliError { help: help.or(escape), ..CliError::usage(format!("cannot read {name}: {cause}")) }
+}
+
+fn expand(text: &str, stdin_is_read: &mut bool) -> Result<String, CliError> {
+    match source(text, stdin_is_read)? {
+        Source::Literal(text) => Ok(text.into()),
+        Source::Stdin => read_text(std::io::stdin()).map_err(|error| unreadable("stdin", error)),
+        Source::File(path) => {
+            let text = std::fs::File::open(path).map_err(Unreadable::from).and_then(read_text);
+            text.map_err(|error| unreadable(&format!("`{path}`"), error))
+        }
+    }
+}
+
+/// What stands for a document until [`open_documents`] reads it.
+fn document(text: &str, stdin_is_read: &mut bool) -> Result<Value, CliError> {
+    match source(text, stdin_is_read)? {
+        Source::Literal(text) => Ok(path_or_json(text)),
+        Source::File(path) => Ok(path.into()),
+        Source::Stdin => upload("stdin", std::io::stdin()).map_err(|error| unreadable("stdin", error)),
+    }
+}
+
+/// Reads the documents among the arguments, with paths from `folder`. The inner error is a document's.
+pub fn open_documents(
+    program: &Program,
+    pipeline: PipelineId,
+    args: &Value,
+    folder: &Path,
+) -> Result<Result<Value, Failure>, CliError> {
+    let ir = program.ir();
+    if !ir[pipeline].params.iter().any(|param| ir.types.holds_document(param.ty)) {
+        return Ok(Ok(args.clone()));
+    }
+    // Some commands are on tokio by now and some are not, and a thread of its own serves both.
+    let open = || block_on(async { Ok(program.open_documents(pipeline, args, Access::Files(folder)).await) });
+    let opened = std::thread::scope(|scope| scope.spawn(open).join());
+    opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn open_argument(
+    program: &Program,
+    pipeline: PipelineId,
+    param: &Param,
+    value: Value,
+    folder: &Path,
+) -> Result<Value, CliError> {
+    let opened = open_documents(program, pipeline, &Value::object([(param.name.as_str(), value)]), folder)?;
+    let opened = opened.map_err(|failure| CliError { code: 2, ..failure.into() })?;
+    Ok(opened.get(&param.name).cloned().unwrap_or_default())
+}
+
+fn ask(program: &Program, pipeline: PipelineId, param: &Param) -> Result<Value, CliError> {
+    let types = &program.ir().types;
     loop {
         console::err(&console::printable(&format!("{} ({}): ", param.name, types.display(param.ty))));
         let Some(Ok(line)) = std::io::stdin().lines().next() else {
             console::err("\n");
             return Err(CliError::usage(format!("no value was given for `{}`", param.name)));
         };
-        let value = from_text(types, param.ty, &line);
+        let value = match open_argument(program, pipeline, param, from_text(types, param.ty, &line), Path::new("")) {
+            Ok(value) => value,
+            Err(stop) => {
+                stop.report();
+                continue;
+            }
+        };
         match validate(types, param.ty, &value) {
             Ok(_) => return Ok(value),
             Err(issues) => issues.iter().for_each(|issue| console::labelled("error", &issue.to_string())),

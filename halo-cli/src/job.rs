@@ -1,6 +1,6 @@
 //! What to run, as `halo run` and `halo task create` are told it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use halo_runtime::{ErrorKind, Failure, Job, Program};
 
@@ -36,13 +36,17 @@ impl JobArgs {
     pub fn job(&self, program: &Program, is_batch: bool) -> Result<Result<Job, Failure>, CliError> {
         let (pipeline, ir) = (choose_pipeline(program, self.pipeline.as_deref())?, program.ir());
         let given = self.arguments.read(ir, &ir[pipeline])?;
-        // In a batch the rows bring the rest.
-        if is_batch {
-            return Ok(program.job_for(pipeline, given.to_value()));
-        }
         // A sample beside real arguments would be taken for real data.
         let samples = self.arguments.is_empty().then(|| program.runtime().config());
-        let args = given.complete(ir, &ir[pipeline], samples)?;
+        // In a batch the rows bring the rest.
+        let args = if is_batch { given.to_value() } else { given.complete(program, pipeline, samples)? };
+        let args = match arguments::open_documents(program, pipeline, &args, Path::new(""))? {
+            Ok(args) => args,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        if is_batch {
+            return Ok(program.job_for(pipeline, args));
+        }
         let checked = program.check_args(pipeline, &args).map_err(explain_arguments);
         Ok(checked.and_then(|()| program.job_for(pipeline, args)))
     }

@@ -16,8 +16,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         };
         times.sort();
-        let (text, error) = match outcome.and_then(|document| document.require_text().map(|()| document.text)) {
-            Ok(text) => (text, None),
+        let (text, error) = match outcome {
+            Ok(document) if document.pages.iter().any(|page| page.source == halo_read::TextSource::Missing) => {
+                (String::new(), Some("a page needs OCR".into()))
+            }
+            Ok(document) => (document.text, None),
             Err(error) => (String::new(), Some(error.message)),
         };
         let seconds = times[times.len() / 2].as_secs_f64();

@@ -26,8 +26,6 @@ pub enum ErrorKind {
     TooLarge,
     /// `tesseract` is installed, but failed or took too long.
     Ocr,
-    /// A page is a picture whose text is not known.
-    NoText,
     NoSuchPage,
 }
 

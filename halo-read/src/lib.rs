@@ -59,28 +59,6 @@ pub struct PageImage {
     pub bytes: Vec<u8>,
 }
 
-impl Extracted {
-    /// Fails if the text cannot stand for the document. Call it before giving a model the text alone.
-    pub fn require_text(&self) -> Result<()> {
-        let mut missing = self.pages.iter().filter(|page| page.source == TextSource::Missing);
-        if let Some(page) = missing.next() {
-            let attachment = page.attachment.as_ref().map(|name| format!(" (in {name})")).unwrap_or_default();
-            let subject = match missing.count() {
-                0 => format!("page {}{attachment} is a scan or an image", page.number),
-                more => format!("page {}{attachment} and {more} more are scans or images", page.number),
-            };
-            return Err(ReadError::new(ErrorKind::NoText, format!("{subject}, which only OCR can read"))
-                .with_help("install tesseract: `apt install tesseract-ocr` or `brew install tesseract`"));
-        }
-        match self.pages.iter().find(|page| page.source == TextSource::Wordless) {
-            Some(page) if self.text.trim().is_empty() => {
-                Err(ReadError::new(ErrorKind::NoText, format!("OCR found no text on page {}", page.number)))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
 /// Whether the name ends like a document's.
 pub fn is_supported(name: &str) -> bool {
     Format::named(name).is_some()
@@ -88,8 +66,8 @@ pub fn is_supported(name: &str) -> bool {
 
 /// Reads a document. The name's extension gives the format, and without a known one, the content does.
 ///
-/// A scan that OCR is not there to read is no error, since a model may take it as an image.
-/// [`Extracted::require_text`] makes it one.
+/// A scan that OCR is not there to read is no error, since a model may take it as an image. Its pages are
+/// [`TextSource::Missing`].
 pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Extracted> {
     guard::run(|| {
         let format = Format::of(name, bytes)?;

@@ -40,7 +40,7 @@
 
 pub mod batch;
 mod config;
-mod documents;
+pub mod documents;
 mod drivers;
 pub mod files;
 pub mod health;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use halo_core::Failure;
+use halo_core::document::digests;
 use halo_core::effect::{Request, Response};
 use halo_core::event::{self, Record};
 use halo_core::host::drive;
@@ -68,6 +69,16 @@ impl Runtime {
         }
     }
 
+    /// A new runtime with other settings, which has the bytes of this one's documents.
+    #[must_use]
+    pub fn successor(&self, config: Config) -> Self {
+        let mut next = Self::new(config);
+        if let Some(services) = Arc::get_mut(&mut next.services) {
+            services.documents = self.services.documents.clone();
+        }
+        next
+    }
+
     pub fn config(&self) -> &Config {
         &self.services.config
     }
@@ -75,6 +86,7 @@ impl Runtime {
     /// Records each run as a task, so that it can be inspected, and resumed after a pause or a crash.
     #[must_use]
     pub fn with_store(self, store: Store) -> Self {
+        store.lend_documents(&self.services.documents);
         Self { store: Some(store), ..self }
     }
 
@@ -131,9 +143,25 @@ impl Runtime {
     }
 
     /// Reads a file's bytes as a `Document`, which can then be an argument of this runtime's jobs. The name's
-    /// extension gives the format.
+    /// extension gives the format. The bytes are kept for as long as the runtime lives.
     pub async fn document(&self, name: impl Into<String>, bytes: Vec<u8>) -> Result<Value, Failure> {
-        self.services.documents.add(name.into(), bytes).await
+        Ok(self.pin(self.services.documents.add(name.into(), bytes).await?))
+    }
+
+    /// Like [`Runtime::document`], for a file on disk.
+    pub async fn open_document(&self, path: impl Into<std::path::PathBuf>) -> Result<Value, Failure> {
+        Ok(self.pin(self.services.documents.open(path.into()).await?))
+    }
+
+    fn pin(&self, document: Value) -> Value {
+        self.services.documents.staging.pin(&digests(&document));
+        document
+    }
+
+    /// Lets go of the bytes that [`Program::open_documents`](crate::Program::open_documents) kept for these arguments.
+    /// Call it once, and only if no stored task was made from them.
+    pub fn release_documents(&self, args: &Value) {
+        drop(self.services.documents.staging.adopt(digests(args)));
     }
 
     /// Runs a job until it ends or pauses. A run that fails has an [`Ending`] too: an error here is the store's.
@@ -172,7 +200,7 @@ impl Runtime {
     async fn drive(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
         let is_resumed = journal.as_ref().is_some_and(Journal::is_resumed);
         let notices: Vec<_> = job.notices().filter(|_| !is_resumed).cloned().collect();
-        let Job { id, program, plan } = job;
+        let Job { id, program, plan, .. } = job;
         let models = plan.models.clone();
         let machine = Machine::new(program.clone(), plan);
         let live = |stream: Stream| {
@@ -182,7 +210,7 @@ impl Runtime {
         let listener = self.listener.clone();
         if let Some(journal) = journal {
             let keys = self.checks_keys.then(|| self.services.config.clone());
-            return journal.drive(machine, live, listener, keys).await;
+            return journal.drive(machine, live, listener, keys, &self.services.documents).await;
         }
         let mut host = live(Stream::new(&id, 0, listener));
         let ending = drive(machine, &mut host).await;

@@ -1,6 +1,8 @@
-//! `halo read`, on each format, on scans and on bad files.
+//! Documents: `halo read` on each format, on scans and on bad files, and files as arguments and rows.
 
+mod arguments;
 mod bad_files;
+mod batches;
 mod formats;
 mod mail;
 mod ocr;

@@ -3,6 +3,7 @@
 mod batch;
 mod commands;
 mod crash;
+mod documents;
 mod examples;
 mod health;
 mod people;

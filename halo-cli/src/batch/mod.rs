@@ -1,4 +1,4 @@
-//! `halo run --input`: one run for each row of a file.
+//! `halo run --input`: one run for each row of a file, or each file of a folder.
 
 mod progress;
 #[cfg(feature = "temporal")]
@@ -29,7 +29,7 @@ const DEFAULT_CONCURRENCY: usize = 8;
 #[group(id = "batch")]
 #[command(next_help_heading = "Batches")]
 pub struct Args {
-    /// Run once for each row of this CSV, TSV, XLSX, JSON Lines or JSON file; `-` is stdin
+    /// Run once for each row of this CSV, TSV, XLSX, JSON Lines or JSON file, or each file of this folder; `-` is stdin
     #[arg(long, value_name = "ROWS", requires = "output")]
     pub input: Option<PathBuf>,
     /// Write the results here, as `.xlsx`, `.csv`, `.tsv` or else JSON Lines; the same command resumes an unfinished batch
@@ -62,6 +62,9 @@ pub struct Args {
     /// Run a table's rows of totals like any other
     #[arg(long, requires = "input")]
     keep_totals: bool,
+    /// What else the command writes, which is no input if it lies in the input's folder.
+    #[arg(skip)]
+    pub also_written: Vec<PathBuf>,
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
@@ -73,6 +76,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     fn reading(&self) -> InputOptions {
+        let output = self.output.iter().map(|path| if path == "-" { "/dev/stdout".into() } else { path.clone() });
         InputOptions {
             encoding: self.encoding,
             decimal: self.decimal,
@@ -80,6 +84,7 @@ impl Args {
             quoting: self.quoting,
             keeps_totals: self.keep_totals,
             sheet: self.sheet.clone(),
+            written: output.chain(self.also_written.iter().cloned()).chain(store::default_folder()).collect(),
         }
     }
 

@@ -1,10 +1,9 @@
 //! `halo read`: prints the text that a model would be given for a document.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use halo_runtime::read::{self, Extracted, Options, ReadError, TextSource, limits};
+use halo_runtime::documents::{ReadPage, Reading, Unreadable};
+use halo_runtime::read::TextSource;
 use serde::Serialize;
 
 use crate::{CliError, Exit, console};
@@ -37,18 +36,12 @@ struct Page<'a> {
 }
 
 pub fn main(args: Args) -> Exit {
-    let name = args.file.to_string_lossy();
-    let unreadable = |ReadError { message, help, .. }| CliError {
-        help,
-        ..CliError::failed(format!("cannot read {name}: {message}"))
-    };
-    if let Ok(metadata) = args.file.metadata() {
-        limits::check_file_size(metadata.len()).map_err(unreadable)?;
-    }
-    let bytes = load(&args.file).map_err(|error| CliError::usage(format!("cannot read {name}: {error}")))?;
-    let document = read::read(&name, &bytes, &Options::from_env()).map_err(unreadable)?;
-    document.require_text().map_err(unreadable)?;
-    for page in document.pages.iter().filter(|page| page.source == TextSource::Wordless) {
+    let document = Reading::of_file(&args.file).map_err(|Unreadable { cause, help, io }| {
+        let message = format!("cannot read {}: {cause}", args.file.display());
+        CliError { help, ..if io.is_some() { CliError::usage(message) } else { CliError::failed(message) } }
+    })?;
+    document.require_text()?;
+    for ReadPage { page, .. } in document.pages.iter().filter(|placed| placed.page.source == TextSource::Wordless) {
         console::labelled("warning", &format!("page {} is a picture in which OCR found no text", page.number));
     }
     if args.json {
@@ -60,24 +53,11 @@ pub fn main(args: Args) -> Exit {
     Ok(0)
 }
 
-/// A pipe has no size to check, so this stops one byte past the limit.
-fn load(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-fn report(document: &Extracted) -> Report<'_> {
-    let (mut counted_bytes, mut code_points) = (0, 0);
-    let mut position = |byte: usize| {
-        code_points += document.text[counted_bytes..byte].chars().count();
-        counted_bytes = byte;
-        code_points
-    };
-    let pages = document.pages.iter().map(|page| Page {
+fn report(document: &Reading) -> Report<'_> {
+    let pages = document.pages.iter().map(|ReadPage { page, start, end }| Page {
         number: page.number,
-        start: position(page.range.start),
-        end: position(page.range.end),
+        start: *start,
+        end: *end,
         ocr: page.source != TextSource::File,
         attachment: page.attachment.as_deref(),
     });

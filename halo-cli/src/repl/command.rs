@@ -11,6 +11,7 @@ use crate::{CliError, console};
 pub const COMMANDS: &[(&str, &str, &str)] = &[
     (":load", "FILE", "add a file's declarations"),
     (":reload", "", "read the loaded files again"),
+    (":open", "FILE [as NAME]", "read a file as a Document, which becomes `_`"),
     (":type", "ENTRY", "show the type of an entry without running it, or a declaration"),
     (":model", "[ID|off]", "run every agent on this model; `off` goes back to each one's own"),
     (":help", "[FUNCTION]", "show this, or what a function does"),
@@ -49,7 +50,7 @@ pub async fn obey(state: &mut State, entry: &str) -> Result<Next, CliError> {
         Some((":quit", "")) => return Ok(Next::Quit),
         Some((":help", "")) => {
             let row =
-                |(name, operand, job): &(&str, &str, &str)| format!("  {:18}{job}\n", format!("{name} {operand}"));
+                |(name, operand, job): &(&str, &str, &str)| format!("  {:22}{job}\n", format!("{name} {operand}"));
             let commands: String = COMMANDS.iter().map(row).collect();
             console::out(&format!("{INTRODUCTION}{commands}\n{}", function_names()))?;
         }
@@ -61,6 +62,12 @@ pub async fn obey(state: &mut State, entry: &str) -> Result<Next, CliError> {
             console::labelled("note", &format!("every agent runs on {}", state.model().unwrap_or("its own model")));
         }
         Some((":load", path)) if !path.is_empty() => state.load(Path::new(path.trim_matches('"'))).await?,
+        Some((":open", rest)) if !rest.is_empty() => {
+            // A path with ` as ` in it is written in quotes.
+            let named = rest.rsplit_once(" as ").filter(|_| !rest.ends_with('"'));
+            let (path, name) = named.map_or((rest, None), |(path, name)| (path, Some(name.trim())));
+            state.open(path.trim().trim_matches('"'), name).await?;
+        }
         Some((":type", entry)) if !entry.is_empty() => state.show_type(entry)?,
         Some((command, _)) => return Err(misused(command)),
     }

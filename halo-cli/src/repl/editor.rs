@@ -141,7 +141,7 @@ impl Completer for Helper {
                 start = before.len() - before.trim_start().len();
                 command::COMMANDS.iter().map(|(name, ..)| name.to_string()).collect()
             }
-            Some((":load", _)) => return FilenameCompleter::new().complete_path(entry, cursor),
+            Some((":load" | ":open", _)) => return FilenameCompleter::new().complete_path(entry, cursor),
             Some((":type", rest)) => self.words(rest, rest.len()),
             Some((":help", _)) => FUNCTIONS.iter().map(|function| function.name.into()).collect(),
             Some(_) => Vec::new(),

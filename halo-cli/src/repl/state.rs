@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use halo_check::session::{LAST, Runnable, Session, Text};
+use halo_check::session::{LAST, Runnable, Session, Text, Variable};
 use halo_check::{Checked, Diagnostic, Sources, ir};
 use halo_runtime::files::{self, Disk};
 use halo_runtime::{CancellationToken, Completion, Ending, Job, Program, Runtime, Value};
@@ -83,7 +83,7 @@ impl State {
         }
         if brings_settings {
             self.shut_down().await;
-            self.context.runtime = Runtime::new(config);
+            self.context.runtime = self.context.runtime.successor(config);
         }
         console::labelled("loaded", &files::shown(&file.path));
         session.texts.push(file);
@@ -98,6 +98,31 @@ impl State {
         for path in self.files.clone() {
             self.load(&path).await?;
         }
+        Ok(())
+    }
+
+    /// Makes the file's `Document` the value of `_`, and of `name`.
+    pub async fn open(&mut self, path: &str, name: Option<&str>) -> Result<(), CliError> {
+        self.is_last_stale = true;
+        let mut session = self.context.session.clone();
+        let names = || std::iter::once(LAST).chain(name);
+        for name in names() {
+            session.variables.retain(|known| known.name != name);
+            session.variables.push(Variable::document(name));
+        }
+        if let Some(name) = name {
+            // A name is one that an entry can read back.
+            let (_, runnable) = session.check(&typed(name), &Disk { config: self.context.runtime.config() });
+            let is_word = name.chars().all(|character| character.is_alphanumeric() || character == '_');
+            if !is_word || runnable.is_none_or(|runnable| runnable.binds[0].shown != "Document") {
+                return Err(CliError::usage(format!("`{name}` cannot be a name")));
+            }
+        }
+        let document = self.context.runtime.open_document(path).await?;
+        let pages = document.get("pages").and_then(Value::as_array).map_or(0, <[_]>::len);
+        console::labelled("opened", &format!("{path} ({})", console::count(pages, "page")));
+        self.context.values.extend(names().map(|name| (name.to_owned(), document.clone())));
+        (self.context.session, self.is_last_stale) = (session, false);
         Ok(())
     }
 

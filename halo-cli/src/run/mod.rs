@@ -18,7 +18,8 @@ use crate::{CliError, Exit, batch, console, interrupt, temporal};
 #[command(after_help = "Examples:
   halo run profile.halo --arg bio=@bio.txt
   halo run profile.halo --model local/default --json --args '{\"bio\": \"Ada is 36.\"}'
-  halo run profile.halo --input people.csv --output profiles.jsonl --concurrency 16")]
+  halo run profile.halo --input people.csv --output profiles.jsonl --concurrency 16
+  halo run invoice.halo --input invoices/ --output invoices.xlsx")]
 pub struct Args {
     #[command(flatten)]
     job: JobArgs,
@@ -37,7 +38,8 @@ pub struct Args {
     temporal: temporal::Flags,
 }
 
-pub fn main(args: Args) -> Exit {
+pub fn main(mut args: Args) -> Exit {
+    args.batch.also_written.extend(args.events.clone());
     let remote = args.temporal.remote()?;
     if remote.is_some() && args.no_record {
         return Err(CliError::usage("--no-record cannot hold with --temporal: a run there is its history"));

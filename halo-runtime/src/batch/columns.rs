@@ -15,6 +15,7 @@ use super::xlsx::Native;
 /// Reads a cell's text as a value of the type.
 pub type CellReader = fn(&Types, TypeId, &str) -> Value;
 
+#[derive(Clone)]
 pub(super) struct Binder {
     pub program: Arc<Program>,
     pub pipeline: PipelineId,
@@ -65,7 +66,7 @@ impl Binder {
         self.params().iter().map(column).collect()
     }
 
-    fn is_required(&self, param: &Param) -> bool {
+    pub fn is_required(&self, param: &Param) -> bool {
         param.default.is_none() && !self.program.types.is_optional(param.ty) && self.shared.get(&param.name).is_none()
     }
 
@@ -108,10 +109,13 @@ impl Binder {
 
     /// Merges a row's own arguments with the shared ones, and validates them as the run will.
     pub fn complete(&self, own: &Value) -> Result<Value, Failure> {
-        let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
-        let args =
-            Value::object(self.params().iter().filter_map(|param| Some((param.name.as_str(), given(&param.name)?))));
+        let args = self.merge(own);
         check_args(&self.program, self.pipeline, &args).map(|()| args)
+    }
+
+    pub fn merge(&self, own: &Value) -> Value {
+        let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
+        Value::object(self.params().iter().filter_map(|param| Some((param.name.as_str(), given(&param.name)?))))
     }
 
     /// Validates the shared arguments up front, because a wrong one would fail every row.

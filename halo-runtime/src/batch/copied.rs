@@ -15,7 +15,11 @@ const KEYS: usize = 1000;
 
 /// A row as the input file has it, including the values that no parameter takes.
 #[derive(Default)]
-pub struct Given(Content);
+pub struct Given {
+    content: Content,
+    /// The path of the row's file, if it has exactly one.
+    pub(super) file: Option<String>,
+}
 
 #[derive(Default)]
 enum Content {
@@ -27,11 +31,17 @@ enum Content {
 
 impl Given {
     pub(super) fn record(record: Record) -> Self {
-        Self(record.cells.map_or(Content::Malformed, |cells| Content::Cells(cells, record.natives)))
+        let content = record.cells.map_or(Content::Malformed, |cells| Content::Cells(cells, record.natives));
+        Self { content, file: None }
     }
 
     pub(super) fn object(object: Value) -> Self {
-        Self(Content::Object(object))
+        Self { content: Content::Object(object), file: None }
+    }
+
+    /// What a line of JSON has after the row's number.
+    pub(super) fn file_member(&self) -> String {
+        self.file.as_deref().map(|file| format!(r#","file":{}"#, Value::from(file))).unwrap_or_default()
     }
 }
 
@@ -66,7 +76,7 @@ pub(super) struct Census {
 }
 
 impl Census {
-    pub fn see(&mut self, Given(content): &Given) {
+    pub fn see(&mut self, Given { content, .. }: &Given) {
         match content {
             Content::Malformed => {}
             Content::Cells(cells, _) => {
@@ -113,7 +123,7 @@ impl Copied {
     }
 
     /// One value for each column. An empty cell or an absent key is `null`.
-    pub fn values<'a>(&'a self, Given(content): &'a Given) -> impl Iterator<Item = Value> + 'a {
+    pub fn values<'a>(&'a self, Given { content, .. }: &'a Given) -> impl Iterator<Item = Value> + 'a {
         self.0.iter().map(move |(name, origin)| match (origin, content) {
             (Origin::Key, Content::Object(object)) => object.get(name).cloned().unwrap_or_default(),
             (Origin::WholeRow, Content::Object(object)) => object.clone(),

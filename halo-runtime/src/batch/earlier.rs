@@ -39,7 +39,16 @@ impl<'a> EarlierOutput<'a> {
         let file = File::open(path).map_err(|error| unwritable(path, &error))?;
         match format {
             Format::JsonLines => {
-                Ok(Self { format: Format::JsonLines, rows: Box::new(lines(path, file, false)), sealed: None })
+                let mut input_rows = same_input.filter(|input| input.has_files()).map(Input::rows).transpose()?;
+                let rows = lines(path, file, false).map(move |written| {
+                    let mut written = written?;
+                    written.copied = take_file_member(&mut written.text);
+                    if let Some(row) = input_rows.as_mut().and_then(Iterator::next).transpose()? {
+                        written.is_altered = !row.given.file_member().as_bytes().starts_with(&written.copied);
+                    }
+                    Ok(written)
+                });
+                Ok(Self { format: Format::JsonLines, rows: Box::new(rows), sealed: None })
             }
             Format::Workbook(_) => {
                 let Seal { rows, digest, witness } = Seal::read(file).ok_or_else(|| edited_workbook(path))?;
@@ -71,6 +80,25 @@ impl<'a> EarlierOutput<'a> {
             }
         }
     }
+}
+
+/// Cuts the file's name out of a line of JSON, which a crash may have truncated anywhere.
+fn take_file_member(line: &mut Vec<u8>) -> Vec<u8> {
+    const KEY: &[u8] = br#","file":"#;
+    let Some(start) = memchr::memchr(b',', line) else { return Vec::new() };
+    let length = match line[start..].strip_prefix(KEY) {
+        Some(rest) => {
+            let mut names = serde_json::Deserializer::from_slice(rest).into_iter::<String>();
+            match names.next() {
+                Some(Ok(_)) => KEY.len() + names.byte_offset(),
+                Some(Err(error)) if !error.is_eof() => 0,
+                _ => KEY.len() + rest.len(),
+            }
+        }
+        None if line.len() > start + 2 && KEY.starts_with(&line[start..]) => line.len() - start,
+        None => 0,
+    };
+    line.drain(start..start + length).collect()
 }
 
 /// With `has_quoting`, a line break inside quotes does not end a row.

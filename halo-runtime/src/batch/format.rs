@@ -43,9 +43,15 @@ impl Format {
     }
 
     /// Formats one row from its record, which is its line in JSON Lines.
-    pub(super) fn lay_out(&self, given: &Given, record: Vec<u8>) -> Result<Vec<u8>> {
+    pub(super) fn lay_out(&self, given: &Given, mut record: Vec<u8>) -> Result<Vec<u8>> {
         match self {
-            Self::JsonLines => Ok(record),
+            Self::JsonLines => {
+                if given.file.is_some() {
+                    let after_row = memchr::memchr(b',', &record).unwrap_or_default();
+                    record.splice(after_row..after_row, given.file_member().into_bytes());
+                }
+                Ok(record)
+            }
             Self::Delimited(sheet) => sheet.line(given, &record),
             Self::Workbook(workbook) => workbook.line(given, &record),
         }

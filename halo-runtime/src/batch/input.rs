@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use halo_core::digest::{Digest, Hasher};
@@ -13,8 +13,11 @@ use halo_core::{ErrorKind, Failure, json};
 
 use super::columns::{Binder, CellReader, Columns};
 use super::copied::{Census, Copied, Given};
+use super::files::Files;
+use super::folder::{self, Folder};
 use super::near_miss::NearMisses;
 use super::records::Records;
+use super::row::{Row, placed};
 use super::table::Table;
 use super::text::{Lines, Text, unreadable, within_limit};
 use super::{DateOrder, Decimal, Encoding, Quoting, json_list, xlsx};
@@ -35,18 +38,8 @@ pub struct InputOptions {
     pub keeps_totals: bool,
     /// The name of the sheet to read from a workbook.
     pub sheet: Option<String>,
-}
-
-/// One row of a batch's input.
-pub struct Row {
-    /// The row's number, starting at 1. Titles, the header, totals and empty rows are not counted.
-    pub position: u64,
-    /// The row's arguments merged with the shared ones, or the reason that the row cannot be run.
-    pub args: Result<Value, Failure>,
-    /// The row as the file has it, for an output that repeats the input's columns.
-    pub given: Given,
-    /// A digest of the row's own parsed values, so it does not depend on how the file was saved.
-    pub(super) digest: Digest,
+    /// The files and folders that the batch writes, which are never among a folder's rows.
+    pub written: Vec<PathBuf>,
 }
 
 /// A batch's input file, decoded and checked.
@@ -60,6 +53,10 @@ pub struct Input {
     pub(crate) digest: Digest,
     pub(super) copied: Copied,
     source: Arc<Source>,
+    /// Present if a row can name a file.
+    files: Option<Arc<Files>>,
+    /// Present if the source is the listing of a folder.
+    folder: Option<Arc<Folder>>,
 }
 
 struct Source {
@@ -77,30 +74,26 @@ impl Input {
     pub fn open(
         path: &Path,
         reading: InputOptions,
-        Job { program, plan, .. }: &Job,
+        Job { program, plan, documents, .. }: &Job,
         read_cell: CellReader,
     ) -> Result<Self> {
         let binder = Binder { program: program.clone(), pipeline: plan.pipeline, shared: plan.args.clone(), read_cell };
         binder.check_shared().map_err(|failure| Error::Invalid(Box::new(failure)))?;
-        let name = path.display().to_string();
-        let (mut bytes, mut absolute) = open_bytes(path).map_err(|error| unreadable(&name, &error))?;
-        let is_workbook = xlsx::is_workbook(bytes.fill_buf().map_err(|error| unreadable(&name, &error))?);
-        check_kind(path, is_workbook, &reading)?;
-        let (source, notices) = if is_workbook {
-            let sheet = xlsx::read(&name, bytes, reading.sheet.as_deref())?;
-            absolute = format!("{absolute}#{}", sheet.name);
-            let source = match sheet.width {
-                0 => Source { text: sheet.text, binder, table: None, unit: "line" },
-                width => Source::table(sheet.text, Some(width), binder, &reading)?,
-            };
-            (source, sheet.notices)
-        } else {
-            (Source::new(Text::decode(&name, bytes, reading.encoding)?, path, binder, &reading)?, Vec::new())
-        };
+        let folder = path.is_dir().then(|| Folder::new(&binder)).transpose()?.map(Arc::new);
+        let start =
+            if folder.is_some() { path } else { path.parent().filter(|_| path.is_file()).unwrap_or(Path::new("")) };
+        let text_param = folder.as_ref().filter(|folder| folder.takes_text).map(|folder| folder.param.clone());
+        let files = Files::new(&binder, documents, start, text_param);
+        let open = if folder.is_some() { Source::of_folder } else { Source::of_file };
+        let (source, path, notices) = open(path, binder, &reading)?;
         let (digest, copied) = Default::default();
-        let mut input = Self { len: 0, notices, path: absolute, digest, copied, source: source.into() };
+        let mut input = Self { len: 0, notices, path, digest, copied, source: source.into(), files, folder };
         input.survey()?;
         Ok(input)
+    }
+
+    pub(super) fn has_files(&self) -> bool {
+        self.files.is_some()
     }
 
     /// Iterates over the rows from the start. All iterators share one file position, so use only one at a time.
@@ -110,7 +103,8 @@ impl Input {
             Some(table) => Reader::Table(table.header.records_below(text)?),
             None => Reader::Json(text.lines()?),
         };
-        Ok(Rows { source: self.source.clone(), reader, position: 0, names: Names::default() })
+        let (source, files, folder) = (self.source.clone(), self.files.clone(), self.folder.clone());
+        Ok(Rows { source, files, folder, reader, position: 0, names: Names::default() })
     }
 
     /// A digest of all that a sheet copies from this input, including the columns that no parameter takes.
@@ -191,7 +185,46 @@ pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
     names.take(UNUSED_SHOWN).map(|name| shown(name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
+/// A source, its absolute path, and notices about it.
+type Opened = (Source, String, Vec<String>);
+
 impl Source {
+    fn of_file(path: &Path, binder: Binder, reading: &InputOptions) -> Result<Opened> {
+        let name = path.display().to_string();
+        let (mut bytes, absolute) = open_bytes(path).map_err(|error| unreadable(&name, &error))?;
+        let is_workbook = xlsx::is_workbook(bytes.fill_buf().map_err(|error| unreadable(&name, &error))?);
+        check_kind(path, is_workbook, reading)?;
+        if !is_workbook {
+            let source = Self::new(Text::decode(&name, bytes, reading.encoding)?, path, binder, reading)?;
+            return Ok((source, absolute, Vec::new()));
+        }
+        let sheet = xlsx::read(&name, bytes, reading.sheet.as_deref())?;
+        let source = match sheet.width {
+            0 => Self { text: sheet.text, binder, table: None, unit: "line" },
+            width => Self::table(sheet.text, Some(width), binder, reading)?,
+        };
+        Ok((source, format!("{absolute}#{}", sheet.name), sheet.notices))
+    }
+
+    fn of_folder(path: &Path, binder: Binder, reading: &InputOptions) -> Result<Opened> {
+        let InputOptions {
+            encoding: None,
+            decimal: None,
+            date_order: None,
+            quoting: None,
+            keeps_totals: false,
+            sheet: None,
+            written,
+        } = reading
+        else {
+            let flags = "--sheet, --encoding, --decimal, --date-order, --quoting and --keep-totals";
+            let message = format!("`{}` is a folder, and {flags} are for a file of rows", path.display());
+            return Err(Error::invalid(message, "leave them out"));
+        };
+        let source = Self { text: folder::listing(path, written)?, binder, table: None, unit: "file" };
+        Ok((source, crate::files::absolute(path), Vec::new()))
+    }
+
     /// Detects the format from the extension or, if the extension is unknown, from the first character.
     fn new(text: Text, path: &Path, binder: Binder, reading: &InputOptions) -> Result<Self> {
         let name = &text.name;
@@ -281,6 +314,8 @@ type Parsed = (u64, Result<Value, String>, Given);
 /// An iterator over the rows of an [`Input`].
 pub struct Rows {
     source: Arc<Source>,
+    files: Option<Arc<Files>>,
+    folder: Option<Arc<Folder>>,
     reader: Reader,
     position: u64,
     names: Names,
@@ -301,6 +336,10 @@ impl Rows {
             }
             Reader::Json(lines) => Ok(lines.next_filled()?.map(|line| {
                 let value = parse_json(line.bytes);
+                if let (Some(folder), Ok(entry)) = (&self.folder, &value) {
+                    let (own, given) = folder.read(entry);
+                    return (line.number, own, given);
+                }
                 let own = value.clone().and_then(|value| self.names.read_object(binder, line.number, &value));
                 (line.number, own, value.map(Given::object).unwrap_or_default())
             })),
@@ -312,18 +351,25 @@ impl Iterator for Rows {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.parse_next().transpose()?.map(|(line, own, given)| {
+        Some(self.parse_next().transpose()?.map(|(line, own, mut given)| {
             let Source { binder, unit, .. } = &*self.source;
             self.position += 1;
-            let digest = Hasher::digest([own.as_ref().map_or_else(String::clone, Value::to_string).as_bytes()]);
+            let mut digest = Hasher::digest([own.as_ref().map_or_else(String::clone, Value::to_string).as_bytes()]);
             let own = own.map_err(|message| Failure::new(ErrorKind::InputError, message));
-            let placed = |failure: Failure| failure.in_context(format_args!("{unit} {line}"));
-            Row {
-                position: self.position,
-                args: own.and_then(|own| binder.complete(&own)).map_err(placed),
-                given,
-                digest,
-            }
+            // The name of a folder's file says more than its number.
+            let place = || self.folder.is_none().then(|| format!("{unit} {line}"));
+            let mut unopened = None;
+            let args = own.and_then(|own| {
+                let Some(files) = &self.files else { return binder.complete(&own) };
+                let (args, paths) = (binder.merge(&own), files.paths(&own));
+                if let [only] = &paths[..] {
+                    given.file = Some(only.clone());
+                }
+                unopened = Some((files.survey(own, paths, &mut digest)?, place()));
+                Ok(args)
+            });
+            let args = args.map_err(|failure| placed(failure, place().as_deref()));
+            Row { position: self.position, args, given, digest, unopened }
         }))
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use halo_core::digest::{Digest, Hasher};
+use halo_core::document::digests;
 use halo_core::eval::validate::validate;
 use halo_core::evidence::count_quoted;
 use halo_core::plan::{Completion, Ending};
@@ -114,12 +115,12 @@ impl Ledger {
             let notice = "the input has changed: rows with the same values keep their results, and the others are run";
             self.notices.push(notice.into());
         }
-        let (id, name) = (self.id, path.display().to_string());
+        let (id, name, has_files) = (self.id, path.display().to_string(), input.has_files());
         let write = self.store.hub().write(move |transaction| {
             let db = transaction.db;
             if let Some(rows) = moved {
                 stage(db, rows)?;
-                if found.is_some() && is_another_input(db, id)? {
+                if found.is_some() && is_another_input(db, id, has_files)? {
                     db.execute_batch("DROP TABLE fresh")?;
                     let message = format!("the input has none of the rows whose results are in `{name}`");
                     return Err(Error::invalid(message, OTHER_OUTPUT));
@@ -191,9 +192,10 @@ impl Ledger {
     pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
         let link = RowLink { batch: self.id, position: signed(row.position), digest: row.digest };
         let stored = if self.is_resumed { self.stored(row.position)? } else { None };
-        let (args, task) = match (&row.args, stored) {
-            (Ok(args), Some((digest, task))) if digest == row.digest => (args.clone(), task),
-            _ => return Ok(RowWork::new(row, |args| self.run(args, link, runtime))),
+        let run = move |args| self.run(args, link, runtime);
+        let task = match stored {
+            Some((digest, task)) if digest == row.digest && row.args.is_ok() => task,
+            _ => return Ok(RowWork::new(row, run)),
         };
         let Some(ending) = task.ending else {
             let work = async move {
@@ -201,7 +203,7 @@ impl Ledger {
                 if self.fits(&task.id, &ending) {
                     Ok(Outcome { ending, task: Some(task.id) })
                 } else {
-                    self.run(args, link, runtime).await
+                    row.run(run).await
                 }
             };
             return Ok(RowWork::Run { work: work.boxed_local(), earlier: None });
@@ -209,7 +211,7 @@ impl Ledger {
         let is_retried = self.retries_failed && matches!(ending, Ending::Failed(_));
         Ok(match self.fits(&task.id, &ending).then_some(Outcome { ending, task: Some(task.id) }) {
             Some(outcome) if !is_retried => RowWork::Kept(outcome),
-            earlier => RowWork::Run { work: self.run(args, link, runtime).boxed_local(), earlier },
+            earlier => RowWork::Run { work: row.run(run).boxed_local(), earlier },
         })
     }
 
@@ -230,6 +232,8 @@ impl Ledger {
     }
 
     async fn run(&self, args: Value, link: RowLink, runtime: &Runtime) -> Result<Outcome> {
+        // The task gives up a hold on each document, and other rows may still need the same bytes.
+        runtime.services.documents.staging.hold(&digests(&args));
         let job = self.template.with_args(args);
         let (id, journal) = (job.id.clone(), self.store.begin(&job, self.setup.clone(), Some(link))?);
         Ok(Outcome { ending: runtime.execute(job, Some(journal)).await?, task: Some(id) })

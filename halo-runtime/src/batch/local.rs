@@ -1,6 +1,11 @@
 //! A batch whose rows run in this process.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use halo_core::document::digests;
+use halo_core::effect::Answer;
+use halo_core::value::Value;
 
 use super::ledger::Ledger;
 use super::{Input, Outcome, Output, Row, RowWork};
@@ -44,11 +49,28 @@ impl Batch {
     /// another listener.
     pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
         let Some(ledger) = &self.ledger else {
-            return Ok(RowWork::new(row, move |args| async move {
-                Ok(Outcome { ending: runtime.run(self.template.with_args(args)).await?, task: None })
-            }));
+            return Ok(RowWork::new(row, |args| self.run_unrecorded(args, runtime)));
         };
         ledger.work(row, runtime)
+    }
+
+    async fn run_unrecorded(&self, args: Value, runtime: &Runtime) -> Result<Outcome> {
+        let mut runtime = runtime.clone();
+        if !self.template.program.tools.is_empty() {
+            // The bytes of the documents that the row's tools return go with this clone of the runtime.
+            let lease = Arc::new(Mutex::new(runtime.services.documents.staging.adopt(Vec::new())));
+            runtime = runtime.with_cache(move |request, next| {
+                let lease = lease.clone();
+                async move {
+                    let response = next.run(request).await;
+                    if let Ok(Answer::Value(value) | Answer::Masked(value)) = &response {
+                        lease.lock().unwrap_or_else(PoisonError::into_inner).digests.extend(digests(value));
+                    }
+                    response
+                }
+            });
+        }
+        Ok(Outcome { ending: runtime.run(self.template.with_args(args)).await?, task: None })
     }
 
     /// Records that every row has its result, so that `halo task prune` may remove the batch.

@@ -1,4 +1,4 @@
-//! Runs a pipeline once for each row of a file.
+//! Runs a pipeline once for each row of a file, or each file of a folder.
 //!
 //! [`Input`] reads rows, [`Output`] writes their results in input order, and [`Pump`] moves rows from one to the other,
 //! running a bounded number at a time. None of them knows how a row is run, which is left to the row's [`RowWork`]. A
@@ -8,6 +8,8 @@ mod columns;
 mod copied;
 mod dates;
 pub(crate) mod earlier;
+mod files;
+mod folder;
 mod format;
 mod header;
 mod input;
@@ -22,6 +24,7 @@ mod pump;
 mod quoting;
 mod records;
 mod renumber;
+mod row;
 mod sheet;
 mod table;
 mod text;
@@ -32,12 +35,13 @@ pub use columns::CellReader;
 pub use copied::Given;
 pub use dates::DateOrder;
 pub use format::Format;
-pub use input::{Input, InputOptions, Row, Rows};
+pub use input::{Input, InputOptions, Rows};
 pub use ledger::resolve;
 pub use local::Batch;
 pub use numbers::Decimal;
 pub use output::Output;
 pub use pump::{Budget, Outcome, Pump, RowWork, Stopped, Summary};
 pub use quoting::Quoting;
+pub use row::Row;
 pub use sheet::escape_formula;
 pub use text::Encoding;

@@ -31,13 +31,14 @@ pub enum RowWork<'a> {
 }
 
 impl<'a> RowWork<'a> {
-    /// Creates the work for a row that has never run. A row with invalid arguments is refused.
-    pub fn new<F>(row: Row, run: impl FnOnce(halo_core::value::Value) -> F) -> Self
+    /// Creates the work for a row that has never run. A row with invalid arguments is refused. `run` gets the
+    /// arguments with their documents opened, as in [`Row::run`].
+    pub fn new<F>(row: Row, run: impl FnOnce(halo_core::value::Value) -> F + 'a) -> Self
     where
         F: Future<Output = Result<Outcome>> + 'a,
     {
         match row.args {
-            Ok(args) => Self::Run { work: run(args).boxed_local(), earlier: None },
+            Ok(_) => Self::Run { work: row.run(run).boxed_local(), earlier: None },
             Err(failure) => Self::Refused(Outcome { ending: Ending::Failed(failure), task: None }),
         }
     }

@@ -1,8 +1,10 @@
 //! Matches the stored rows of a batch with an input that has changed.
 
+use halo_core::digest::Digest;
 use rusqlite::{Connection, params};
 
 use super::Row;
+use super::files::NAMING_BYTES;
 use crate::store::{Error, Result, Sql, signed};
 
 /// Fills the temporary table `fresh`, which the functions below read.
@@ -16,11 +18,14 @@ pub(super) fn stage(db: &Connection, rows: impl Iterator<Item = Result<Row>>) ->
     Ok(())
 }
 
-/// Whether the input looks unrelated to the batch: the batch has completed rows, but shares no row with the input.
-pub(super) fn is_another_input(db: &Connection, batch: i64) -> Result<bool> {
+/// Whether the input looks unrelated to the batch: the batch has completed rows, but shares no row with the input. A row
+/// whose files have changed is still the same row.
+pub(super) fn is_another_input(db: &Connection, batch: i64, has_files: bool) -> Result<bool> {
     let sql = "SELECT EXISTS (SELECT 1 FROM tasks WHERE batch = ?1 AND status = 'completed')
-               AND NOT EXISTS (SELECT 1 FROM batch_rows WHERE batch = ?1 AND digest IN (SELECT digest FROM fresh))";
-    Ok(db.one(sql, [batch], |row| Ok(row.get(0)?))?.unwrap_or(false))
+               AND NOT EXISTS (SELECT 1 FROM batch_rows WHERE batch = ?1
+                               AND substr(digest, 1, ?2) IN (SELECT substr(digest, 1, ?2) FROM fresh))";
+    let compared = if has_files { NAMING_BYTES } else { size_of::<Digest>() };
+    Ok(db.one(sql, [batch, signed(compared)], |row| Ok(row.get(0)?))?.unwrap_or(false))
 }
 
 /// Moves each stored row to the position that its values have in the new input. Duplicate rows are matched in order. A

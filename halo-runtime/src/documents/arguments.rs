@@ -1,6 +1,7 @@
 //! Opens the documents among a run's arguments.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,7 +12,7 @@ use halo_core::Failure;
 use halo_core::document::Document;
 use halo_core::value::Value;
 
-use super::{Documents, input_error};
+use super::{Documents, Lease, input_error, lock};
 
 /// How a caller may give a `Document`. Anyone may give `{ name, data }`, with the bytes in base64, or `{ name?, text }`.
 #[derive(Clone, Copy)]
@@ -26,22 +27,59 @@ struct Opener<'a> {
     documents: &'a Documents,
     types: &'a Types,
     access: Access<'a>,
+    /// Holds what has been read, so that nothing stays behind if a later document cannot be.
+    lease: Mutex<Lease>,
+    /// If present, paths are only collected here, and nothing is read.
+    paths: Option<Mutex<Vec<String>>>,
 }
 
 impl Documents {
     /// The arguments with a `Document` in each place where the pipeline takes one. All else is left for validation.
     pub async fn open_arguments(
         &self,
-        (types, pipeline): (&Types, &Pipeline),
+        pipeline: (&Types, &Pipeline),
         args: &Value,
         access: Access<'_>,
     ) -> Result<Value, Failure> {
-        let type_of = |name: &str| pipeline.params.iter().find(|param| param.name == name).map(|param| param.ty);
-        Opener { documents: self, types, access }.members(args, type_of).await
+        self.lease_arguments(pipeline, args, access).await.map(super::keep)
+    }
+
+    /// The same, but the bytes go with the lease.
+    pub async fn lease_arguments(
+        &self,
+        (types, pipeline): (&Types, &Pipeline),
+        args: &Value,
+        access: Access<'_>,
+    ) -> Result<(Value, Lease), Failure> {
+        let opener = self.opener(types, access);
+        let opened = opener.arguments(pipeline, args).await?;
+        let lease = std::mem::replace(&mut *lock(&opener.lease), self.staging.adopt(Vec::new()));
+        Ok((opened, lease))
+    }
+
+    /// The paths that stand for documents among the arguments.
+    pub fn paths(&self, (types, pipeline): (&Types, &Pipeline), args: &Value) -> Vec<String> {
+        let opener = Opener { paths: Some(Mutex::default()), ..self.opener(types, Access::Uploads) };
+        // With nothing to read, the walk neither waits nor fails.
+        drop(opener.arguments(pipeline, args).now_or_never());
+        opener.paths.map(|paths| lock(&paths).clone()).unwrap_or_default()
+    }
+
+    fn opener<'a>(&'a self, types: &'a Types, access: Access<'a>) -> Opener<'a> {
+        Opener { documents: self, types, access, lease: self.staging.adopt(Vec::new()).into(), paths: None }
     }
 }
 
 impl Opener<'_> {
+    async fn arguments(&self, pipeline: &Pipeline, args: &Value) -> Result<Value, Failure> {
+        self.members(args, |name| pipeline.params.iter().find(|param| param.name == name).map(|param| param.ty)).await
+    }
+
+    fn hold(&self, (document, lease): (Value, Lease)) -> Value {
+        lock(&self.lease).join(lease);
+        document
+    }
+
     async fn members(&self, value: &Value, type_of: impl Fn(&str) -> Option<TypeId>) -> Result<Value, Failure> {
         let Some(object) = value.as_object() else { return Ok(value.clone()) };
         let mut members = object.entries().to_vec();
@@ -91,12 +129,18 @@ impl Opener<'_> {
     }
 
     async fn document(&self, value: &Value) -> Result<Value, Failure> {
+        if let Some(paths) = &self.paths {
+            lock(paths).extend(value.as_str().filter(|path| !path.is_empty()).map(str::to_owned));
+            return Ok(Value::Null);
+        }
         let field = |name| value.get(name).and_then(Value::as_str);
         let only = |names: &[&str]| {
             value.as_object().is_some_and(|object| object.entries().iter().all(|(key, _)| names.contains(&&**key)))
         };
         match (value, self.access, field("name")) {
-            (Value::String(path), Access::Files(folder), _) => self.documents.open(folder.join(&**path)).await,
+            (Value::String(path), Access::Files(folder), _) if !path.is_empty() => {
+                Ok(self.hold(self.documents.read_file(folder.join(&**path)).await?))
+            }
             (_, _, Some(name))
                 if only(&["name", "data"])
                     && let Some(data) = field("data") =>
@@ -104,7 +148,7 @@ impl Opener<'_> {
                 let bytes = BASE64_STANDARD
                     .decode(data)
                     .map_err(|error| input_error(format!("`data` of `{name}` is not base64: {error}")))?;
-                self.documents.add(name.into(), bytes).await
+                Ok(self.hold(self.documents.read(name.into(), || Ok(bytes)).await?))
             }
             (_, _, name)
                 if only(&["name", "text"])

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use halo_check::Checked;
 use halo_check::ir::{self, PipelineId};
+use halo_core::document::digests;
 use halo_core::evidence::Evidence;
 use halo_core::machine::check_args;
 use halo_core::plan::{Completion, Ending, Plan, find_pipeline};
@@ -106,7 +107,7 @@ impl Program {
     }
 
     /// Runs a pipeline on tokio. `args` serializes to an object with a field for each parameter,
-    /// or is `()`. Dropping the future cancels the run.
+    /// or is `()`. A string in the place of a `Document` is a file's path. Dropping the future cancels the run.
     pub async fn run<T: DeserializeOwned>(&self, pipeline: &str, args: impl Serialize) -> Result<T, Error> {
         self.run_with_evidence(pipeline, args).await.map(|(output, _)| output)
     }
@@ -126,7 +127,15 @@ impl Program {
         pipeline: &str,
         args: impl Serialize,
     ) -> Result<(T, Vec<Evidence>, crate::Remarks), Error> {
-        match self.runtime.run(self.job(pipeline, args)?).await.map_err(Failure::from)? {
+        let mut job = self.job(pipeline, args)?;
+        let pipeline = (&self.ir.types, &self.ir[job.plan.pipeline]);
+        let (args, _lease) =
+            job.documents.lease_arguments(pipeline, &job.plan.args, Access::Files(Path::new(""))).await?;
+        if self.runtime.store.is_some() {
+            job.documents.staging.hold(&digests(&args));
+        }
+        job.plan.args = args;
+        match self.runtime.run(job).await.map_err(Failure::from)? {
             Ending::Completed(Completion { output, evidence, remarks, .. }) => Ok((
                 deserialize::from_value(&output).map_err(|error| Error::Output(error.to_string()))?,
                 evidence,
@@ -138,7 +147,8 @@ impl Program {
         }
     }
 
-    /// The arguments with each path or upload that stands for a `Document` read as one.
+    /// The arguments with each path or upload that stands for a `Document` read as one. The runtime keeps the bytes
+    /// until a stored task has them, or until [`Runtime::release_documents`].
     pub async fn open_documents(
         &self,
         pipeline: PipelineId,
@@ -161,7 +171,8 @@ impl Program {
     pub fn job_for(&self, pipeline: PipelineId, args: Value) -> Result<Job, Failure> {
         let Self { ir, runtime, model } = self;
         let models = runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
-        Ok(Job { id: new_run_id(), program: ir.clone(), plan: Plan { pipeline, args, models } })
+        let documents = runtime.services.documents.clone();
+        Ok(Job { id: new_run_id(), program: ir.clone(), plan: Plan { pipeline, args, models }, documents })
     }
 
     /// The pipeline with this name. The error suggests a near one.

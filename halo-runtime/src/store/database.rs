@@ -13,7 +13,7 @@ use super::{Error, Result};
 
 const FILE: &str = "halo.db";
 /// A store's format version is the number of these migrations that have been applied to it.
-const MIGRATIONS: &[M] = &[M::up(include_str!("format-1.sql"))];
+const MIGRATIONS: &[M] = &[M::up(include_str!("format-1.sql")), M::up(include_str!("format-2.sql"))];
 /// The busy timeout. Other processes usually hold the write lock for milliseconds, but pruning a large store takes much
 /// longer.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -21,7 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(600);
 /// read the whole log, but truncating it costs two fsyncs.
 const LOG_BYTES_AT_REST: u64 = 1 << 20;
 
-pub(super) fn default_folder() -> Result<PathBuf> {
+/// Where Halo's data folder is, whether or not it exists.
+pub fn default_folder() -> Result<PathBuf> {
     let chosen = std::env::var_os("HALO_DATA_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let folder = chosen.or_else(|| Some(dirs::data_local_dir()?.join("halo")));
     folder.ok_or_else(|| Error::Storage("there is no data folder to store runs in; set HALO_DATA_DIR".into()))

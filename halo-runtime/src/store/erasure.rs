@@ -12,7 +12,7 @@ use rusqlite::Connection;
 
 use super::{Result, database};
 
-const PAGE_BYTES: usize = 4096;
+pub(super) const PAGE_BYTES: usize = 4096;
 /// The interval between erasures. Truncating the log costs two fsyncs, so the rows of a batch share one erasure.
 const PERIOD: Duration = Duration::from_secs(1);
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use halo_check::ir::ModelKind;
+use halo_core::document::digests;
 use halo_core::effect::{Answer, EffectKey, Model, Question, Request, Response};
 use halo_core::event::{Event, Record};
 use halo_core::host::{Delivery, Host, drive};
@@ -23,6 +24,7 @@ use super::run::{Hold, Progress};
 use super::writer::lock;
 use super::{Error, NonRepeatable, Result, Setup, Store, check_answer, wants_retry};
 use crate::config::Config;
+use crate::documents::{Documents, Lease, Staging};
 use crate::host::LiveHost;
 use crate::stream::{Listener, Stream};
 
@@ -40,6 +42,8 @@ pub(crate) struct Journal {
     pub(super) position: Position,
     /// The entries that the first write will store.
     pub(super) entries: Lines,
+    /// Of the documents that those entries name.
+    pub(super) digests: Vec<String>,
     /// `None` until the task has started for the first time.
     pub(super) past: Option<Past>,
     pub(super) filed: Vec<PendingRequest>,
@@ -59,8 +63,10 @@ impl Journal {
         live: impl FnOnce(Stream) -> LiveHost,
         listener: Listener,
         keys: Option<Arc<Config>>,
+        documents: &Documents,
     ) -> Result<Ending> {
-        let Self { store, id, setup, hold, wake, position, entries, past, filed } = self;
+        let Self { store, id, setup, hold, wake, position, entries, digests, past, filed } = self;
+        store.lend_documents(documents);
         let records = Arc::<Mutex<Vec<Record>>>::default();
         let reported = Arc::new(Notify::new());
         let gather = {
@@ -87,6 +93,8 @@ impl Journal {
             has_left_its_course: false,
             position,
             entries,
+            lease: documents.staging.adopt(digests),
+            staging: documents.staging.clone(),
             records,
             handled: Vec::new(),
             unstarted: Vec::new(),
@@ -124,6 +132,9 @@ struct JournalHost {
     position: Position,
     /// The entries that the next write will store.
     entries: Lines,
+    /// The documents that those entries name. Once they are stored, their bytes are no longer staged.
+    lease: Lease,
+    staging: Arc<Staging>,
     records: Arc<Mutex<Vec<Record>>>,
     handled: Vec<EffectKey>,
     /// Effects that the machine has requested. They start after the next write to the store.
@@ -303,6 +314,9 @@ impl JournalHost {
         match delivery {
             Delivery::Answer(key, response) => {
                 let response = self.settle(&key, response)?;
+                if let Ok(Answer::Value(value) | Answer::Masked(value)) = &response {
+                    self.lease.digests.extend(digests(value));
+                }
                 self.note(&Entry::Answer(Cow::Borrowed(&key), Cow::Borrowed(&response)));
                 return Some(Delivery::Answer(key, response));
             }
@@ -355,9 +369,12 @@ impl JournalHost {
         let result =
             ending.filter(|ending| !matches!(ending, Ending::Paused(_))).map(serde_json::to_string).transpose()?;
         let is_asking = !self.questions.is_empty() && result.is_none();
+        // It is held here too, because a reader finds the stored bytes only after the commit.
+        let lease = Arc::new(std::mem::replace(&mut self.lease, self.staging.adopt(Vec::new())));
         let progress = Progress {
             part: Part { position: self.position, entries: std::mem::take(&mut self.entries), events },
             records,
+            lease: lease.clone(),
             questions: is_asking.then(|| serde_json::to_string(&self.questions)).transpose()?,
             handled: std::mem::take(&mut self.handled),
             ending: ending.map(|ending| (ending.status(), result)),

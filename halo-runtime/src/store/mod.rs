@@ -7,6 +7,7 @@
 pub(crate) mod answers;
 pub(crate) mod counters;
 mod database;
+mod documents;
 mod erasure;
 mod error;
 mod host;
@@ -33,9 +34,11 @@ use halo_check::ir::Program;
 use halo_core::digest::Digest;
 use rusqlite::Connection;
 
+use crate::documents::Documents;
+
 pub use answers::check_answer;
 pub(crate) use answers::wants_retry;
-pub use database::data_folder;
+pub use database::{data_folder, default_folder};
 pub use error::{Error, Result};
 pub(crate) use host::Journal;
 pub use journal::{StoredEvent, TimelineEntry};
@@ -73,6 +76,11 @@ impl Store {
         let started = database::open(folder).and_then(|connection| Hub::start(folder.into(), connection));
         let (hub, writer) = started.map_err(|error| database::locate(folder, error))?;
         Ok(Self(Arc::new(Open { hub, writer: Some(writer), reader: Mutex::default(), programs: Mutex::default() })))
+    }
+
+    /// Lets `documents` find the bytes that this store has.
+    pub(crate) fn lend_documents(&self, documents: &Documents) {
+        documents.look_in(&self.hub().folder, documents::find);
     }
 
     pub(crate) fn hub(&self) -> &Arc<Hub> {

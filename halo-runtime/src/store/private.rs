@@ -17,7 +17,7 @@ use rusqlite::params;
 use super::erasure::{Erasure, is_padded};
 use super::journal::{Entry, digest_of};
 use super::writer::Transaction;
-use super::{Result, Sql};
+use super::{Result, Sql, documents};
 
 /// Matches a JSON string or number. The colon after a string is captured too, which identifies an object key.
 static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(?:[^"\\]|\\.)*")(:)?|-?[0-9][0-9.eE+-]*"#));
@@ -74,6 +74,10 @@ impl Private {
         }
         if let Some(ending) = masker.ending(&ending)? {
             db.change("UPDATE tasks SET ending = ? WHERE number = ?", params![ending, task])?;
+        }
+        // A file's bytes cannot be masked, so they go whole.
+        if documents::forget(db, task)? {
+            transaction.eraser.owe(Erasure::Log, !is_row)?;
         }
         let erasure = match parts.first().is_some_and(|(_, events, entries)| is_padded(events) || is_padded(entries)) {
             _ if !masker.has_masked => return Ok(()),

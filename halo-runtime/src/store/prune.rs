@@ -11,6 +11,8 @@ use super::{Result, Sql, Store, signed};
 /// Deletes the rows that only removed tasks and batches referred to.
 const ORPHANS: &str = "
     DELETE FROM journal WHERE task NOT IN (SELECT number FROM tasks);
+    DELETE FROM task_documents WHERE task NOT IN (SELECT number FROM tasks);
+    DELETE FROM documents WHERE digest NOT IN (SELECT digest FROM task_documents);
     DELETE FROM batch_rows WHERE batch NOT IN (SELECT id FROM batches);
     DELETE FROM requests WHERE task NOT IN (SELECT id FROM tasks);
     DELETE FROM setups WHERE id NOT IN (SELECT setup FROM tasks);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use halo_check::ir::Program;
 use halo_core::digest::{Digest, Hasher};
+use halo_core::document::digests;
 use halo_core::value::Value;
 use rusqlite::params;
 
@@ -53,7 +54,8 @@ impl Store {
     /// the arguments are the same, and [`Error::Conflict`] when they differ.
     pub async fn queue(&self, job: Job, key: Option<&str>) -> Result<String> {
         let setup = Setup::of(&job);
-        let Job { id, program, plan } = job;
+        let Job { id, program, plan, documents } = job;
+        let lease = documents.staging.adopt(digests(&plan.args));
         let key = key.map(|key| idempotency(&setup.file, setup.name(), key));
         let position = Position { parts: 1, ..Position::default() };
         let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
@@ -70,7 +72,9 @@ impl Store {
                 "INSERT INTO tasks (id, setup, idempotency, status, created, updated) VALUES (?1, ?2, ?3, 'queued', ?4, ?4)",
                 params![id, setup.store(transaction)?, key, transaction.now],
             )?;
-            part.insert(db, db.last_insert_rowid(), transaction.now)?;
+            let number = db.last_insert_rowid();
+            part.insert(db, number, transaction.now)?;
+            super::documents::store(db, number, &lease)?;
             transaction.has_queued = true;
             Ok(id)
         });

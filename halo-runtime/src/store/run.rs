@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use halo_core::digest::Digest;
+use halo_core::document::digests;
 use halo_core::effect::{EffectKey, Usage};
 use halo_core::event::{Event, Record};
 use halo_core::plan::Ending;
@@ -15,7 +16,8 @@ use super::journal::{Entry, Lines, Part, Position};
 use super::private::Private;
 use super::replay::Past;
 use super::writer::Transaction;
-use super::{Error, Hub, Result, Setup, Sql, Status, Store, TaskRow, requests, signed};
+use super::{Error, Hub, Result, Setup, Sql, Status, Store, TaskRow, documents, requests, signed};
+use crate::documents::{Documents, Lease};
 use crate::job::Job;
 
 /// Which row of which batch a task runs.
@@ -70,6 +72,8 @@ pub(super) enum Hold {
 pub(super) struct Progress {
     pub part: Part,
     pub records: Vec<Record>,
+    /// The documents that the part names.
+    pub lease: Arc<Lease>,
     /// The open questions, as JSON.
     pub questions: Option<String>,
     /// The filed answers that the run has used or found to be stale.
@@ -81,7 +85,7 @@ pub(super) struct Progress {
 impl Progress {
     /// Stores the progress, and returns the claim and the events. The events may be shown once the transaction commits.
     pub fn store(self, transaction: &mut Transaction, hold: Hold, setup: &Setup) -> Result<(Claim, Vec<Record>)> {
-        let Self { mut part, records, mut questions, handled, ending } = self;
+        let Self { mut part, records, lease, mut questions, handled, ending } = self;
         let (db, now, me) = (transaction.db, transaction.now, transaction.signature()?);
         let (running, private) = (Status::Running.name(), Private::of(&setup.program, setup.pipeline));
         if private.is_some() {
@@ -118,6 +122,7 @@ impl Progress {
             return Err(Error::Conflict(format!("task {} no longer belongs to this process", claim.id)));
         }
         part.insert(db, claim.number, now)?;
+        documents::store(db, claim.number, &lease)?;
         records.iter().for_each(|record| transaction.counters.count(&setup.file, &record.event));
         transaction.changed.push(claim.id.clone());
         for key in handled {
@@ -168,7 +173,8 @@ impl Store {
         entries.push(&Entry::Arguments(job.plan.args.clone()))?;
         let hold = Hold::New { id: id.clone(), row, wake: wake.clone() };
         let (store, position) = (self.clone(), Position::default());
-        Ok(Journal { store, id, setup, hold, wake, position, entries, past: None, filed: Vec::new() })
+        let digests = digests(&job.plan.args);
+        Ok(Journal { store, id, setup, hold, wake, position, entries, digests, past: None, filed: Vec::new() })
     }
 
     /// Tries to take ownership of a task. A paused task is claimed only if `can_ask` says that someone is there to
@@ -201,11 +207,13 @@ impl Store {
             Error::Storage(cause) => Error::Conflict(format!("task {id} cannot be resumed: {cause}")),
             other => other,
         })?;
-        let job = Job { id: id.to_string(), program: setup.program.clone(), plan: setup.plan(past.args.clone()) };
+        let (program, plan) = (setup.program.clone(), setup.plan(past.args.clone()));
+        let job = Job { id: id.to_string(), program, plan, documents: Documents::default() };
         // A task that was only queued has its arguments, and no event yet.
         let has_started = past.position.last_seq > 0;
         let (store, hold, position, past) =
             (self.clone(), Hold::Held(claim), past.position, has_started.then_some(past));
-        Ok((job, Journal { store, id, setup, hold, wake, position, entries: Lines::default(), past, filed }))
+        let (entries, digests) = Default::default();
+        Ok((job, Journal { store, id, setup, hold, wake, position, entries, digests, past, filed }))
     }
 }

@@ -47,6 +47,8 @@ impl Body<'_, '_> {
             Type::Map(value) => KeptType::Map(Box::new(self.kept(*value))),
             Type::Optional(present) => KeptType::OneOf(vec![self.kept(*present), KeptType::Plain(Type::Null)]),
             Type::Union(branches) => KeptType::OneOf(branches.iter().map(|branch| self.kept(*branch)).collect()),
+            Type::Schema(_) if types.is_document(ty) => KeptType::Document,
+            Type::Schema(_) if types.is_readable(ty) => KeptType::Page,
             Type::Schema(id) if types[*id].name.is_empty() => KeptType::Record(
                 types[*id].fields.iter().map(|field| (field.name.clone(), self.kept(field.ty))).collect(),
             ),
@@ -58,6 +60,8 @@ impl Body<'_, '_> {
     fn restored(&mut self, kept: &KeptType) -> TypeId {
         let ty = match kept {
             KeptType::Plain(plain) => plain.clone(),
+            KeptType::Document => return self.checker.document_type(),
+            KeptType::Page => return self.checker.page_type(),
             KeptType::Array(item) => Type::Array(self.restored(item)),
             KeptType::Map(value) => Type::Map(self.restored(value)),
             KeptType::OneOf(branches) => {
