@@ -30,6 +30,14 @@ fn a_list_of_documents_is_json_or_a_repeated_flag() {
 }
 
 #[test]
+fn documents_that_are_too_large_together_are_refused_before_a_task_is_stored() {
+    let source = "pipeline Main(all: Array<Document>): System.Value(size(all))";
+    let sandbox = Sandbox::with(source).file("a.txt", "word ".repeat(2 << 20));
+    let error = sandbox.run(&["--arg", "all=a.txt", "--arg", "all=a.txt"]).exits(2).json()["error"].take();
+    assert!(error["message"].as_str().unwrap().contains("larger than the limit of 32 MiB"), "{error}");
+}
+
+#[test]
 fn a_sample_starts_from_its_settings_and_a_default_is_a_literal() {
     let source = r#"pipeline Main(scan: Document, terms: Document = { text: "net 30" }) -> String:
         System.Value("{{scan.text}}, {{terms.text}}")"#;

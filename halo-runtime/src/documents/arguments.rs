@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use halo_check::ir::{Pipeline, Type, TypeId, Types};
 use halo_core::Failure;
 use halo_core::document::Document;
+use halo_core::limits::VALUE_BYTES;
 use halo_core::value::Value;
 
 use super::{Documents, Lease, input_error, lock};
@@ -54,6 +55,13 @@ impl Documents {
         let opener = self.opener(types, access);
         let opened = opener.arguments(pipeline, args).await?;
         let lease = std::mem::replace(&mut *lock(&opener.lease), self.staging.adopt(Vec::new()));
+        // Each document is within the limit of a value, but a store has to read them back as one.
+        if !lease.digests.is_empty() && opened.to_string().len() > VALUE_BYTES {
+            let limit = VALUE_BYTES >> 20;
+            return Err(input_error(format!(
+                "the arguments, with their documents' text, are larger than the limit of {limit} MiB"
+            )));
+        }
         Ok((opened, lease))
     }
 
