@@ -50,7 +50,7 @@ fn a_logo_does_not_make_a_mail_need_ocr() {
 fn an_error_names_the_attachment() {
     let with = |name: &str| mail(&[("text/plain", b"Hi"), (&format!("application/pdf; name={name}"), &fixture(name))]);
     read("a.eml", with("locked.pdf")).exits(1).says("cannot read a.eml: attachment locked.pdf: it is encrypted");
-    read("a.eml", with("scan.pdf")).exits(1).says("only OCR can read a scan or an image (page 3 is in scan.pdf)");
+    read("a.eml", with("scan.pdf")).exits(1).says("page 3 (in scan.pdf) is a scan");
     read("a.eml", &with("invoice.pdf")[..900]).exits(1).says("attachment invoice.pdf is truncated");
 }
 

@@ -10,7 +10,7 @@ const SCANS: [&str; 5] = ["scan.png", "scan.jpg", "scan.webp", "scan.docx", "sca
 #[test]
 fn without_tesseract_the_error_names_the_page_and_what_to_install() {
     for (name, page) in SCANS.into_iter().zip([1, 1, 1, 1, 2]) {
-        let outcome = read(name, fixture(name)).exits(1).says(&format!("no text on page {page} of `{name}`"));
+        let outcome = read(name, fixture(name)).exits(1).says(&format!("page {page} is a scan or an image"));
         assert_eq!(outcome.says("apt install tesseract-ocr").stdout, "");
     }
 }

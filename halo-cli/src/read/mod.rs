@@ -36,11 +36,11 @@ struct Page<'a> {
 }
 
 pub fn main(args: Args) -> Exit {
-    let document = Reading::of_file(&args.file).map_err(|Unreadable { cause, help, io }| {
+    let document = Reading::of_file(&args.file).and_then(|document| document.require_text().map(|()| document));
+    let document = document.map_err(|Unreadable { cause, help, io }| {
         let message = format!("cannot read {}: {cause}", args.file.display());
         CliError { help, ..if io.is_some() { CliError::usage(message) } else { CliError::failed(message) } }
     })?;
-    document.require_text()?;
     for ReadPage { page, .. } in document.pages.iter().filter(|placed| placed.page.source == TextSource::Wordless) {
         console::labelled("warning", &format!("page {} is a picture in which OCR found no text", page.number));
     }

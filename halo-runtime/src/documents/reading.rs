@@ -49,20 +49,25 @@ impl Reading {
         Ok(Self { name: name.into(), media_type, digest: digest_of(bytes), text, pages })
     }
 
-    /// Fails as a run does if the document has pictures for which its text cannot stand.
-    pub fn require_text(&self) -> Result<(), Failure> {
-        let pages = || self.pages.iter().map(|placed| &placed.page);
-        if pages().all(|page| page.source == TextSource::File) {
-            return Ok(());
-        }
-        self.document().require_text().map_err(|mut failure| {
-            if let Some(halo_read::Page { number, attachment: Some(attachment), .. }) =
-                pages().find(|page| page.source == TextSource::Missing)
-            {
-                failure.message += &format!(" (page {number} is in {attachment})");
+    /// Fails if the document has pictures for which a run would not take its text. The rule and the help are the run's.
+    /// Only the cause is put here, since a `Document` does not know which attachment a page is from.
+    pub fn require_text(&self) -> Result<(), Unreadable> {
+        let Err(Failure { help, .. }) = self.document().require_text() else { return Ok(()) };
+        let from = |source| self.pages.iter().map(|placed| &placed.page).filter(move |page| page.source == source);
+        let cause = match (from(TextSource::Missing).next(), from(TextSource::Wordless).next()) {
+            (Some(halo_read::Page { number, attachment, .. }), _) => {
+                let place = attachment.as_ref().map(|name| format!(" (in {name})")).unwrap_or_default();
+                let subject = match from(TextSource::Missing).count() - 1 {
+                    0 => "is a scan or an image".into(),
+                    more => format!("and {more} more are scans or images"),
+                };
+                format!("page {number}{place} {subject}, which only OCR can read")
             }
-            failure
-        })
+            (None, Some(page)) => format!("OCR found no text on page {}", page.number),
+            // An empty file has nothing for a model, but its text is still its own.
+            (None, None) => return Ok(()),
+        };
+        Err(Unreadable { cause, help, io: None })
     }
 
     pub(super) fn to_value(&self) -> Result<Value, Failure> {
