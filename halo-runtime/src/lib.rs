@@ -41,7 +41,7 @@
 pub mod batch;
 mod cache;
 mod config;
-mod documents;
+pub mod documents;
 mod drivers;
 pub mod evaluation;
 pub mod files;

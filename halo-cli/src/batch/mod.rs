@@ -1,4 +1,4 @@
-//! `halo run --input`: one run for each row of a file.
+//! `halo run --input`: one run for each row of a file, or each file of a folder.
 
 mod progress;
 mod reading;
@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use halo_runtime::batch::{Batch, Budget, Format, Input, Outcome, Output, Pump, Stopped, Summary};
+use halo_runtime::batch::{Batch, Budget, Format, Input, InputOptions, Outcome, Output, Pump, Stopped, Summary};
 use halo_runtime::event::Record;
 use halo_runtime::store::{self, Store};
 use halo_runtime::{Job, Runtime};
@@ -28,7 +28,7 @@ pub const DEFAULT_CONCURRENCY: usize = 8;
 #[group(id = "batch")]
 #[command(next_help_heading = "Batches", mut_group("reading", |flags| flags.requires("input")))]
 pub struct Args {
-    /// Run once for each row of this CSV, TSV, XLSX, JSON Lines or JSON file; `-` is stdin
+    /// Run once for each row of this CSV, TSV, XLSX, JSON Lines or JSON file, or each file of this folder; `-` is stdin
     #[arg(long, value_name = "ROWS", requires = "output")]
     pub input: Option<PathBuf>,
     /// Write the results here, as `.xlsx`, `.csv`, `.tsv` or else JSON Lines; the same command resumes an unfinished batch
@@ -45,6 +45,9 @@ pub struct Args {
     pub retry_failed: bool,
     #[command(flatten)]
     reading: Reading,
+    /// What else the command writes, which is no input if it lies in the input's folder.
+    #[arg(skip)]
+    pub also_written: Vec<PathBuf>,
 }
 
 pub fn dollars(text: &str) -> Result<f64, &'static str> {
@@ -55,6 +58,12 @@ pub fn dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
+    fn reading(&self) -> InputOptions {
+        let output = self.output.iter().map(|path| if path == "-" { "/dev/stdout".into() } else { path.clone() });
+        let written = output.chain(self.also_written.iter().cloned()).chain(store::default_folder()).collect();
+        InputOptions { written, ..self.reading.options() }
+    }
+
     fn pump(&self, output: Output, spent: impl Fn() -> f64 + 'static) -> Pump {
         Pump {
             output,
@@ -88,7 +97,7 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
             "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
         ));
     }
-    let input = Input::open(input, args.reading.options(), &job, from_text)?;
+    let input = Input::open(input, args.reading(), &job, from_text)?;
     let format = Format::of(output, &job, &input)?;
     display::notes(&input.notices);
     match remote {

@@ -34,6 +34,7 @@ impl Reading {
             quoting: self.quoting,
             keeps_totals: self.keep_totals,
             sheet: self.sheet.clone(),
+            written: Vec::new(),
         }
     }
 }

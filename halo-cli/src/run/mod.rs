@@ -18,7 +18,8 @@ use crate::{CliError, Exit, batch, cache, console, interrupt, temporal};
 #[command(after_help = "Examples:
   halo run profile.halo --arg bio=@bio.txt
   halo run profile.halo --model local/default --json --args '{\"bio\": \"Ada is 36.\"}'
-  halo run profile.halo --input people.csv --output profiles.jsonl --concurrency 16")]
+  halo run profile.halo --input people.csv --output profiles.jsonl --concurrency 16
+  halo run invoice.halo --input invoices/ --output invoices.xlsx")]
 pub struct Args {
     #[command(flatten)]
     job: JobArgs,
@@ -42,7 +43,8 @@ pub struct Args {
     temporal: temporal::Flags,
 }
 
-pub fn main(args: Args) -> Exit {
+pub fn main(mut args: Args) -> Exit {
+    args.batch.also_written.extend(args.events.clone());
     let is_cached = args.cache || args.cache_flags.is_given();
     if is_cached && args.temporal.temporal.is_some() {
         return Err(CliError::usage("the reply cache cannot be used with --temporal: the workers make the calls"));

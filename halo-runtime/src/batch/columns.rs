@@ -15,6 +15,7 @@ use super::xlsx::Native;
 /// Reads a cell's text as a value of the type.
 pub type CellReader = fn(&Types, TypeId, &str) -> Value;
 
+#[derive(Clone)]
 pub(super) struct Binder {
     pub program: Arc<Program>,
     pub pipeline: PipelineId,
@@ -67,7 +68,7 @@ impl Binder {
         self.params().iter().map(column).collect()
     }
 
-    fn is_required(&self, param: &Param) -> bool {
+    pub fn is_required(&self, param: &Param) -> bool {
         param.default.is_none() && !self.program.types.is_optional(param.ty) && self.shared.get(&param.name).is_none()
     }
 
@@ -113,10 +114,13 @@ impl Binder {
         if self.wanted.is_some() {
             return Ok(own.clone());
         }
-        let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
-        let args =
-            Value::object(self.params().iter().filter_map(|param| Some((param.name.as_str(), given(&param.name)?))));
+        let args = self.merge(own);
         check_args(&self.program, self.pipeline, &args).map(|()| args)
+    }
+
+    pub fn merge(&self, own: &Value) -> Value {
+        let given = |name: &str| own.get(name).or_else(|| self.shared.get(name)).cloned();
+        Value::object(self.params().iter().filter_map(|param| Some((param.name.as_str(), given(&param.name)?))))
     }
 
     /// Validates the shared arguments up front, because a wrong one would fail every row.

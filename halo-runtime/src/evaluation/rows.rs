@@ -70,11 +70,13 @@ impl Evaluation<'_> {
                 .with_help("list its files in a column of a table, beside their labels"));
         }
         let (ir, options, columns) = (self.program.ir(), self.options, self.columns());
-        let (reading, run) = (options.reading.clone(), (ir, self.pipeline, &self.shared));
-        let input = Input::with_columns(path, reading, run, Some(columns.clone()), options.read_cell)?;
+        // This job is never run, so it needs no key.
+        let keyless = self.program.clone().with_runtime(self.program.runtime().clone().without_key_check());
+        let job = keyless.job_for(self.pipeline, self.shared.clone())?;
+        let input = Input::with_columns(path, options.reading.clone(), &job, Some(columns.clone()), options.read_cell)?;
         // Documents are opened wherever a parameter takes one.
         let reader = Pipeline { params: columns.clone(), ..ir[self.pipeline].clone() };
-        let (name, folder) = (path.display(), path.parent().unwrap_or(path));
+        let (name, folder) = (path.display(), path.parent().filter(|_| path.is_file()).unwrap_or(Path::new("")));
         let mut file = BufWriter::new(self.rows.file.try_clone().map_err(lost)?);
         let (mut faults, mut fault_count, mut help) = (String::new(), 0, None);
         let (mut partial, mut labelled) = (0, vec![false; columns.len()]);

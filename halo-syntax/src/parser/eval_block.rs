@@ -3,7 +3,9 @@
 use chumsky::prelude::*;
 
 use super::Shared;
-use super::combinators::{Brackets, Commas, Grammar, Rule, footing, keyword, name, no_name, separator, terminal, when, word};
+use super::combinators::{
+    Brackets, Commas, Grammar, Rule, footing, keyword, name, no_name, separator, terminal, when, word,
+};
 use super::cursor::Cursor;
 use super::test_block::{self, mock, run};
 use super::types::no_type;
