@@ -1,5 +1,6 @@
 //! One model's attempt at an agent call: turns, tool calls, retries and corrections.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -57,6 +58,21 @@ pub(super) struct Opening<'a> {
     pub attachments: Vec<Attachment>,
 }
 
+impl Opening<'_> {
+    /// Equal for two calls of a run that begin with the same request.
+    fn fingerprint(&self, model: &Model, call: &AgentCall) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&model.provider, &model.name, self.system, call.settings.temperature.map(f64::to_bits)).hash(&mut hasher);
+        for message in &self.messages {
+            if let Message::User(text) | Message::Assistant(Turn { text, .. }) = message {
+                text.hash(&mut hasher);
+            }
+        }
+        self.attachments.iter().for_each(|attachment| (&attachment.digest, &attachment.pages).hash(&mut hasher));
+        hasher.finish()
+    }
+}
+
 pub(super) struct Conversation<'a> {
     run: &'a Run,
     id: CallId,
@@ -71,6 +87,8 @@ pub(super) struct Conversation<'a> {
     instructions: Vec<String>,
     artifacts: Vec<Artifact>,
     turns: u32,
+    sample: u32,
+    corrections: u32,
     outcome: DriverOutcome,
 }
 
@@ -103,6 +121,8 @@ impl<'a> Conversation<'a> {
             instructions,
             artifacts,
             turns: 0,
+            corrections: 0,
+            sample: run.mailbox.count_sample(opening.fingerprint(model, call)),
             outcome,
         }
     }
@@ -116,6 +136,10 @@ impl<'a> Conversation<'a> {
         }
         let result = self.until_accepted(place).await;
         let ended_well = matches!(result, Ok(Finished { failure: None, .. }));
+        let is_cut_short = matches!(result, Err(Abort::Fatal(_))) || self.run.mailbox.is_outage();
+        if !ended_well && (!is_cut_short || self.corrections > 0) {
+            self.run.mailbox.refuse(place);
+        }
         self.outcome = if ended_well { DriverOutcome::Success } else { DriverOutcome::Failed };
         result
     }
@@ -131,20 +155,20 @@ impl<'a> Conversation<'a> {
     }
 
     async fn until_accepted(&mut self, place: &EffectPath) -> Flow<Finished> {
-        let (mut corrections, mut inconsistent) = (0, None);
+        let mut inconsistent = None;
         loop {
             let said = match self.model.kind {
                 ModelKind::Cli => self.driver_round(place).await?,
                 ModelKind::Api | ModelKind::Local => self.model_round(place).await?,
             };
             let failure = match said {
-                TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure))),
+                TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure), place)),
                 TurnOutcome::Blocked(failure) => failure,
                 TurnOutcome::Reply { text, tokens, null_means_absent } => {
                     let Self { run, call, opening, site, sources, .. } = &*self;
                     let reply = Reply { run, call, opening, site, sources, text: &text, tokens, null_means_absent };
                     match reply.read(&mut inconsistent, place) {
-                        Ok(value) => return Ok(self.finished(text, Ok(value))),
+                        Ok(value) => return Ok(self.finished(text, Ok(value), place)),
                         Err(ReplyError::Final(failure)) => return Err(failure.into()),
                         Err(ReplyError::Mistake(failure)) => {
                             self.messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
@@ -154,22 +178,23 @@ impl<'a> Conversation<'a> {
                 }
             };
             let failure = self.run.log_if_violation(self.call, failure);
-            if corrections == self.call.directives.correct {
+            if self.corrections == self.call.directives.correct {
                 return Err(failure.into());
             }
-            corrections += 1;
-            self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: corrections });
+            self.corrections += 1;
+            self.run.emit(Event::CallCorrected { site: self.site.clone(), attempt: self.corrections });
             self.run.mailbox.count_correction();
             // A rule's message may show values that the prompt did not.
             self.messages.push(Message::User(screen::redacted(&self.call.rules.screen, prompt::correction(&failure))));
         }
     }
 
-    fn finished(&mut self, reply: String, result: Result<Value, Failure>) -> Finished {
+    fn finished(&mut self, reply: String, result: Result<Value, Failure>, place: &EffectPath) -> Finished {
         self.artifacts.push(Artifact::Terminal { success: result.is_ok() });
         let signals = Signals::fold(&self.artifacts);
         let (value, failure) = result.map_or_else(|failure| (None, Some(failure)), |value| (Some(value), None));
-        Finished { latest: LatestCall { call: self.id, site: self.site.clone(), signals, reply, value }, failure }
+        let (site, place) = (self.site.clone(), place.clone());
+        Finished { latest: LatestCall { call: self.id, site, place, signals, reply, value }, failure }
     }
 
     /// Takes turns with an API model or the embedded one until it answers.
@@ -219,6 +244,7 @@ impl<'a> Conversation<'a> {
             instructions: self.instructions.clone(),
             attachments: self.opening.attachments.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
+            sample: self.sample,
             earlier: self.earlier(),
         }))
     }
@@ -266,7 +292,12 @@ impl<'a> Conversation<'a> {
         if let Some(constrained) = &reply.constrained {
             self.run.emit(Event::StructuredApplied { site: self.site.clone(), mode: constrained.mode.clone() });
         }
-        self.replied(&reply.turn.text, reply.usage);
+        let mut usage = reply.usage;
+        if let Some(source) = reply.reused {
+            let saved = std::mem::replace(&mut usage, Usage { cost: Some(0.0), ..Usage::default() });
+            self.run.emit(Event::ReplyReused { site: self.site.clone(), source, saved });
+        }
+        self.replied(&reply.turn.text, usage);
     }
 
     fn replied(&self, text: &str, usage: Usage) {
@@ -384,6 +415,7 @@ impl<'a> Conversation<'a> {
                     return Err(self.run.budget(self.call).err().unwrap_or_else(unexpected_answer));
                 }
                 Ok(answer) => return Ok(Ok(answer)),
+                Err(fault) if fault.fatal => return Err(Abort::Fatal(fault.failure)),
                 Err(fault) => fault,
             };
             self.run.mailbox.spend(fault.usage.cost);
