@@ -20,6 +20,7 @@ use super::earlier::EarlierOutput;
 use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
 use super::renumber::{is_another_input, renumber, stage};
+use super::retry::row_runtime;
 use super::{Format, Input, Outcome, Output, Row, RowWork};
 use crate::job::Job;
 use crate::runtime::Runtime;
@@ -192,14 +193,15 @@ impl Ledger {
     pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
         let link = RowLink { batch: self.id, position: signed(row.position), digest: row.digest };
         let stored = if self.is_resumed { self.stored(row.position)? } else { None };
-        let run = move |args| self.run(args, link, runtime);
+        let run = move |args| self.run(args, link, runtime, None);
         let task = match stored {
             Some((digest, task)) if digest == row.digest && row.args.is_ok() => task,
             _ => return Ok(RowWork::new(row, run)),
         };
         let Some(ending) = task.ending else {
             let work = async move {
-                let ending = runtime.resume(&task.id).await?;
+                let ending =
+                    row_runtime(runtime, &self.store, Some(&task.id), self.setup.digest)?.resume(&task.id).await?;
                 if self.fits(&task.id, &ending) {
                     Ok(Outcome { ending, task: Some(task.id) })
                 } else {
@@ -209,9 +211,12 @@ impl Ledger {
             return Ok(RowWork::Run { work: work.boxed_local(), earlier: None });
         };
         let is_retried = self.retries_failed && matches!(ending, Ending::Failed(_));
+        let failed = is_retried.then(|| task.id.clone());
         Ok(match self.fits(&task.id, &ending).then_some(Outcome { ending, task: Some(task.id) }) {
             Some(outcome) if !is_retried => RowWork::Kept(outcome),
-            earlier => RowWork::Run { work: row.run(run).boxed_local(), earlier },
+            earlier => {
+                RowWork::Run { work: row.run(move |args| self.run(args, link, runtime, failed)).boxed_local(), earlier }
+            }
         })
     }
 
@@ -231,11 +236,13 @@ impl Ledger {
         }
     }
 
-    async fn run(&self, args: Value, link: RowLink, runtime: &Runtime) -> Result<Outcome> {
+    async fn run(&self, args: Value, link: RowLink, runtime: &Runtime, failed: Option<String>) -> Result<Outcome> {
+        let runtime = row_runtime(runtime, &self.store, failed.as_deref(), self.setup.digest)?;
         // The task gives up a hold on each document, and other rows may still need the same bytes.
         runtime.services.documents.staging.hold(&digests(&args));
         let job = self.template.with_args(args);
-        let (id, journal) = (job.id.clone(), self.store.begin(&job, self.setup.clone(), Some(link))?);
+        let (id, mut journal) = (job.id.clone(), self.store.begin(&job, self.setup.clone(), Some(link))?);
+        failed.map_or(Ok(()), |task| journal.retries(&task))?;
         Ok(Outcome { ending: runtime.execute(job, Some(journal)).await?, task: Some(id) })
     }
 

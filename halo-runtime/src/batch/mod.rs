@@ -24,6 +24,7 @@ mod pump;
 mod quoting;
 mod records;
 mod renumber;
+mod retry;
 mod row;
 mod sheet;
 mod table;
