@@ -8,6 +8,8 @@ use halo_core::plan::{Plan, reachable, reachable_calls};
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
 
+use crate::documents::Documents;
+
 /// A pipeline with its arguments and models, ready for [`Runtime::run`](crate::Runtime::run).
 /// [`Program::job`](crate::Program::job) makes one.
 ///
@@ -16,6 +18,8 @@ pub struct Job {
     pub(crate) id: String,
     pub(crate) program: Arc<Program>,
     pub(crate) plan: Plan,
+    /// Holds the bytes of the documents among the arguments.
+    pub(crate) documents: Arc<Documents>,
 }
 
 /// Ids sort by the time they were made.
@@ -49,7 +53,7 @@ impl Job {
     #[must_use]
     pub fn with_args(&self, args: Value) -> Self {
         let plan = Plan { pipeline: self.plan.pipeline, args, models: self.plan.models.clone() };
-        Self { id: new_run_id(), program: self.program.clone(), plan }
+        Self { id: new_run_id(), program: self.program.clone(), plan, documents: self.documents.clone() }
     }
 
     /// Refuses a job that can call a model with no known price, because no spending cap could be enforced on it.

@@ -83,10 +83,10 @@ pub mod data {
     pub use halo_core::decode::{Decoded, Decoder};
     pub use halo_core::eval::default_of;
     pub use halo_core::eval::validate::validate;
-    pub use halo_core::json::{ReadError, read as read_json};
+    pub use halo_core::json::{ReadError, read as read_json, read_any_length as read_long_json};
     pub use halo_core::limits::VALUE_BYTES;
     pub use halo_core::plan::{Details, Summary};
-    pub use halo_core::schema::{SchemaWriter, arguments_schema, json_schema};
+    pub use halo_core::schema::{SchemaWriter, arguments_schema, json_schema, uploads_schema};
     pub use halo_core::screen::text as screen_text;
 }
 

@@ -172,7 +172,7 @@ impl Runtime {
     async fn drive(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
         let is_resumed = journal.as_ref().is_some_and(Journal::is_resumed);
         let notices: Vec<_> = job.notices().filter(|_| !is_resumed).cloned().collect();
-        let Job { id, program, plan } = job;
+        let Job { id, program, plan, .. } = job;
         let models = plan.models.clone();
         let machine = Machine::new(program.clone(), plan);
         let live = |stream: Stream| {

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::server::documents::INVOICE;
 use crate::server::harness::{Gate, Running, outside, parrot};
-use crate::support::Sandbox;
+use crate::support::{Reply, Sandbox, Server};
 
 const AWKWARD: &str = include_str!("awkward.halo");
 const SAMPLE: &str = include_str!("awkward.json");
@@ -149,4 +150,32 @@ fn defaults_constraints_and_descriptions_are_in_both_clients() {
     for text in ["An outage.", tag, "count: int = _pydantic.Field(default=1)", "`tag` defaults to"] {
         assert!(python.contains(text), "{text}");
     }
+}
+
+/// Serves the program with documents, and gives the caller its client, a PDF and the server's address.
+fn call_with_documents(language: &str, client: &str, caller: impl Fn(Sandbox, &str)) {
+    let model = Server::new(|_| Reply::text(r#"{"word": "Zanzibar"}"#));
+    let served = Sandbox::with(include_str!("documents.halo")).openai(&model);
+    let server = Running::serve(&served, &[]);
+    caller(Sandbox::new().file(client, generate(&served, language)).file("a.pdf", INVOICE), &server.url);
+}
+
+#[test]
+#[ignore = "needs node and tsc"]
+fn typescript_uploads_files_at_any_depth() {
+    call_with_documents("typescript", "halo.mts", |sandbox, url| {
+        let sandbox = sandbox.file("caller.mts", include_str!("documents.ts"));
+        outside(&sandbox, "tsc", &TSC_FLAGS.split(' ').collect::<Vec<_>>()).exits(0);
+        outside(&sandbox, "node", &["caller.mjs", url]).exits(0);
+    });
+}
+
+#[test]
+#[ignore = "needs python, pydantic and mypy"]
+fn python_uploads_files_at_any_depth() {
+    call_with_documents("python", "halo_client.py", |sandbox, url| {
+        let sandbox = sandbox.file("caller.py", include_str!("documents.py"));
+        outside(&sandbox, "mypy", &["--strict", "caller.py", "halo_client.py"]).exits(0);
+        outside(&sandbox, "python", &["-W", "error", "caller.py", url]).exits(0);
+    });
 }

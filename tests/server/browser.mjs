@@ -208,6 +208,15 @@ scenario("health has charts and advice", async (page) => {
   await photograph(page, "health");
 });
 
+scenario("a document is chosen with a file picker, and stays chosen through an edit", async (page) => {
+  await write(page, "pipeline Names(all: Array<Document>): all.*.text", "Names");
+  const file = (name) => ({ name, mimeType: "text/plain", buffer: Buffer.from(`Text of ${name}`) });
+  await page.locator('#fields [name="all"]').setInputFiles([file("a.txt"), file("b.txt")]);
+  await write(page, "pipeline Texts(all: Array<Document>, n: Integer?): all.*.text", "Texts");
+  await run(page, "completed");
+  await sees(page, "#comparison", "Text of b.txt");
+});
+
 scenario("the theme changes, and a phone's width needs no sideways scrolling", async (page) => {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();

@@ -16,7 +16,12 @@ pub struct Client {
 
 impl Client {
     pub fn start(sandbox: &Sandbox) -> Self {
-        let mut child = sandbox.command(&["mcp", "main.halo"]).stdin(Stdio::piped()).spawn().unwrap();
+        Self::with_flags(sandbox, &[])
+    }
+
+    pub fn with_flags(sandbox: &Sandbox, flags: &[&str]) -> Self {
+        let mut child =
+            sandbox.command(&[&["mcp", "main.halo"], flags].concat()).stdin(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let mut client = Self { child, lines };
         let peer = json!({ "name": "test", "version": "1" });

@@ -1,5 +1,6 @@
 //! `halo serve`, `halo mcp` and `halo playground`.
 
+pub mod documents;
 mod durability;
 mod guards;
 pub mod harness;

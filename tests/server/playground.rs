@@ -16,7 +16,7 @@ impl Page {
         Self { token: server.url.split_once("token=").unwrap().1.into(), server }
     }
 
-    fn send(&self, line: &str, body: &Value) -> Response {
+    pub fn send(&self, line: &str, body: &Value) -> Response {
         self.server.send(line, &[&format!("Authorization: Bearer {}", self.token)], body.to_string())
     }
 

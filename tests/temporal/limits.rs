@@ -8,11 +8,11 @@ fn message(outcome: Outcome) -> String {
 
 #[test]
 #[ignore = "needs Temporal"]
-fn a_payload_past_two_megabytes_is_refused_wherever_it_arises() {
+fn a_payload_past_two_megabytes_goes_in_parts_up_to_a_limit() {
     let source = format!(
         r#"{SHOUT}
         pipeline Ask(word: String): "" |> Shouter.prompt("{{{{word}}}}{{{{word}}}}{{{{word}}}}")
-        pipeline Return(word: String): [word, word, word]
+        pipeline Wait(word: String): 1 |! yield("{{{{word}}}}")
         pipeline Print(word: String): 1 |> System.Print(word) |> System.Print(word) |> System.Print(word)"#
     );
     let model = Server::new(|_| Reply::text(&"y".repeat(2_100_000)));
@@ -22,14 +22,9 @@ fn a_payload_past_two_megabytes_is_refused_wherever_it_arises() {
         std::fs::write(cluster.client.path("word"), "x".repeat(bytes)).unwrap();
         cluster.run(&["-p", pipeline, "--arg", "word=@word"])
     };
-    run("Main", 2_100_000).exits(2).says("its arguments takes").says("limit of 2 MB");
-    for (pipeline, bytes, what) in
-        [("Ask", 700_000, "a call"), ("Main", 1, "the result of a call"), ("Return", 700_000, "the run's result")]
-    {
-        let message = message(run(pipeline, bytes));
-        assert!(message.starts_with(what) && message.contains("limit of 2 MB"), "{message}");
-        assert!(cluster.client.events("task_completed").is_empty());
-    }
+    run("Main", 32 << 20).exits(2).says("its arguments takes").says("limit of 32 MiB");
+    assert!(message(run("Wait", 2_100_000)).contains("limit of 2 MB"));
+    assert_eq!(run("Ask", 700_000).output().as_str().unwrap().len(), 2_100_000);
     assert_eq!(model.requests().len(), 1);
 
     // Events that outgrow the result are read in pages.

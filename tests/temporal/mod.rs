@@ -1,6 +1,7 @@
 //! Runs on workers, against the Temporal server that `.ci/suites/temporal.sh` starts.
 
 mod batches;
+mod documents;
 mod limits;
 mod runs;
 mod tasks;

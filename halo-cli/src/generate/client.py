@@ -1,10 +1,13 @@
 from __future__ import annotations
 
+import base64 as _base64
 import dataclasses as _dataclasses
 import datetime as _datetime
 import decimal as _decimal
 import http.client as _http
 import json as _json
+import os as _os
+import pathlib as _pathlib
 import re as _re
 import time as _time
 import types as _types
@@ -40,6 +43,28 @@ _DateTime = _typing.Annotated[
 
 
 @_dataclasses.dataclass(frozen=True)
+class HaloFile:
+    """A document's bytes. The name's extension gives the format."""
+
+    name: str
+    data: bytes
+
+
+@_dataclasses.dataclass(frozen=True)
+class HaloText:
+    """A document that is only text."""
+
+    text: str
+    name: str = ""
+
+
+# Pydantic cannot check an open file, so an upload is checked when it is sent.
+HaloUpload: _typing.TypeAlias = _typing.Annotated[
+    _os.PathLike[str] | _typing.IO[bytes] | HaloFile | HaloText, _pydantic.PlainValidator(lambda it: it)
+]
+
+
+@_dataclasses.dataclass(frozen=True)
 class HaloIssue:
     """One place where a value missed its type."""
 
@@ -60,6 +85,8 @@ class HaloEvidence:
     end: int
     text: str | None
     matches: int
+    page: int | None = None
+    """In a document, the page on which the match starts, from 1."""
 
 
 _OnEvidence = _typing.Callable[[list[HaloEvidence]], object]
@@ -78,7 +105,7 @@ _OnRemarks = _typing.Callable[[HaloRemarks], object]
 
 
 def _evidence_of(entry: dict[str, _typing.Any]) -> HaloEvidence:
-    filled: dict[str, _typing.Any] = {"item": [], "text": None, "matches": 1} | entry
+    filled: dict[str, _typing.Any] = {"item": [], "text": None, "matches": 1, "page": None} | entry
     # A later server may add fields.
     return HaloEvidence(**{field.name: filled[field.name] for field in _dataclasses.fields(HaloEvidence)})
 
@@ -171,6 +198,19 @@ def _error_of(answer: dict[str, _typing.Any]) -> HaloError:
     return kinds.get(error["type"], HaloError)(error["message"], run, issues, error.get("help"))
 
 
+def _as_file(part: object) -> HaloFile | None:
+    if isinstance(part, _os.PathLike):
+        path = _pathlib.Path(part)
+        return HaloFile(path.name, path.read_bytes())
+    if not hasattr(part, "read"):
+        return part if isinstance(part, HaloFile) else None
+    name, data = getattr(part, "name", None), part.read()
+    if not isinstance(data, bytes):
+        raise InputError(f"{part!r} is not open in binary mode")
+    # With no name, the server goes by the content.
+    return HaloFile(_os.path.basename(name) if isinstance(name, str) else "", data)
+
+
 def _to_json(value: object) -> str:
     # `json` cannot write a `Decimal` as a number, so each goes in as a marked string that then loses its quotes.
     mark = _uuid.uuid4().hex
@@ -187,6 +227,10 @@ def _to_json(value: object) -> str:
             return part.isoformat()
         if isinstance(part, _decimal.Decimal) and part.is_finite():
             return f"{mark}{part}"
+        if isinstance(part, HaloText):
+            return _dataclasses.asdict(part)
+        if file := _as_file(part):
+            return {"name": file.name, "data": _base64.b64encode(file.data).decode()}
         raise InputError(f"JSON cannot hold {part!r}")
 
     return _re.sub(f'"{mark}([^"]+)"', r"\1", _json.dumps(value, default=plain))
@@ -279,9 +323,13 @@ class _Connection:
         return _read(*_exchange(request))
 
 
+# The server reads a request's documents before it answers, and OCR of a long scan takes minutes.
+_TIMEOUT_SECONDS = 600
+
+
 def _exchange(request: _request.Request) -> tuple[int, bytes]:
     try:
-        response = _request.urlopen(request, timeout=60)
+        response = _request.urlopen(request, timeout=_TIMEOUT_SECONDS)
     except _error.HTTPError as refusal:
         response = refusal
     with response:

@@ -17,6 +17,8 @@ export interface HaloEvidence {
   end: number;
   /** Absent where `Redact` hides it. */
   text?: string;
+  /** In a document, the page on which the match starts, from 1. */
+  page?: number;
   /** How often the sources hold the value, if more than once. */
   matches?: number;
 }
@@ -58,7 +60,7 @@ export class HaloNumber {
 /** `T`, where any number may also be a `Long`. */
 export type HaloExact<T, Long = HaloNumber> = T extends number
   ? number | Long
-  : T extends globalThis.Date
+  : T extends globalThis.Date | HaloBytes
     ? T
     : T extends object
       ? { [Key in keyof T]: HaloExact<T[Key], Long> }
@@ -220,7 +222,7 @@ class HaloConnection {
     const request = {
       method: value === undefined ? "GET" : "POST",
       headers: { ...headers, "content-type": "application/json", ...(token ? { authorization: `Bearer ${token}` } : {}) },
-      body: value === undefined ? null : haloWrite(value),
+      body: value === undefined ? null : await haloWrite(value),
       signal: options.signal ?? null,
     };
     for (let attempt = 0; ; attempt++) {
@@ -257,9 +259,12 @@ function haloSignificant(number: string): [digits: string, exponent: number] {
 }
 
 /** `JSON.stringify` cannot write a long number, so each goes in as a marked string that then loses its quotes. */
-function haloWrite(value: unknown): string {
-  const mark = crypto.randomUUID();
-  const text = JSON.stringify(value, (key, part: unknown) => {
+async function haloWrite(value: unknown): Promise<string> {
+  const [mark, encoded] = [crypto.randomUUID(), await haloEncodeBytes(value)];
+  const text = JSON.stringify(value, function (this: { [key: string]: unknown }, key, part: unknown) {
+    // For Node's `Buffer`, `part` is already what its `toJSON` made of it.
+    const data = encoded.get(this[key]);
+    if (data !== undefined) return haloWriteBytes(this, key, this[key], data);
     if (part instanceof HaloNumber || typeof part === "bigint") return mark + part.toString();
     if (typeof part !== "number") return part;
     // It would be sent as `null`.

@@ -7,6 +7,7 @@ type HaloShape =
   | "string"
   | "date"
   | "time"
+  | "document"
   | { among: string[] }
   | { list: number }
   | { map: number }
@@ -16,7 +17,7 @@ type HaloShape =
 
 function haloIsObject(value: unknown): value is { [key: string]: unknown } {
   const isSpecial = Array.isArray(value) || value instanceof globalThis.Date || value instanceof HaloNumber;
-  return typeof value === "object" && value !== null && !isSpecial;
+  return typeof value === "object" && value !== null && !isSpecial && !haloIsBytes(value);
 }
 
 function haloIsMidnight(date: globalThis.Date): boolean {
@@ -27,6 +28,7 @@ function haloIsMidnight(date: globalThis.Date): boolean {
 function haloFits(index: number, value: unknown): boolean {
   const shape = haloShapes[index] ?? "any";
   if (shape === "any") return true;
+  if (shape === "document") return haloIsDocument(value);
   if (shape === "null") return value === null;
   if (shape === "boolean" || shape === "string") return typeof value === shape;
   if (shape === "number") return typeof value === "number" || typeof value === "bigint" || value instanceof HaloNumber;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use halo_check::ir::{Param, Program, Type, TypeId, Types};
+use halo_check::ir::{Param, Program, Schema, Type, TypeId, Types};
 
 use super::quoted;
 
@@ -20,6 +20,11 @@ pub fn holds(types: &Types, ty: TypeId, test: impl Fn(&Type) -> bool) -> bool {
         }
     }
     false
+}
+
+/// Whether an argument of this schema has an upload anywhere in it.
+pub fn holds_upload(types: &Types, schema: &Schema) -> bool {
+    !schema.is_built_in && schema.fields.iter().any(|field| types.holds_document(field.ty))
 }
 
 /// The doc of the type's alias, and a line for each described value of its enum or of the enum that it is a list of.

@@ -12,7 +12,7 @@ pub fn document(program: &Program) -> Value {
     // The file's own names come first, so an imported namesake is the one that gets a number.
     let mut named: Map<_, _> = program.named_types.iter().map(|(name, ty)| (name.clone(), writer.of(*ty))).collect();
     for (name, id) in offered(program) {
-        named.insert(format!("{name}.arguments"), writer.arguments(&program[id]));
+        named.insert(format!("{name}.arguments"), writer.uploads(&program[id]));
         named.insert(format!("{name}.result"), writer.of(program[id].returns.unwrap_or(TypeId::ANY)));
     }
     let main = main_pipeline(program).ok().and_then(|id| program[id].returns);

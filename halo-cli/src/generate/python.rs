@@ -1,10 +1,12 @@
 //! Pydantic models and a client. A field whose name Python cannot have gets another, and an alias.
 
-use halo_check::ir::{Constraint, Extra, Field, Program, Schema, Type, TypeId, Types};
+use std::collections::BTreeMap;
+
+use halo_check::ir::{Constraint, Extra, Field, Program, Schema, SchemaId, Type, TypeId, Types};
 use halo_runtime::Value;
 use halo_runtime::data::default_of;
 
-use super::describe::{notes, written_default};
+use super::describe::{holds_upload, notes, written_default};
 use super::names::{Callable, Names, Scope, identifier, words};
 use super::{NOTICE, quoted};
 
@@ -15,8 +17,8 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 /// A class member with one of these names would hide the type from the annotations after it.
 const BUILT_IN_TYPES: &str = "bool dict float int list str";
-const RUNTIME_NAMES: &str = "annotations bytes getattr isinstance object range super tuple type Exception OSError HaloClient \
-    HaloIssue HaloEvidence HaloRemarks HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+const RUNTIME_NAMES: &str = "annotations bytes getattr hasattr isinstance object range super tuple type Exception OSError HaloClient \
+    HaloFile HaloText HaloUpload HaloIssue HaloEvidence HaloRemarks HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// What every Pydantic model has.
 const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file parse_obj parse_raw schema schema_json \
@@ -27,9 +29,14 @@ const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file pars
 pub fn module(program: &Program) -> String {
     let scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, RUNTIME_NAMES]);
     let names = Names::new(program, scope, |name| legal(name, "Type"));
-    let writer = Writer { program, types: &program.types, names: &names };
+    let (types, mut scope) = (&program.types, names.scope.clone());
+    let inputs = names.schemas.iter().filter(|(id, _)| holds_upload(types, &types[**id]));
+    let inputs: BTreeMap<_, _> = inputs.map(|(id, name)| (*id, scope.claim(&format!("{name}Input")))).collect();
+    let writer = Writer { program, types, names: &names, inputs: &inputs, is_input: false };
+    let input_writer = Writer { is_input: true, ..writer };
     let mut parts = vec![format!("# {NOTICE}\n# It needs Python 3.10 and pydantic 2.11, or later ones.\n\n{RUNTIME}")];
     parts.extend(names.schemas.iter().map(|(id, name)| writer.model(name, &program.types[*id])));
+    parts.extend(inputs.iter().map(|(id, name)| input_writer.model(name, &types[*id])));
 
     let results = names
         .pipelines
@@ -47,7 +54,7 @@ pub fn module(program: &Program) -> String {
     );
 
     let mut members = writer.inner_scope("answer_task cancel_task");
-    let method = |it: &Callable| writer.method(it, &members.claim(&legal(&words(it.name).join("_"), "run_")));
+    let method = |it: &Callable| input_writer.method(it, &members.claim(&legal(&words(it.name).join("_"), "run_")));
     let methods: String = names.pipelines.iter().map(method).collect();
     parts.push(format!("class HaloClient(_Connection):\n    \"\"\"Calls `halo serve`.\"\"\"\n{methods}"));
     parts.join("\n\n")
@@ -57,6 +64,9 @@ struct Writer<'a> {
     program: &'a Program,
     types: &'a Types,
     names: &'a Names<'a>,
+    /// For each schema that holds a document, the name of its variant with uploads.
+    inputs: &'a BTreeMap<SchemaId, String>,
+    is_input: bool,
 }
 
 impl Writer<'_> {
@@ -65,8 +75,12 @@ impl Writer<'_> {
     }
 
     fn constrained(&self, ty: TypeId, constraints: &[Constraint]) -> String {
-        let alias = self.names.alias(ty).filter(|_| constraints.is_empty());
+        let alias = self.names.alias(ty).filter(|_| constraints.is_empty() && !self.is_upload(ty));
         alias.map_or_else(|| self.spelled(ty, constraints), String::from)
+    }
+
+    fn is_upload(&self, ty: TypeId) -> bool {
+        self.is_input && self.types.holds_document(ty)
     }
 
     fn spelled(&self, ty: TypeId, constraints: &[Constraint]) -> String {
@@ -93,19 +107,25 @@ impl Writer<'_> {
             Type::Enum(members) => {
                 format!("_typing.Literal[{}]", members.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(", "))
             }
+            // To a type checker, a `list[Path]` is no `list[HaloUpload]`.
+            Type::Array(item) if self.is_upload(ty) => limited(format!("_typing.Sequence[{}]", self.of(*item))),
+            Type::Map(member) if self.is_upload(ty) => format!("_typing.Mapping[str, {}]", self.of(*member)),
             Type::Array(item) => limited(format!("list[{}]", self.of(*item))),
             Type::Map(member) => format!("dict[str, {}]", self.of(*member)),
             Type::Union(branches) => branches.iter().map(branch).collect::<Vec<_>>().join(" | "),
             Type::Optional(present) => format!("{} | None", branch(present)),
-            Type::Schema(id) => self.names.schemas[id].clone(),
+            Type::Schema(_) if self.is_input && self.types.is_document(ty) => "HaloUpload".into(),
+            Type::Schema(id) => {
+                self.inputs.get(id).filter(|_| self.is_input).unwrap_or(&self.names.schemas[id]).clone()
+            }
         }
     }
 
     /// For the members of a class or the parameters of a method, which must hide no type.
     fn inner_scope(&self, reserved: &str) -> Scope {
-        let mut scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, reserved]);
+        let mut scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, "HaloUpload", reserved]);
         let Names { schemas, aliases, pipelines, .. } = self.names;
-        let types = schemas.values().chain(aliases.iter().map(|(name, _)| name));
+        let types = schemas.values().chain(self.inputs.values()).chain(aliases.iter().map(|(name, _)| name));
         types.chain(pipelines.iter().map(|it| &it.result)).for_each(|name| drop(scope.claim(name)));
         scope
     }

@@ -61,6 +61,7 @@ impl Shapes {
             Type::Map(member) => json!({ "map": self.index(*member) }),
             Type::Optional(present) => json!({ "optional": self.index(*present) }),
             Type::Union(branches) => json!({ "union": branches.iter().map(|it| self.index(*it)).collect::<Vec<_>>() }),
+            Type::Schema(_) if types.is_document(ty) => json!("document"),
             Type::Schema(id) => {
                 let mut fields: Vec<_> = types[*id].fields.iter().collect();
                 // A tag rules a union's branch out before anything deep is looked at.

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use halo_check::ir::{Constraint, Extra, Field, Param, Program, Schema, SchemaId, Type, TypeId, Types};
 use halo_runtime::data::default_of;
 
-use super::describe::{holds, notes, written_default};
+use super::describe::{holds, holds_upload, notes, written_default};
 use super::names::{Callable, Names, Scope, identifier, words};
 use super::shapes::Shapes;
 use super::{NOTICE, quoted};
 
-const RUNTIME: &str = concat!(include_str!("client.ts"), "\n", include_str!("dates.ts"));
+const RUNTIME: &str =
+    concat!(include_str!("client.ts"), "\n", include_str!("dates.ts"), "\n", include_str!("uploads.ts"));
 
 const KEYWORDS: &str = "any as await bigint boolean break case catch class const continue debugger default delete do \
     else enum export extends false finally for function globalThis if implements import in infer instanceof interface \
@@ -18,7 +19,7 @@ const KEYWORDS: &str = "any as await bigint boolean break case catch class const
     symbol this throw true try type typeof undefined unique unknown var void while with yield";
 /// The types that `client.ts` declares or uses.
 const RUNTIME_NAMES: &str = "Promise HaloClient HaloConnection HaloOptions HaloCallOptions HaloIssue HaloFailure \
-    HaloEvidence HaloRemarks HaloShape HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
+    HaloUpload HaloBytes HaloEvidence HaloRemarks HaloShape HaloQuestion HaloNumber HaloExact HaloInput HaloOutput Exact HaloAnswer HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
     ToolError TimeoutError LoopLimitError EvaluationError InputError";
 /// With `then`, awaiting a client would run a pipeline.
 const MEMBERS: &str = "constructor then answerTask cancelTask haloUrl haloOptions haloRun haloSend toString valueOf";
@@ -28,7 +29,8 @@ pub fn module(program: &Program) -> String {
     let (types, mut scope) = (&program.types, names.scope.clone());
     let has_default_inside =
         |schema: &Schema| has_default(schema) || schema.fields.iter().any(|field| holds_default(types, field.ty));
-    let inputs = names.schemas.iter().filter(|(id, _)| has_default_inside(&types[**id]));
+    let inputs = names.schemas.iter().filter(|(id, _)| !types[**id].is_built_in);
+    let inputs = inputs.filter(|(id, _)| has_default_inside(&types[**id]) || holds_upload(types, &types[**id]));
     let inputs: BTreeMap<_, _> = inputs.map(|(id, name)| (*id, scope.claim(&format!("{name}Input")))).collect();
     let writer = Writer { types, names: &names, inputs: None };
     let input_writer = Writer { inputs: Some(&inputs), ..writer };
@@ -57,7 +59,8 @@ pub fn module(program: &Program) -> String {
 struct Writer<'a> {
     types: &'a Types,
     names: &'a Names<'a>,
-    /// For arguments, the name of each schema's variant in which the fields with defaults may be left out.
+    /// For arguments, the name of each schema's variant in which the fields with defaults may be left out, and
+    /// documents are uploads.
     inputs: Option<&'a BTreeMap<SchemaId, String>>,
 }
 
@@ -92,6 +95,7 @@ impl Writer<'_> {
             Type::Map(member) => format!("{{ [key: string]: {} }}", self.of(*member)),
             Type::Union(branches) => branches.iter().map(|branch| self.of(*branch)).collect::<Vec<_>>().join(" | "),
             Type::Optional(present) => format!("{} | null", self.of(*present)),
+            Type::Schema(_) if self.inputs.is_some() && self.types.is_document(ty) => "HaloUpload".into(),
             Type::Schema(id) => {
                 self.inputs.and_then(|inputs| inputs.get(id)).unwrap_or(&self.names.schemas[id]).clone()
             }

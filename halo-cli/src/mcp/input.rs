@@ -1,7 +1,7 @@
 //! Carries a call's arguments past the MCP library as text, so that Halo's own reader sees them.
 //! The library would round a long number and hide a repeated key.
 
-use halo_runtime::data::read_json;
+use halo_runtime::data::read_long_json;
 use halo_runtime::{ErrorKind, Failure, Value};
 use rmcp::model::CallToolRequestParams;
 use serde::Deserialize;
@@ -10,20 +10,19 @@ use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use crate::console;
-use crate::serve::body::MAX_BYTES;
 
 const WRAPPER: &str = "json";
 
 /// Stdin, with the `arguments` of each message wrapped for [`arguments`].
-pub fn exact_stdin() -> DuplexStream {
+pub fn exact_stdin(limit: usize) -> DuplexStream {
     let (ours, mut pipe) = tokio::io::duplex(1 << 16);
     tokio::spawn(async move {
         let mut stdin = BufReader::new(tokio::io::stdin());
         loop {
             let mut line = Vec::new();
-            let Ok(1..) = (&mut stdin).take(MAX_BYTES as u64 + 1).read_until(b'\n', &mut line).await else { break };
-            if line.len() > MAX_BYTES {
-                console::labelled("error", &format!("a message is larger than the limit of {} MiB", MAX_BYTES >> 20));
+            let Ok(1..) = (&mut stdin).take(limit as u64 + 1).read_until(b'\n', &mut line).await else { break };
+            if line.len() > limit {
+                console::labelled("error", &format!("a message is larger than the limit of {} MiB", limit >> 20));
                 break;
             }
             if pipe.write_all(&wrap(&line).unwrap_or(line)).await.is_err() {
@@ -55,6 +54,6 @@ pub fn arguments(request: &CallToolRequestParams) -> Result<Value, Failure> {
     let refuse = |why: String| Failure::new(ErrorKind::InputError, format!("cannot read the arguments: {why}"));
     let Some(wrapped) = &request.arguments else { return Ok(Value::object([])) };
     let text = wrapped.get(WRAPPER).and_then(|text| text.as_str());
-    let value = read_json(text.ok_or_else(|| refuse("the message is malformed".into()))?);
+    let value = read_long_json(text.ok_or_else(|| refuse("the message is malformed".into()))?);
     value.map(|value| if value.is_null() { Value::object([]) } else { value }).map_err(|it| refuse(it.to_string()))
 }

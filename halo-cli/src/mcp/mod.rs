@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use halo_runtime::store::Store;
-use halo_runtime::{Ending, Failure};
+use halo_runtime::{Access, Ending, Failure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
@@ -31,14 +31,24 @@ pub struct Args {
     /// Run every agent on this model
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// Let a call give a document by its path, if it lies in this folder
+    #[arg(long, value_name = "FOLDER", value_parser = folder)]
+    allow_files: Option<PathBuf>,
+}
+
+fn folder(text: &str) -> Result<PathBuf, String> {
+    let path = std::fs::canonicalize(text).map_err(|error| error.to_string())?;
+    if path.is_dir() { Ok(path) } else { Err("it is not a folder".into()) }
 }
 
 pub fn main(args: Args) -> Exit {
     let catalogue = Arc::new(Catalogue::load(&args.paths, args.model.as_deref())?);
     listen::run(async {
-        let server = Server { catalogue: catalogue.clone(), store: Store::open().map_err(Failure::from)? };
+        let store = Store::open().map_err(Failure::from)?;
+        let server = Server { catalogue: catalogue.clone(), store, files: args.allow_files };
+        let stdin = input::exact_stdin(catalogue.entries.iter().map(Entry::request_limit).max().unwrap_or_default());
         let (stdout, written) = output::exact_stdout();
-        let ended = match server.serve_with_ct((input::exact_stdin(), stdout), interrupt::on_signal()).await {
+        let ended = match server.serve_with_ct((stdin, stdout), interrupt::on_signal()).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
             Err(error) => Err(error.to_string()),
@@ -53,6 +63,8 @@ pub fn main(args: Args) -> Exit {
 struct Server {
     catalogue: Arc<Catalogue>,
     store: Store,
+    /// A model chooses the arguments, and what it has read can steer it. So it names no file outside this folder.
+    files: Option<PathBuf>,
 }
 
 impl Server {
@@ -63,7 +75,8 @@ impl Server {
         request: &CallToolRequestParams,
         cancellation: CancellationToken,
     ) -> Result<(String, Ending), Failure> {
-        let job = entry.job(input::arguments(request)?)?;
+        let access = self.files.as_deref().map_or(Access::Uploads, Access::Within);
+        let job = entry.job(input::arguments(request)?, access).await?;
         let runtime = entry.program.runtime().clone().with_store(self.store.clone()).with_cancellation(cancellation);
         Ok((job.id().to_owned(), runtime.run(job).await?))
     }
@@ -80,7 +93,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.catalogue.entries.iter().map(tool::describe).collect()))
+        let tools = self.catalogue.entries.iter().map(|entry| tool::describe(entry, self.files.is_some()));
+        Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
     async fn call_tool(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use halo_check::ir::{Type, TypeId};
-use halo_runtime::data::{arguments_schema, json_schema};
+use halo_runtime::data::{json_schema, uploads_schema};
 use halo_runtime::{Completion, Ending, Value};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool};
 use serde_json::json;
@@ -14,7 +14,7 @@ use crate::serve::catalogue::Entry;
 /// Structured content has to be an object, so any other result goes under this name.
 const RESULT: &str = "result";
 
-pub fn describe(entry: &Entry) -> Tool {
+pub fn describe(entry: &Entry, takes_paths: bool) -> Tool {
     let (types, pipeline) = (&entry.program.ir().types, entry.pipeline());
     let returns = pipeline.returns.unwrap_or(TypeId::ANY);
     let description = pipeline
@@ -28,7 +28,7 @@ pub fn describe(entry: &Entry) -> Tool {
         output = json!({ "type": "object", "properties": { RESULT: output }, "required": [RESULT] });
         definitions.into_iter().for_each(|definitions| output["$defs"] = definitions);
     }
-    Tool::new(entry.name.clone(), description, object(arguments_schema(types, pipeline)))
+    Tool::new(entry.name.clone(), description, object(uploads_schema(types, pipeline, takes_paths)))
         .with_raw_output_schema(object(output))
 }
 

@@ -17,6 +17,7 @@ use crate::project::main_pipeline;
 use crate::serve::body::JsonBody;
 use crate::serve::catalogue::offered;
 use crate::serve::refusal::HttpError;
+use crate::serve::uploads::Files;
 
 pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
     let draft: Draft = parse(&body)?;
@@ -111,6 +112,7 @@ impl Playground {
                 "type": types.display(param.ty),
                 "doc": param.doc,
                 "choices": choices(types, param.ty),
+                "files": Files::of(types, param.ty),
                 "required": param.default.is_none() && !types.is_optional(param.ty),
                 "default": param.default.as_ref().and_then(|default| source(default.span)),
                 "sample": self.library.sample(draft, config, name, &param.name).map(|sample| sample.to_pretty_text()),

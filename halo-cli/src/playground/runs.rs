@@ -4,26 +4,28 @@ use std::collections::BTreeMap;
 use std::sync::PoisonError;
 
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use halo_check::ir::{ModelKind, ToolProvider, TypeId};
 use halo_runtime::effect::{Model, Question};
 use halo_runtime::store::{self, Filter, Task};
-use halo_runtime::{Completion, Ending, Failure, Job, OpenQuestion, Program, Runtime, Value};
+use halo_runtime::{Access, Completion, Ending, Failure, Job, OpenQuestion, Program, Runtime, Value};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::library::Draft;
 use super::{Answer, Playground, Shared, parse, reply};
 use crate::arguments::from_text;
-use crate::serve::body::JsonBody;
+use crate::serve::body::{JsonBody, MAX_UPLOAD_BYTES};
 use crate::serve::refusal::HttpError;
+use crate::serve::uploads;
 use crate::serve::view::TaskView;
 
 const RUNS_LISTED: usize = 100;
 
+/// The body may also have `files`, with the upload or the list of uploads for each parameter that has a file picker.
 #[derive(Deserialize)]
 struct Launch {
     #[serde(flatten)]
@@ -34,14 +36,18 @@ struct Launch {
     fields: BTreeMap<String, String>,
 }
 
-pub async fn start(State(playground): Shared, body: JsonBody) -> Answer {
+pub async fn start(State(playground): Shared, request: Request) -> Answer {
+    let body = JsonBody::within(request, MAX_UPLOAD_BYTES).await?;
     let launch: Launch = parse(&body)?;
     let program = launch.model.iter().fold(playground.compile(&launch.draft)?, Program::with_model);
     let (pipeline, ir) = (program.pipeline(&launch.pipeline)?, program.ir());
-    let args = Value::object(launch.fields.iter().map(|(name, text)| {
+    let fields = launch.fields.iter().map(|(name, text)| {
         let param = ir[pipeline].params.iter().find(|param| param.name == name);
         (name.as_str(), from_text(&ir.types, param.map_or(TypeId::STRING, |param| param.ty), text))
-    }));
+    });
+    let files = body.required()?.get("files").and_then(Value::as_object).into_iter().flat_map(|files| files.entries());
+    let args = Value::object(fields.chain(files.map(|(name, upload)| (name.as_str(), upload.clone()))));
+    let args = uploads::open(&program, pipeline, args, Access::Uploads).await?;
     program.check_args(pipeline, &args)?;
     let job = program.job_for(pipeline, args)?;
     if let Some(what) = reach_into_machine(&program, &job).filter(|_| !playground.library.allows_tools) {
@@ -76,7 +82,9 @@ struct Answering {
 pub async fn answer(State(playground): Shared, Path(id): Path<String>, body: JsonBody) -> Answer {
     let Answering { answer, question } = parse(&body)?;
     playground.require_own(&id)?;
-    playground.store.answer(&id, question.as_deref(), from_text(&Default::default(), TypeId::ANY, &answer)).await?;
+    let answer = from_text(&Default::default(), TypeId::ANY, &answer);
+    uploads::refuse_digests(&answer)?;
+    playground.store.answer(&id, question.as_deref(), answer).await?;
     Ok(playground.stream(async move |runtime| runtime.resume(&id).await))
 }
 

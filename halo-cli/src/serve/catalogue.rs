@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use halo_check::ir::{self, Pipeline, PipelineId};
 use halo_runtime::event::{Event, Record};
-use halo_runtime::{ErrorKind, Failure, Job, Program, Runtime, Value, files};
+use halo_runtime::{Access, ErrorKind, Failure, Job, Program, Runtime, Value, files};
 
+use super::{body, uploads};
 use crate::check::find_programs;
 use crate::{CliError, console, display, project};
 
@@ -105,8 +106,18 @@ impl Entry {
         &self.program.ir()[self.id]
     }
 
+    pub fn takes_documents(&self) -> bool {
+        uploads::takes_documents(&self.program, self.id)
+    }
+
+    /// The most bytes that a call may take.
+    pub fn request_limit(&self) -> usize {
+        if self.takes_documents() { body::MAX_UPLOAD_BYTES } else { body::MAX_BYTES }
+    }
+
     /// Wrong arguments are an `InputError`. Sample arguments are never used.
-    pub fn job(&self, args: Value) -> Result<Job, Failure> {
+    pub async fn job(&self, args: Value, access: Access<'_>) -> Result<Job, Failure> {
+        let args = uploads::open(&self.program, self.id, args, access).await?;
         self.program.check_args(self.id, &args)?;
         Ok(self.template.as_ref().map_err(Failure::clone)?.with_args(args))
     }

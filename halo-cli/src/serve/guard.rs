@@ -64,8 +64,7 @@ impl Guard {
                     .with_help("send `Authorization: Bearer TOKEN`"));
             }
         }
-        let length = text(header::CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
-        if length.is_some_and(|length| length > body::MAX_BYTES as u64) { Err(body::too_large()) } else { Ok(()) }
+        Ok(())
     }
 
     fn answers_to(&self, host: &str) -> bool {
@@ -80,10 +79,7 @@ async fn screen(State(guard): State<Arc<Guard>>, request: Request, next: Next) -
     let mut response = match guard.admit(request.headers(), request.uri().path()) {
         Ok(()) => next.run(request).await,
         Err(refusal) => {
-            // To read from a client that sent `Expect` would ask it for the body.
-            if !request.headers().contains_key(header::EXPECT) {
-                body::discard(request.into_body());
-            }
+            body::leave_unread(request);
             refusal.into_response()
         }
     };

@@ -5,9 +5,11 @@ pub mod catalogue;
 pub mod connections;
 pub mod guard;
 pub mod listen;
+mod multipart;
 mod openapi;
 pub mod refusal;
 mod routes;
+pub mod uploads;
 pub mod view;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};

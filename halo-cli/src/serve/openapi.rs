@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::catalogue::{Catalogue, Entry};
 use super::routes::MAX_KEY_LENGTH;
+use super::uploads::Files;
 
 const SCHEMAS: &str = "#/components/schemas/";
 
@@ -46,8 +47,12 @@ pub fn document(catalogue: &Catalogue, has_token: bool) -> Value {
 
 fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
     let pipeline = entry.pipeline();
-    let arguments = writer.arguments(pipeline);
+    let arguments = writer.uploads(pipeline);
     let needs_body = arguments["required"].as_array().is_some_and(|names| !names.is_empty());
+    let mut content = json!({ "application/json": { "schema": arguments } });
+    if entry.takes_documents() {
+        content["multipart/form-data"] = json!({ "schema": form(entry, &arguments) });
+    }
     let completed = json!({
         "type": "object",
         "properties": {
@@ -74,11 +79,11 @@ fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
         "operationId": entry.name,
         "description": pipeline.doc.clone().unwrap_or_else(|| format!("Runs `{}`.", entry.name)),
         "parameters": [prefer(), key],
-        "requestBody": { "required": needs_body, "content": { "application/json": { "schema": arguments } } },
+        "requestBody": { "required": needs_body, "content": content },
         "responses": responses([
             ("200", linked(response("The run completed, and its output has the declared type.", completed))),
             ("202", linked(outcome("The task is queued, running, or paused for an answer."))),
-            ("400", outcome("The arguments are wrong. Nothing ran.")),
+            ("400", outcome("The arguments are wrong, or a file cannot be read. Nothing ran.")),
             ("409", outcome("The key was used with other arguments.")),
             ("413", outcome("The body is too large.")),
             ("422", linked(outcome("The run halted, or failed on its types, policies or expressions."))),
@@ -87,6 +92,20 @@ fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
             ("504", linked(outcome("The run reached a `@timeout`."))),
         ]),
     })
+}
+
+/// The arguments as the parts of a form, where a document is a file.
+fn form(entry: &Entry, arguments: &Value) -> Value {
+    let (types, mut form) = (&entry.program.ir().types, arguments.clone());
+    let file = json!({ "type": "string", "format": "binary", "contentMediaType": "application/octet-stream" });
+    for param in &entry.pipeline().params {
+        form["properties"][param.name.as_str()] = match Files::of(types, param.ty) {
+            Some(Files::One) => file.clone(),
+            Some(Files::Many) => json!({ "type": "array", "items": file }),
+            None => continue,
+        };
+    }
+    form
 }
 
 fn fixed_paths() -> [(&'static str, Value); 5] {
@@ -208,6 +227,7 @@ fn fixed_schemas() -> [(&'static str, Value); 4] {
                     "start": count,
                     "end": count,
                     "text": text,
+                    "page": count,
                     "matches": count,
                 },
                 "required": ["step", "path", "source", "start", "end"],

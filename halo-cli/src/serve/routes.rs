@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -15,16 +15,16 @@ use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use halo_check::ir::Program;
 use halo_runtime::store::{Store, Task};
-use halo_runtime::{Ending, ErrorKind, Job, Value};
+use halo_runtime::{Access, Ending, ErrorKind, Job, Value};
 use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::body::JsonBody;
+use super::body::{self, JsonBody};
 use super::catalogue::Catalogue;
-use super::openapi;
 use super::refusal::HttpError;
 use super::view::TaskView;
+use super::{multipart, openapi, uploads};
 
 pub const MAX_KEY_LENGTH: usize = 255;
 /// How long a cancelling request waits for the task to stop.
@@ -60,11 +60,22 @@ pub fn routes(api: Arc<Api>, has_token: bool) -> Router {
         .with_state(api)
 }
 
-async fn run(State(api): Shared, name: Name, headers: HeaderMap, mut body: JsonBody) -> Answer {
-    let entry = api.catalogue.find(&segment(name)?).map_err(|failure| HttpError::of(StatusCode::NOT_FOUND, failure))?;
-    let job = entry.job(body.value.take().unwrap_or_else(|| Value::object([])))?;
-    let id = api.queue(job, idempotency_key(&headers)?).await?;
-    drop(body);
+async fn run(State(api): Shared, name: Name, headers: HeaderMap, request: Request) -> Answer {
+    let entry = match api.catalogue.find(&segment(name)?) {
+        Ok(entry) => entry,
+        Err(failure) => {
+            body::leave_unread(request);
+            return Err(HttpError::of(StatusCode::NOT_FOUND, failure));
+        }
+    };
+    let (bytes, memory) = body::read(request, entry.request_limit()).await?;
+    let key = idempotency_key(&headers)?;
+    let args = match multipart::boundary(&headers)? {
+        Some(boundary) => multipart::arguments(entry, boundary, bytes).await?,
+        None => body::parse(bytes)?.unwrap_or_else(|| Value::object([])),
+    };
+    let id = api.queue(entry.job(args, Access::Uploads).await?, key).await?;
+    drop(memory);
 
     let task = api.wait(&id, preferred_wait(&headers)).await?;
     let location = [(header::LOCATION, format!("/tasks/{id}"))];
@@ -114,6 +125,7 @@ async fn answer(
 ) -> Answer {
     let id = api.own_task(id)?;
     let Query(Address { question }) = query.map_err(|error| HttpError::bad_request(error.body_text()))?;
+    uploads::refuse_digests(body.required()?)?;
     api.store.answer(&id, question.as_deref(), body.required()?.clone()).await?;
     drop(body);
     api.show(&id, preferred_wait(&headers).unwrap_or_default()).await

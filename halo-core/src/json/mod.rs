@@ -36,9 +36,14 @@ pub(crate) const MAX_ENCODINGS: usize = 3;
 
 /// Strict JSON. A byte order mark may come first.
 pub fn read(text: &str) -> Result<Value, ReadError> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    if text.len() > limits::VALUE_BYTES {
+    if text.trim_start_matches('\u{feff}').len() > limits::VALUE_BYTES {
         return Err(SyntaxError { at: 0, cause: SyntaxErrorKind::TooLong }.locate(text));
     }
+    read_any_length(text)
+}
+
+/// Like [`read`], for a caller that has a limit of its own.
+pub fn read_any_length(text: &str) -> Result<Value, ReadError> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     Reader::new(text, None).whole().map_err(|syntax_error| syntax_error.locate(text))
 }

@@ -1,6 +1,7 @@
 //! Turns Halo types into JSON Schema. Field order is kept, because models answer in that order.
 
 mod unbounded;
+mod upload;
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,6 +12,7 @@ use crate::eval::default_of;
 use crate::evidence::may_be_declined;
 use crate::value::Number;
 pub use unbounded::{each_node, unbounded};
+pub use upload::uploads_schema;
 
 /// JSON Schema 2020-12. The root is written out, not a `$ref`; named schemas inside it are in `$defs`.
 pub fn json_schema(types: &Types, ty: TypeId) -> Value {
@@ -47,14 +49,21 @@ pub struct SchemaWriter<'a> {
     /// The prefix of every `$ref`, such as `#/$defs/`.
     prefix: String,
     /// In the order of first use.
-    referenced: Vec<(SchemaId, Option<Quoting>)>,
-    names: HashMap<(SchemaId, Option<Quoting>), String>,
+    referenced: Vec<Variant>,
+    names: HashMap<Variant, String>,
     taken: HashSet<String>,
     is_for_reply: bool,
     marks_dates: bool,
     /// The quoting mode of the part of the reply whose schema is being written.
     quoting: Option<Quoting>,
+    /// Whether a `Document` is described as a caller uploads one.
+    is_upload: bool,
+    /// Whether an upload may also be a file's path.
+    takes_paths: bool,
 }
+
+/// A schema, with the writer's `quoting` and `is_upload` for it.
+type Variant = (SchemaId, Option<Quoting>, bool);
 
 impl<'a> SchemaWriter<'a> {
     pub fn new(types: &'a Types) -> Self {
@@ -68,6 +77,8 @@ impl<'a> SchemaWriter<'a> {
             is_for_reply: false,
             marks_dates: false,
             quoting: None,
+            is_upload: false,
+            takes_paths: false,
         }
     }
 
@@ -89,8 +100,8 @@ impl<'a> SchemaWriter<'a> {
     /// Every named schema that has been referred to.
     pub fn definitions(mut self) -> Map<String, Value> {
         let mut definitions = Map::new();
-        while let Some(&(id, quoting)) = self.referenced.get(definitions.len()) {
-            self.quoting = quoting;
+        while let Some(&(id, quoting, is_upload)) = self.referenced.get(definitions.len()) {
+            (self.quoting, self.is_upload) = (quoting, is_upload);
             let definition = self.object(&self.types[id]);
             definitions.insert(self.name(id), definition);
         }
@@ -117,15 +128,19 @@ impl<'a> SchemaWriter<'a> {
     /// Returns a unique name for a schema. If two files each declare an `Item`, the second becomes `Item2`. A schema
     /// that is quoted in only some places also gets a second name and definition.
     fn name(&mut self, id: SchemaId) -> String {
-        let name = self.names.entry((id, self.quoting)).or_insert_with(|| {
-            let declared = &self.types[id].name;
+        let schema = &self.types[id];
+        let holds_document = || schema.fields.iter().any(|field| self.types.holds_document(field.ty));
+        let variant @ (.., is_upload) = (id, self.quoting, self.is_upload && holds_document());
+        let name = self.names.entry(variant).or_insert_with(|| {
+            // No declared name has a dot.
+            let declared = if is_upload { format!("{}.upload", schema.name) } else { schema.name.clone() };
             let mut name = declared.clone();
             let mut number = 1;
             while !self.taken.insert(name.clone()) {
                 number += 1;
                 name = format!("{declared}{number}");
             }
-            self.referenced.push((id, self.quoting));
+            self.referenced.push(variant);
             name
         });
         name.clone()
@@ -163,6 +178,7 @@ impl<'a> SchemaWriter<'a> {
             Type::Union(_) | Type::Optional(_) => {
                 json!({"anyOf": branches(types, ty).into_iter().map(|branch| self.of(branch)).collect::<Vec<_>>()})
             }
+            Type::Schema(_) if self.is_upload && types.is_document(ty) => upload::document(self.takes_paths),
             Type::Schema(id) if types[*id].name.is_empty() => self.object(&types[*id]),
             Type::Schema(id) => {
                 let name = self.name(*id);

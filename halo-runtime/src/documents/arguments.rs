@@ -1,6 +1,6 @@
 //! Opens the documents among a run's arguments.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -18,6 +18,8 @@ use super::{Documents, input_error};
 pub enum Access<'a> {
     /// A string is also the path of a file, from this folder. It is for a person at this machine.
     Files(&'a Path),
+    /// A string is also the path of a file in this folder, and of no other. It is for a program that a model steers.
+    Within(&'a Path),
     /// Nothing names a file or a stored document. It is for a request from elsewhere.
     Uploads,
 }
@@ -39,6 +41,16 @@ impl Documents {
         let type_of = |name: &str| pipeline.params.iter().find(|param| param.name == name).map(|param| param.ty);
         Opener { documents: self, types, access }.members(args, type_of).await
     }
+}
+
+/// Follows links first. A file that is missing is refused in the same words, so they tell nothing of other folders.
+fn within(folder: &Path, path: &str) -> Result<PathBuf, Failure> {
+    let find = || {
+        let (folder, file) = (folder.canonicalize().ok()?, folder.join(path).canonicalize().ok()?);
+        let is_hidden = file.strip_prefix(folder).ok()?.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        (!is_hidden && file.is_file()).then_some(file)
+    };
+    find().ok_or_else(|| input_error(format!("`{path}` is not a visible file in `{}`", folder.display())))
 }
 
 impl Opener<'_> {
@@ -97,6 +109,7 @@ impl Opener<'_> {
         };
         match (value, self.access, field("name")) {
             (Value::String(path), Access::Files(folder), _) => self.documents.open(folder.join(&**path)).await,
+            (Value::String(path), Access::Within(folder), _) => self.documents.open(within(folder, path)?).await,
             (_, _, Some(name))
                 if only(&["name", "data"])
                     && let Some(data) = field("data") =>
@@ -115,7 +128,7 @@ impl Opener<'_> {
             }
             (Value::Object(_), Access::Files(_), _) => Ok(value.clone()),
             (_, access, _) => {
-                let path = if matches!(access, Access::Files(_)) { "a file's path, " } else { "" };
+                let path = if matches!(access, Access::Uploads) { "" } else { "a file's path, " };
                 Err(input_error(format!("{} is not a `Document`", value.describe())).with_help(format!(
                     "give {path}`{{ name, data }}` with the file's bytes in base64, or `{{ name, text }}`"
                 )))

@@ -58,6 +58,13 @@ impl Documents {
         self.add(name, blocking(move || load(&path)).await?).await
     }
 
+    /// Keeps the bytes of a document that another machine has read. The caller has checked their digest.
+    #[cfg(feature = "temporal")]
+    pub async fn keep(&self, digest: &str, bytes: Vec<u8>) -> Result<(), Failure> {
+        let written = tokio::fs::write(self.folder()?.join(digest), bytes).await;
+        written.map_err(|error| input_error(format!("cannot keep a document: {error}")))
+    }
+
     /// The bytes of a document that has been added.
     pub async fn bytes(&self, digest: &str) -> Result<Vec<u8>, Failure> {
         let gone = || input_error("the bytes of this document are no longer stored".into());

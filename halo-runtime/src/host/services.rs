@@ -26,7 +26,7 @@ use crate::tools::{Returned, Toolbox};
 /// this is cheap, because each part starts when it is first used.
 pub(crate) struct Services {
     pub config: Arc<Config>,
-    pub documents: Documents,
+    pub documents: Arc<Documents>,
     providers: Providers,
     tools: Toolbox,
     #[cfg(feature = "local")]
@@ -37,7 +37,7 @@ impl Services {
     pub fn new(config: Config) -> Arc<Self> {
         let config = Arc::new(config);
         Arc::new(Self {
-            documents: Documents::default(),
+            documents: Arc::default(),
             providers: Providers::new(config.clone()),
             tools: Toolbox::new(config.clone()),
             #[cfg(feature = "local")]

@@ -161,7 +161,12 @@ impl Program {
     pub fn job_for(&self, pipeline: PipelineId, args: Value) -> Result<Job, Failure> {
         let Self { ir, runtime, model } = self;
         let models = runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
-        Ok(Job { id: new_run_id(), program: ir.clone(), plan: Plan { pipeline, args, models } })
+        Ok(Job {
+            id: new_run_id(),
+            program: ir.clone(),
+            plan: Plan { pipeline, args, models },
+            documents: runtime.services.documents.clone(),
+        })
     }
 
     /// The pipeline with this name. The error suggests a near one.

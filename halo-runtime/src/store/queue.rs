@@ -53,7 +53,7 @@ impl Store {
     /// the arguments are the same, and [`Error::Conflict`] when they differ.
     pub async fn queue(&self, job: Job, key: Option<&str>) -> Result<String> {
         let setup = Setup::of(&job);
-        let Job { id, program, plan } = job;
+        let Job { id, program, plan, .. } = job;
         let key = key.map(|key| idempotency(&setup.file, setup.name(), key));
         let position = Position { parts: 1, ..Position::default() };
         let mut part = Part { position, entries: Lines::default(), events: Lines::default() };

@@ -201,7 +201,12 @@ impl Store {
             Error::Storage(cause) => Error::Conflict(format!("task {id} cannot be resumed: {cause}")),
             other => other,
         })?;
-        let job = Job { id: id.to_string(), program: setup.program.clone(), plan: setup.plan(past.args.clone()) };
+        let job = Job {
+            id: id.to_string(),
+            program: setup.program.clone(),
+            plan: setup.plan(past.args.clone()),
+            documents: Default::default(),
+        };
         // A task that was only queued has its arguments, and no event yet.
         let has_started = past.position.last_seq > 0;
         let (store, hold, position, past) =

@@ -3,25 +3,28 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::StreamExt;
 use halo_core::Failure;
-use halo_core::effect::Request;
+use halo_core::effect::{Answer, Request};
 use halo_core::event::Record;
-use temporalio_client::UntypedWorkflow;
 use temporalio_common::data_converters::RawValue;
-use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
+use super::blobs::Blobs;
 use super::programs::{self, Loaded};
-use super::wire::{Effect, Performed, decode, encode, refusal};
+use super::wire::{Effect, Performed, decode, encode, encode_large, refusal};
+use super::{Client, scans};
 use crate::runtime::Runtime;
+use crate::store;
 use crate::stream::Stream;
 
 /// The heartbeat interval. It is short because an activity learns of a cancellation only in the reply to a heartbeat.
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
-pub struct Effects(pub Runtime);
+pub struct Effects {
+    pub runtime: Runtime,
+    pub client: Client,
+}
 
 #[activities]
 impl Effects {
@@ -33,13 +36,18 @@ impl Effects {
         context: ActivityContext,
         input: RawValue,
     ) -> Result<RawValue, ActivityError> {
-        let performed = tokio::select! {
-            performed = carry_out(&self.0, &context, &input) => performed,
-            () = context.cancelled() => return Err(ActivityError::cancelled()),
-            () = keep_beating(&context) => return Err(ActivityError::cancelled()),
+        let blobs = self.client.blobs(context.info().workflow_id.as_deref().unwrap_or_default());
+        let work = async {
+            let performed = carry_out(&self.runtime, &blobs, input).await?;
+            let result = encode_large("the result of a call", &performed);
+            let result = result.or_else(|failure| encode("a refusal", &Performed::Err(failure)))?;
+            Ok::<_, ActivityError>(blobs.pack(result).await?)
         };
-        let result = encode("the result of a call", &performed);
-        Ok(result.or_else(|failure| encode("a refusal", &Performed::Err(failure)))?)
+        tokio::select! {
+            result = work => result,
+            () = context.cancelled() => Err(ActivityError::cancelled()),
+            () = keep_beating(&context) => Err(ActivityError::cancelled()),
+        }
     }
 }
 
@@ -51,13 +59,29 @@ async fn keep_beating(context: &ActivityContext) {
     }
 }
 
-async fn carry_out(runtime: &Runtime, context: &ActivityContext, input: &RawValue) -> Performed {
-    let Effect { program, request } = decode("a call", input)?;
-    let run = context.info().workflow_id.clone().unwrap_or_default();
-    let Loaded { program, models, .. } = match programs::find(&program) {
-        Some(loaded) => loaded,
-        None => load_from_history(context, &run).await?,
+/// The outer error is a fault of Temporal's, which another attempt may not meet.
+async fn carry_out(runtime: &Runtime, blobs: &Blobs, input: RawValue) -> store::Result<Performed> {
+    let Effect { program, request } = match decode("a call", &blobs.unpack(input).await?) {
+        Ok(effect) => effect,
+        Err(failure) => return Ok(Err(failure)),
     };
+    let loaded = match programs::find(&program) {
+        Some(loaded) => Ok(loaded),
+        None => {
+            let start = blobs.unpack(blobs.client.input_of(&blobs.run).await?).await?;
+            decode("the run's input", &start).and_then(|start| programs::load(&start))
+        }
+    };
+    let documents = &runtime.services.documents;
+    scans::download(blobs, documents, &request).await?;
+    let performed = async { call(runtime, &blobs.run, loaded?, request).await }.await;
+    if let Ok((Ok(Answer::Value(value) | Answer::Masked(value)), _)) = &performed {
+        scans::upload(blobs, documents, value).await?;
+    }
+    Ok(performed)
+}
+
+async fn call(runtime: &Runtime, run: &str, Loaded { program, models, .. }: Loaded, request: Request) -> Performed {
     require_price(runtime, &request)?;
     let events = Arc::new(Mutex::new(Vec::new()));
     let gathered = events.clone();
@@ -66,21 +90,10 @@ async fn carry_out(runtime: &Runtime, context: &ActivityContext, input: &RawValu
             gathered.lock().unwrap_or_else(PoisonError::into_inner).push(record.event.clone());
         }
     };
-    let stream = Stream::new(&run, 0, Arc::new(gather));
+    let stream = Stream::new(run, 0, Arc::new(gather));
     let response = runtime.context(program, models, stream).perform(request).await;
     let events = std::mem::take(&mut *events.lock().unwrap_or_else(PoisonError::into_inner));
     Ok((response, events))
-}
-
-async fn load_from_history(context: &ActivityContext, run: &str) -> Result<Loaded, Failure> {
-    let workflow = context.client().get_workflow_handle::<UntypedWorkflow>(run);
-    let first = Box::pin(workflow.fetch_history(Default::default())).next().await.transpose();
-    let first = first.map_err(|error| refusal(format!("the worker cannot fetch the run's program: {error}")))?;
-    let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) = first.and_then(|event| event.attributes)
-    else {
-        return Err(refusal("the run's history does not begin with its program"));
-    };
-    programs::load(&decode("the run's input", &RawValue::new(started.input.unwrap_or_default().payloads))?)
 }
 
 /// Fails if the client had a price for the model and this worker has none. The client accepted `MaxSpend` and

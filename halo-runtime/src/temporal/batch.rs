@@ -19,6 +19,7 @@ use crate::batch::earlier::{EarlierOutput, Written};
 use crate::batch::meaning::{self, shared_arguments};
 use crate::batch::output::{foreign, has_content, unwritable};
 use crate::batch::{Format, Input, Outcome, Output, Row, RowWork, resolve};
+use crate::documents::Documents;
 use crate::job::{Job, new_run_id};
 use crate::store::{Error, Result, StoredEvent};
 
@@ -30,6 +31,7 @@ pub struct Batch {
     client: Client,
     program: Arc<Program>,
     plan: Plan,
+    documents: Arc<Documents>,
     id: String,
     retries_failed: bool,
     _claim: Option<File>,
@@ -48,14 +50,14 @@ impl Batch {
         retries_failed: bool,
     ) -> Result<(Self, Option<Output>)> {
         let format = path.map_or(Ok(Format::JsonLines), |path| Format::of(path, &job, input))?;
-        let Job { program, plan, .. } = job;
+        let Job { program, plan, documents, .. } = job;
         let absolute = path.map(|path| resolve(path).map_err(|error| unwritable(path, &error))).transpose()?;
         let place = absolute.as_ref().map_or_else(new_run_id, |path| path.display().to_string());
         let id = digest([&meaning::digest(&program, &plan)?[..], place.as_bytes(), &input.digest[..]]);
         let earlier_id = id_by_text(&program, &plan, &place, input)?;
         let id = if path.is_some() && has_begun(&client, &earlier_id, input).await? { earlier_id } else { id };
         let _claim = path.map(claim).transpose()?;
-        let batch = Self { client, program, plan, id, retries_failed, _claim, earlier: Mutex::default() };
+        let batch = Self { client, program, plan, documents, id, retries_failed, _claim, earlier: Mutex::default() };
         let output = match path.zip(absolute) {
             Some((path, absolute)) if has_content(path) => {
                 let rows = batch.recognise(path, &format, input).await?;
@@ -106,9 +108,9 @@ impl Batch {
     }
 
     async fn run(&self, id: &str, args: Value, listener: &dyn Fn(&Record)) -> Result<Ending> {
-        let Self { client, program, .. } = self;
+        let Self { client, program, documents, .. } = self;
         let plan = Plan { args, ..self.plan.clone() };
-        if !client.start_once(id, program, plan.clone(), RejectDuplicate).await?
+        if !client.start_once(id, program, plan.clone(), documents, RejectDuplicate).await?
             && let State::Ended = client.state(id).await?
         {
             let end = client.end(id).await?;
@@ -118,7 +120,7 @@ impl Batch {
             if stands {
                 return Ok(ending);
             }
-            client.start_once(id, program, plan, AllowDuplicate).await?;
+            client.start_once(id, program, plan, documents, AllowDuplicate).await?;
         }
         let mut hear = |event: StoredEvent| event.record().iter().for_each(listener);
         client.follow(id).until_settled(true, &mut hear).await

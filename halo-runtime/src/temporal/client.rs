@@ -22,8 +22,10 @@ use temporalio_common::data_converters::RawValue;
 use temporalio_common::envconfig::load_client_config_profile;
 use temporalio_common::{Memo, MemoValues};
 
+use super::scans;
 use super::wire::{self, End, FORMAT, MEMO_FILE, MEMO_PAUSE, MEMO_PIPELINE, Pause, Reply, Start, View};
 use super::workflow::{QUERY, SIGNAL, WORKFLOW};
+use crate::documents::Documents;
 use crate::job::Job;
 use crate::store::{Error, Result, Status, Task, check_answer, rfc3339, signed};
 
@@ -31,6 +33,8 @@ use crate::store::{Error, Result, Status, Task, check_answer, rfc3339, signed};
 pub(super) const GLANCE: Duration = Duration::from_millis(250);
 /// How long to wait for a worker before telling the user that none has responded.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+/// A workflow task that fetches large arguments may need more than Temporal's default of 10 seconds.
+const LARGE_TASK_TIMEOUT: Duration = Duration::from_secs(60);
 const LISTED_AT_ONCE: usize = 16;
 
 /// A connection to Temporal, for starting and managing runs on one task queue.
@@ -51,7 +55,7 @@ pub(super) enum State {
     Ended,
 }
 
-fn unreachable(error: &(dyn StdError + 'static)) -> Error {
+pub(super) fn unreachable(error: &(dyn StdError + 'static)) -> Error {
     let root = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
     let status = root.downcast_ref::<temporalio_client::tonic::Status>();
     Error::Storage(format!("Temporal: {}", status.map_or_else(|| root.to_string(), |status| status.message().into())))
@@ -98,8 +102,8 @@ impl Client {
     }
 
     /// Starts a run on the task queue, without waiting for a worker to take it.
-    pub async fn start(&self, Job { id, program, plan, .. }: Job) -> Result<()> {
-        self.start_once(&id, &program, plan, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
+    pub async fn start(&self, Job { id, program, plan, documents }: Job) -> Result<()> {
+        self.start_once(&id, &program, plan, &documents, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
     }
 
     /// Starts a workflow. Returns `false` if the id is already taken, and [`Error::Invalid`] if the input is too large.
@@ -108,14 +112,29 @@ impl Client {
         id: &str,
         program: &Program,
         plan: Plan,
+        documents: &Documents,
         reuse: WorkflowIdReusePolicy,
     ) -> Result<bool> {
         let mut memo = MemoValues::new();
         memo.insert(MEMO_PIPELINE, program[plan.pipeline].name.clone());
         memo.insert(MEMO_FILE, program.files.first().map(|file| file.path.clone()).unwrap_or_default());
         let start = Start { format: FORMAT, sources: program.files.to_vec(), plan };
-        let input = wire::encode("the program with its arguments", &start).map_err(invalid)?;
-        let options = WorkflowStartOptions::new(self.queue.as_str(), id).id_reuse_policy(reuse).memo(memo).build();
+        let input = wire::encode_large("the program with its arguments", &start).map_err(invalid)?;
+        let is_large = wire::bytes(&input).len() > wire::PAYLOAD_BYTES;
+        // A batch that resumes must not send the files of its earlier rows again.
+        if reuse == WorkflowIdReusePolicy::RejectDuplicate
+            && (is_large || !scans::in_value(&start.plan.args).is_empty())
+        {
+            match self.state(id).await {
+                Err(Error::NotFound(_)) => {}
+                state => return state.map(|_| false),
+            }
+        }
+        let blobs = self.blobs(id);
+        scans::upload(&blobs, documents, &start.plan.args).await?;
+        let input = blobs.pack(input).await?;
+        let mut options = WorkflowStartOptions::new(self.queue.as_str(), id).id_reuse_policy(reuse).memo(memo).build();
+        options.task_timeout = is_large.then_some(LARGE_TASK_TIMEOUT);
         match self.temporal.start_workflow(UntypedWorkflow::new(WORKFLOW), input, options).await {
             Ok(_) => Ok(true),
             Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(false),
@@ -142,7 +161,9 @@ impl Client {
     pub(super) async fn end(&self, id: &str) -> Result<End> {
         let ending = loop {
             match self.workflow(id).get_result(Default::default()).await {
-                Ok(result) => return wire::decode("the run's result", &result).map_err(damaged),
+                Ok(result) => {
+                    return wire::decode("the run's result", &self.blobs(id).unpack(result).await?).map_err(damaged);
+                }
                 Err(WorkflowGetResultError::Rpc(status)) if status.code() == Code::DeadlineExceeded => {}
                 Err(WorkflowGetResultError::NotFound(_)) => return Err(not_found(id)),
                 Err(WorkflowGetResultError::Cancelled { .. }) => break Ending::Halted(Ending::CANCELLED.into()),

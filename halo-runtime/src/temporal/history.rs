@@ -14,7 +14,7 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use temporalio_sdk::WorkflowContext;
 
 use super::wire::MEMO_PAUSE;
-use super::workflow::HaloRun;
+use super::workflow::{HaloRun, block_on};
 
 /// Numbers a run's activities and timers in the order in which they were started.
 pub type Ticket = usize;
@@ -52,8 +52,7 @@ pub struct History {
 }
 
 impl History {
-    /// Fetches the run's history. This blocks the workflow's thread, because a workflow may await only Temporal's own
-    /// events.
+    /// Fetches the run's history.
     pub fn fetch(context: &WorkflowContext<HaloRun>, client: temporalio_client::Client) -> Result<Self, String> {
         let run = WorkflowExecutionInfo::builder()
             .namespace(context.namespace())
@@ -61,11 +60,8 @@ impl History {
             .run_id(context.run_id())
             .build()
             .bind_untyped(client);
-        let (sender, receiver) = std::sync::mpsc::channel();
         let history = run.fetch_history(Default::default());
-        tokio::spawn(async move { sender.send(history.into_events().await).ok() });
-        let events = receiver.recv().map_err(|error| error.to_string())?;
-        Ok(Self::of(events.map_err(|error| error.to_string())?))
+        Ok(Self::of(block_on(async move { history.into_events().await })?))
     }
 
     fn of(events: Vec<HistoryEvent>) -> Self {

@@ -23,7 +23,7 @@ use super::history::{History, Ticket};
 use super::past::Past;
 use super::programs::Loaded;
 use super::wire::{self, HISTORY_BYTES, HISTORY_EVENTS, PAYLOAD_BYTES, Pause, Performed, Reply, refusal};
-use super::workflow::{HaloRun, cannot_follow, now, record};
+use super::workflow::{HaloRun, cannot_follow, now, pack, record, unpack};
 use crate::host::pacer::{Pacer, Release};
 use crate::store::answers::{self, Given};
 use crate::store::matching::ReplayError;
@@ -58,8 +58,12 @@ enum Work {
 }
 
 impl Work {
+    /// What it takes in a message and in the history. A larger input than a payload holds is only referred to there.
     fn bytes(&self) -> usize {
-        if let Self::Activity { input, .. } = self { wire::bytes(input).len() } else { 0 }
+        match self {
+            Self::Activity { input, .. } if wire::bytes(input).len() <= PAYLOAD_BYTES => wire::bytes(input).len(),
+            _ => 0,
+        }
     }
 }
 
@@ -147,7 +151,7 @@ impl<'a> TemporalHost<'a> {
         write: Option<NonRepeatable>,
         stored: Option<Ticket>,
     ) -> Result<(), ReplayError> {
-        let input = wire::encode("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
+        let input = wire::encode_large("a call", &wire::Effect { program: self.loaded.digest.clone(), request })?;
         self.unstarted.push_back((key, Work::Activity { input, write, stored }));
         Ok(())
     }
@@ -178,7 +182,7 @@ impl<'a> TemporalHost<'a> {
 
     /// Starts as many waiting effects as the limits allow. The commands of one workflow task are sent in a single
     /// message of at most 4 MB.
-    fn launch_unstarted(&mut self) -> Result<(), Failure> {
+    fn launch_unstarted(&mut self) -> Result<(), ReplayError> {
         let mut bytes: usize = self.running.values().map(|running| running.work.bytes()).sum();
         let mut count = self.working();
         while let Some((key, work)) = self.unstarted.pop_front() {
@@ -196,14 +200,15 @@ impl<'a> TemporalHost<'a> {
         self.running.values().filter(|running| !matches!(running.work, Work::Deadline(_))).count()
     }
 
-    fn launch(&mut self, key: EffectKey, work: Work) -> Result<(), Failure> {
+    fn launch(&mut self, key: EffectKey, work: Work) -> Result<(), ReplayError> {
         self.history_bytes += work.bytes() + BYTES_PER_EFFECT;
         self.require_room()?;
         let ticket = match &work {
             Work::Sleep(duration) | Work::Deadline(duration) => self.commands.timer(*duration),
             Work::Activity { stored: Some(ticket), .. } => *ticket,
             Work::Activity { input, write, .. } => {
-                self.commands.activity(&key, input.clone(), if write.is_some() { 1 } else { ATTEMPTS })
+                let input = pack(self.context, input.clone()).map_err(ReplayError::Diverged)?;
+                self.commands.activity(&key, input, if write.is_some() { 1 } else { ATTEMPTS })
             }
         };
         self.running.insert(key, Running { work, since: now(self.context), ticket });
@@ -226,7 +231,7 @@ impl<'a> TemporalHost<'a> {
     }
 
     /// Runs the deadlines' clocks while there is work, and stops them while the run only waits for answers.
-    fn update_deadlines(&mut self) -> Result<(), Failure> {
+    fn update_deadlines(&mut self) -> Result<(), ReplayError> {
         let is_paused = self.working() == 0;
         if is_paused {
             for (key, deadline) in std::mem::take(&mut self.running) {
@@ -241,7 +246,7 @@ impl<'a> TemporalHost<'a> {
                 self.launch(key, Work::Deadline(left))?;
             }
         }
-        self.show_pause(is_paused)
+        Ok(self.show_pause(is_paused)?)
     }
 
     fn show_pause(&mut self, is_paused: bool) -> Result<(), Failure> {
@@ -271,6 +276,7 @@ impl<'a> TemporalHost<'a> {
             (Done::Elapsed, _) => Ok(Answer::Elapsed),
             (Done::Returned(result), _) => {
                 self.history_bytes += wire::bytes(&result).len();
+                let result = unpack(self.context, result).map_err(ReplayError::Diverged)?;
                 let (response, events) = wire::decode::<Performed>("the result of a call", &result)??;
                 events.into_iter().for_each(|event| self.emit(event));
                 self.pacer.answered(&key, &response);

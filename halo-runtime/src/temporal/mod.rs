@@ -6,13 +6,16 @@
 
 mod activity;
 mod batch;
+mod blobs;
 mod client;
 mod commands;
 mod follower;
 mod history;
 mod host;
+mod keeper;
 mod past;
 mod programs;
+mod scans;
 mod wire;
 mod worker;
 mod workflow;

@@ -19,10 +19,15 @@ pub struct Past {
 }
 
 impl Past {
-    pub fn new(program: &Program, activities: Vec<Activity>) -> Result<Self, String> {
+    pub fn new(
+        program: &Program,
+        activities: Vec<Activity>,
+        unpack: impl Fn(RawValue) -> Result<RawValue, String>,
+    ) -> Result<Self, String> {
         let mut matcher = Matcher::default();
         for Activity { id, input, .. } in &activities {
-            let Effect { request, .. } = wire::decode("a call", input).map_err(|failure| failure.message)?;
+            let input = unpack(input.clone())?;
+            let Effect { request, .. } = wire::decode("a call", &input).map_err(|failure| failure.message)?;
             let (hash, may_write) =
                 (hash(&request).map_err(|error| error.to_string())?, NonRepeatable::of(program, &request).is_some());
             matcher.add(PastRequest {

@@ -17,6 +17,8 @@ pub const FORMAT: u32 = 1;
 
 /// Temporal's payload limit is 2 MiB. The difference leaves room for the envelope around the data.
 pub const PAYLOAD_BYTES: usize = 2_000_000;
+/// The most that the input or the result of a run or a call may take. Past [`PAYLOAD_BYTES`] it is stored as a blob.
+pub const BLOB_BYTES: usize = halo_core::limits::VALUE_BYTES;
 pub const HISTORY_EVENTS: usize = 51_200;
 pub const HISTORY_BYTES: usize = 50_000_000;
 
@@ -24,6 +26,12 @@ pub const HISTORY_BYTES: usize = 50_000_000;
 pub const MEMO_PIPELINE: &str = "pipeline";
 pub const MEMO_FILE: &str = "file";
 pub const MEMO_PAUSE: &str = "pause";
+
+/// The keys of a part's metadata: the id of its run, and how many parts its blob has.
+pub const PART_RUN: &str = "halo-run";
+pub const PART_COUNT: &str = "halo-parts";
+/// The key of the metadata of a payload that stands for a blob. It holds the blob's digest.
+const BLOB: &str = "halo-blob";
 
 /// One event, as its line of `--events`.
 pub type Line = Box<serde_json::value::RawValue>;
@@ -111,12 +119,43 @@ pub fn too_large(what: &str, bytes: usize) -> Failure {
 
 /// Encodes a payload directly as JSON text, because only that keeps the exact digits of the numbers in a [`Value`].
 pub fn encode(what: &str, value: &impl Serialize) -> Result<RawValue, Failure> {
-    let data = serde_json::to_vec(value).map_err(|error| refusal(format!("{what} cannot be stored: {error}")))?;
-    if data.len() > PAYLOAD_BYTES {
-        return Err(too_large(what, data.len()));
+    let data = serialize(what, value)?;
+    if data.len() > PAYLOAD_BYTES { Err(too_large(what, data.len())) } else { Ok(json(data)) }
+}
+
+/// Like [`encode`], for a payload that is packed before it goes to Temporal.
+pub fn encode_large(what: &str, value: &impl Serialize) -> Result<RawValue, Failure> {
+    let data = serialize(what, value)?;
+    if data.len() > BLOB_BYTES {
+        let (bytes, limit) = (data.len(), BLOB_BYTES >> 20);
+        return Err(refusal(format!("{what} takes {bytes} bytes, which is past the limit of {limit} MiB on Temporal"))
+            .with_help("split the work into rows"));
     }
+    Ok(json(data))
+}
+
+fn serialize(what: &str, value: &impl Serialize) -> Result<Vec<u8>, Failure> {
+    serde_json::to_vec(value).map_err(|error| refusal(format!("{what} cannot be stored: {error}")))
+}
+
+pub fn json(data: Vec<u8>) -> RawValue {
     let metadata = [("encoding".to_owned(), b"json/plain".to_vec())].into_iter().collect();
-    Ok(RawValue::new(vec![Payload { metadata, data, ..Payload::default() }]))
+    RawValue::new(vec![Payload { metadata, data, ..Payload::default() }])
+}
+
+/// The payload that stands for a blob. Its data names the blob too, because an activity's id is made from the data.
+pub fn reference(digest: &str) -> RawValue {
+    let mut raw = json(serde_json::json!({ "blob": digest }).to_string().into_bytes());
+    raw.payloads.iter_mut().for_each(|payload| drop(payload.metadata.insert(BLOB.into(), digest.into())));
+    raw
+}
+
+pub fn referred_to(raw: &RawValue) -> Option<&str> {
+    metadata(raw.payloads.first()?, BLOB)
+}
+
+pub fn metadata<'a>(payload: &'a Payload, key: &str) -> Option<&'a str> {
+    str::from_utf8(payload.metadata.get(key)?).ok()
 }
 
 pub fn decode<T: DeserializeOwned>(what: &str, raw: &RawValue) -> Result<T, Failure> {

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Client;
 use super::activity::{Effects, HEARTBEAT};
+use super::keeper::{Keeper, Runs};
 use super::workflow::HaloRun;
 use crate::store::{Error, Result};
 
@@ -32,14 +33,17 @@ pub async fn work(
         .activity_task_slot_supplier(FixedSizeSlotSupplier::new(calls_at_once))
         .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
         .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
-    let temporal = client.temporal.clone();
-    let options = WorkerOptions::new(client.queue)
+    let for_runs = client.clone();
+    let options = WorkerOptions::new(client.queue.clone())
         .deployment_options(WorkerDeploymentOptions::from_build_id(format!("halo-{}", env!("CARGO_PKG_VERSION"))))
         .tuner(slots.build())
         .sticky_queue_schedule_to_start_timeout(STICKY)
         .max_heartbeat_throttle_interval(HEARTBEAT)
-        .register_activities(Effects(halo))
-        .register_workflow_with_factory(move || HaloRun::new(temporal.clone()))
+        .register_activities(Effects { runtime: halo, client: client.clone() })
+        .register_activities(Runs(client.clone()))
+        .register_workflow::<Keeper>()
+        .map_err(|error| failed(&error))?
+        .register_workflow_with_factory(move || HaloRun::new(for_runs.clone()))
         .map_err(|error| failed(&error))?;
     let mut worker = Worker::new(&runtime, client.temporal, options.build()).map_err(|error| failed(&error))?;
     let shut_down = worker.shutdown_handle();

@@ -15,11 +15,12 @@ use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ApplicationFailure, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
 
+use super::blobs::digest_if_large;
 use super::history::History;
 use super::host::TemporalHost;
 use super::past::Past;
-use super::programs;
-use super::wire::{End, Line, PAYLOAD_BYTES, Questions, Start, View, decode, encode, too_large};
+use super::wire::{self, End, Line, PAYLOAD_BYTES, Questions, Start, View, decode, encode, encode_large, too_large};
+use super::{Client, programs};
 use crate::store::{rfc3339, signed};
 
 pub const WORKFLOW: &str = "halo";
@@ -31,7 +32,7 @@ const PAGE_BYTES: usize = PAYLOAD_BYTES - 100;
 
 #[workflow]
 pub struct HaloRun {
-    client: temporalio_client::Client,
+    client: Client,
     events: Vec<Line>,
     pub(super) usage: Usage,
     /// In the order they were asked.
@@ -44,7 +45,7 @@ pub struct HaloRun {
 }
 
 impl HaloRun {
-    pub fn new(client: temporalio_client::Client) -> Self {
+    pub fn new(client: Client) -> Self {
         let (events, usage, questions, is_paused, stored_pause, replies) = Default::default();
         Self { client, events, usage, questions, is_paused, stored_pause, replies }
     }
@@ -56,13 +57,21 @@ impl HaloRun {
     #[run(name = "halo")]
     pub async fn run(context: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<RawValue> {
         let context = &*context;
-        let ending = execute(context, &input).await.unwrap_or_else(|failure| fail(context, failure));
+        let ending = execute(context, input).await.unwrap_or_else(|failure| fail(context, failure));
         let result = conclude(context, ending).or_else(|failure| {
             // The ending was too large to store, so remove the event that announced it.
             context.state_mut(|state| state.events.pop());
             conclude(context, fail(context, failure))
         });
-        Ok(result.map_err(ApplicationFailure::non_retryable)?)
+        let result = result.map_err(ApplicationFailure::non_retryable)?;
+        // A run that is replayed to its end has stored its result already.
+        if context.is_replaying() {
+            return Ok(digest_if_large(&result).map_or(result, |digest| wire::reference(&digest)));
+        }
+        match pack(context, result) {
+            Ok(result) => Ok(result),
+            Err(cause) => cannot_follow(context, &cause).await,
+        }
     }
 
     #[signal(name = "answer")]
@@ -91,8 +100,11 @@ impl HaloRun {
     }
 }
 
-async fn execute(context: &WorkflowContext<HaloRun>, input: &RawValue) -> Result<Ending, Failure> {
-    let start: Start = decode("the run's input", input)?;
+async fn execute(context: &WorkflowContext<HaloRun>, input: RawValue) -> Result<Ending, Failure> {
+    let start: Start = match unpack(context, input) {
+        Ok(input) => decode("the run's input", &input)?,
+        Err(cause) => return cannot_follow(context, &cause).await,
+    };
     let loaded = programs::load(&start)?;
     let machine = Machine::new(loaded.program.clone(), start.plan);
     let (history, past) = match read_past(context, &loaded.program) {
@@ -106,10 +118,37 @@ async fn execute(context: &WorkflowContext<HaloRun>, input: &RawValue) -> Result
 }
 
 fn read_past(context: &WorkflowContext<HaloRun>, program: &Program) -> Result<(History, Past), String> {
-    let fetch = || History::fetch(context, context.state(|state| state.client.clone()));
+    let fetch = || History::fetch(context, context.state(|state| state.client.temporal.clone()));
     let mut history = context.is_replaying().then(fetch).transpose()?.unwrap_or_default();
-    let past = Past::new(program, std::mem::take(&mut history.activities))?;
+    let past = Past::new(program, std::mem::take(&mut history.activities), |input| unpack(context, input))?;
     Ok((history, past))
+}
+
+/// Waits for a request to Temporal. This blocks the workflow's thread, because a workflow may await only Temporal's own
+/// events.
+pub fn block_on<T: Send + 'static, E: ToString>(
+    request: impl Future<Output = Result<T, E>> + Send + 'static,
+) -> Result<T, String> {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    tokio::spawn(async move { sender.send(request.await.map_err(|error| error.to_string())).ok() });
+    receiver.recv().map_err(|error| error.to_string())?
+}
+
+/// A blob is named by its content, so storing or reading one keeps the workflow deterministic.
+pub fn pack(context: &WorkflowContext<HaloRun>, raw: RawValue) -> Result<RawValue, String> {
+    if wire::bytes(&raw).len() <= PAYLOAD_BYTES {
+        return Ok(raw);
+    }
+    let blobs = context.state(|state| state.client.blobs(context.workflow_id()));
+    block_on(async move { blobs.pack(raw).await })
+}
+
+pub fn unpack(context: &WorkflowContext<HaloRun>, raw: RawValue) -> Result<RawValue, String> {
+    if wire::referred_to(&raw).is_none() {
+        return Ok(raw);
+    }
+    let blobs = context.state(|state| state.client.blobs(context.workflow_id()));
+    block_on(async move { blobs.unpack(raw).await })
 }
 
 /// Fails the workflow task without ending the run. Temporal then offers the task again, to any worker on the queue.
@@ -127,7 +166,7 @@ fn conclude(context: &WorkflowContext<HaloRun>, ending: Ending) -> Result<RawVal
     let mut end = context.state(|state| End::new(ending, state.usage, Some(state.events.clone())));
     encode("the run's result", &end).or_else(|_| {
         end.events = None;
-        encode("the run's result", &end)
+        encode_large("the run's result", &end)
     })
 }
 

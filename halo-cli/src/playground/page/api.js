@@ -22,6 +22,7 @@
  * @property {string} type
  * @property {string | null} doc
  * @property {string[]} choices
+ * @property {"one" | "many" | null} files How many documents it takes.
  * @property {boolean} required
  * @property {string | null} default
  * @property {string | null} sample

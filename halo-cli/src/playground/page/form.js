@@ -1,5 +1,6 @@
 // The form that is made from a pipeline's parameters. The server reads each text by its parameter's type.
 
+import { Refused } from "./api.js";
 import { el, fill, find, offer, prose } from "./dom.js";
 
 /** @import { Issue, Outline, Param, Pipeline } from "./api.js" */
@@ -28,13 +29,37 @@ export function describe(outline) {
   build();
 }
 
-export function read() {
+export async function read() {
   const given = [...controls].filter(([{ required, type }, { value }]) => value || (required && type === "String"));
+  const chosen = given.flatMap(([{ name, files }, input]) =>
+    files && input instanceof HTMLInputElement ? [{ name, files, list: [...(input.files ?? [])] }] : [],
+  );
+  const uploads = chosen.map(async ({ name, files, list }) => {
+    const all = await Promise.all(list.map(upload));
+    return [name, files === "many" ? all : all[0]];
+  });
   return {
     pipeline: picker.value,
     model: model.value.trim() || null,
-    fields: Object.fromEntries(given.map(([{ name }, { value }]) => [name, value])),
+    fields: Object.fromEntries(given.filter(([{ files }]) => !files).map(([{ name }, { value }]) => [name, value])),
+    files: Object.fromEntries(await Promise.all(uploads)),
   };
+}
+
+/**
+ * @param {File} file
+ * @returns {Promise<{ name: string, data: string }>}
+ */
+function upload(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, data: String(reader.result).split(";base64,")[1] ?? "" });
+    reader.onerror = () => {
+      const message = `cannot read \`${file.name}\`: it may have changed, so choose it again`;
+      reject(new Refused({ type: "InputError", message }));
+    };
+    reader.readAsDataURL(file);
+  });
 }
 
 /** @param {Issue[]} issues */
@@ -53,12 +78,29 @@ function build() {
   // Building the same form again would take the focus out of it.
   if (JSON.stringify(params) === JSON.stringify([...controls.keys()])) return;
 
-  const typed = new Map([...controls].map(([{ name }, { value }]) => [name, value]));
-  controls = new Map(params.map((param) => [param, control(param, typed.get(param.name) || param.sample)]));
+  const earlier = new Map([...controls].map(([{ name }, input]) => [name, input]));
+  controls = new Map(
+    params.map((param) => {
+      const input = earlier.get(param.name);
+      const typed = input?.type === "file" ? "" : input?.value;
+      return [param, param.files ? filePicker(param, input) : control(param, typed || param.sample)];
+    }),
+  );
   const labels = [...controls].map(([{ name, type, doc }, input]) =>
     el("label", "", el("span", "", el("b", "", name), ` ${type}`, doc && ` · ${doc}`), input),
   );
   fill(fields, ...labels);
+}
+
+/**
+ * A script cannot choose a file, so the earlier picker stays if it can.
+ * @param {Param} param
+ * @param {HTMLElement | undefined} earlier
+ */
+function filePicker({ name, files }, earlier) {
+  const multiple = files === "many";
+  if (earlier instanceof HTMLInputElement && earlier.type === "file" && earlier.multiple === multiple) return earlier;
+  return Object.assign(el("input"), { type: "file", name, multiple });
 }
 
 /**

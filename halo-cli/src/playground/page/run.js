@@ -43,13 +43,13 @@ class View {
   /**
    * Follows a request that runs the pipeline until it ends or pauses.
    * @param {string} path
-   * @param {object} body
+   * @param {object | Promise<object>} body
    */
   async watch(path, body) {
     fill(question);
     fill(verdict, statusChip("running"));
     try {
-      await follow(path, body, (event) => View.latest === this && this.hear(event, true));
+      await follow(path, await body, (event) => View.latest === this && this.hear(event, true));
       this.settle(await call(`runs/${this.id}`));
     } catch (error) {
       if (View.latest !== this) return;
@@ -174,7 +174,7 @@ class View {
 /** @param {Draft} draft */
 export function start(draft) {
   form.blame([]);
-  return new View().watch("runs", { ...draft, ...form.read() });
+  return new View().watch("runs", form.read().then((given) => ({ ...draft, ...given })));
 }
 
 /** @param {string} id */
