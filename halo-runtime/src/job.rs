@@ -18,8 +18,8 @@ pub struct Job {
     pub(crate) id: String,
     pub(crate) program: Arc<Program>,
     pub(crate) plan: Plan,
-    /// Holds the bytes of the documents among the arguments.
-    pub(crate) documents: Arc<Documents>,
+    /// Has the bytes of the documents among the arguments.
+    pub(crate) documents: Documents,
 }
 
 /// Ids sort by the time they were made.

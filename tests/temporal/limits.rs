@@ -22,7 +22,7 @@ fn a_payload_past_two_megabytes_goes_in_parts_up_to_a_limit() {
         std::fs::write(cluster.client.path("word"), "x".repeat(bytes)).unwrap();
         cluster.run(&["-p", pipeline, "--arg", "word=@word"])
     };
-    run("Main", 32 << 20).exits(2).says("its arguments takes").says("limit of 32 MiB");
+    run("Main", (32 << 20) - 10).exits(2).says("its arguments takes").says("limit of 32 MiB");
     assert!(message(run("Wait", 2_100_000)).contains("limit of 2 MB"));
     assert_eq!(run("Ask", 700_000).output().as_str().unwrap().len(), 2_100_000);
     assert_eq!(model.requests().len(), 1);

@@ -323,13 +323,10 @@ class _Connection:
         return _read(*_exchange(request))
 
 
-# The server reads a request's documents before it answers, and OCR of a long scan takes minutes.
-_TIMEOUT_SECONDS = 600
-
-
 def _exchange(request: _request.Request) -> tuple[int, bytes]:
     try:
-        response = _request.urlopen(request, timeout=_TIMEOUT_SECONDS)
+        # The server reads a request's documents before it answers, and OCR of a long scan takes minutes.
+        response = _request.urlopen(request, timeout=60 if request.data is None else 600)
     except _error.HTTPError as refusal:
         response = refusal
     with response:

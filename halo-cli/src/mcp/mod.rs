@@ -76,8 +76,9 @@ impl Server {
         cancellation: CancellationToken,
     ) -> Result<(String, Ending), Failure> {
         let access = self.files.as_deref().map_or(Access::Uploads, Access::Within);
-        let job = entry.job(input::arguments(request)?, access).await?;
+        let (job, uploaded) = entry.job(input::arguments(request)?, access).await?;
         let runtime = entry.program.runtime().clone().with_store(self.store.clone()).with_cancellation(cancellation);
+        uploaded.leave_to_task();
         Ok((job.id().to_owned(), runtime.run(job).await?))
     }
 }

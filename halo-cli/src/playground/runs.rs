@@ -47,7 +47,7 @@ pub async fn start(State(playground): Shared, request: Request) -> Answer {
     });
     let files = body.required()?.get("files").and_then(Value::as_object).into_iter().flat_map(|files| files.entries());
     let args = Value::object(fields.chain(files.map(|(name, upload)| (name.as_str(), upload.clone()))));
-    let args = uploads::open(&program, pipeline, args, Access::Uploads).await?;
+    let (args, uploaded) = uploads::open(&program, pipeline, args, Access::Uploads).await?;
     program.check_args(pipeline, &args)?;
     let job = program.job_for(pipeline, args)?;
     if let Some(what) = reach_into_machine(&program, &job).filter(|_| !playground.library.allows_tools) {
@@ -58,6 +58,7 @@ pub async fn start(State(playground): Shared, request: Request) -> Answer {
         .with_help("to run it, start `halo playground` with `--allow-tools`"));
     }
 
+    uploaded.leave_to_task();
     playground.own_runs.lock().unwrap_or_else(PoisonError::into_inner).insert(job.id().into());
     Ok(playground.stream(async move |runtime| runtime.run(job).await))
 }

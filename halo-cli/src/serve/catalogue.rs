@@ -7,7 +7,8 @@ use halo_check::ir::{self, Pipeline, PipelineId};
 use halo_runtime::event::{Event, Record};
 use halo_runtime::{Access, ErrorKind, Failure, Job, Program, Runtime, Value, files};
 
-use super::{body, uploads};
+use super::body;
+use super::uploads::{self, Uploaded};
 use crate::check::find_programs;
 use crate::{CliError, console, display, project};
 
@@ -116,10 +117,10 @@ impl Entry {
     }
 
     /// Wrong arguments are an `InputError`. Sample arguments are never used.
-    pub async fn job(&self, args: Value, access: Access<'_>) -> Result<Job, Failure> {
-        let args = uploads::open(&self.program, self.id, args, access).await?;
+    pub async fn job(&self, args: Value, access: Access<'_>) -> Result<(Job, Uploaded), Failure> {
+        let (args, uploaded) = uploads::open(&self.program, self.id, args, access).await?;
         self.program.check_args(self.id, &args)?;
-        Ok(self.template.as_ref().map_err(Failure::clone)?.with_args(args))
+        Ok((self.template.as_ref().map_err(Failure::clone)?.with_args(args), uploaded))
     }
 
     fn declared_in(&self) -> &str {

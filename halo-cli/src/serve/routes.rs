@@ -23,8 +23,9 @@ use tokio_util::sync::CancellationToken;
 use super::body::{self, JsonBody};
 use super::catalogue::Catalogue;
 use super::refusal::HttpError;
+use super::uploads::{self, Uploaded};
 use super::view::TaskView;
-use super::{multipart, openapi, uploads};
+use super::{multipart, openapi};
 
 pub const MAX_KEY_LENGTH: usize = 255;
 /// How long a cancelling request waits for the task to stop.
@@ -158,7 +159,7 @@ impl Api {
         Self { catalogue, store, max_queue, closing, overdue, programs, entering }
     }
 
-    async fn queue(&self, job: Job, key: Option<&str>) -> Result<String, HttpError> {
+    async fn queue(&self, (job, uploaded): (Job, Uploaded), key: Option<&str>) -> Result<String, HttpError> {
         struct QueueSlot<'a>(&'a AtomicUsize);
         impl Drop for QueueSlot<'_> {
             fn drop(&mut self) {
@@ -173,6 +174,7 @@ impl Api {
             let earlier = key.map(|key| self.store.queued_before(&job, key)).transpose()?.flatten();
             return earlier.ok_or_else(|| HttpError::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
+        uploaded.leave_to_task();
         Ok(self.store.queue(job, key).await?)
     }
 

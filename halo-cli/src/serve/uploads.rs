@@ -2,7 +2,7 @@
 
 use halo_check::ir::{PipelineId, TYPE_FIELD, Type, TypeId, Types};
 use halo_runtime::data::VALUE_BYTES;
-use halo_runtime::{Access, ErrorKind, Failure, Program, Value};
+use halo_runtime::{Access, ErrorKind, Failure, Program, Runtime, Value};
 
 /// How many files a parameter takes in a form.
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
@@ -22,20 +22,43 @@ impl Files {
     }
 }
 
+/// Lets go of a request's files when it is dropped, unless a task has taken them.
+#[derive(Default)]
+pub struct Uploaded(Option<(Runtime, Value)>);
+
+impl Uploaded {
+    /// Call it just before the job is stored.
+    pub fn leave_to_task(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Uploaded {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|(runtime, args)| runtime.release_documents(args));
+    }
+}
+
 /// The arguments with each upload read as a `Document`.
-pub async fn open(program: &Program, pipeline: PipelineId, args: Value, access: Access<'_>) -> Result<Value, Failure> {
+pub async fn open(
+    program: &Program,
+    pipeline: PipelineId,
+    args: Value,
+    access: Access<'_>,
+) -> Result<(Value, Uploaded), Failure> {
     refuse_digests(&args)?;
     if !takes_documents(program, pipeline) {
-        return Ok(args);
+        return Ok((args, Uploaded::default()));
     }
     let args = program.open_documents(pipeline, &args, access).await?;
+    let uploaded = Uploaded(Some((program.runtime().clone(), args.clone())));
     // An upload may be larger than a value, but what is left of it has to be read back from the store.
     if args.to_string().len() > VALUE_BYTES {
         let limit = VALUE_BYTES >> 20;
         let message = format!("the arguments, with their documents' text, are larger than the limit of {limit} MiB");
         return Err(Failure::new(ErrorKind::InputError, message));
     }
-    Ok(args)
+    Ok((args, uploaded))
 }
 
 pub fn takes_documents(program: &Program, pipeline: PipelineId) -> bool {

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use halo_core::Failure;
+use halo_core::document::digests;
 use halo_core::effect::{Answer, Request};
 use halo_core::event::Record;
 use temporalio_common::data_converters::RawValue;
@@ -24,6 +25,7 @@ pub const HEARTBEAT: Duration = Duration::from_secs(2);
 pub struct Effects {
     pub runtime: Runtime,
     pub client: Client,
+    pub downloads: scans::Downloads,
 }
 
 #[activities]
@@ -38,7 +40,7 @@ impl Effects {
     ) -> Result<RawValue, ActivityError> {
         let blobs = self.client.blobs(context.info().workflow_id.as_deref().unwrap_or_default());
         let work = async {
-            let performed = carry_out(&self.runtime, &blobs, input).await?;
+            let performed = carry_out(&self, &blobs, input).await?;
             let result = encode_large("the result of a call", &performed);
             let result = result.or_else(|failure| encode("a refusal", &Performed::Err(failure)))?;
             Ok::<_, ActivityError>(blobs.pack(result).await?)
@@ -60,7 +62,11 @@ async fn keep_beating(context: &ActivityContext) {
 }
 
 /// The outer error is a fault of Temporal's, which another attempt may not meet.
-async fn carry_out(runtime: &Runtime, blobs: &Blobs, input: RawValue) -> store::Result<Performed> {
+async fn carry_out(
+    Effects { runtime, downloads, .. }: &Effects,
+    blobs: &Blobs,
+    input: RawValue,
+) -> store::Result<Performed> {
     let Effect { program, request } = match decode("a call", &blobs.unpack(input).await?) {
         Ok(effect) => effect,
         Err(failure) => return Ok(Err(failure)),
@@ -73,9 +79,10 @@ async fn carry_out(runtime: &Runtime, blobs: &Blobs, input: RawValue) -> store::
         }
     };
     let documents = &runtime.services.documents;
-    scans::download(blobs, documents, &request).await?;
+    let _leases = downloads.fetch(blobs, documents, &request).await?;
     let performed = async { call(runtime, &blobs.run, loaded?, request).await }.await;
     if let Ok((Ok(Answer::Value(value) | Answer::Masked(value)), _)) = &performed {
+        let _lease = documents.staging.adopt(digests(value));
         scans::upload(blobs, documents, value).await?;
     }
     Ok(performed)

@@ -31,7 +31,7 @@ pub struct Batch {
     client: Client,
     program: Arc<Program>,
     plan: Plan,
-    documents: Arc<Documents>,
+    documents: Documents,
     id: String,
     retries_failed: bool,
     _claim: Option<File>,

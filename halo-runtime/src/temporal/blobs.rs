@@ -4,7 +4,6 @@
 //! anyone can read from that workflow's history with no worker.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use sha2::{Digest, Sha256};
 use temporalio_client::errors::WorkflowInteractionError;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest};
@@ -19,6 +18,7 @@ use super::Client;
 use super::client::unreachable;
 use super::keeper::{FIRST_CHECK, PART_WORKFLOW};
 use super::wire::{self, PART_COUNT, PART_RUN, PAYLOAD_BYTES};
+use crate::documents::digest_of;
 use crate::store::{Error, Result};
 
 const PARTS_AT_ONCE: usize = 4;
@@ -55,7 +55,7 @@ impl Blobs {
         while let Some(part) = rest.try_next().await? {
             bytes.extend(part.data);
         }
-        if sha256(&bytes) != digest {
+        if digest_of(&bytes) != digest {
             return Err(Error::Storage(format!("the parts of {digest} in Temporal do not have that digest")));
         }
         Ok(bytes)
@@ -137,9 +137,5 @@ impl Client {
 
 /// The digest under which a payload has to be stored, if Temporal would not take it.
 pub fn digest_if_large(raw: &RawValue) -> Option<String> {
-    Some(wire::bytes(raw)).filter(|bytes| bytes.len() > PAYLOAD_BYTES).map(sha256)
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Some(wire::bytes(raw)).filter(|bytes| bytes.len() > PAYLOAD_BYTES).map(digest_of)
 }

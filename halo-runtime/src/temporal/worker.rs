@@ -39,7 +39,7 @@ pub async fn work(
         .tuner(slots.build())
         .sticky_queue_schedule_to_start_timeout(STICKY)
         .max_heartbeat_throttle_interval(HEARTBEAT)
-        .register_activities(Effects { runtime: halo, client: client.clone() })
+        .register_activities(Effects { runtime: halo, client: client.clone(), downloads: Default::default() })
         .register_activities(Runs(client.clone()))
         .register_workflow::<Keeper>()
         .map_err(|error| failed(&error))?
