@@ -3,6 +3,7 @@
 //! A chunk is a document with no digest, and a page is read like a document of one page.
 
 use halo_check::ir::TYPE_FIELD;
+use smol_str::SmolStr;
 
 use crate::effect::Attachment;
 use crate::failure::{ErrorKind, Failure};
@@ -62,6 +63,15 @@ fn count_of(value: &Value, field: &str) -> usize {
 /// Whether the object is a `Document` or a `Page`. Validation puts the mark last.
 pub(crate) fn is_marked(object: &Object) -> bool {
     matches!(object.entries().last(), Some((key, Value::String(name))) if key == TYPE_FIELD && matches!(&**name, "Document" | "Page"))
+}
+
+/// A file from an MCP tool is the block that the server sent, and then the fields of a document. This gives those
+/// two parts, or `None` for any other object.
+pub(crate) fn block_and_document(object: &Object) -> Option<(Object, Object)> {
+    let entries = Some(object).filter(|object| is_marked(object))?.entries();
+    let (block, document) = entries.split_at(entries.iter().position(|(key, _)| key == "name")?);
+    let is_file = |(key, kind): &(SmolStr, Value)| key == "type" && matches!(kind.as_str(), Some("image" | "resource"));
+    block.iter().any(is_file).then(|| (block.iter().cloned().collect(), document.iter().cloned().collect()))
 }
 
 impl<'v> Page<'v> {
@@ -132,8 +142,13 @@ impl<'v> Document<'v> {
         }
         match self.pages_from(Origin::Wordless) {
             // A blank page among others is no fault, but a file with no text at all has nothing to read.
-            _ if !self.text.trim().is_empty() || self.digest.is_none() => Ok(()),
-            Some(pages) => Err(refusal(format!("OCR found no text on {pages}"))),
+            _ if !self.text.trim().is_empty() => Ok(()),
+            // A file that has been screened has lost its digest, but unlike a page it has a name.
+            Some(pages) if self.digest.is_some() || !self.name.is_empty() => {
+                Err(refusal(format!("OCR found no text on {pages}")))
+            }
+            Some(_) => Ok(()),
+            None if self.digest.is_none() => Ok(()),
             None => Err(refusal(format!("`{}` has no text", self.name))),
         }
     }
@@ -196,6 +211,13 @@ pub(crate) fn as_whole_texts(value: &Value) -> Result<Value, Failure> {
     let texts = as_texts("", value, &mut found);
     found.iter().filter_map(|(_, value)| Document::of(value)).try_for_each(|document| document.require_text())?;
     Ok(texts)
+}
+
+/// The same, with the attachment of each document that has pictures.
+pub fn texts_and_attachments(value: &Value) -> (Value, Vec<Attachment>) {
+    let mut found = Vec::new();
+    let texts = as_texts("", value, &mut found);
+    (texts, found.iter().filter_map(|(_, value)| Document::of(value)?.attachment()).collect())
 }
 
 fn holds_any(value: &Value) -> bool {

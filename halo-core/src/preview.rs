@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use halo_check::ir::{ModelKind, Program, Test};
 
-use crate::effect::{Answer, EffectKey, Message, Model, OutputSpec, Question, Request, ToolSpec};
+use crate::effect::{Answer, Attachment, EffectKey, Message, Model, OutputSpec, Question, Request, ToolSpec};
 use crate::event::Event;
 use crate::host::{Delivery, Host, MockHost, drive};
 use crate::machine::Machine;
 use crate::plan::{Ending, Plan};
 use crate::prompt::transcript;
-use crate::testing::{arguments, mocked_models};
+use crate::testing::mocked_models;
 use crate::value::Value;
 
 /// One request to a model or a CLI agent, after `Redact`.
@@ -20,6 +20,9 @@ pub struct Call {
     pub model: Model,
     pub system: Option<String>,
     pub messages: Vec<Message>,
+    /// The pictures for a model that takes them, and the index of the message that they go with.
+    pub attachments: Vec<Attachment>,
+    pub own_message: usize,
     pub tools: Vec<ToolSpec>,
     pub output: Option<OutputSpec>,
 }
@@ -46,11 +49,8 @@ pub async fn preview(program: &Arc<Program>, plan: Plan, now: Value) -> Preview 
 }
 
 /// Goes as far as the test's mocks carry the run.
-pub async fn preview_test(program: &Arc<Program>, test: &Test, models: &[Model]) -> Preview {
-    let plan = match arguments(program, test) {
-        Ok(args) => Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, models) },
-        Err(failure) => return Preview { calls: Vec::new(), stop: Stop::Ended(Ending::Failed(failure)) },
-    };
+pub async fn preview_test(program: &Arc<Program>, test: &Test, args: Value, models: &[Model]) -> Preview {
+    let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, test, models) };
     let (calls, ending, host) = record(program, plan, models, MockHost::new(program, test, None)).await;
     let stop = host.unmocked.map_or(Stop::Ended(ending), |name| Stop::Needs(vec![format!("a mock for `{name}`")]));
     Preview { calls, stop }
@@ -81,13 +81,18 @@ impl<H> Recorder<'_, H> {
                     _ => (vec![Message::User(transcript(&request.messages, request.earlier))], None),
                 };
                 let (step, model, system, tools) = (request.step, request.model, request.system, request.tools);
-                Some(Call { step, model, system, messages, tools, output })
+                let takes_pictures = model.kind == ModelKind::Api && !is_cli;
+                let attachments = if takes_pictures { request.attachments } else { Vec::new() };
+                let own_message = request.earlier.examples + request.earlier.history;
+                Some(Call { step, model, system, messages, attachments, own_message, tools, output })
             }
             Request::Driver(request) => Some(Call {
                 step: request.step,
                 model: request.model,
                 system: request.system,
                 messages: vec![Message::User(request.prompt)],
+                attachments: Vec::new(),
+                own_message: 0,
                 tools: request.tools.into_iter().map(|tool| tool.spec).collect(),
                 output: None,
             }),

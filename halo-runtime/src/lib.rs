@@ -50,6 +50,7 @@ mod job;
 #[cfg(feature = "local")]
 mod local;
 mod models;
+mod pictures;
 pub mod preview;
 mod program;
 mod providers;

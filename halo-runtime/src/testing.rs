@@ -37,7 +37,7 @@ pub async fn run_live(program: &Program, test: &Test) -> TestOutcome {
 }
 
 /// The path of a document starts from the folder of the test's file.
-async fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
+pub(crate) async fn arguments(program: &Program, test: &Test) -> Result<Value, Failure> {
     let args = halo_core::testing::arguments(program.ir(), test)?;
     let file = Path::new(&program.ir().files[test.span.file.0 as usize].path);
     program.open_documents(test.pipeline, &args, Access::Files(file.parent().unwrap_or(file))).await

@@ -7,6 +7,7 @@ mod endings;
 mod faults;
 mod load;
 mod peers;
+mod pictures;
 mod script;
 mod structured;
 mod telemetry;

@@ -6,7 +6,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::apis::{TUNED, WITH_TOOL};
-use super::script::{APIS, Says};
+use super::pictures::{self, LOOK, LOOK_BY_TOOL};
+use super::script::{APIS, Api, Says};
 use super::structured::{TICKET, program};
 use super::telemetry::{CAPTURE, attributes, collector};
 use super::{asking, assert_mentions};
@@ -43,6 +44,16 @@ fn requests_and_scripted_replies_fit_the_official_types() {
         for (source, script) in &programs {
             let (outcome, server, _) = api.run(source, script.iter().map(|says| api.streams(*says)));
             outcome.exits(0);
+            server
+                .requests()
+                .iter()
+                .for_each(|sent| add("request", sent.json(), sent.headers.get("anthropic-version")));
+        }
+        let settings = if api == Api::Ollama { "vision = true" } else { "pdf = true" };
+        for (source, file) in [(LOOK, "name=scan.pdf"), (LOOK, "name=all.pdf"), (LOOK_BY_TOOL, "name=x")] {
+            let call = (source == LOOK_BY_TOOL).then(|| api.streams(Says::ToolCall));
+            let server = Server::script(call.into_iter().chain([api.streams(Says::Text("Done"))]));
+            pictures::sandbox(api, source, &server, settings).run(&["-p", "Main", "--arg", file]).exits(0);
             server
                 .requests()
                 .iter()

@@ -95,6 +95,11 @@ def check_gemini(body, _version):
 def check_ollama(body, _version):
     # The server has these two, and the Python client does not.
     del body["truncate"], body["shift"]
+    body = copy.deepcopy(body)
+    for message in body["messages"]:
+        if "images" in message:
+            # The client wraps each image, and sends only its base64.
+            message["images"] = [ollama.Image(value=image) for image in message["images"]]
     ollama._types.ChatRequest.model_validate(body)
     assert set(body) <= set(ollama._types.ChatRequest.model_fields), "unknown field"
     ollama.Options.model_validate(body["options"], extra="forbid")

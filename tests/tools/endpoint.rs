@@ -7,7 +7,7 @@ use std::process::Child;
 use serde_json::Value;
 
 use super::cli::DONE;
-use crate::support::{Outcome, Sandbox};
+use crate::support::{Outcome, Sandbox, repo};
 
 const PROGRAM: &str = r#"
 tool Files : Workspace(".", write: true)
@@ -26,13 +26,17 @@ struct Session {
 
 impl Session {
     fn start() -> Self {
+        Self::of(PROGRAM)
+    }
+
+    fn of(program: &str) -> Self {
         let script = format!(
             r#"echo "$@" > args
             while [ "$1" != --mcp-config ]; do shift; done
             echo "$2" > config-path; {{ cat "$2"; echo; }} > config
             until [ -e finish ]; do sleep 0.05; done; echo '{DONE}'"#
         );
-        let sandbox = Sandbox::with(PROGRAM).with_stand_in(&script).file("contact.txt", "ada@example.com");
+        let sandbox = Sandbox::with(program).with_stand_in(&script).file("contact.txt", "ada@example.com");
         let halo = sandbox.command(&["run", "main.halo", "-p", "Main"]).spawn().unwrap();
         let config: Value = serde_json::from_str(&sandbox.await_line("config")).unwrap();
         let server = &config["mcpServers"]["files"];
@@ -124,4 +128,19 @@ fn a_long_result_is_given_whole_or_is_an_error() {
     let refused = read(&(longest + "!"));
     assert!(refused.contains(r#""isError":true"#) && refused.contains("has 500001 bytes"), "{refused:.500}");
     session.finish();
+}
+
+#[test]
+fn a_picture_is_passed_on_as_an_image_unless_it_has_to_be_screened() {
+    let program = PROGRAM.replace("-> Number: n |> System.Value(n)", r#"-> Document: n |> Files.open(path: "a.png")"#);
+    for (program, is_shown) in [(program.replace(" & Redact(Email)", ""), true), (program, false)] {
+        let session = Session::of(&program);
+        std::fs::copy(repo("tests/documents/fixtures/photo.png"), session.sandbox.path("a.png")).unwrap();
+        let result = session.post("same", &session.headers(), &call("Same", r#"{"n":1}"#));
+        assert_eq!(result.contains(r#""type":"image""#) && result.contains("Page 1 of `a.png`"), is_shown, "{result}");
+        assert_eq!(result.contains("cannot screen a picture"), !is_shown, "{result}");
+        let opened = session.post("files", &session.headers(), &call("open", r#"{"path":"a.png"}"#));
+        assert!(opened.contains("there is no tool `open`"), "{opened}");
+        session.finish();
+    }
 }

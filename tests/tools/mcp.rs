@@ -6,7 +6,7 @@ use super::{SECRET, from_suite, program};
 use crate::support::{Reply, Sandbox, Server, eventually};
 
 const EXACT: &str = r#"{"n":0.12345678901234567890,"id":18446744073709551615}"#;
-const HELLO: &str =
+pub const HELLO: &str =
     r#"{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"test","version":"1"}}"#;
 const TOOLS: &str = r#"{"tools":[{"name":"find","inputSchema":{"type":"object","required":["q"]}}]}"#;
 

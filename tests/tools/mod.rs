@@ -6,6 +6,7 @@ mod cli;
 mod endpoint;
 mod http;
 mod mcp;
+mod pictures;
 mod postgres;
 mod real_cli;
 mod secrets;

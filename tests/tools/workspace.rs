@@ -98,3 +98,20 @@ fn a_folder_that_becomes_a_link_between_the_check_and_the_open_is_no_way_out() {
     assert!(!outcome.output().as_array().unwrap().contains(&json!("private")));
     assert_eq!(sandbox.read("outside.txt"), "private");
 }
+
+#[test]
+fn open_gives_a_document_and_is_confined_like_read() {
+    let sandbox = workspace(r#"|> T.open(path: "{{x}}") as it |> System.Value([it.name, it.media_type, it.text])"#);
+    let sandbox = sandbox.file("work/a.html", "<p>Hello</p>").file("work/cut.pdf", "%PDF-1.4");
+    assert_eq!(sandbox.run_on(r#""a.html""#).output(), json!(["a.html", "text/html", "Hello"]));
+    let refused = [
+        ("../outside.txt", "outside the workspace"),
+        ("up/outside.txt", "links to outside"),
+        ("settings", "`.env` file"),
+        ("notes", "not a file"),
+        ("cut.pdf", "cannot read `cut.pdf`"),
+    ];
+    for (path, reason) in refused {
+        sandbox.run_on(json!(path)).tool_fails(reason);
+    }
+}

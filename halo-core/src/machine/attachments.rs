@@ -19,7 +19,8 @@ impl Run {
                 ..failure
             };
             match document.attachment() {
-                Some(_) if !call.rules.screen.is_empty() => {
+                // A tool's result has been screened already, so its documents have no attachment.
+                _ if !call.rules.screen.is_empty() && document.pages.iter().any(|page| page.origin != Origin::File) => {
                     document
                         .require_text()
                         .map_err(|failure| because("`Block` and `Redact` cannot screen a picture", failure))?;

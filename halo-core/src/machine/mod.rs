@@ -132,7 +132,12 @@ impl Machine {
     pub fn for_tool_call(program: Arc<Program>, models: Arc<[Model]>, call: BridgedCall) -> Self {
         Self::with_body(program, models, call.budget, call.has_masked.clone(), |run| {
             async move {
-                run.chosen_call(&run.program[call.call], &call.tool, call.args, &EffectPath::root(call.depth)).await
+                let (agent_call, mut found) = (&run.program[call.call], Vec::new());
+                let result = run.chosen_call(agent_call, &call.tool, call.args, &EffectPath::root(call.depth)).await?;
+                // The host shows the pictures. This fails the call if a page can be shown in no way.
+                crate::document::as_texts("", &result, &mut found);
+                run.attachments(agent_call, &found.into_iter().map(|(_, document)| document).collect::<Vec<_>>())?;
+                Ok(result)
             }
             .boxed()
         })

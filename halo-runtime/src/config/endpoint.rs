@@ -9,10 +9,13 @@ use halo_core::{ErrorKind, Failure};
 use serde::Deserialize;
 use url::Url;
 
+use super::file::Vision;
 use super::{Config, invalid};
 
 /// A shorter key is taken to be a placeholder, such as `ollama` or `lm-studio`, for a server that needs no key.
 const SHORTEST_KEY: usize = 16;
+/// How the names of OpenAI's models that take no images begin.
+const TEXT_ONLY: &[&str] = &["gpt-3.5", "gpt-4-0", "gpt-oss", "o1-mini", "o3-mini"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,6 +79,9 @@ pub(crate) struct Endpoint {
     /// The longest that a call with no `@timeout` may take.
     pub deadline: Option<Duration>,
     pub context_tokens: Option<NonZeroU32>,
+    vision: Option<Vision>,
+    /// Whether a scanned PDF may be sent as a file.
+    pub takes_pdf: bool,
 }
 
 impl Config {
@@ -103,9 +109,12 @@ impl Config {
             key_variables = vec![variable];
         }
 
+        let api = table.api.or(known.map(|known| known.api)).unwrap_or(Api::Chat);
+        // Compatible servers, and OpenRouter for many models, read only a PDF's text, of which a scan has none.
+        let reads_scans = is_vendor && api != Api::Ollama && provider != "openrouter";
         Ok(Endpoint {
             provider: provider.into(),
-            api: table.api.or(known.map(|known| known.api)).unwrap_or(Api::Chat),
+            api,
             url,
             is_vendor,
             key,
@@ -117,6 +126,8 @@ impl Config {
             stall: table.stall_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             deadline: table.deadline_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             context_tokens: table.context_tokens,
+            vision: table.vision,
+            takes_pdf: table.pdf.unwrap_or(reads_scans),
         })
     }
 
@@ -181,6 +192,17 @@ impl Endpoint {
     /// only the tokens that the grammar allows.
     pub fn has_grammar(&self, model: &str) -> bool {
         self.grammar.unwrap_or_else(|| self.is_own_ollama(model))
+    }
+
+    /// Whether the model takes images. `None` if only its server can tell.
+    pub fn has_vision(&self, model: &str) -> Option<bool> {
+        let set = match &self.vision {
+            Some(Vision::All(all)) => Some(*all),
+            Some(Vision::ByModel(models)) => models.get(model).copied(),
+            None => None,
+        };
+        let is_text_only = model == "gpt-4" || TEXT_ONLY.iter().any(|start| model.starts_with(start));
+        set.or((self.provider == "openai" && is_text_only).then_some(false))
     }
 
     /// Fails if `mode` needs constrained decoding and this server is not known to support it.

@@ -57,6 +57,16 @@ pub(super) struct ProviderTable {
     pub deadline_seconds: Option<NonZeroU32>,
     #[serde(alias = "context-tokens", alias = "num_ctx")]
     pub context_tokens: Option<NonZeroU32>,
+    pub vision: Option<Vision>,
+    pub pdf: Option<bool>,
+}
+
+/// Whether a provider's models take images.
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "`vision` takes `true`, `false`, or a table such as `{ \"model-name\" = false }`")]
+pub(super) enum Vision {
+    All(bool),
+    ByModel(BTreeMap<String, bool>),
 }
 
 #[derive(Clone, Deserialize)]
@@ -174,6 +184,9 @@ impl File {
         if table.context_tokens.is_some() && api != Api::Ollama {
             return Err(format!("`context_tokens` is a setting of Ollama's API, which `{name}` does not use"));
         }
+        if table.pdf == Some(true) && api == Api::Ollama {
+            return Err(format!("`pdf = true` cannot work for `{name}`, because Ollama's API takes no PDF"));
+        }
         match self.providers.insert(name.into(), table) {
             Some(_) => Err("`gemini` and `google` are one provider; keep one table".into()),
             None => Ok(()),
@@ -221,7 +234,7 @@ fn reword(message: &str) -> (String, Option<String>) {
 fn settings_like(listed: &str) -> &'static str {
     if listed.contains("`api_key_env`") && listed.contains("`grammar`") {
         "`base_url`, `api_key_env`, `api`, `grammar`, `requests_per_minute`, `concurrency`, `stall_seconds`, \
-         `deadline_seconds` and `context_tokens`"
+         `deadline_seconds`, `context_tokens`, `vision` and `pdf`"
     } else if listed.contains("`cached_input`") && listed.contains("`output`") {
         "`input`, `output`, `cached_input` and `start_date`; a model id needs quotes, as in \
          `[prices.\"openai/gpt-5.5\"]`"

@@ -27,7 +27,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::ToolBridge;
+use super::{BridgedResult, ToolBridge};
 
 /// How long a CLI should wait for a tool. `@timeout` is the real limit.
 pub(super) const CALL_SECONDS: u32 = 24 * 60 * 60;
@@ -122,7 +122,7 @@ struct Server {
 }
 
 impl Server {
-    async fn call(&self, name: &str, context: &RequestContext<RoleServer>) -> Result<Value, String> {
+    async fn call(&self, name: &str, context: &RequestContext<RoleServer>) -> Result<BridgedResult, String> {
         let tool = self
             .tools
             .iter()
@@ -146,6 +146,14 @@ fn whole_text(result: Value) -> Result<String, String> {
          {RESULT_BYTES}; ask for a part of it",
         text.len()
     ))
+}
+
+fn blocks(BridgedResult { value, pictures }: BridgedResult) -> Result<Vec<ContentBlock>, String> {
+    let text = Some(whole_text(value)?).filter(|text| pictures.is_empty() || !text.trim().is_empty());
+    let images = pictures.into_iter().flat_map(|picture| {
+        [ContentBlock::text(picture.label), ContentBlock::image(&*picture.base64, picture.media_type)]
+    });
+    Ok(text.map(ContentBlock::text).into_iter().chain(images).collect())
 }
 
 impl ServerHandler for Server {
@@ -177,8 +185,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        Ok(match self.call(&request.name, &context).await.and_then(whole_text) {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
+        Ok(match self.call(&request.name, &context).await.and_then(blocks) {
+            Ok(blocks) => CallToolResult::success(blocks).into(),
             Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]).into(),
         })
     }

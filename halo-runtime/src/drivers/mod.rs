@@ -24,6 +24,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use crate::config::Config;
+use crate::pictures::{Limits, Picture};
 use crate::stream::Reporter;
 use crate::tools::process::{LINGER, Process, StderrTail};
 use crate::tools::{Output, Secret, Secrets, secrets_in, variable_names};
@@ -40,7 +41,16 @@ const SHORTEST_KEY: usize = 8;
 
 /// Runs a tool call that a CLI agent chose, under the run's policies. An error message is passed back to the agent.
 pub(crate) type ToolBridge =
-    Arc<dyn Fn(&OfferedTool, Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+    Arc<dyn Fn(&OfferedTool, Value) -> BoxFuture<'static, Result<BridgedResult, String>> + Send + Sync>;
+
+/// A tool's result, with each document in it as its text and its pictures.
+pub(crate) struct BridgedResult {
+    pub value: Value,
+    pub pictures: Vec<Picture>,
+}
+
+/// What one result may hold. A CLI prints a result back, even twice, in a line that has to fit in a value.
+pub(crate) const PICTURES: Limits = Limits { bytes: 10_000_000, pages: 100, takes_pdf: false };
 
 /// What a dialect needs to start its CLI.
 struct Launch<'a> {

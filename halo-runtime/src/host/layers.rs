@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use halo_check::ir::ToolId;
-use halo_core::effect::{Answer, EffectError, Request, Response};
+use halo_core::effect::{Answer, Attachment, EffectError, Request, Response};
 use halo_core::{ErrorKind, screen};
 use tokio::sync::watch;
 
@@ -93,6 +93,11 @@ impl Next {
                 )),
             })
         })
+    }
+
+    /// The file that an attachment names. [`page_images`](halo_read::page_images) gives pictures of its pages.
+    pub async fn attachment_bytes(&self, attachment: &Attachment) -> Result<Vec<u8>, EffectError> {
+        Ok(self.context.services.documents.bytes(&attachment.digest).await?)
     }
 
     /// The name under which the program declares the tool of a request.

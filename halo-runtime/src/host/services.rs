@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use halo_check::ir::{ModelKind, Program, Screen};
-use halo_core::ErrorKind;
 use halo_core::effect::{
     Answer, DriverRequest, EffectError, Model, ModelReply, ModelRequest, Request, Response, Usage,
 };
@@ -12,12 +11,15 @@ use halo_core::event::{Event, Record, Site};
 use halo_core::host::drive;
 use halo_core::machine::{BridgedCall, Machine};
 use halo_core::plan::{Completion, Ending};
+use halo_core::value::Value;
+use halo_core::{ErrorKind, Failure, document};
 use tokio_util::sync::CancellationToken;
 
 use super::{Layers, LiveHost};
 use crate::config::Config;
 use crate::documents::Documents;
-use crate::drivers::{self, ToolBridge};
+use crate::drivers::{self, BridgedResult, ToolBridge};
+use crate::pictures::Renderer;
 use crate::providers::Providers;
 use crate::stream::{Reporter, Stream};
 use crate::tools::{Returned, Toolbox};
@@ -27,6 +29,7 @@ use crate::tools::{Returned, Toolbox};
 pub(crate) struct Services {
     pub config: Arc<Config>,
     pub documents: Documents,
+    renderer: Renderer,
     providers: Providers,
     tools: Toolbox,
     #[cfg(feature = "local")]
@@ -38,6 +41,7 @@ impl Services {
         let config = Arc::new(config);
         Arc::new(Self {
             documents: Documents::default(),
+            renderer: Renderer::default(),
             providers: Providers::new(config.clone()),
             tools: Toolbox::new(config.clone()),
             #[cfg(feature = "local")]
@@ -52,6 +56,14 @@ impl Services {
         tokio::join!(self.tools.shut_down(), self.providers.shut_down()).1
     }
 
+    /// A tool's result as a CLI agent gets it. A document that has been screened has no pictures.
+    async fn for_cli(&self, result: &Value) -> Result<BridgedResult, Failure> {
+        let (value, attachments) = document::texts_and_attachments(result);
+        let attachments: Vec<_> = attachments.iter().collect();
+        let pictures = self.renderer.pictures(&self.documents, &attachments, drivers::PICTURES, "a CLI").await?;
+        Ok(BridgedResult { value, pictures: pictures.concat() })
+    }
+
     #[cfg_attr(not(feature = "local"), expect(unused_variables))]
     async fn complete(
         &self,
@@ -62,6 +74,7 @@ impl Services {
         match request.model.kind {
             #[cfg(feature = "local")]
             ModelKind::Local => {
+                let request = &*crate::pictures::text_only(request)?;
                 let limit = request.timeout.unwrap_or(std::time::Duration::MAX);
                 tokio::time::timeout(limit, Box::pin(self.local.complete(program, request, reporter)))
                     .await
@@ -78,7 +91,9 @@ impl Services {
                     request.model.id
                 ),
             )),
-            ModelKind::Api | ModelKind::Cli => self.providers.complete(request, reporter).await,
+            ModelKind::Api | ModelKind::Cli => {
+                self.providers.complete(request, (&self.documents, &self.renderer), reporter).await
+            }
         }
     }
 }
@@ -107,7 +122,8 @@ impl RunContext {
             }
             Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
             Request::Tool(request) => {
-                let Returned { value, is_masked } = Box::pin(services.tools.call(program, &request)).await?;
+                let Returned { value, is_masked } =
+                    Box::pin(services.tools.call(program, &request, &services.documents)).await?;
                 Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
             }
             Request::ListTools(tool) => Box::pin(services.tools.list(program, tool)).await.map(Answer::Tools),
@@ -167,8 +183,11 @@ impl RunContext {
             let bridged = BridgedCall { call, tool: tool.clone(), args, depth, budget, has_masked: has_masked.clone() };
             Box::pin(async move {
                 let machine = Machine::for_tool_call(context.program.clone(), context.models.clone(), bridged);
+                let services = context.services.clone();
                 match drive(machine, &mut LiveHost::new(context, None, CancellationToken::new())).await {
-                    Ending::Completed(Completion { output: value, .. }) => Ok(value),
+                    Ending::Completed(Completion { output: value, .. }) => {
+                        services.for_cli(&value).await.map_err(|failure| failure.to_string())
+                    }
                     Ending::Failed(failure) => Err(failure.to_string()),
                     Ending::Halted(reason) => Err(format!("the pipeline halted: {reason}")),
                     Ending::Paused(_) => Err("the pipeline waits for a person, and a CLI agent cannot wait".into()),
@@ -179,6 +198,6 @@ impl RunContext {
 }
 
 /// What `System.Now()` gives.
-pub(crate) fn now() -> halo_core::value::Value {
+pub(crate) fn now() -> Value {
     format!("{:.3}", jiff::Timestamp::now()).into()
 }

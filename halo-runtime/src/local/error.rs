@@ -73,7 +73,7 @@ fn model_help(error: &ModelError) -> String {
         ModelError::Load(error) | ModelError::InFile { error, .. } => return load_help(error),
         ModelError::Template(_) => "choose another model, such as `local/default`",
         ModelError::PromptTooLong { .. } | ModelError::ContextFull(_) => {
-            "split the input into parts, or choose a model with a longer context"
+            "split a long text with `chunks`, or choose a model with a longer context"
         }
         ModelError::Grammar(_) => "simplify the type, or add `Structured(off)` to validate the reply only afterwards",
         ModelError::CutOff(_) => "raise `max_tokens`, or ask for a shorter answer",

@@ -29,6 +29,25 @@ const STATUSES: &[(&str, u16)] = &[
     ("timeout", 504),
 ];
 
+/// How servers say that a prompt is too long for the model.
+#[rustfmt::skip]
+const TOO_LONG: &[&str] = &[
+    "context length", "context size", "context window", "context limit", "prompt is too long", "input is too long",
+    "input token count", "maximum prompt length", "maximum model length", "string too long",
+];
+
+/// How servers say that a model takes no images at all. A complaint about one image must not match.
+#[rustfmt::skip]
+const NO_IMAGES: &[&str] = &[
+    "support image input", "not support vision", "not support multimodal", "not a multimodal model",
+    "image_url is only supported", "unknown variant `image_url`", "image input is not supported",
+    "image inputs are not supported", "missing data required for image input", "at most 0 image",
+    "content must be a string",
+];
+
+/// A longer run of base64's characters is no word.
+const LONGEST_WORD: usize = 80;
+
 pub(super) struct ApiError {
     /// The HTTP status. For an error inside a successful response, it is the equivalent status, if that is known.
     pub status: Option<u16>,
@@ -111,8 +130,17 @@ impl ApiError {
     }
 
     pub fn is_about_length(&self) -> bool {
-        let phrases = ["context length", "context size", "context window", "prompt is too long", "input token count"];
-        self.status != Some(429) && (self.codes.contains("context") || self.says(&phrases))
+        self.status != Some(429) && (self.codes.contains("context") || self.says(TOO_LONG))
+    }
+
+    pub fn refuses_images(&self) -> bool {
+        self.says(NO_IMAGES)
+    }
+
+    /// Some servers quote the request that they refuse, with the bytes of its pictures.
+    pub fn remove_base64(&mut self) {
+        let runs = self.message.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"+/=\\".contains(c));
+        self.message = runs.map(|run| if run.len() > LONGEST_WORD { "[base64] " } else { run }).collect();
     }
 
     /// Whether the server rejected the request as invalid, so that a modified request may succeed.

@@ -16,8 +16,10 @@ mod quirks;
 mod structured;
 mod telemetry;
 mod verdict;
+mod vision;
 mod wire;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -25,6 +27,7 @@ use std::time::Duration;
 use halo_check::ir::ModelKind;
 use halo_core::effect::{EffectError, Model, ModelReply, ModelRequest, Usage};
 use halo_core::{ErrorKind, Failure};
+use reqwest::Client;
 use tokio::time::{Instant, timeout};
 
 use self::api_error::ApiError;
@@ -33,15 +36,20 @@ use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
 use self::quirks::{Quirk, Quirks};
 use self::telemetry::Telemetry;
+use self::vision::Pictures;
 use self::wire::Call;
 use crate::config::{Api, Config, Endpoint, Tokens};
+use crate::documents::Documents;
 use crate::http::HttpClients;
+use crate::pictures::{self, Renderer};
 use crate::stream::Reporter;
 
 /// How long to pause a provider's requests after a 429 that does not say how long to wait.
 const PAUSE: Duration = Duration::from_millis(500);
 /// Used to estimate the cost of a reply that came without token counts.
 const BYTES_PER_TOKEN: u64 = 4;
+/// The same for a page or an image. It is about what Claude counts for the largest.
+const TOKENS_PER_PICTURE: u64 = 1_600;
 
 pub(crate) struct Providers {
     config: Arc<Config>,
@@ -56,6 +64,8 @@ struct Server {
     gate: Gate,
     /// Keyed by model name.
     quirks: Mutex<HashMap<String, Arc<Quirks>>>,
+    /// What Ollama has said about whether each model takes images.
+    vision: Mutex<HashMap<String, bool>>,
     /// The (model, setting) pairs that a notice has already been shown for.
     warned: Mutex<HashSet<(String, &'static str)>>,
 }
@@ -92,7 +102,12 @@ impl Providers {
         result
     }
 
-    pub async fn complete(&self, request: &ModelRequest, reporter: &Reporter) -> Result<ModelReply, EffectError> {
+    pub async fn complete(
+        &self,
+        request: &ModelRequest,
+        files: (&Documents, &Renderer),
+        reporter: &Reporter,
+    ) -> Result<ModelReply, EffectError> {
         let server = self.server(&request.model)?;
         let endpoint = &server.endpoint;
         let client =
@@ -102,13 +117,19 @@ impl Providers {
         let (started, limit) = (Instant::now(), time_limit(request, endpoint));
         let time_left = || limit.saturating_sub(started.elapsed());
         loop {
+            let (request, pictures) = match pictures::has_attachments(request) {
+                true => Box::pin(server.with_pictures(client, request, &quirks, files)).await?,
+                false => (Cow::Borrowed(request), Pictures::default()),
+            };
+            let (request, pictures) = (&*request, &pictures);
             let api = if quirks.has(&Quirk::NeedsResponses) { Api::Responses } else { endpoint.api };
             let choice = structured::choose(request, endpoint, api, &quirks)?;
             let mut settings = quirks.settings(request.settings);
             if !wire::has_seed(api) && settings.seed.take().is_some() {
                 server.warn_once(&request.model, "seed", "its API has no such setting", reporter);
             }
-            let call = Call { request, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
+            let call =
+                Call { request, pictures, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
             let mut draft = Draft::new(reporter);
             let exchange = async {
                 // A modified request that is being resent also waits for the rate limit.
@@ -119,7 +140,10 @@ impl Providers {
             };
             // The timeout is applied here, where the draft outlives it, so that a partial reply's cost
             // is still counted.
-            let outcome = timeout(time_left(), exchange).await.unwrap_or(Err(TransportError::Overdue(limit)));
+            let mut outcome = timeout(time_left(), exchange).await.unwrap_or(Err(TransportError::Overdue(limit)));
+            if let (Err(TransportError::Rejected(rejection)), Some(_)) = (&mut outcome, pictures.all().next()) {
+                rejection.remove_base64();
+            }
 
             let had_begun = draft.size > 0;
             if let (Err(TransportError::Rejected(rejection)), false) = (&outcome, had_begun) {
@@ -158,8 +182,13 @@ impl Providers {
         if endpoint.lacks_key() {
             return Err(endpoint.missing_key(&model.id));
         }
-        let server =
-            Server { gate: Gate::new(&endpoint), endpoint, quirks: Mutex::default(), warned: Mutex::default() };
+        let server = Server {
+            gate: Gate::new(&endpoint),
+            endpoint,
+            quirks: Mutex::default(),
+            vision: Mutex::default(),
+            warned: Mutex::default(),
+        };
         Ok(servers.entry(model.provider.clone()).or_insert(Arc::new(server)).clone())
     }
 
@@ -172,8 +201,10 @@ impl Providers {
         let uncounted = if draft.stop.is_none() && !draft.is_closed { estimate(draft.size) } else { 0 };
         let billed = draft.tokens.map(|tokens| Tokens { output: tokens.output.max(uncounted), ..tokens });
         let billed = billed.or_else(|| {
+            let pages = call.pictures.all().map(|picture| picture.pages as u64).sum::<u64>();
+            let text = Call { pictures: &Pictures::default(), ..*call };
             (draft.size > 0).then(|| Tokens {
-                input: estimate(wire::outgoing(call).body.len()),
+                input: estimate(wire::outgoing(&text).body.len()) + pages * TOKENS_PER_PICTURE,
                 output: estimate(draft.size),
                 ..Tokens::default()
             })
@@ -184,6 +215,31 @@ impl Providers {
 }
 
 impl Server {
+    /// The request with its pictures or, for a model that takes none, without its attachments.
+    async fn with_pictures<'r>(
+        &self,
+        client: &Client,
+        request: &'r ModelRequest,
+        quirks: &Quirks,
+        files: (&Documents, &Renderer),
+    ) -> Result<(Cow<'r, ModelRequest>, Pictures), Failure> {
+        if quirks.has(&Quirk::NoImages) || !self.has_vision(client, &request.model.name).await {
+            return Ok((pictures::text_only(request)?, Pictures::default()));
+        }
+        Ok((Cow::Borrowed(request), Pictures::of(request, &self.endpoint, quirks, files).await?))
+    }
+
+    /// A model is taken to have it until something says otherwise.
+    async fn has_vision(&self, client: &Client, model: &str) -> bool {
+        let known = self.endpoint.has_vision(model).or_else(|| lock(&self.vision).get(model).copied());
+        if known.is_some() || self.endpoint.api != Api::Ollama {
+            return known.unwrap_or(true);
+        }
+        let answer = vision::ask_ollama(client, &self.endpoint, model).await;
+        lock(&self.vision).extend(answer.map(|answer| (model.into(), answer)));
+        answer.unwrap_or(true)
+    }
+
     fn slow_down(&self, rejection: &ApiError) {
         let wait = rejection.retry_after.or((rejection.status == Some(429)).then_some(PAUSE));
         if let Some(wait) = wait.filter(|_| rejection.is_transient(false)) {
@@ -195,6 +251,9 @@ impl Server {
         for (quirk, words) in learnt {
             if let Quirk::Refuses(setting) = quirk {
                 self.warn_once(model, setting.name(), words, reporter);
+            }
+            if *quirk == Quirk::NoImages && lock(&self.warned).insert((model.name.clone(), "images")) {
+                reporter.notice(format!("`{}` takes no images, so it gets only the text from OCR: {words}", model.id));
             }
             let mut all = lock(&self.quirks);
             let known = all.entry(model.name.clone()).or_default();

@@ -8,6 +8,7 @@ use super::api_error::ApiError;
 use super::structured::{Format, Kind};
 use super::wire::Call;
 use crate::config::Api;
+use crate::pictures::Picture;
 
 const UNKNOWN: &[&str] = &["support", "unknown", "unrecognized", "unexpected", "not permitted", "not allowed", "extra"];
 
@@ -45,6 +46,9 @@ pub(super) enum Quirk {
     NoStream,
     NoStreamOptions,
     NoEncryptedReasoning,
+    NoImages,
+    /// It is sent the images of a PDF's pages instead.
+    NoPdf,
     /// It wants `max_tokens` where `max_completion_tokens` was sent, or the reverse.
     OtherTokenLimit,
     Refuses(Setting),
@@ -95,7 +99,15 @@ pub(super) fn remedy(call: &Call, rejection: &ApiError) -> Option<Quirk> {
     {
         return Some(Quirk::NeedsResponses);
     }
+    // What halo.toml says about a model is not overruled.
+    let is_open = call.endpoint.has_vision(&call.request.model.name).is_none();
+    if call.pictures.all().next().is_some() && rejection.refuses_images() {
+        return is_open.then_some(Quirk::NoImages);
+    }
     if rejection.blames_request() {
+        if call.pictures.all().any(Picture::is_pdf) && rejection.names(&["pdf", "file", "input_file", "document"]) {
+            return Some(Quirk::NoPdf);
+        }
         let setting = Setting::all(call.settings).find(|setting| setting.is_named_by(rejection));
         let has_limit = is_chat && call.settings.max_tokens.is_some() && rejection.says(UNKNOWN);
         let blamed = [

@@ -176,9 +176,17 @@ fn advice(call: &Call, rejection: &ApiError) -> Option<String> {
             rejection.retry_after?.as_secs()
         ),
         _ if rejection.is_about_length() && call.api == Api::Ollama => {
-            format!("shorten the prompt, or raise `context_tokens` {table}")
+            format!("shorten the prompt, split a long text with `chunks`, or raise `context_tokens` {table}")
         }
-        _ if rejection.is_about_length() => "shorten the prompt, or choose a model with a longer context".into(),
+        _ if rejection.is_about_length() => {
+            "shorten the prompt, split a long text with `chunks`, or choose a model with a longer context".into()
+        }
+        Some(413) => {
+            "the request is too large for the server: send fewer pages, or split a long text with `chunks`".into()
+        }
+        _ if rejection.refuses_images() => {
+            format!("to send only the text that OCR has read, set `vision = false` {table}")
+        }
         Some(404) if call.api == Api::Ollama => format!("fetch the model with `ollama pull {}`", request.model.name),
         Some(404) => format!("check the model's name, and the base URL {}", shown(&endpoint.url)),
         Some(429) => format!("to stay under the limit, set `requests_per_minute` or `concurrency` {table}"),

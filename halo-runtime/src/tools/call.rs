@@ -9,6 +9,7 @@ use halo_core::limits::VALUE_BYTES;
 use halo_core::value::Value;
 
 use crate::config::Config;
+use crate::documents::Documents;
 
 pub(super) type Outcome<T> = Result<T, ToolError>;
 
@@ -99,6 +100,7 @@ impl<'a> Scope<'a> {
 pub(super) struct Call<'a> {
     pub scope: Scope<'a>,
     pub request: &'a ToolRequest,
+    pub documents: &'a Documents,
 }
 
 impl Call<'_> {

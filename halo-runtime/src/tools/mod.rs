@@ -23,6 +23,7 @@ use halo_core::tool::{is_repeatable, known_methods};
 use halo_core::value::Value;
 
 use crate::config::Config;
+use crate::documents::Documents;
 use crate::http::HttpClients;
 use call::{Call, Outcome, Scope, ToolError};
 pub(crate) use secrets::{Secret, Secrets};
@@ -58,8 +59,13 @@ impl Toolbox {
         }
     }
 
-    pub async fn call(&self, program: &Program, request: &ToolRequest) -> Result<Returned, EffectError> {
-        let call = Call { scope: Scope::new(&self.config, program, request.tool), request };
+    pub async fn call(
+        &self,
+        program: &Program,
+        request: &ToolRequest,
+        documents: &Documents,
+    ) -> Result<Returned, EffectError> {
+        let call = Call { scope: Scope::new(&self.config, program, request.tool), request, documents };
         self.dispatch(&call).await.and_then(|result| self.masked(program, request, result)).map_err(|problem| {
             let dot = if request.method.is_empty() { "" } else { "." };
             let subject = format!("{}{dot}{}", call.scope.tool.name, request.method);
@@ -84,7 +90,7 @@ impl Toolbox {
         match &scope.tool.provider {
             ToolProvider::Signals(_) => Ok(Value::object([("recorded", call.method().into())])),
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => {
-                self.mcp.connect(scope, &self.http).await?.call(call.method(), &call.request.args).await
+                self.mcp.connect(scope, &self.http).await?.call(call).await
             }
             ToolProvider::Http { url, api_key, post } => {
                 http::send(&self.http, call, &scope.setting(url)?, scope.optional(api_key)?, *post).await

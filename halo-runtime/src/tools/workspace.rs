@@ -1,4 +1,4 @@
-//! `Workspace`: the text files of one folder. No path or link leads out of it, or to a `.env`.
+//! `Workspace`: the files of one folder. No path or link leads out of it, or to a `.env`.
 //!
 //! A path's links are resolved and checked first. The result is then opened one name at a time from a handle to the
 //! folder, following no link, so a link that appears between the check and the open is an error and not a way out.
@@ -8,14 +8,16 @@ use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, File, OpenOptions};
 use halo_check::ir::Screen;
 use halo_core::effect::Piece;
 use halo_core::limits::VALUE_BYTES;
-use halo_core::screen;
 use halo_core::value::Value;
+use halo_core::{Failure, screen};
+use halo_read::limits;
 
 use super::call::{Call, Outcome, ToolError, blocking};
+use crate::documents::unreadable;
 
 const REDACTION_MARK: &str = "[REDACTED:";
 
@@ -27,6 +29,13 @@ pub(super) async fn run(call: &Call<'_>, root: PathBuf, writable: bool) -> Outco
     };
     match call.method() {
         "read" => blocking(move || Entry::find(&root, path)?.read()).await,
+        "open" if !call.request.chosen_by_model => {
+            let name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let bytes = blocking(move || Entry::find(&root, path)?.document_bytes()).await?;
+            call.documents.add(name, bytes).await.map_err(|Failure { message, help, .. }| {
+                (message + &help.map(|help| format!("; {help}")).unwrap_or_default()).into()
+            })
+        }
         "list" => blocking(move || Entry::find(&root, path)?.list()).await,
         "write" if writable => {
             let content = call.argument_or_input("content")?.to_pretty_text();
@@ -109,7 +118,7 @@ impl Entry {
         move |error| format!("cannot {action} `{}`: {error}", self.given)
     }
 
-    fn read(&self) -> Outcome<Value> {
+    fn open_file(&self) -> Outcome<File> {
         let (folder, name) = self.split()?;
         let folder = self.open_folder(folder, false).map_err(self.cannot("read"))?;
         // Opening a pipe or a device could wait for ever, or have an effect.
@@ -118,9 +127,25 @@ impl Entry {
         }
         // The name may have been given to something else since that check.
         let file = folder.open_with(name, OpenOptions::new().read(true).nonblock(true).follow(FollowSymlinks::No));
-        let file = file.map_err(self.cannot("read"))?;
+        Ok(file.map_err(self.cannot("read"))?)
+    }
+
+    /// Stops one byte past the limit.
+    fn load(&self, file: File, limit: usize) -> Outcome<Vec<u8>> {
         let mut bytes = Vec::new();
-        file.take(VALUE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(self.cannot("read"))?;
+        file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(self.cannot("read"))?;
+        Ok(bytes)
+    }
+
+    fn document_bytes(&self) -> Outcome<Vec<u8>> {
+        let file = self.open_file()?;
+        let size = file.metadata().map_err(self.cannot("read"))?.len();
+        limits::check_file_size(size).map_err(|error| unreadable(&self.given, error).message)?;
+        self.load(file, limits::FILE_BYTES)
+    }
+
+    fn read(&self) -> Outcome<Value> {
+        let bytes = self.load(self.open_file()?, VALUE_BYTES)?;
         if bytes.len() > VALUE_BYTES {
             return Err(ToolError::too_large());
         }

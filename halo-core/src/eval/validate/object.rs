@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use super::walk::{Checked, Mismatch, Path, Walk};
 use crate::value::{Object, Value};
-use crate::{eval, limits};
+use crate::{document, eval, limits};
 
 /// How many defaults may be filled in inside one default.
 const NESTED_DEFAULTS: usize = 10_000;
@@ -84,6 +84,10 @@ impl Output<'_> {
 
 impl Walk<'_, '_> {
     pub(super) fn object(&mut self, schema: &Schema, object: &Object, path: &Path) -> Checked {
+        if let Some((block, document)) = document::block_and_document(object) {
+            let part = if schema.is_built_in { document } else { block };
+            return Ok(Some(self.object(schema, &part, path)?.unwrap_or(Value::Object(part))));
+        }
         let (types, entries) = (self.types, object.entries());
         let mut lookup = Lookup::new(entries);
         let mut output = Output { original: entries, shared: 0, copy: None };

@@ -6,6 +6,7 @@ use halo_core::effect::{Message, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::parts::ANTHROPIC;
 use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
 use crate::config::Tokens;
 use crate::providers::body::{Json, object};
@@ -20,20 +21,22 @@ const SAMPLING_VERSION: &str = "2023-06-01";
 const MAX_TOKENS: u32 = 32_000;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
-    let Call { request, settings, .. } = call;
-    let messages = request.messages.iter().filter_map(|message| match message {
-        Message::User(text) => Some(object! { "role": "user", "content": text }),
+    let Call { request, pictures, settings, .. } = call;
+    let messages = request.messages.iter().enumerate().filter_map(|(index, message)| match message {
+        Message::User(text) => {
+            Some(object! { "role": "user", "content": ANTHROPIC.content(pictures.in_message(index), text) })
+        }
         Message::Assistant(turn) => {
             let blocks = Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| blocks(turn));
             // Skip an empty assistant turn. The API rejects those, but accepts two user turns in a row.
             (!blocks.is_empty()).then(|| object! { "role": "assistant", "content": blocks })
         }
         Message::ToolResults(results) => {
-            let results = results.iter().map(|result| {
+            let results = results.iter().enumerate().map(|(number, result)| {
                 object! {
                     "type": "tool_result",
                     "tool_use_id": &result.id,
-                    "content": &result.content,
+                    "content": ANTHROPIC.content(pictures.in_result(index, number), &result.content),
                     "is_error": result.is_error,
                 }
             });

@@ -6,6 +6,7 @@ use halo_core::effect::Turn;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::parts::CHAT;
 use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
 use crate::providers::body::{Json, object};
@@ -18,8 +19,9 @@ use crate::providers::structured::{Format, Kind};
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
     let Call { request, settings, quirks, .. } = call;
-    let mut messages = chat_messages(request, assistant, |result| {
-        object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content }
+    let user = |pictures, text| vec![object! { "role": "user", "content": CHAT.parts(pictures, text) }];
+    let mut messages = chat_messages(call, user, assistant, |result, content| {
+        object! { "role": "tool", "tool_call_id": &result.id, "content": content }
     });
     messages.extend(call.json_reminder());
 

@@ -4,8 +4,10 @@ use halo_core::effect::{Message, ToolResult, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::parts::{FROM_TOOLS, GEMINI, inline_data, text_before_pictures};
 use super::{Call, MADE_UP_ID, Outgoing, Reader, arguments_text, parse, refuse_error, unreadable};
 use crate::config::Tokens;
+use crate::pictures::Picture;
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
 use crate::providers::exchange::TransportError;
@@ -13,15 +15,32 @@ use crate::providers::finish::FinishReason;
 use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
-    let Call { request, settings, .. } = call;
-    let contents = request.messages.iter().filter_map(|message| {
-        let (role, parts) = match message {
-            Message::User(text) => ("user", vec![object! { "text": text }]),
-            Message::Assistant(turn) => ("model", Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| parts(turn))),
-            Message::ToolResults(results) => ("user", results.iter().map(function_response).collect()),
-        };
-        (!parts.is_empty()).then(|| object! { "role": role, "parts": parts })
-    });
+    let Call { request, pictures, settings, .. } = call;
+    let model = request.model.name.strip_prefix("models/").unwrap_or(&request.model.name);
+    // Before Gemini 3 a function's response cannot hold a picture, so it follows in a turn of its own.
+    let nests = !model.starts_with("gemini-1") && !model.starts_with("gemini-2");
+    let mut turns = Vec::new();
+    for (index, message) in request.messages.iter().enumerate() {
+        match message {
+            Message::User(text) => turns.push(match pictures.in_message(index) {
+                [] => ("user", vec![object! { "text": text }]),
+                own => ("user", GEMINI.parts(own, text)),
+            }),
+            Message::Assistant(turn) => {
+                turns.push(("model", Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| parts(turn))));
+            }
+            Message::ToolResults(results) => {
+                let nested = |number| if nests { pictures.in_result(index, number) } else { &[] };
+                let responses = results.iter().enumerate().map(|(number, it)| function_response(it, nested(number)));
+                turns.push(("user", responses.collect()));
+                if !nests && pictures.in_results(index, results.len()).next().is_some() {
+                    turns.push(("user", GEMINI.parts(pictures.in_results(index, results.len()), FROM_TOOLS)));
+                }
+            }
+        }
+    }
+    turns.retain(|(_, parts)| !parts.is_empty());
+    let contents = turns.into_iter().map(|(role, parts)| object! { "role": role, "parts": parts });
     let functions = request.tools.iter().map(|tool| {
         object! { "name": &tool.name, "description": &tool.description, "parametersJsonSchema": &tool.parameters }
     });
@@ -39,7 +58,6 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         },
     };
 
-    let model = request.model.name.strip_prefix("models/").unwrap_or(&request.model.name);
     let method = if call.streams() { "streamGenerateContent" } else { "generateContent" };
     let mut url = call.url(&["v1beta", "models", &format!("{model}:{method}")]);
     if call.streams() {
@@ -61,9 +79,17 @@ fn parts(turn: &Turn) -> Vec<Json<'_>> {
     (!turn.text.is_empty()).then(|| object! { "text": &turn.text }).into_iter().chain(calls).collect()
 }
 
-fn function_response(result: &ToolResult) -> Json<'_> {
-    let response = Json::Object(vec![(if result.is_error { "error" } else { "output" }, Json::Text(&result.content))]);
-    object! { "functionResponse": object! { "id": own_id(&result.id), "name": &result.name, "response": response } }
+fn function_response<'a>(result: &'a ToolResult, pictures: &'a [Picture]) -> Json<'a> {
+    // Its parts cannot be text, so the labels are listed beside the output.
+    let labels = Json::some(pictures.iter().map(|picture| Json::Text(picture.label.trim_end_matches(':'))));
+    let output = (if result.is_error { "error" } else { "output" }, Json::Text(text_before_pictures(result)));
+    let response = object! {
+        "id": own_id(&result.id),
+        "name": &result.name,
+        "response": Json::Object(vec![output, ("pictures", labels)]),
+        "parts": Json::some(pictures.iter().map(inline_data)),
+    };
+    object! { "functionResponse": response }
 }
 
 #[derive(Deserialize)]

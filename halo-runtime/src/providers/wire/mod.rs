@@ -7,6 +7,7 @@ mod anthropic;
 mod chat;
 mod gemini;
 mod ollama;
+mod parts;
 mod responses;
 
 use halo_check::ir::Settings;
@@ -21,7 +22,9 @@ use super::draft::Draft;
 use super::exchange::TransportError;
 use super::quirks::{Quirk, Quirks};
 use super::structured::{Format, Kind};
+use super::vision::Pictures;
 use crate::config::{Api, Endpoint};
+use crate::pictures::Picture;
 
 /// The prefix of the ids that Halo generates for tool calls that came without one.
 pub(super) const MADE_UP_ID: &str = "halo_call_";
@@ -29,6 +32,7 @@ pub(super) const MADE_UP_ID: &str = "halo_call_";
 /// A request as it is sent in one attempt, with the API, settings and output format that were chosen for it.
 pub(super) struct Call<'a> {
     pub request: &'a ModelRequest,
+    pub pictures: &'a Pictures,
     pub endpoint: &'a Endpoint,
     pub api: Api,
     pub quirks: &'a Quirks,
@@ -42,15 +46,8 @@ impl<'a> Call<'a> {
         !self.quirks.has(&Quirk::NoStream)
     }
 
-    /// Appends `path` to the base URL, without repeating its first segment if the base URL already ends with it.
     fn url(&self, path: &[&str]) -> Url {
-        let mut url = self.endpoint.url.clone();
-        let last = url.path().trim_end_matches('/').rsplit('/').next();
-        let repeated = usize::from(path.len() > 1 && last == path.first().copied());
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(&path[repeated..]);
-        }
-        url
+        url(self.endpoint, path)
     }
 
     /// An extra message for JSON mode, if needed. OpenAI rejects that mode unless a message contains the word "JSON".
@@ -60,6 +57,17 @@ impl<'a> Call<'a> {
         let is_needed = self.format?.kind == Kind::Json && !self.request.messages.iter().any(has_word);
         is_needed.then(|| object! { "role": "user", "content": "Answer in JSON." })
     }
+}
+
+/// Appends `path` to the base URL, without repeating its first segment if the base URL already ends with it.
+pub(super) fn url(endpoint: &Endpoint, path: &[&str]) -> Url {
+    let mut url = endpoint.url.clone();
+    let last = url.path().trim_end_matches('/').rsplit('/').next();
+    let repeated = usize::from(path.len() > 1 && last == path.first().copied());
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(&path[repeated..]);
+    }
+    url
 }
 
 pub(super) struct Outgoing {
@@ -141,19 +149,31 @@ fn function<'a>(call: &Call, tool: &'a ToolSpec) -> Json<'a> {
     object! { "type": "function", "function": function }
 }
 
-/// A conversation as chat completions and Ollama list it, with a message for each tool result.
+/// A conversation as chat completions and Ollama list it, with a message for each tool result. Only a user's message
+/// can hold pictures, so those of tool results follow in one.
 fn chat_messages<'a>(
-    request: &'a ModelRequest,
+    call: &Call<'a>,
+    user: impl Fn(Vec<&'a Picture>, &'a str) -> Vec<Json<'a>>,
     assistant: impl Fn(&'a Turn) -> Json<'a>,
-    tool: impl Fn(&'a ToolResult) -> Json<'a>,
+    tool: impl Fn(&'a ToolResult, &'a str) -> Json<'a>,
 ) -> Vec<Json<'a>> {
+    let Call { request, pictures, .. } = *call;
     let system = request.system.as_ref().map(|system| object! { "role": "system", "content": system });
     let mut messages = Vec::from_iter(system);
-    for message in &request.messages {
+    for (index, message) in request.messages.iter().enumerate() {
         match message {
-            Message::User(text) => messages.push(object! { "role": "user", "content": text }),
+            Message::User(text) => match pictures.in_message(index) {
+                [] => messages.push(object! { "role": "user", "content": text }),
+                own => messages.extend(user(own.iter().collect(), text)),
+            },
             Message::Assistant(turn) => messages.push(assistant(turn)),
-            Message::ToolResults(results) => messages.extend(results.iter().map(&tool)),
+            Message::ToolResults(results) => {
+                messages.extend(results.iter().map(|result| tool(result, parts::text_before_pictures(result))));
+                let shown: Vec<_> = pictures.in_results(index, results.len()).collect();
+                if !shown.is_empty() {
+                    messages.extend(user(shown, parts::FROM_TOOLS));
+                }
+            }
         }
     }
     messages

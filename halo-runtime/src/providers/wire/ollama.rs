@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
+use crate::pictures::Picture;
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
 use crate::providers::exchange::TransportError;
@@ -15,8 +16,8 @@ use crate::providers::structured::Kind;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
     let Call { request, settings, .. } = call;
-    let messages = chat_messages(request, assistant, |result| {
-        object! { "role": "tool", "tool_name": &result.name, "content": &result.content }
+    let messages = chat_messages(call, user, assistant, |result, content| {
+        object! { "role": "tool", "tool_name": &result.name, "content": content }
     });
     let format = call.format.map(|format| match format.kind {
         Kind::Schema(_) => Json::Borrowed(&format.schema),
@@ -41,6 +42,14 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         "shift": false,
     };
     Outgoing::new(call.url(&["api", "chat"]), &body)
+}
+
+/// A message has one text, so each image gets a message of its own, with its label.
+fn user<'a>(pictures: Vec<&'a Picture>, text: &'a str) -> Vec<Json<'a>> {
+    let image =
+        |it: &'a Picture| object! { "role": "user", "content": &it.label, "images": vec![Json::Text(&it.base64)] };
+    let said = (!text.trim().is_empty()).then(|| object! { "role": "user", "content": text });
+    pictures.into_iter().map(image).chain(said).collect()
 }
 
 fn assistant(turn: &Turn) -> Json<'_> {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::chat::Usage;
+use super::parts::RESPONSES;
 use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
@@ -15,14 +16,17 @@ use crate::providers::quirks::Quirk;
 use crate::providers::structured::{Format, Kind};
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
-    let Call { request, settings, .. } = call;
+    let Call { request, pictures, settings, .. } = call;
     let mut input = Vec::new();
-    for message in &request.messages {
+    for (index, message) in request.messages.iter().enumerate() {
         match message {
-            Message::User(text) => input.push(object! { "role": "user", "content": text }),
+            Message::User(text) => {
+                input.push(object! { "role": "user", "content": RESPONSES.content(pictures.in_message(index), text) });
+            }
             Message::Assistant(turn) => input.extend(Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| items(turn))),
-            Message::ToolResults(results) => input.extend(results.iter().map(|result| {
-                object! { "type": "function_call_output", "call_id": &result.id, "output": &result.content }
+            Message::ToolResults(results) => input.extend(results.iter().enumerate().map(|(number, result)| {
+                let output = RESPONSES.content(pictures.in_result(index, number), &result.content);
+                object! { "type": "function_call_output", "call_id": &result.id, "output": output }
             })),
         }
     }

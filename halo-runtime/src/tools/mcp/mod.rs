@@ -1,6 +1,7 @@
 //! `MCP`: the tools of a server, over stdio or HTTP. All calls and runs share one connection per
 //! server, which is reopened if it breaks.
 
+mod result;
 mod transport;
 
 use std::path::PathBuf;
@@ -10,7 +11,6 @@ use std::time::Duration;
 
 use halo_check::ir::{Setting, SettingPart, ToolProvider};
 use halo_core::effect::ToolSpec;
-use halo_core::json;
 use halo_core::value::Value;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig,
@@ -25,7 +25,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::Shared;
-use super::call::{Outcome, Scope, ToolError};
+use super::call::{Call, Outcome, Scope, ToolError};
 use super::process::{LINGER, Process, StderrTail};
 use crate::http::{HttpClients, root_cause};
 
@@ -183,7 +183,8 @@ impl Connection {
     }
 
     /// With no `method`, the server's only tool is called.
-    pub async fn call(&self, method: &str, args: &Value) -> Outcome<Value> {
+    pub async fn call(&self, call: &Call<'_>) -> Outcome<Value> {
+        let (method, args) = (call.method(), &call.request.args);
         let method = if method.is_empty() { self.only_method().await? } else { method.to_owned() };
         let arguments = serde_json::from_str(&args.to_string()).map_err(|error| error.to_string())?;
         if halo_core::json::from_serialize(&arguments)? != *args {
@@ -198,7 +199,7 @@ impl Connection {
         let ServerResult::CallToolResult(sealed) = self.checked(answer).await? else {
             return Err("the MCP server's answer is not a tool's result".into());
         };
-        result(&transport::unseal(&sealed)?)
+        result::value(&transport::unseal(&sealed)?, call.documents, call.request.chosen_by_model).await
     }
 
     async fn only_method(&self) -> Outcome<String> {
@@ -221,33 +222,4 @@ impl Drop for Abandoned {
             runtime.spawn(async move { peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await });
         }
     }
-}
-
-/// The structured content if there is any, and else the one block or the list of blocks.
-fn result(result: &Value) -> Outcome<Value> {
-    let blocks = result.get("content").and_then(Value::as_array).unwrap_or_default();
-    let structured = result.get("structuredContent").filter(|content| !content.is_null());
-    if result.get("isError") == Some(&Value::Bool(true)) {
-        let texts: Vec<_> = blocks
-            .iter()
-            .map(|block| block.get("text").unwrap_or(block))
-            .chain(structured)
-            .map(Value::to_text)
-            .collect();
-        return Err(texts.join("\n").into());
-    }
-    Ok(match (structured, blocks) {
-        (Some(content), _) => content.clone(),
-        (None, []) => Value::Null,
-        (None, [block]) => block_value(block),
-        (None, blocks) => blocks.iter().map(block_value).collect(),
-    })
-}
-
-/// A block's text, parsed as JSON if the whole text is an object or a list. An image or a resource is
-/// returned as the server sent it.
-fn block_value(block: &Value) -> Value {
-    let Some(text) = block.get("text").and_then(Value::as_str) else { return block.clone() };
-    let is_nested = text.trim_start().starts_with(['{', '[']);
-    is_nested.then(|| json::read(text).ok()).flatten().unwrap_or_else(|| text.into())
 }
