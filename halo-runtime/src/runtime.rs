@@ -15,6 +15,7 @@ use halo_core::value::Value;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use crate::cache::ReplyCache;
 use crate::config::Config;
 use crate::host::{Asker, Layer, Layers, LiveHost, Next, RunContext, Services};
 use crate::job::Job;
@@ -28,7 +29,7 @@ use crate::stream::{Listener, Stream};
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) services: Arc<Services>,
-    layers: Arc<Layers>,
+    pub(crate) layers: Arc<Layers>,
     pub(crate) store: Option<Store>,
     asker: Option<Asker>,
     cancellation: CancellationToken,
@@ -121,6 +122,14 @@ impl Runtime {
     {
         Arc::make_mut(&mut self.layers).caches.push(layer(cache));
         self
+    }
+
+    /// Answers a model's call from `cache` if the same request was answered before. An offline cache implies
+    /// [`Runtime::without_key_check`].
+    #[must_use]
+    pub fn with_reply_cache(mut self, cache: ReplyCache) -> Self {
+        self.checks_keys &= !cache.is_offline;
+        self.with_cache(move |request, next| cache.clone().answer(request, next))
     }
 
     /// For jobs that something else will answer, such as Temporal's workers. A missing key then fails only the call
