@@ -215,8 +215,7 @@ impl Ledger {
         Ok(match self.fits(&task.id, &ending).then_some(Outcome { ending, task: Some(task.id) }) {
             Some(outcome) if !is_retried => RowWork::Kept(outcome),
             earlier => {
-                let work = row.run(move |args| self.run(args, link, runtime, failed));
-                RowWork::Run { work: work.boxed_local(), earlier }
+                RowWork::Run { work: row.run(move |args| self.run(args, link, runtime, failed)).boxed_local(), earlier }
             }
         })
     }

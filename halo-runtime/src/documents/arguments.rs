@@ -1,6 +1,6 @@
 //! Opens the documents among a run's arguments.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use base64::Engine;
@@ -20,6 +20,8 @@ use super::{Documents, Lease, input_error, lock};
 pub enum Access<'a> {
     /// A string is also the path of a file, from this folder. It is for a person at this machine.
     Files(&'a Path),
+    /// A string is also the path of a file in this folder, and of no other. It is for a program that a model steers.
+    Within(&'a Path),
     /// Nothing names a file or a stored document. It is for a request from elsewhere.
     Uploads,
 }
@@ -76,6 +78,16 @@ impl Documents {
     fn opener<'a>(&'a self, types: &'a Types, access: Access<'a>) -> Opener<'a> {
         Opener { documents: self, types, access, lease: self.staging.adopt(Vec::new()).into(), paths: None }
     }
+}
+
+/// Follows links first. A file that is missing is refused in the same words, so they tell nothing of other folders.
+fn within(folder: &Path, path: &str) -> Result<PathBuf, Failure> {
+    let find = || {
+        let (folder, file) = (folder.canonicalize().ok()?, folder.join(path).canonicalize().ok()?);
+        let is_hidden = file.strip_prefix(folder).ok()?.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        (!is_hidden && file.is_file()).then_some(file)
+    };
+    find().ok_or_else(|| input_error(format!("`{path}` is not a visible file in `{}`", folder.display())))
 }
 
 impl Opener<'_> {
@@ -149,6 +161,9 @@ impl Opener<'_> {
             (Value::String(path), Access::Files(folder), _) if !path.is_empty() => {
                 Ok(self.hold(self.documents.read_file(folder.join(&**path)).await?))
             }
+            (Value::String(path), Access::Within(folder), _) => {
+                Ok(self.hold(self.documents.read_file(within(folder, path)?).await?))
+            }
             (_, _, Some(name))
                 if only(&["name", "data"])
                     && let Some(data) = field("data") =>
@@ -167,7 +182,7 @@ impl Opener<'_> {
             }
             (Value::Object(_), Access::Files(_), _) => Ok(value.clone()),
             (_, access, _) => {
-                let path = if matches!(access, Access::Files(_)) { "a file's path, " } else { "" };
+                let path = if matches!(access, Access::Uploads) { "" } else { "a file's path, " };
                 Err(input_error(format!("{} is not a `Document`", value.describe())).with_help(format!(
                     "give {path}`{{ name, data }}` with the file's bytes in base64, or `{{ name, text }}`"
                 )))

@@ -32,7 +32,7 @@ pub(crate) struct Lease {
 }
 
 impl Staging {
-    pub(super) fn put(self: &Arc<Self>, digest: &str, bytes: &[u8]) -> io::Result<Lease> {
+    pub fn put(self: &Arc<Self>, digest: &str, bytes: &[u8]) -> io::Result<Lease> {
         let mut file = NamedTempFile::new_in(self.folder()?)?;
         file.write_all(bytes)?;
         let staged = Staged { path: file.into_temp_path(), holds: 0, is_pinned: false };

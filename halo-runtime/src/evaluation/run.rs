@@ -33,7 +33,7 @@ impl Evaluation<'_> {
             }
             Ok::<_, Failure>((row, attempts))
         };
-        let mut finished = stream::iter(self.rows.read()?).map(|row| work(row)).buffered(at_once * WAITING);
+        let mut finished = stream::iter(self.rows.read()?).map(&work).buffered(at_once * WAITING);
 
         let labels = if let Scoring::Labels(labels) = &self.scoring { Some(labels) } else { None };
         let commonest = labels.map(|labels| labels.commonest.answer(&labels.labelling)).unwrap_or_default();
