@@ -9,6 +9,7 @@ use std::ops::Range;
 use halo_check::ir::Screen;
 use smol_str::SmolStr;
 
+pub(crate) use self::scan::indivisible;
 use crate::effect::{Answer, EffectError, Response, Turn};
 use crate::value::{Object, Value};
 use crate::{ErrorKind, Failure};

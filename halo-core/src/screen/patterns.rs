@@ -8,6 +8,11 @@ use std::sync::OnceLock;
 use halo_check::ir::Category;
 use regex::Regex;
 
+pub(super) const CATEGORIES: [Category; 9] = {
+    use Category::*;
+    [Email, Phone, Ssn, CreditCard, ApiKey, IpAddress, PromptInjection, DestructiveOps, Profanity]
+};
+
 /// The category's name in a policy, and its description in error messages.
 pub(super) fn names(category: Category) -> (&'static str, &'static str) {
     match category {
@@ -102,9 +107,14 @@ fn source(category: Category) -> &'static str {
 /// Compiled on first use, so that a run pays only for the categories that it screens.
 #[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile each one")]
 fn pattern(category: Category) -> &'static Regex {
-    static COMPILED: [OnceLock<Regex>; 9] = [const { OnceLock::new() }; 9];
+    static COMPILED: [OnceLock<Regex>; CATEGORIES.len()] = [const { OnceLock::new() }; CATEGORIES.len()];
     COMPILED[category as usize]
         .get_or_init(|| Regex::new(&source(category).replace(['‹', '›'], r"(?-u:\b)")).expect("a valid pattern"))
+}
+
+/// Each likely place, whole: with the label that makes digits a phone number, for example.
+pub(super) fn find_with_context(category: Category, text: &str) -> impl Iterator<Item = Range<usize>> {
+    pattern(category).find_iter(text).map(|found| found.range()).chain(find(category, text))
 }
 
 pub(super) fn find(category: Category, text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -62,6 +62,14 @@ pub(super) fn marks(categories: &[Category], text: &str) -> Vec<(Range<usize>, S
     marks
 }
 
+/// The stretches that a policy could find, and would miss if they were cut in two. They may overlap.
+pub(crate) fn indivisible(text: &str) -> Vec<Range<usize>> {
+    let view = View::new(text);
+    let found =
+        patterns::CATEGORIES.into_iter().flat_map(|category| patterns::find_with_context(category, &view.plain));
+    found.map(|range| view.original(range.start)..view.original(range.end)).collect()
+}
+
 /// Whether the next quote, if it is near, closes a key.
 fn ends_key(rest: &str) -> bool {
     let near = &rest[..rest.floor_char_boundary(KEY_REACH)];

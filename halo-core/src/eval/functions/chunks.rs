@@ -5,6 +5,7 @@ use text_splitter::{Characters, ChunkCharIndex, ChunkConfig, TextSplitter};
 use super::{Call, Outcome};
 use crate::document::{Document, Page};
 use crate::eval::error;
+use crate::screen;
 
 /// The position of the argument that the checker adds: what the program calls the whole.
 const NAME: usize = 3;
@@ -26,14 +27,31 @@ impl Call<'_> {
         let name = self.written.get(NAME).and_then(Option::as_ref).map(|name| self.scope.text(name)).transpose()?;
         let source = whole.source.or(name.as_deref());
 
-        let chunk = |ChunkCharIndex { chunk: text, char_offset, .. }| {
+        let chunk = |ChunkCharIndex { chunk, char_offset, byte_offset }| {
+            let text = &whole.text[byte_offset..][..chunk.len()];
             let start = whole.start + char_offset;
             let pages = pages_in(&whole.pages, text, start);
             Document { text, pages, start, source, digest: None, name: whole.name, media_type: whole.media_type }
                 .to_value()
         };
-        self.collect(split(config, whole.text).map(chunk))
+        self.collect(split(config, &fused(whole.text)).map(chunk))
     }
+}
+
+/// The text with each stretch that `Block` or `Redact` could find made into one word, so that no cut hides it from them.
+/// Each character keeps its length in bytes, so offsets hold for the original.
+fn fused(text: &str) -> String {
+    const LETTER_OF_LENGTH: [char; 4] = ['x', 'é', 'ḁ', '𝐚'];
+    let mut ranges = screen::indivisible(text);
+    ranges.sort_unstable_by_key(|range| range.start);
+    let mut fused = String::with_capacity(text.len());
+    for range in ranges {
+        fused.push_str(&text[fused.len()..range.start.max(fused.len())]);
+        let inside = &text[fused.len()..range.end.max(fused.len())];
+        fused.extend(inside.chars().map(|character| LETTER_OF_LENGTH[character.len_utf8() - 1]));
+    }
+    let rest = &text[fused.len()..];
+    fused + rest
 }
 
 /// For each chunk of a text with no line ends, the splitter looks at all that is left. So it is given a few chunks' worth
@@ -46,7 +64,10 @@ fn split(config: ChunkConfig<Characters>, text: &str) -> impl Iterator<Item = Ch
         let mut chunks: Vec<_> = (!window.is_empty()).then(|| splitter.chunk_char_indices(window).collect())?;
         let unfinished = chunks.pop_if(|last| window.len() < rest.len() && last.byte_offset > 0);
         let done = unfinished.map_or(window, |last| &window[..last.byte_offset]);
-        chunks.iter_mut().for_each(|chunk| chunk.char_offset += passed);
+        for chunk in &mut chunks {
+            chunk.char_offset += passed;
+            chunk.byte_offset += text.len() - rest.len();
+        }
         (rest, passed) = (&rest[done.len()..], passed + done.chars().count());
         Some(chunks)
     });
