@@ -236,10 +236,15 @@ impl Types {
 
     /// Whether a value of this type can have a `Document` or a `Page` anywhere in it.
     pub fn holds_document(&self, ty: TypeId) -> bool {
+        self.holds(ty, |part| self.is_readable(part))
+    }
+
+    /// Whether `test` holds for the type, or for any type inside it.
+    pub fn holds(&self, ty: TypeId, test: impl Fn(TypeId) -> bool) -> bool {
         let (mut pending, mut seen) = (vec![ty], HashSet::new());
         while let Some(ty) = pending.pop() {
             match &self[ty] {
-                _ if self.is_readable(ty) => return true,
+                _ if test(ty) => return true,
                 _ if !seen.insert(ty) => {}
                 Type::Array(inner) | Type::Map(inner) | Type::Optional(inner) => pending.push(*inner),
                 Type::Union(branches) => pending.extend(branches),

@@ -43,7 +43,14 @@ impl Key {
                 Self::List(items.iter().map(|value| Self::of(types, item, value)).collect())
             }
             Value::Object(object) => {
-                let entry = |(name, value): &(SmolStr, _)| (name.clone(), Self::of(types, TypeId::ANY, value));
+                let member = |name: &str| match inner {
+                    Type::Map(member) => Some(*member),
+                    Type::Schema(id) => types[*id].fields.iter().find(|field| field.name == name).map(|field| field.ty),
+                    _ => None,
+                };
+                let entry = |(name, value): &(SmolStr, _)| {
+                    (name.clone(), Self::of(types, member(name).unwrap_or(TypeId::ANY), value))
+                };
                 let mut entries: Box<[_]> = object.entries().iter().map(entry).collect();
                 entries.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
                 Self::Object(entries)

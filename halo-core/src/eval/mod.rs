@@ -17,10 +17,11 @@ mod template;
 pub mod validate;
 mod variables;
 
-use halo_check::ir::{BinaryOp, Condition, Expr, ExprKind, Field, Signal, TypeId, Types};
+use halo_check::ir::{BinaryOp, Condition, Expr, ExprKind, Field, Signal, Type, TypeId, Types};
 
 pub(crate) use self::cost::bounded;
 pub(crate) use self::flags::flags;
+use self::key::Key;
 pub(crate) use self::pick::pick;
 pub(crate) use self::signals::Signals;
 use self::validate::validate;
@@ -171,6 +172,20 @@ impl<'a> Scope<'a> {
                     {
                         Ok(answer)
                     }
+                    [one, other @ (Value::Array(_) | Value::Object(_))]
+                        if matches!(op, BinaryOp::Equal | BinaryOp::NotEqual)
+                            && let Some(ty) = self.with_moments([left.ty, right.ty]) =>
+                    {
+                        let is_same = Key::of(self.types, ty, one) == Key::of(self.types, ty, other);
+                        Ok(Value::Bool(is_same == (op == BinaryOp::Equal)))
+                    }
+                    [sought, Value::Array(items)]
+                        if op == BinaryOp::In
+                            && let Some(ty) = self.with_moments([left.ty, self.item_type(right.ty)]) =>
+                    {
+                        let sought = Key::of(self.types, ty, sought);
+                        Ok(Value::Bool(items.iter().any(|item| Key::of(self.types, ty, item) == sought)))
+                    }
                     [Value::String(_) | Value::Array(_), _] if op == BinaryOp::Add => {
                         self.bounded(operators::apply(op, &values[0], &values[1])?)
                     }
@@ -178,6 +193,15 @@ impl<'a> Scope<'a> {
                 }
             }
         }
+    }
+
+    /// The first of the types that has a `DateTime` in it, of which two spellings may be one moment.
+    fn with_moments(&self, types: [TypeId; 2]) -> Option<TypeId> {
+        types.into_iter().find(|ty| self.types.holds(*ty, |part| self.types[part] == Type::DateTime))
+    }
+
+    fn item_type(&self, list: TypeId) -> TypeId {
+        if let Type::Array(item) = self.types[self.types.without_null(list)] { item } else { TypeId::ANY }
     }
 
     fn signal(&self, signal: Signal) -> Value {
