@@ -230,6 +230,7 @@ impl<'a> Checker<'a> {
             offered: settings.offered,
             expected: None,
             value_rules: Default::default(),
+            consistency: Vec::new(),
             quoting: None,
             quotes: false,
             validates: directives.correct > 0 || !directives.cascade.is_empty(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use halo_syntax::Span;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Expr, ModelId, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId, ValueRules};
+use super::{AgentId, Condition, Expr, ModelId, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId, ValueRules};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -39,6 +39,8 @@ pub struct AgentCall {
     pub validates: bool,
     /// Those of the binding or the result that the reply becomes, so that a miss can be sent back.
     pub value_rules: ValueRules,
+    /// Those `@expect`s of `value_rules` that read only the reply, as a schema's do.
+    pub consistency: Vec<Condition>,
     /// What holds for the whole reply, because it is put into a field that says so.
     pub quoting: Option<Quoting>,
     /// Some part of the reply has to be found in the call's sources. Such a call validates.

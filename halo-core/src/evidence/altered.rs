@@ -30,10 +30,11 @@ pub(crate) fn altered(
     let pairs: Vec<_> = pairs.take(limits::ISSUES).collect();
     let found = search::search(pairs.as_flattened(), &sources.texts).ok()?;
     let changed = pairs.iter().zip(found.chunks(2)).filter(|([old, new], found)| {
-        // Elsewhere the same digits may stand by chance, so outside a list only a figure under its field's name counts.
+        // A wrong figure is often a copy of another in the reply. Outside a list, it needs a place of its own in the sources.
+        let copies = || earlier.values().filter(|leaf| leaf.path != old.path && leaf.value == old.value).count();
         match is_labelled(old, &found[0], &sources.texts) {
             true => !is_labelled(new, &found[1], &sources.texts),
-            false => old.item.is_some() && found[0].count > 0 && found[1].count == 0,
+            false => found[1].count == 0 && found[0].count > if old.item.is_some() { 0 } else { copies() },
         }
     });
     let issue = |([old, new], _): (&[&super::leaves::Leaf; 2], _)| Issue {

@@ -36,16 +36,18 @@ pub(super) struct Reply<'a> {
 }
 
 impl Run {
-    /// Whether a correction of this call could be asked for by a schema's `@expect`, and so has to be watched.
+    /// Whether a correction of this call could be asked for by an `@expect` that reads only the reply, and so has to be watched.
     pub(super) fn guards_figures(&self, call: &AgentCall) -> bool {
         // A task that release 0.1.0 stored has to take the steps that it took.
         let is_current = self.program.files.iter().all(|file| !file.edition.is_first());
-        call.directives.correct > 0 && is_current && self.program.types.any_schema(|schema| !schema.expects.is_empty())
+        let has_rule =
+            !call.consistency.is_empty() || self.program.types.any_schema(|schema| !schema.expects.is_empty());
+        call.directives.correct > 0 && is_current && has_rule
     }
 }
 
 impl Reply<'_> {
-    /// `inconsistent` keeps the conversation's first reply that had the right shape and broke a schema's `@expect`.
+    /// `inconsistent` keeps the conversation's first reply that had the right shape and broke such an `@expect`.
     pub fn read(&self, inconsistent: &mut Option<Value>, place: &EffectPath) -> Result<Value, ReplyError> {
         let Self { run, call, site, text, tokens, null_means_absent, .. } = *self;
         let Expected { types, ty } = self.opening.expected;
@@ -72,9 +74,12 @@ impl Reply<'_> {
         }
         if let Some(frame) = self.opening.frame {
             let scope = Scope { current: &value, ..frame.scope(&run.program.types) };
-            scope
-                .expect(&call.value_rules.expects, "the reply")
-                .map_err(|failure| ReplyError::Mistake(self.rejected(failure)))?;
+            if let Err(failure) = scope.expect(&call.value_rules.expects, "the reply") {
+                if inconsistent.is_none() && run.guards_figures(call) && scope.expect(&call.consistency, "").is_err() {
+                    *inconsistent = Some(value.clone());
+                }
+                return Err(ReplyError::Mistake(self.rejected(failure)));
+            }
         }
         self.find_quotes(&value, place)?;
         if is_repaired {

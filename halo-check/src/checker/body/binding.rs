@@ -115,13 +115,14 @@ impl Body<'_, '_> {
         origin: Option<OriginId>,
         is_wanted: impl Fn(&AgentCall) -> bool,
     ) -> Condition {
-        let reads = self.stages_read.len();
+        let (reads, names_read) = (self.stages_read.len(), self.names_read);
         let condition = self.expectation(written);
         for (id, is_item) in self.calls_that_can_check(origin, reads) {
             let call = &mut self.checker.program.calls[id.index()];
             let is_same_value = self.current.ty == TypeId::ANY || call.expected == Some(self.current.ty);
             if !is_item && is_same_value && is_wanted(call) {
                 call.value_rules.expects.push(condition.clone());
+                call.consistency.extend((self.names_read == names_read).then(|| condition.clone()));
                 call.validates = true;
             }
         }

@@ -100,6 +100,8 @@ pub(super) struct Body<'c, 'a> {
     deciding_stage: usize,
     stage: usize,
     stages_read: Vec<StageRead>,
+    /// How many times an expression has read a parameter or a binding.
+    names_read: usize,
     /// Whether an expression has asked how an agent fared, since this was last reset.
     reads_signals: bool,
     loops: loops::Loops,
@@ -132,6 +134,7 @@ impl<'c, 'a> Body<'c, 'a> {
             deciding_stage: 0,
             stage: 0,
             stages_read: Vec::new(),
+            names_read: 0,
             reads_signals: false,
             loops: loops::Loops::default(),
             latest: agent_call::Latest::Nothing,

@@ -88,6 +88,7 @@ impl Body<'_, '_> {
     pub(super) fn local(&mut self, key: &str, span: Span) -> Option<Typed> {
         self.note_local(key, span);
         let local = self.locals.get(key)?;
+        self.names_read += 1;
         self.stages_read.extend(local.stage.map(|stage| StageRead { stage, only_text: false }));
         Some(Typed::with(ExprKind::Slot(local.slot), local.flow, span))
     }
