@@ -155,3 +155,11 @@ fn hits_do_not_let_paid_calls_pass_the_cap() {
     sandbox.run(&["--cache", "--args", &items(60), "--max-spend", "0.08"]).error("PolicyViolation");
     assert_eq!(server.requests().len(), 22);
 }
+
+#[test]
+fn equal_rows_that_run_at_once_are_paid_for_once() {
+    let server = counting();
+    let sandbox = Sandbox::with(SHOUT).file("rows.jsonl", "{\"word\": \"a\"}\n".repeat(8)).openai(&server);
+    sandbox.halo(&["run", "main.halo", "--input", "rows.jsonl", "--output", "out.jsonl", "--cache"]).exits(0);
+    assert_eq!(server.requests().len(), 1);
+}

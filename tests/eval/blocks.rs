@@ -132,3 +132,14 @@ fn the_new_words_are_keywords_only_in_a_block() {
     let keywords = runs.filter(|(_, kind)| *kind == halo_syntax::Highlight::Keyword).map(|(range, _)| &source[range]);
     assert_eq!(keywords.collect::<Vec<_>>(), ["pipeline", "as", "eval", "rows", "as", "score", "true"]);
 }
+
+#[test]
+fn a_failed_row_never_beats_an_answer() {
+    let server = Server::new(|request| match marked(request).as_str() {
+        "one" => Reply::json(400, &json!({})),
+        text => Reply::text(text),
+    });
+    let sandbox = with_block("score error: 0 - size(output)\nexpect (mean(error) > -3)").openai(&server);
+    let report = sandbox.halo(&["eval", "main.halo", "--json"]).exits(1).json()["evals"][0].take();
+    assert_near(&report["scores"]["error"]["mean"], -3.5);
+}

@@ -157,3 +157,10 @@ fn labels_come_from_a_workbook_and_a_dates_column_is_read_as_in_a_batch() {
         assert_near(&report["evals"][0]["overall"]["f1"], f1);
     }
 }
+
+#[test]
+fn punctuation_that_is_part_of_a_value_counts() {
+    let pairs = [(".5", "5"), (".NET", "net"), ("?", "!"), ("Leeds.", "leeds")];
+    let pairs = pairs.map(|(given, label)| (json!({ "name": given }), json!({ "name": label })));
+    assert_near(&score("schema Result { name: String }", &pairs)["overall"]["f1"], 0.25);
+}

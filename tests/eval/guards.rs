@@ -89,3 +89,36 @@ fn max_spend_stops_it_and_needs_prices() {
     labelled(&sandbox, &["--max-spend", "1"]).exits(0);
     assert_eq!(server.requests().len(), 5);
 }
+
+#[test]
+fn it_is_refused_too_when_the_rest_of_the_input_is_not_from_the_row() {
+    let program = "agent Reader [openai/gpt-5.6-luna]\n\
+                   pipeline Main(text: String, lang: String = \"en\") -> String:\n  \
+                   Reader.say(text, lang, examples([{ input: { text: \"two\", lang: \"en\" }, output: \"2\" }]))";
+    let sandbox = with_block(program, "").openai(&echo());
+    sandbox.halo(&["eval", "main.halo"]).exits(2).says("line 3: the row is also an example");
+}
+
+#[test]
+fn a_report_hides_what_the_pipeline_redacts() {
+    let program =
+        program("type Result = String\npolicy Private: Redact(Email)").replace("luna]", "luna] requires Private");
+    let (server, rows) = (echo(), rows(&[(json!("ann@example.org"), json!("bob@example.org"))]));
+    let sandbox = Sandbox::with(&program).file("rows.jsonl", rows).openai(&server);
+    let report = labelled(&sandbox, &["--json"]).exits(0).stdout;
+    assert!(report.contains("REDACTED") && !report.contains("example.org"), "{report}");
+}
+
+#[test]
+fn what_would_waste_the_calls_is_refused_before_them() {
+    let server = echo();
+    let sandbox = Sandbox::with(&program("schema Result { city: String? }")).openai(&server);
+    let sandbox = sandbox.file("rows.jsonl", rows(&[(json!({}), json!({}))]));
+    labelled(&sandbox, &["--junit", "out", "--markdown", "./out"]).exits(2).says("named for two reports");
+    labelled(&sandbox, &[]).exits(2).says("the label has no fields");
+    let per_row = json!({ "scores": ["row_f1"], "rows": [["a", 1, []]] });
+    let sandbox = sandbox
+        .file("saved.json", json!({ "evals": [{ "name": "Read", "model": "", "per_row": per_row }] }).to_string());
+    labelled(&sandbox, &["--baseline", "saved.json"]).exits(2).says("is damaged");
+    assert!(server.requests().is_empty());
+}

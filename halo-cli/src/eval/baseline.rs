@@ -31,6 +31,11 @@ impl Baseline {
         let opened = File::open(path).map_err(|error| CliError::usage(format!("cannot read `{file}`: {error}")))?;
         let baseline: Self = serde_json::from_reader(BufReader::new(opened))
             .map_err(|error| CliError::usage(format!("`{file}` is not a result of `halo eval --json`: {error}")))?;
+        let is_damaged =
+            |Entry { per_row, .. }: &Entry| per_row.rows.iter().any(|row| row.2.len() != per_row.scores.len());
+        if baseline.evals.iter().any(is_damaged) {
+            return Err(CliError::usage(format!("`{file}` is damaged: a row does not have one value for each score")));
+        }
         Ok(Self { file, ..baseline })
     }
 

@@ -141,7 +141,10 @@ pub(crate) fn comparable_spellings(original: &str) -> (String, Option<String>) {
                 spelled.push(character);
             }
         }
-        spelled.trim_matches(['.', ',', ';', ':', '!', '?']).to_owned()
+        // A leading point belongs to `.5` and `.NET`, and `?` is not `!`.
+        let trimmed =
+            spelled.trim_end_matches(['.', ',', ';', ':', '!', '?']).trim_start_matches([',', ';', ':', '!', '?']);
+        if trimmed.is_empty() { spelled } else { trimmed.to_owned() }
     };
     (spell(false), hyphens.iter().any(|hyphen| hyphen.ends_line).then(|| spell(true)))
 }

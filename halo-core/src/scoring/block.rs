@@ -36,11 +36,17 @@ impl RowScope<'_> {
     }
 }
 
+/// Far beyond any real score, and small enough that sums and squares stay finite.
+const LARGEST_SCORE: f64 = 1e15;
+
 /// A Boolean is 1 or 0.
 pub fn as_score(value: &Value) -> Result<f64, Failure> {
     let score = value.as_bool().map(f64::from).or_else(|| value.as_number().map(Number::to_f64));
-    score.filter(|score| score.is_finite()).ok_or_else(|| {
-        Failure::new(ErrorKind::EvaluationError, format!("it is {}, and not a Boolean or a number", value.describe()))
+    score.filter(|score| score.abs() <= LARGEST_SCORE).ok_or_else(|| {
+        Failure::new(
+            ErrorKind::EvaluationError,
+            format!("it is {}, and not a Boolean or a number within ±{LARGEST_SCORE:e}", value.describe()),
+        )
     })
 }
 

@@ -1,6 +1,7 @@
 //! Finds the rows that a model is also shown as examples, on which any score would flatter it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use halo_check::ir::{PipelineId, Program};
 
@@ -12,8 +13,8 @@ use crate::value::Value;
 /// A shorter text, such as a language's code, may well be both in an example and in another row.
 const TELLING_BYTES: usize = 16;
 
-/// For the longest text of each example's input, the call's name and all the texts of that input.
-pub struct ExampleInputs(HashMap<String, Vec<(String, Vec<String>)>>);
+/// For each text of an example's input, the call's name and all the texts of that input.
+pub struct ExampleInputs(HashMap<String, Vec<(String, Arc<[String]>)>>);
 
 impl ExampleInputs {
     /// Those of the examples that are known before a run: files, literals, and the arguments that all rows share.
@@ -30,8 +31,9 @@ impl ExampleInputs {
                 let list = call.examples.as_ref().and_then(|examples| scope.value(&examples.list).ok());
                 let list = list.as_ref().and_then(Value::as_array).unwrap_or_default();
                 for texts in list.iter().filter_map(|example| example.get("input")).map(texts) {
-                    if let Some(longest) = texts.iter().max_by_key(|text| text.len()).cloned() {
-                        inputs.entry(longest).or_default().push((call.step.clone(), texts));
+                    let (enough, texts) = (telling_length(&texts), Arc::<[_]>::from(texts));
+                    for text in texts.iter().filter(|text| text.len() >= enough) {
+                        inputs.entry(text.clone()).or_default().push((call.step.clone(), texts.clone()));
                     }
                 }
             }
@@ -39,15 +41,21 @@ impl ExampleInputs {
         Self(inputs)
     }
 
-    /// The name of a call with an example whose whole input stands among a row's own arguments.
+    /// The name of a call with an example whose whole input stands among a row's own arguments, or that has all of them.
+    /// In the second case the rest of its input is the same for every row, such as a literal or an `--arg`.
     pub fn call_showing(&self, args: &Value) -> Option<&str> {
         if self.0.is_empty() {
             return None;
         }
         let own = texts(args);
-        let enough = own.iter().map(String::len).max()?.min(TELLING_BYTES);
+        let enough = telling_length(&own);
         let mut candidates =
             own.iter().filter(|text| text.len() >= enough).filter_map(|text| self.0.get(text)).flatten();
-        candidates.find(|(_, texts)| texts.iter().all(|text| own.contains(text))).map(|(call, _)| call.as_str())
+        let is_within = |part: &[String], whole: &[String]| part.iter().all(|text| whole.contains(text));
+        candidates.find(|(_, texts)| is_within(texts, &own) || is_within(&own, texts)).map(|(call, _)| call.as_str())
     }
+}
+
+fn telling_length(texts: &[String]) -> usize {
+    texts.iter().map(String::len).max().unwrap_or(0).min(TELLING_BYTES)
 }

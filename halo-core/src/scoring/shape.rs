@@ -70,6 +70,10 @@ impl Labelling {
             let message = format!("the label does not fit `{}`", types.display(self.ty));
             return Err(Failure::new(ErrorKind::InputError, message).with_issues(issues));
         }
+        if matches!(self.shape, Shape::Object(_)) && label.as_object().is_some_and(|label| label.entries().is_empty()) {
+            return Err(Failure::new(ErrorKind::InputError, "the label has no fields, so nothing could be scored")
+                .with_help("write `null` for each field whose right answer is nothing"));
+        }
         let node = self.read(&self.shape, label);
         match node.longest_list() {
             ..=MOST_ITEMS => Ok(node),

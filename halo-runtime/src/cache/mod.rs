@@ -3,9 +3,10 @@
 mod folder;
 mod key;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use halo_core::digest::Digest;
 use halo_core::effect::{Answer, EffectError, ModelReply, ModelRequest, Request, Response};
@@ -32,6 +33,22 @@ struct Shared {
     hits: AtomicU64,
     misses: AtomicU64,
     has_warned: AtomicBool,
+    /// A lock for each request that is under way.
+    under_way: Mutex<HashMap<Digest, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+impl Shared {
+    /// Waits for equal requests that are under way, so that their reply is paid for once.
+    async fn turn_to_ask(&self, key: Digest) -> tokio::sync::OwnedMutexGuard<()> {
+        let lock = {
+            let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
+            under_way.retain(|_, lock| lock.strong_count() > 0);
+            let lock = under_way.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+            under_way.insert(key, Arc::downgrade(&lock));
+            lock
+        };
+        lock.lock_owned().await
+    }
 }
 
 /// How many calls of models a [`ReplyCache`] has answered, and how many it has not.
@@ -51,8 +68,12 @@ impl ReplyCache {
         let path =
             folder.map_or_else(|| store::data_folder().map(|data| data.join("cache")), |path| Ok(path.into()))?;
         let folder = Folder::open(&path).map_err(|error| unusable(&path, &error))?;
-        let (hits, misses, has_warned) = Default::default();
-        Ok(Self { shared: Arc::new(Shared { path, folder, hits, misses, has_warned }), is_offline: false, sample: 0 })
+        let (hits, misses, has_warned, under_way) = Default::default();
+        Ok(Self {
+            shared: Arc::new(Shared { path, folder, hits, misses, has_warned, under_way }),
+            is_offline: false,
+            sample: 0,
+        })
     }
 
     /// Offline, no model is called: a miss fails the run, and no `@retry`, `@cascade` or `catch` sees it.
@@ -99,6 +120,7 @@ impl ReplyCache {
         let context = next.context().clone();
         let key = key(&context, &request, self.sample)?;
         let replaces = !self.is_offline && context.layers.suspects.contains(&key);
+        let _turn = self.shared.turn_to_ask(key).await;
         if !replaces && let Some(reply) = self.shared.folder.get(key) {
             self.shared.hits.fetch_add(1, Ordering::Relaxed);
             return Ok(Answer::Model(Box::new(ModelReply { reused: Some(ReplySource::Cache), ..reply })));
@@ -113,7 +135,7 @@ impl ReplyCache {
         }
     }
 
-    /// Stores a reply, and returns the one to go on with. Where two runs asked the same at once, both go on with the
+    /// Stores a reply, and returns the one to go on with. Where two processes asked the same at once, both go on with the
     /// stored one, since otherwise the later steps of one of them could not be replayed.
     async fn keep(&self, key: Digest, reply: ModelReply, replaces: bool, context: &RunContext) -> ModelReply {
         let (shared, limit) = (self.shared.clone(), context.services.config.cache_bytes());

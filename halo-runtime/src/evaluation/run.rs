@@ -1,10 +1,12 @@
 //! Runs all rows of an evaluation on one candidate.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use halo_check::ir::{Eval, Expr, PipelineId, Scorer};
+use halo_check::ir::{Eval, Expr, PipelineId, Scorer, Screen};
 use halo_core::Failure;
+use halo_core::plan::reachable_calls;
 use halo_core::scoring::block::{self, RowScope, as_score};
 use halo_core::scoring::report::Report;
 use halo_core::scoring::{Attempt, FieldTally, Tally};
@@ -38,13 +40,13 @@ impl Evaluation<'_> {
         let labels = if let Scoring::Labels(labels) = &self.scoring { Some(labels) } else { None };
         let commonest = labels.map(|labels| labels.commonest.answer(&labels.labelling)).unwrap_or_default();
         let mut fields = labels.map(|labels| FieldTally::new(&labels.labelling, &commonest));
-        let mut tally = Tally::new(self.score_names(), options.repeat);
+        let mut tally = Tally::new(self.score_names(), options.repeat, self.private());
         while let Some((row, mut attempts)) = finished.try_next().await? {
             if let (Some(labels), Some(fields)) = (labels, &mut fields) {
                 let outputs: Vec<_> = attempts.iter().map(|attempt| attempt.output.as_ref()).collect();
                 let scored = fields.add(&self.all_arguments(&row.args), &labels.read(&ir.types, &row.cells)?, &outputs);
                 for (attempt, (f1, differences)) in attempts.iter_mut().zip(scored) {
-                    (attempt.scores, attempt.differences) = (vec![f1], differences);
+                    (attempt.scores, attempt.differences) = (vec![Some(f1)], differences);
                 }
             }
             on_row(attempts.iter().any(|attempt| attempt.output.is_none()));
@@ -57,6 +59,14 @@ impl Evaluation<'_> {
         report.expectations =
             self.block().map(|eval| block::expectations(ir, eval, &report.per_row)).unwrap_or_default();
         Ok(report)
+    }
+
+    /// Redacts all that any call of the pipeline blocks or redacts, since reports are kept and shared.
+    fn private(&self) -> Screen {
+        let screens = reachable_calls(self.program.ir(), self.pipeline).map(|(call, _)| &call.rules.screen);
+        let categories: BTreeSet<_> =
+            screens.flat_map(|screen| screen.block.iter().chain(&screen.redact)).copied().collect();
+        Screen { block: Vec::new(), redact: categories.into_iter().collect() }
     }
 
     async fn attempt(&self, candidate: &Candidate, row: &CheckedRow, sample: u32) -> Result<Attempt, Failure> {
@@ -106,10 +116,10 @@ impl Evaluation<'_> {
                 },
             };
             let value = value.and_then(|value| as_score(&value).map_err(|failure| failure.message));
-            attempt.scores.push(value.unwrap_or_else(|cause| {
+            attempt.scores.push(value.map(Some).unwrap_or_else(|cause| {
                 attempt.unscored += 1;
                 attempt.error.get_or_insert(format!("the score `{}` failed: {cause}", score.name));
-                0.0
+                None
             }));
         }
         Ok(())

@@ -6,6 +6,7 @@ mod markdown;
 mod tables;
 mod terminal;
 
+use std::collections::HashSet;
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -43,13 +44,16 @@ impl Outputs {
 
     /// Refuses, before anything is paid, a report that has no folder or would replace one of the `inputs`.
     pub fn check(&self, inputs: &[&PathBuf]) -> Result<(), CliError> {
+        let mut taken = HashSet::new();
         for (path, _) in self.files() {
-            let has_folder = path.parent().is_some_and(|folder| folder == Path::new("") || folder.is_dir());
+            let folder = Path::new(".").join(path.parent().unwrap_or(path));
             let is_same = |input: &&PathBuf| path.canonicalize().is_ok_and(|it| input.canonicalize().ok() == Some(it));
             let cause = match () {
-                () if !has_folder => "its folder does not exist",
+                () if !folder.is_dir() => "its folder does not exist",
                 () if path.is_dir() => "it is a folder",
                 () if inputs.iter().any(is_same) => "the evaluation reads it",
+                () if !taken.insert((folder.canonicalize().ok(), path.file_name())) => "it is named for two reports",
+                () if !path.exists() && tempfile::tempfile_in(&folder).is_err() => "no file can be made in its folder",
                 () => continue,
             };
             return Err(CliError::usage(format!("cannot write `{}`: {cause}", path.display())));
