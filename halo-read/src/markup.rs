@@ -35,6 +35,11 @@ pub fn is_amount(text: &str) -> bool {
     text.contains(char::is_numeric) && text.chars().filter(|it| it.is_alphabetic()).count() <= 3 && !is_code
 }
 
+/// Whether the two would read as one number with nothing between them, as `500` or `500.` and a footnote's `1` would.
+pub fn joins_numbers(before: &str, after: &str) -> bool {
+    before.strip_suffix(['.', ',']).unwrap_or(before).ends_with(char::is_numeric) && after.starts_with(char::is_numeric)
+}
+
 /// Leaves out empty rows. A table of one column, or a row that is one merged cell, is plain text.
 pub fn table(rows: impl IntoIterator<Item = Result<Vec<String>>>) -> Result<String> {
     let mut text = String::new();

@@ -6,6 +6,7 @@ mod batches;
 mod formats;
 mod mail;
 mod ocr;
+mod office;
 mod pdf;
 
 use crate::support::{Outcome, Sandbox, repo};

@@ -2,6 +2,8 @@
 
 mod blocks;
 mod package;
+mod runs;
+mod symbols;
 mod xml;
 
 use anydoc::model::{Block, Document, Inline};
@@ -15,7 +17,10 @@ use crate::markup;
 use package::Package;
 
 pub fn pages(format: Format, bytes: &[u8], budget: &mut Budget) -> Result<Vec<Content>> {
-    let package = Package::open(bytes, budget)?;
+    let mut package = Package::open(bytes, budget)?;
+    let styles = package.parts().find(|(name, _)| *name == "word/styles.xml").map(|(_, part)| runs::styles(part));
+    let styles = styles.unwrap_or_default();
+    package.edit("", |_, part| runs::spelled_out(part, &styles));
     let pages = match format {
         Format::Xlsx => sheets(package)?,
         Format::Pptx => slides(package)?,

@@ -11,13 +11,14 @@ use crate::error::{ReadError, Result};
 use crate::limits::Budget;
 
 /// The parts that hold text, and those that say where it is.
-const CONTENT: [&str; 11] = [
+const CONTENT: [&str; 12] = [
     "word/document",
     "word/header",
     "word/footer",
     "word/footnotes",
     "word/endnotes",
     "word/numbering",
+    "word/styles.xml",
     "xl/workbook.xml",
     "xl/worksheets/",
     "xl/sharedStrings.xml",

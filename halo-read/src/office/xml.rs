@@ -28,7 +28,7 @@ pub fn check(xml: &[u8]) -> Result<()> {
 }
 
 /// Each opening tag of a part that has been checked, and the bytes between its angle brackets.
-fn tags(xml: &[u8]) -> impl Iterator<Item = (BytesStart<'_>, Range<usize>)> {
+pub fn tags(xml: &[u8]) -> impl Iterator<Item = (BytesStart<'_>, Range<usize>)> {
     let text = xml.strip_prefix("\u{feff}".as_bytes()).unwrap_or(xml);
     let mut reader = Reader::from_reader(text);
     std::iter::from_fn(move || {
@@ -64,11 +64,13 @@ pub fn without_attribute(xml: &[u8], elements: &[&str], attribute: &str, values:
     (copied_to > 0).then(|| [&changed, &xml[copied_to..]].concat())
 }
 
+/// The attribute with this name, whatever its prefix.
+pub fn value(tag: &BytesStart, name: &str) -> Option<String> {
+    let attribute = tag.attributes().flatten().find(|it| it.key.local_name().as_ref() == name.as_bytes())?;
+    Some(quick_xml::escape::unescape(str::from_utf8(&attribute.value).ok()?).ok()?.into_owned())
+}
+
 pub fn first_visible_sheet(workbook: &[u8]) -> Option<String> {
-    let value = |tag: &BytesStart, name: &str| {
-        let attribute = tag.try_get_attribute(name).ok()??;
-        Some(quick_xml::escape::unescape(str::from_utf8(&attribute.value).ok()?).ok()?.into_owned())
-    };
     let mut sheets = tags(workbook).map(|(tag, _)| tag).filter(|tag| tag.local_name().as_ref() == b"sheet");
     value(&sheets.find(|sheet| value(sheet, "state").is_none_or(|state| state == "visible"))?, "name")
 }
