@@ -41,6 +41,19 @@ fn a_web_page_gives_what_a_browser_shows() {
 }
 
 #[test]
+fn a_web_page_does_not_join_numbers_that_look_apart() {
+    for (page, expected) in [
+        ("<del>90</del><ins>80</ins> <s>a <strike>b</strike> </s>c<s> </s>", "~~90~~80 ~~a b~~ c"),
+        ("<b style='text-decoration: line-through'>90</b>80", "~~90~~80"),
+        ("<del>a<p>b</p><ul><li>c</ul></del>d", "~~a~~\n\n~~b~~\n\n- ~~c~~\n\nd"),
+        ("12<span style='color:red; DISPLAY: block!important'>34</span>56", "12\n34\n56"),
+        ("500.<sup>1</sup> <sup>2</sup>300 H<sub>2</sub>O 1<b>2</b>", "500. 1 2 300 H2O 12"),
+    ] {
+        assert_eq!(text("a.html", page).trim_end(), expected);
+    }
+}
+
+#[test]
 fn a_web_page_is_read_in_the_encoding_that_it_declares() {
     let page = b"<meta http-equiv=Content-Type content='text/html; charset=windows-1252'><p>\x80 5, caf\xe9";
     assert_eq!(text("a.htm", page), "€ 5, café\n");

@@ -1,5 +1,6 @@
 //! Parses a web page as a browser does.
 
+mod looks;
 mod table;
 mod writer;
 

@@ -3,6 +3,7 @@
 use anydoc::model::MarkerKind;
 use scraper::{ElementRef, Node};
 
+use super::looks::Looks;
 use super::table;
 use crate::error::Result;
 use crate::limits;
@@ -45,6 +46,11 @@ struct Writer {
     text: String,
     /// The white space that is owed before the next word.
     gap: &'static str,
+    /// Whether raised or lowered text has started or ended since the last word.
+    has_changed_height: bool,
+    is_struck: bool,
+    /// Whether the mark that starts struck-out text has been written, and the one that ends it has not.
+    is_strike_open: bool,
     links: Links,
     depth: usize,
 }
@@ -55,7 +61,10 @@ impl Writer {
         self.depth += 1;
         limits::check(self.depth, limits::HTML_BLOCK_DEPTH, "lists, quotations and tables within each other")?;
         let (outer_text, outer_gap) = (std::mem::take(&mut self.text), self.gap);
+        let was_strike_open = std::mem::take(&mut self.is_strike_open);
         self.children(element)?;
+        self.close_strike();
+        self.is_strike_open = was_strike_open;
         (self.gap, self.depth) = (outer_gap, self.depth - 1);
         Ok(std::mem::replace(&mut self.text, outer_text))
     }
@@ -72,17 +81,42 @@ impl Writer {
     }
 
     fn element(&mut self, element: ElementRef) -> Result<()> {
+        let looks = Looks::of(element);
+        let was_struck = self.is_struck;
+        self.is_struck |= looks.is_struck;
+        self.edge(&looks);
+        self.content(element)?;
+        self.edge(&looks);
+        self.is_struck = was_struck;
+        if !was_struck {
+            self.close_strike();
+        }
+        Ok(())
+    }
+
+    fn edge(&mut self, looks: &Looks) {
+        self.widen_gap(looks.gap);
+        self.has_changed_height |= looks.is_off_the_line;
+    }
+
+    fn close_strike(&mut self) {
+        if std::mem::take(&mut self.is_strike_open) {
+            self.text += "~~";
+        }
+    }
+
+    fn content(&mut self, element: ElementRef) -> Result<()> {
         match element.value().name() {
             "br" => self.gap = if self.gap.starts_with('\n') { "\n\n" } else { "\n" },
-            "img" => self.apart(element.attr("alt").unwrap_or_default().trim(), " "),
-            "input" => self.apart(input_value(element), " "),
+            "img" => self.phrase(element.attr("alt").unwrap_or_default().trim(), " "),
+            "input" => self.phrase(input_value(element), " "),
             "select" => {
                 let options = || element.descendent_elements().filter(|it| it.value().name() == "option");
                 if let Some(chosen) = options().find(|it| it.attr("selected").is_some()).or(options().next()) {
                     self.surrounded(chosen, " ")?;
                 }
             }
-            "pre" | "textarea" => self.apart(preformatted(element).trim_end(), "\n\n"),
+            "pre" | "textarea" => self.phrase(preformatted(element).trim_end(), "\n\n"),
             name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
                 let heading = markup::heading(name[1..].parse().unwrap_or(1), &self.inner_text(element)?);
                 self.apart(&heading, "\n\n");
@@ -104,13 +138,6 @@ impl Writer {
                 {
                     self.links.add(&self.text[start..], target);
                 }
-            }
-            // A footnote's mark or an exponent must not become one more digit of the number before it.
-            "sup" | "sub" if self.text.ends_with(|last: char| last.is_ascii_digit()) => {
-                if element.text().next().is_some_and(|text| text.starts_with(|first: char| first.is_ascii_digit())) {
-                    self.widen_gap(" ");
-                }
-                self.children(element)?;
             }
             "button" | "label" => self.surrounded(element, " ")?,
             name if PARAGRAPHS.contains(&name) => self.surrounded(element, "\n\n")?,
@@ -161,7 +188,7 @@ impl Writer {
             if index > 0 {
                 self.widen_gap(" ");
             }
-            self.write(word);
+            self.write(word, self.is_struck);
         }
     }
 
@@ -172,10 +199,19 @@ impl Writer {
         Ok(())
     }
 
+    /// Writes a block from `inner_text`, which has its own marks for what is struck out.
     fn apart(&mut self, text: &str, gap: &'static str) {
+        self.between_gaps(text, gap, false);
+    }
+
+    fn phrase(&mut self, text: &str, gap: &'static str) {
+        self.between_gaps(text, gap, self.is_struck);
+    }
+
+    fn between_gaps(&mut self, text: &str, gap: &'static str, is_struck: bool) {
         if !text.is_empty() {
             self.widen_gap(gap);
-            self.write(text);
+            self.write(text, is_struck);
             self.widen_gap(gap);
         }
     }
@@ -186,14 +222,25 @@ impl Writer {
         }
     }
 
-    fn write(&mut self, text: &str) {
-        if !text.is_empty() {
-            let gap = std::mem::take(&mut self.gap);
-            if !self.text.is_empty() {
-                self.text += gap;
-            }
-            self.text += text;
+    fn write(&mut self, text: &str, is_struck: bool) {
+        if text.is_empty() {
+            return;
         }
+        // A footnote's mark or an exponent must not become one more digit of the number beside it.
+        if std::mem::take(&mut self.has_changed_height) && markup::joins_numbers(&self.text, text) {
+            self.widen_gap(" ");
+        }
+        let gap = std::mem::take(&mut self.gap);
+        if gap.starts_with('\n') {
+            self.close_strike();
+        }
+        if !self.text.is_empty() {
+            self.text += gap;
+        }
+        if is_struck && !std::mem::replace(&mut self.is_strike_open, true) {
+            self.text += "~~";
+        }
+        self.text += text;
     }
 }
 
