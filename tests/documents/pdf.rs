@@ -66,6 +66,24 @@ fn text_that_was_turned_into_outlines_needs_ocr() {
 }
 
 #[test]
+fn a_scan_needs_ocr_despite_its_margins_and_an_illustration_does_not() {
+    let page = |size: &str, top: u32, lines: u32, words: &str| {
+        let lines: String = (0..lines).map(|line| at(50, top - 12 * line, words)).collect();
+        let page = format!("q {size} cm BI /W 2 /H 1 /BPC 8 /CS /G ID Az EI Q BT /F 9 Tf {lines} ET");
+        read("a.pdf", pdf_with(1, "", "", page.as_bytes()))
+    };
+    let (whole, part) = ("600 0 0 800 0 0", "380 0 0 480 100 100");
+    let prose =
+        "This is a copy of the document that is held by its custodian, and it was received by accounts payable.";
+    for scan in [page(whole, 70, 5, prose), page(whole, 400, 2, prose), page(part, 40, 1, "Page 1")] {
+        scan.exits(1).says("page 1 is a scan or an image");
+    }
+    page(part, 690, 3, prose).exits(0);
+    page(whole, 690, 8, prose).exits(0);
+    page("90 0 0 60 50 700", 40, 1, "Page 1").exits(0);
+}
+
+#[test]
 fn a_scanners_own_text_is_used() {
     let page = b"q 600 0 0 800 0 0 cm BI /W 2 /H 1 /BPC 8 /CS /G ID Az EI Q BT /F 10 Tf 3 Tr 50 700 Td (Paid) Tj ET";
     assert_eq!(text("a.pdf", pdf_with(1, "", "", page)), "Paid\n");

@@ -13,9 +13,14 @@ use super::spans::{Placed, Spans};
 use crate::layout::WORD_GAP;
 use crate::{guard, limits};
 
-/// A page that is mostly image is a scan, unless it has more characters than a stamp or a header would.
-const SCAN_COVERAGE: f64 = 0.5;
+/// Images that cover less of a page than this are logos or icons.
+const SCAN_COVERAGE: f64 = 0.1;
+/// A page that is all image is a scan unless its body has this many characters, which is more than a stamp has.
+/// A page that is partly image needs that part of them.
+const SCAN_CHARACTERS: f64 = 300.0;
 const STAMP_CHARACTERS: usize = 150;
+/// The share of a page's width and height, at each edge, where headers, footers and page numbers go.
+const MARGINS: (f64, f64) = (0.06, 0.12);
 /// Text that was turned into outlines takes more segments than this, and a page's border takes fewer.
 const OUTLINE_SEGMENTS: usize = 50;
 /// The same for a page that also has a stamp, where a logo or a chart must not count.
@@ -29,6 +34,8 @@ pub struct Marks {
     spans: Spans,
     count: usize,
     characters: usize,
+    /// Those that are not in the margins.
+    body_characters: usize,
     /// Characters for which the font does not say what they are.
     unknown: usize,
     /// Whether the page already has the unseen text that a scanner's OCR lays over its image.
@@ -50,6 +57,7 @@ impl Marks {
             spans: Spans::default(),
             count: 0,
             characters: 0,
+            body_characters: 0,
             unknown: 0,
             has_text_layer: false,
             image_area: 0.0,
@@ -63,18 +71,19 @@ impl Marks {
     pub fn add_field(&mut self, value: &str, start: Point) {
         const SIZE: f64 = 10.0;
         let text = value.split_whitespace().collect::<Vec<_>>().join(" ");
-        self.characters += text.len();
+        self.count_characters(text.len(), start);
         let placed = Placed { start, direction: Vec2::new(1.0, 0.0), advance: SIZE, size: SIZE };
         self.spans.add(" ", &placed);
         self.spans.add(&text, &placed);
     }
 
     pub fn needs_ocr(&self) -> bool {
-        let looks_scanned =
-            self.image_area > SCAN_COVERAGE * self.area.area() || self.segments > OUTLINED_PAGE_SEGMENTS;
+        let coverage = (self.image_area / self.area.area()).min(1.0);
+        let looks_scanned = coverage > SCAN_COVERAGE && (self.body_characters as f64) < coverage * SCAN_CHARACTERS;
+        let looks_outlined = self.segments > OUTLINED_PAGE_SEGMENTS && self.body_characters < STAMP_CHARACTERS;
         match self.characters {
             0 => self.image_area > 0.0 || self.segments > OUTLINE_SEGMENTS,
-            characters => self.is_garbled() || characters < STAMP_CHARACTERS && looks_scanned && !self.has_text_layer,
+            _ => self.is_garbled() || (looks_scanned || looks_outlined) && !self.has_text_layer,
         }
     }
 
@@ -84,6 +93,13 @@ impl Marks {
 
     fn is_garbled(&self) -> bool {
         self.unknown * 5 > self.characters
+    }
+
+    fn count_characters(&mut self, characters: usize, place: Point) {
+        self.characters += characters;
+        if self.area.inflate(-MARGINS.0 * self.area.width(), -MARGINS.1 * self.area.height()).contains(place) {
+            self.body_characters += characters;
+        }
     }
 
     fn count(&mut self, marks: usize) {
@@ -106,7 +122,7 @@ impl Marks {
         };
         self.unknown += usize::from(text.is_none());
         let text = text.unwrap_or("\u{fffd}");
-        self.characters += usize::from(!text.trim().is_empty());
+        self.count_characters(usize::from(!text.trim().is_empty()), placed.start);
         self.spans.add(text, placed);
     }
 }
