@@ -95,6 +95,34 @@ fn a_pdf_stream_is_measured_before_it_is_unpacked() {
     read("a.pdf", file).exits(1).says("limit of 256 MiB unpacked");
 }
 
+/// Packs LZW codes, the first of which clears the table.
+fn lzw(codes: impl Iterator<Item = usize>) -> Vec<u8> {
+    let (mut bits, mut entries) = (String::new(), 0_usize);
+    for code in codes {
+        bits += &format!("{code:0width$b}", width = (258 + entries).ilog2() as usize + 1);
+        entries = if code == 256 { 0 } else { entries + 1 };
+    }
+    bits += "0000000";
+    bits.as_bytes().chunks_exact(8).map(|byte| byte.iter().fold(0, |sum, bit| sum << 1 | bit & 1)).collect()
+}
+
+#[test]
+fn lzw_and_run_length_streams_are_measured_too() {
+    let page = b"BT /F 10 Tf 50 700 Td (Pay 100) Tj ET";
+    let packed = lzw([256].into_iter().chain(page.map(usize::from)).chain([257]));
+    assert_eq!(read("a.pdf", pdf_with(1, "", "/Filter /LZWDecode", &packed)).exits(0).stdout, "Pay 100\n");
+
+    // Each code gives one byte more than the last, which makes 7 MB before the table is full.
+    let lzw_bomb = lzw((0..40).flat_map(|_| [256, 32].into_iter().chain(258..4090)));
+    let run_bomb = [129; 1100];
+    for kind in ["", "/Type /ObjStm", "/Width 1 /Height 1"] {
+        for (filter, bomb) in [("/LZWDecode", &lzw_bomb[..]), ("[/RL /RL /RunLengthDecode]", &run_bomb)] {
+            let file = pdf_with(1, "", &format!("/Filter {filter} {kind}"), bomb);
+            read("a.pdf", file).exits(1).says("limit of 256 MiB unpacked");
+        }
+    }
+}
+
 #[test]
 fn any_changed_byte_gives_text_or_an_error() {
     let options = Options { ocr: false, ..Options::default() };

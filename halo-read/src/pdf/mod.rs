@@ -1,5 +1,6 @@
 //! Reads a PDF's pages, and tells which are scans.
 
+mod filters;
 mod letters;
 mod marks;
 mod spans;

@@ -1,12 +1,14 @@
 //! Measures a PDF's compressed streams, because the library unpacks them with no limit and ignores their errors.
 
-use std::io::{self, Read};
+use std::borrow::Cow;
+use std::io::{self, Read, Write};
 
 use flate2::read::ZlibDecoder;
 use hayro::hayro_syntax::object::{FromBytes, Object, Stream};
 use hayro::hayro_syntax::{Filter, Pdf};
 use memchr::memmem;
 
+use super::filters;
 use crate::error::{ReadError, Result};
 use crate::limits::{self, UNPACKED_BYTES};
 
@@ -25,11 +27,33 @@ pub fn check_indexes(file: &[u8]) -> Result<()> {
             continue;
         }
         let Some(keyword) = memmem::find(&file[kind..], b"stream") else { break };
+        let start = memmem::rfind(&file[checked_to..kind], b"obj").map_or(checked_to, |at| checked_to + at);
         checked_to = kind + keyword + b"stream".len();
-        total += size(ZlibDecoder::new(file[checked_to..].trim_ascii_start())).0;
+        let filters: Vec<_> = file[start..checked_to].split(|byte| *byte == b'/').filter_map(filter_named).collect();
+        let data = &file[checked_to..];
+        let mut data = data.strip_prefix(b"\r\n").or(data.strip_prefix(b"\n")).unwrap_or(data);
+        total += if matches!(filters[..], [] | [Filter::FlateDecode]) {
+            inflate(data.trim_ascii_start(), &mut io::sink()).0
+        } else {
+            data = &data[..memmem::find(data, b"endstream").unwrap_or(data.len())];
+            checked_to += data.len();
+            measure(data, &filters).bytes
+        };
         limits::check_unpacked(total)?;
     }
     Ok(())
+}
+
+/// The filter whose name the text starts with.
+fn filter_named(text: &[u8]) -> Option<Filter> {
+    match text.split(|byte| !byte.is_ascii_alphanumeric()).next()? {
+        b"FlateDecode" | b"Fl" => Some(Filter::FlateDecode),
+        b"LZWDecode" | b"LZW" => Some(Filter::LzwDecode),
+        b"RunLengthDecode" | b"RL" => Some(Filter::RunLengthDecode),
+        b"ASCII85Decode" | b"A85" => Some(Filter::Ascii85Decode),
+        b"ASCIIHexDecode" | b"AHx" => Some(Filter::AsciiHexDecode),
+        _ => None,
+    }
 }
 
 pub fn check_all(pdf: &Pdf) -> Result<()> {
@@ -40,7 +64,8 @@ pub fn check_all(pdf: &Pdf) -> Result<()> {
         match (stream.dict().get(b"Width"), stream.dict().get(b"Height")) {
             (Some(width), Some(height)) => {
                 limits::check_pixels(width, height)?;
-                if stream.raw_data().len() * GREATEST_RATIO > UNPACKED_BYTES {
+                let is_only_deflated = matches!(stream.filters()[..], [Filter::FlateDecode]);
+                if !is_only_deflated || stream.raw_data().len() * GREATEST_RATIO > UNPACKED_BYTES {
                     limits::check_unpacked(unpacked_size(&stream).0)?;
                 }
             }
@@ -72,19 +97,60 @@ fn is_undecodable(stream: &Stream) -> bool {
 
 /// Also says whether the stream is corrupt.
 fn unpacked_size(stream: &Stream) -> (usize, bool) {
-    let (mut raw, mut filters) = (stream.raw_data(), stream.filters().into_iter().peekable());
-    while let Some(text_encoding) = filters.next_if(|it| matches!(it, Filter::Ascii85Decode | Filter::AsciiHexDecode)) {
-        raw = decode_text(&raw, text_encoding).unwrap_or_default().into();
-    }
-    let mut data: Box<dyn Read> = Box::new(&raw[..]);
-    while filters.next_if_eq(&Filter::FlateDecode).is_some() {
-        data = Box::new(ZlibDecoder::new(data));
-    }
-    let (bytes, has_error) = size(data);
+    let Measure { bytes, has_error, has_header } = measure(&stream.raw_data(), &stream.filters());
     // The library also takes Deflate data that lacks its header, and so has no checksum.
-    let has_header =
-        matches!(raw[..], [method, flags, ..] if method & 15 == 8 && u16::from_be_bytes([method, flags]) % 31 == 0);
-    (bytes, has_error && (has_header || is_undecodable(stream)))
+    (bytes, bytes <= UNPACKED_BYTES && has_error && (has_header || is_undecodable(stream)))
+}
+
+#[derive(Default)]
+struct Measure {
+    /// The most that any of the filters gives.
+    bytes: usize,
+    /// Whether Deflate data is corrupt, and whether it starts as it should.
+    has_error: bool,
+    has_header: bool,
+}
+
+/// LZW has two variants. The wrong one soon meets a code that it does not know, so the larger measure is the true one.
+fn measure(data: &[u8], filters: &[Filter]) -> Measure {
+    let usual = measure_variant(data, filters, true);
+    if usual.bytes > UNPACKED_BYTES || !filters.contains(&Filter::LzwDecode) {
+        return usual;
+    }
+    std::cmp::max_by_key(measure_variant(data, filters, false), usual, |measure| measure.bytes)
+}
+
+fn measure_variant(data: &[u8], filters: &[Filter], early_change: bool) -> Measure {
+    let (mut measure, mut data) = (Measure::default(), Cow::from(data));
+    for (index, filter) in filters.iter().enumerate() {
+        data = Cow::from(match filter {
+            Filter::Ascii85Decode | Filter::AsciiHexDecode => decode_text(&data, *filter).unwrap_or_default(),
+            Filter::LzwDecode => filters::lzw(&data, early_change),
+            Filter::RunLengthDecode => filters::run_length(&data),
+            Filter::FlateDecode => {
+                let mut kept = Vec::new();
+                let is_last = index + 1 == filters.len();
+                let (bytes, has_error) =
+                    if is_last { inflate(&data, &mut io::sink()) } else { inflate(&data, &mut kept) };
+                measure.bytes = measure.bytes.max(bytes);
+                if has_error && !measure.has_error {
+                    (measure.has_error, measure.has_header) = (true, has_zlib_header(&data));
+                }
+                kept
+            }
+            _ => break,
+        });
+        measure.bytes = measure.bytes.max(data.len());
+        if measure.bytes > UNPACKED_BYTES {
+            break;
+        }
+    }
+    measure.bytes = measure.bytes.max(data.len());
+    measure
+}
+
+fn has_zlib_header(data: &[u8]) -> bool {
+    matches!(*data, [method, flags, ..] if method & 15 == 8 && u16::from_be_bytes([method, flags]) % 31 == 0)
 }
 
 /// The library applies only all of a stream's filters, so it is given a stream that has just this one.
@@ -95,12 +161,11 @@ fn decode_text(text: &[u8], encoding: Filter) -> Option<Vec<u8>> {
     Some(Stream::from_bytes(&object)?.decoded().ok()?.into_owned())
 }
 
-/// Counts to just past the limit without keeping anything, and says whether the data is corrupt.
+/// Unpacks to just past the limit, and gives the size and whether the data is corrupt.
 /// Some programs leave out the checksum, so an early end does not count.
-fn size(data: impl Read) -> (usize, bool) {
+fn inflate(data: &[u8], output: &mut impl Write) -> (usize, bool) {
     let most = UNPACKED_BYTES as u64 + 1;
-    let mut limited = data.take(most);
-    let is_corrupt =
-        io::copy(&mut limited, &mut io::sink()).is_err_and(|error| error.kind() != io::ErrorKind::UnexpectedEof);
+    let mut limited = ZlibDecoder::new(data).take(most);
+    let is_corrupt = io::copy(&mut limited, output).is_err_and(|error| error.kind() != io::ErrorKind::UnexpectedEof);
     ((most - limited.limit()) as usize, is_corrupt)
 }
