@@ -183,3 +183,24 @@ fn the_temporary_folder_is_private_holds_only_running_rows_and_goes() {
     assert_eq!(results(&sandbox, "out.jsonl")[3], format!("3.txt: {:?}", [(0o700, 2)]));
     assert_eq!(staged(), []);
 }
+
+#[test]
+fn evidence_in_a_page_by_itself_counts_from_that_page() {
+    let server = Server::new(|_| Reply::text(r#"{"quote": "four"}"#));
+    let source = r#"@quoted
+        schema Found { quote: String }
+        agent Reader [openai/test]
+        pipeline Main(scan: Document = {
+          text: "one two\n\nthree four",
+          pages: [{ number: 1, text: "one two" }, { number: 2, text: "three four", start: 9 }],
+        }) -> Found:
+          scan.pages.1 |> Reader.read()"#;
+    let evidence = Sandbox::with(source).openai(&server).run(&[]).exits(0).json()["evidence"][0].take();
+    assert_eq!([&evidence["start"], &evidence["end"], &evidence["page"]], [6, 10, 2]);
+}
+
+#[test]
+fn one_document_is_not_taken_for_rows() {
+    let sandbox = Sandbox::with(QUOTE).openai(&Server::new(|_| Reply::text(""))).file("a.pdf", fixture("invoice.pdf"));
+    batch(&sandbox, "a.pdf", "out.csv", &[]).exits(2).says("is a document, and not a file of rows");
+}

@@ -27,6 +27,7 @@ const DECLARATIONS: &[&str] = &[
     "schema S { a: Integer = «\"1\"¦1» }",
     "schema S { a: Integer @min(1) = «0¦1» }",
     "type Tag = String @maxLength(2) schema S { a: Array<Tag> = [\"«abc¦ab»\"] }",
+    "type Rank = Integer @min(1) pipeline P(rank: Rank = «0¦1»): System.Value(rank)",
     "@check(\"adds_up\", \"«totl¦total» > 0\") schema S { total: Number }",
     "@expect(\"size(«trim(a)¦trim(a ?? '')») > 0\") schema S { a: String? }",
     "schema S { a: «string¦String» }",

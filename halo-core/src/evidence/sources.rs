@@ -73,6 +73,15 @@ struct Place {
     pages: Vec<(usize, usize)>,
 }
 
+impl Place {
+    /// A chunk names its whole as its source. A page by itself does not, so its offsets count from its own start.
+    fn of(Document { start, pages, source, .. }: &Document) -> Self {
+        let before = if source.is_some() { 0 } else { *start };
+        let pages = pages.iter().map(|page| (page.start.saturating_sub(before), page.number)).collect();
+        Self { start: start - before, pages }
+    }
+}
+
 impl Sources {
     /// Adds the parts' sources. `Redact` runs over the parts as one text, so it hides the same as in the prompt.
     pub fn add(&mut self, parts: &[Part], rules: &Screen) {
@@ -96,10 +105,7 @@ impl Sources {
             let document = documents.get(&leaf.name).filter(|document| document.text == leaf.text);
             let name = document.and_then(|document| document.source).map_or(leaf.name, Into::into);
             let name = if redactions.is_empty() { name } else { screen::redacted(rules, name) };
-            self.places.push(document.map(|Document { start, pages, .. }| Place {
-                start: *start,
-                pages: pages.iter().map(|page| (page.start, page.number)).collect(),
-            }));
+            self.places.push(document.map(Place::of));
             self.texts.push(Source { name, text });
             self.marks.push(marks);
         }

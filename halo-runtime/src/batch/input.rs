@@ -178,6 +178,10 @@ fn check_kind(path: &Path, is_workbook: bool, reading: &InputOptions) -> Result<
         (true, Some("csv" | "tsv" | "json" | "jsonl" | "ndjson")) => {
             ("is a workbook or an archive, and not text", "if it is an XLSX workbook, name it `.xlsx`")
         }
+        (_, Some("pdf" | "docx" | "pptx" | "eml" | "png" | "jpg" | "jpeg" | "webp")) => (
+            "is a document, and not a file of rows",
+            "pass one document as `--arg NAME=@FILE`, or their folder as --input",
+        ),
         (true, _) if reading.encoding.is_some() || reading.quoting.is_some() => {
             ("is a workbook, and --encoding and --quoting are for text", "leave them out")
         }

@@ -245,7 +245,9 @@ impl<'c, 'a> Body<'c, 'a> {
             let ast::Parameter { name, docs, default, span, .. } = parameter.written;
             let default = default.as_ref().map(|default| {
                 let default = self.expr(default);
-                self.expect(&default, parameter.ty, format_args!("the default of `{}`", name.text));
+                if self.expect(&default, parameter.ty, format_args!("the default of `{}`", name.text)) {
+                    self.check_bounds(&default.expr, parameter.ty, &[]);
+                }
                 self.checker.taint.connect(default.flow.literals, parameter.literals);
                 default.expr
             });
