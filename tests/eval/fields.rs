@@ -164,3 +164,10 @@ fn punctuation_that_is_part_of_a_value_counts() {
     let pairs = pairs.map(|(given, label)| (json!({ "name": given }), json!({ "name": label })));
     assert_near(&score("schema Result { name: String }", &pairs)["overall"]["f1"], 0.25);
 }
+
+#[test]
+fn a_difference_in_a_map_names_its_key() {
+    let pair = (json!({ "counts": { "a": 1, "b": 2 } }), json!({ "counts": { "a": 1 } }));
+    let report = score("schema Result { counts: Map<String, Integer> }", &[pair]);
+    assert_eq!(report["worst"][0]["differences"][0]["field"], r#"counts under "b""#);
+}

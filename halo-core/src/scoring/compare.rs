@@ -13,6 +13,8 @@ pub(super) struct Slot<'a> {
     pub given: Option<&'a Leaf>,
     /// It is in an item that the label does not have, so `expected` is not a labelled `null`.
     pub is_extra: bool,
+    /// Its key in the innermost map that it is in.
+    pub entry: Option<&'a str>,
 }
 
 impl Slot<'_> {
@@ -31,7 +33,7 @@ pub(super) fn compare<'a>(shape: &Shape, label: &'a Node, result: &'a Node, visi
     match shape {
         _ if matches!(label.0, Content::Absent) => {}
         Shape::Leaf(field) => {
-            visit(Slot { field: *field, expected: label.leaf(), given: result.leaf(), is_extra: false })
+            visit(Slot { field: *field, expected: label.leaf(), given: result.leaf(), is_extra: false, entry: None })
         }
         Shape::Object(fields) => {
             for (index, (_, shape)) in fields.iter().enumerate() {
@@ -42,17 +44,23 @@ pub(super) fn compare<'a>(shape: &Shape, label: &'a Node, result: &'a Node, visi
             let (expected, given) = (label.items(), result.items());
             let pairing = if let Shape::Map(_) = shape { pair_keys(label, result) } else { pair(item, label, result) };
             let mut is_paired = vec![false; given.len()];
-            for ((_, expected), partner) in expected.iter().zip(pairing) {
+            let is_map = matches!(shape, Shape::Map(_));
+            let mut visit_at =
+                |key: &'a str, slot: Slot<'a>| visit(Slot { entry: slot.entry.or(is_map.then_some(key)), ..slot });
+            for ((key, expected), partner) in expected.iter().zip(pairing) {
                 partner.into_iter().for_each(|index| is_paired[index] = true);
-                compare(item, expected, partner.map_or(&NULL, |index| &given[index].1), visit);
+                compare(item, expected, partner.map_or(&NULL, |index| &given[index].1), &mut |slot| {
+                    visit_at(key, slot)
+                });
             }
-            let mut unpaired = given.iter().zip(is_paired).filter(|(_, is_paired)| !is_paired).map(|((_, it), _)| it);
+            let mut unpaired = given.iter().zip(is_paired).filter(|(_, is_paired)| !is_paired).map(|(it, _)| it);
             // An empty list counts as one `null`, which any item fills.
             if expected.is_empty() {
-                compare(item, &NULL, unpaired.next().unwrap_or(&NULL), visit);
+                let (key, first) = unpaired.next().map_or(("", &NULL), |(key, first)| (key, first));
+                compare(item, &NULL, first, &mut |slot| visit_at(key, slot));
             }
             let pattern = expected.first().map_or(&NULL, |(_, first)| first);
-            unpaired.for_each(|unpaired| extra(item, pattern, unpaired, visit));
+            unpaired.for_each(|(key, unpaired)| extra(item, pattern, unpaired, &mut |slot| visit_at(key, slot)));
         }
     }
 }
@@ -62,7 +70,7 @@ fn extra<'a>(shape: &Shape, pattern: &Node, result: &'a Node, visit: &mut dyn Fn
     match shape {
         _ if matches!(pattern.0, Content::Absent) => {}
         Shape::Leaf(field) if result.leaf().is_some() => {
-            visit(Slot { field: *field, expected: None, given: result.leaf(), is_extra: true });
+            visit(Slot { field: *field, expected: None, given: result.leaf(), is_extra: true, entry: None });
         }
         Shape::Leaf(_) => {}
         Shape::Object(fields) => {

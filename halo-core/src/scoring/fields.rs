@@ -136,7 +136,8 @@ impl<'a> FieldTally<'a> {
         if matches!(field.ty, Type::Enum(_) | Type::Boolean) {
             *self.confusions.entry((slot.field, expected.to_text(), given.to_text())).or_default() += 1;
         }
-        Difference { field: field.path.clone(), expected, given }
+        let entry = slot.entry.map(|key| format!(" under {}", Value::from(key))).unwrap_or_default();
+        Difference { field: field.path.clone() + &entry, expected, given }
     }
 
     pub fn finish(self) -> Labelled {

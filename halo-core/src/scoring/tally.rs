@@ -107,8 +107,11 @@ impl Tally {
         let worst = attempts.into_iter().min_by(|one, other| known(one).total_cmp(&known(other)));
         let Some(Attempt { error, mut differences, .. }) = worst.filter(|_| place < WORST_KEPT) else { return };
         differences.truncate(DIFFERENCES_KEPT);
-        for value in differences.iter_mut().flat_map(|difference| [&mut difference.expected, &mut difference.given]) {
-            *value = screen::value(&self.private, "a label", std::mem::take(value)).unwrap_or_default();
+        for Difference { field, expected, given } in &mut differences {
+            *field = screen::redacted(&self.private, std::mem::take(field));
+            for value in [expected, given] {
+                *value = screen::value(&self.private, "a label", std::mem::take(value)).unwrap_or_default();
+            }
         }
         let input = excerpt(input, &self.private);
         self.worst.insert(place, WorstRow { line, input, scores: scores.into(), error, differences });
