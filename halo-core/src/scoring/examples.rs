@@ -13,8 +13,11 @@ use crate::value::Value;
 /// A shorter text, such as a language's code, may well be both in an example and in another row.
 const TELLING_BYTES: usize = 16;
 
-/// For each text of an example's input, the call's name and all the texts of that input.
-pub struct ExampleInputs(HashMap<String, Vec<(String, Arc<[String]>)>>);
+/// A call's name, and all the texts of one of its examples' input.
+type Example = (String, Arc<[String]>);
+
+/// The examples, by each text that is long enough to tell them apart.
+pub struct ExampleInputs(HashMap<String, Vec<Example>>);
 
 impl ExampleInputs {
     /// Those of the examples that are known before a run: files, literals, and the arguments that all rows share.
