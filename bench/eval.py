@@ -49,7 +49,7 @@ def prepare_halo(halo: Path, folder: Path, count: int) -> list[str]:
 
 def right_for_halo(folder: Path) -> int:
     report = json.loads((folder / "stdout").read_text())["evals"][0]
-    return round(report["exact"]["mean"] * report["rows"])
+    return round(float(report["exact"]["mean"] * report["rows"]))
 
 
 def prepare_promptfoo(promptfoo: Path, folder: Path, count: int) -> list[str]:

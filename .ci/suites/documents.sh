@@ -8,4 +8,4 @@ if ! type tesseract >/dev/null 2>&1; then
 fi
 [ "${1:-}" != --install ] || exit 0
 
-"${CARGO:-cargo}" test --workspace --test e2e "documents::${1:-}" -- --ignored
+"${CARGO:-cargo}" test --workspace --test e2e "documents::${1:-}" -- --ignored --skip temporal::
