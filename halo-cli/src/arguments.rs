@@ -120,7 +120,15 @@ pub fn from_text(types: &Types, ty: TypeId, text: &str) -> Value {
     // Spreadsheets write `TRUE`.
     let flag = word.to_ascii_lowercase().parse().ok().map(Value::Bool);
     let readings = parsed.clone().into_iter().chain([as_text.clone(), word.into()]).chain(flag);
-    readings.into_iter().find(fits).or(parsed).unwrap_or(as_text)
+    readings.into_iter().find(fits).or_else(|| option_in_any_case(types, ty, word)).or(parsed).unwrap_or(as_text)
+}
+
+/// The one option of an enum that differs from the word only in letter case.
+fn option_in_any_case(types: &Types, ty: TypeId, word: &str) -> Option<Value> {
+    let Type::Enum(options) = &types[types.plain(ty)] else { return None };
+    let word = word.to_lowercase();
+    let mut same = options.iter().filter(|option| option.to_lowercase() == word);
+    same.next().filter(|_| same.next().is_none()).map(|option| option.as_str().into())
 }
 
 /// A file may be named like a number, so only an object or `null` is taken for JSON.

@@ -130,3 +130,12 @@ fn a_flag_gives_its_value_to_the_rows_that_have_none() {
     run("rows.csv", "first_name\nA", &["--arg", "age=old"]).exits(2).says("$.age");
     run("rows.csv", "first_name,age\nA,1", &["--arg", "membr=true"]).exits(2).says("did you mean `member`");
 }
+
+#[test]
+fn an_enum_is_read_in_any_letter_case_that_has_one_reading() {
+    let source = "type Unit = \"kg\" | \"mW\" | \"MW\"\npipeline Main(unit: Unit?): System.Value(unit)";
+    let sandbox = Sandbox::with(source).file("rows.csv", "unit\nKG\nMW\nmw\n");
+    let found = results(&sandbox.halo(&["run", "main.halo", "--no-record", "--input", "rows.csv", "--output", "-"]));
+    assert_eq!(found[..2], ["kg", "MW"]);
+    assert!(found[2].as_str().unwrap().contains("fit"), "{found:?}");
+}
