@@ -52,6 +52,7 @@ mod job;
 #[cfg(feature = "local")]
 mod local;
 mod models;
+mod mutex;
 mod pictures;
 pub mod preview;
 mod program;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,6 +11,7 @@ use halo_core::{ErrorKind, Failure};
 use tokio::sync::Semaphore;
 
 use crate::documents::{Documents, blocking, unreadable};
+use crate::mutex::lock;
 
 const PDF: &str = "application/pdf";
 /// How much is kept for the retries, corrections and later turns of the calls that are under way.
@@ -138,7 +139,7 @@ impl Renderer {
     }
 
     fn recall(&self, key: &Key) -> Option<Vec<Picture>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.kept);
         let index = kept.iter().position(|(known, _)| known == key)?;
         let entry = kept.remove(index)?;
         kept.push_back(entry.clone());
@@ -146,7 +147,7 @@ impl Renderer {
     }
 
     fn keep(&self, key: Key, pictures: Vec<Picture>) {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.kept);
         kept.push_back((key, pictures));
         let mut total: usize = kept.iter().map(|(_, pictures)| size(pictures)).sum();
         while total > KEPT_BYTES

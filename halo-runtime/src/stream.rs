@@ -1,8 +1,10 @@
 //! Adds sequence numbers and timestamps to a run's events, and passes them to a listener.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_core::event::{Event, Record, Site};
+
+use crate::mutex::lock;
 
 pub(crate) type Listener = Arc<dyn Fn(&Record) + Send + Sync>;
 
@@ -25,7 +27,7 @@ impl Stream {
     }
 
     pub fn publish(&self, event: Event) {
-        let mut seq = self.last_seq.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seq = lock(&self.last_seq);
         *seq += u64::from(!event.is_transient());
         let time = format!("{:.3}", jiff::Timestamp::now());
         (self.listener)(&Record { event, run: self.run.to_string(), seq: *seq, time });

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_core::digest::{Digest, Hasher};
 use halo_core::value::Value;
@@ -11,6 +11,7 @@ use smol_str::SmolStr;
 
 use super::columns::Binder;
 use crate::documents::{Access, Documents, Lease, blocking, digest_of, digest_of_file, load, read_text};
+use crate::mutex::lock;
 
 /// So much of a row's digest comes from its values alone, so it is the same after its files have changed.
 pub(super) const NAMING_BYTES: usize = 6;
@@ -60,7 +61,7 @@ impl Files {
 
     /// Mixes the content of the row's files into its digest. Fails if one of them cannot be read.
     pub fn survey(self: &Arc<Self>, own: Value, paths: Vec<String>, digest: &mut Digest) -> Result<Unopened, Failure> {
-        let mut known = self.digests.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.digests);
         let hash = |path: &String| digest_of_file(&self.folder.join(path)).map_err(|error| error.named(path));
         let named = paths.into_iter().map(|path| {
             let content = known.entry(path.clone()).or_insert_with_key(hash).clone()?;

@@ -1,7 +1,7 @@
 //! A batch whose rows run in this process.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_core::document::digests;
 use halo_core::effect::Answer;
@@ -10,6 +10,7 @@ use halo_core::value::Value;
 use super::ledger::Ledger;
 use super::{Input, Outcome, Output, Row, RowWork};
 use crate::job::Job;
+use crate::mutex::lock;
 use crate::runtime::Runtime;
 use crate::store::Result;
 
@@ -64,7 +65,7 @@ impl Batch {
                 async move {
                     let response = next.run(request).await;
                     if let Ok(Answer::Value(value) | Answer::Masked(value)) = &response {
-                        lease.lock().unwrap_or_else(PoisonError::into_inner).digests.extend(digests(value));
+                        lock(&lease).digests.extend(digests(value));
                     }
                     response
                 }

@@ -7,13 +7,15 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use halo_core::digest::{Digest, Hasher};
 use halo_core::effect::ModelReply;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+
+use crate::mutex::lock;
 
 /// The subfolder of this format. A change to the key or to a file's content needs a new one.
 const FORMAT: &str = "replies-1";
@@ -99,7 +101,7 @@ impl Folder {
 
     /// Measuring reads the whole folder, so it is done once for each tenth of the limit that this process writes.
     fn make_room(&self, size: u64, limit: u64) -> io::Result<()> {
-        let mut room = self.room.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut room = lock(&self.room);
         if *room < size {
             let wanted = size.max(limit / 10);
             self.shrink_to(limit - wanted)?;

@@ -6,7 +6,7 @@ mod key;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use halo_core::digest::Digest;
 use halo_core::effect::{Answer, EffectError, ModelReply, ModelRequest, Request, Response};
@@ -14,6 +14,7 @@ use halo_core::event::{Event, ReplySource};
 use halo_core::{ErrorKind, Failure};
 
 use crate::host::{Next, RunContext};
+use crate::mutex::lock;
 use crate::store::{self, Error, Result};
 use folder::Folder;
 pub(crate) use key::key;
@@ -41,7 +42,7 @@ impl Shared {
     /// Waits for equal requests that are under way, so that their reply is paid for once.
     async fn turn_to_ask(&self, key: Digest) -> tokio::sync::OwnedMutexGuard<()> {
         let lock = {
-            let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut under_way = lock(&self.under_way);
             under_way.retain(|_, lock| lock.strong_count() > 0);
             let lock = under_way.get(&key).and_then(Weak::upgrade).unwrap_or_default();
             under_way.insert(key, Arc::downgrade(&lock));

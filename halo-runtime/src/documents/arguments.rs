@@ -13,7 +13,8 @@ use halo_core::document::Document;
 use halo_core::limits::VALUE_BYTES;
 use halo_core::value::Value;
 
-use super::{Documents, Lease, input_error, lock};
+use super::{Documents, Lease, input_error};
+use crate::mutex::lock;
 
 /// How a caller may give a `Document`. Anyone may give `{ name, data }`, with the bytes in base64, or `{ name?, text }`.
 #[derive(Clone, Copy)]

@@ -7,12 +7,14 @@ mod staging;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
 use halo_read::ReadError;
 use tokio::sync::Semaphore;
+
+use crate::mutex::lock;
 
 pub use arguments::Access;
 pub use file::{Unreadable, read_text, upload};
@@ -97,10 +99,6 @@ impl Documents {
 fn keep((document, lease): (Value, Lease)) -> Value {
     lease.keep();
     document
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn unreadable(name: &str, error: ReadError) -> Failure {

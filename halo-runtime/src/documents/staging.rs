@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
-use super::lock;
+use crate::mutex::lock;
 
 #[derive(Default)]
 pub(crate) struct Staging {

@@ -1,6 +1,6 @@
 //! Runs a pipeline once for an evaluation: with its mocks and its guards, and metered.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use halo_check::ir::{Mock, MockTarget, Program};
@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Evaluation;
 use crate::job::Job;
+use crate::mutex::lock;
 
 /// What all evaluations of one command have cost, in US dollars. Clones share the sum.
 #[derive(Clone, Default)]
@@ -32,10 +33,6 @@ impl Spending {
     pub fn spent(&self) -> f64 {
         *lock(&self.spent)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) struct Metered {

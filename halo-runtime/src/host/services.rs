@@ -1,7 +1,7 @@
 //! Performs effects by calling the real providers, CLI agents and tools.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_check::ir::{ModelKind, Program, Screen};
 use halo_core::effect::{
@@ -19,6 +19,7 @@ use super::{Layers, LiveHost};
 use crate::config::Config;
 use crate::documents::Documents;
 use crate::drivers::{self, BridgedResult, ToolBridge};
+use crate::mutex::lock;
 use crate::pictures::Renderer;
 use crate::providers::Providers;
 use crate::stream::{Reporter, Stream};
@@ -149,7 +150,7 @@ impl RunContext {
         let has_masked = Arc::new(AtomicBool::new(request.has_masked));
         let bridge = self.bridge(request, nested.clone(), has_masked.clone());
         let mut result = drivers::run(&self.services.config, &self.program, request, bridge, &reporter).await;
-        let nested = *nested.lock().unwrap_or_else(PoisonError::into_inner);
+        let nested = *lock(&nested);
         match &mut result {
             Ok(report) => {
                 report.usage += nested;
@@ -169,7 +170,7 @@ impl RunContext {
             event => {
                 let mut event = event.clone();
                 if let Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } = &mut event {
-                    *spent.lock().unwrap_or_else(PoisonError::into_inner) += std::mem::take(usage);
+                    *lock(&spent) += std::mem::take(usage);
                 }
                 outer.publish(event);
             }
@@ -178,7 +179,7 @@ impl RunContext {
         let (call, depth, budget) = (request.call, request.depth, request.budget);
         Arc::new(move |tool, args| {
             let context = context.clone();
-            let spent = spent_so_far.lock().unwrap_or_else(PoisonError::into_inner).cost.unwrap_or(0.0);
+            let spent = lock(&spent_so_far).cost.unwrap_or(0.0);
             let budget = budget.map(|budget| (budget - spent).max(0.0));
             let bridged = BridgedCall { call, tool: tool.clone(), args, depth, budget, has_masked: has_masked.clone() };
             Box::pin(async move {

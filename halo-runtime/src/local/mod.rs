@@ -12,7 +12,7 @@ mod hub;
 mod locate;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_check::ir::Program;
 use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, Turn, Usage};
@@ -20,6 +20,7 @@ use halo_core::schema::grammar_schema;
 use halo_infer::{Context, GenerationOptions, Limits, Sampler};
 use tokio::sync::OnceCell;
 
+use crate::mutex::lock;
 use crate::stream::Reporter;
 use conversation::Calls;
 use error::Error;
@@ -100,7 +101,7 @@ impl Engine {
     /// Calls that arrive together share one download and one load. A failure is not remembered.
     async fn model(&self, name: &str, reporter: &Reporter) -> Result<Arc<Model>, Error> {
         let name = if name == "default" { DEFAULT_MODEL } else { name };
-        let cell = self.models.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
+        let cell = lock(&self.models).entry(name.into()).or_default().clone();
         let load = async || {
             let threads = threads()?;
             let path = locate::locate(name, threads, reporter).await?;

@@ -1,12 +1,13 @@
 //! Paces the calls to one provider: its caps from `halo.toml`, and the pause that a 429 asks for.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
 use crate::config::Endpoint;
+use crate::mutex::lock;
 
 pub(super) struct Gate {
     slots: Option<Semaphore>,
@@ -44,7 +45,7 @@ impl Gate {
         let mut next_turn = self.next_turn.lock().await;
         // Another 429 may lengthen the pause meanwhile.
         loop {
-            let open = (*next_turn).max(*self.paused_until.lock().unwrap_or_else(PoisonError::into_inner));
+            let open = (*next_turn).max(*lock(&self.paused_until));
             if open <= Instant::now() {
                 break;
             }
@@ -54,7 +55,7 @@ impl Gate {
     }
 
     pub fn pause(&self, wait: Duration) {
-        let mut paused_until = self.paused_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paused_until = lock(&self.paused_until);
         *paused_until = (*paused_until).max(Instant::now() + wait);
     }
 }

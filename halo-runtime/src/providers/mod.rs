@@ -21,7 +21,7 @@ mod wire;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use halo_check::ir::ModelKind;
@@ -41,6 +41,7 @@ use self::wire::Call;
 use crate::config::{Api, Config, Endpoint, Tokens};
 use crate::documents::Documents;
 use crate::http::HttpClients;
+use crate::mutex::lock;
 use crate::pictures::{self, Renderer};
 use crate::stream::Reporter;
 
@@ -68,10 +69,6 @@ struct Server {
     vision: Mutex<HashMap<String, bool>>,
     /// The (model, setting) pairs that a notice has already been shown for.
     warned: Mutex<HashSet<(String, &'static str)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Providers {

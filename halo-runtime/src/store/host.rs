@@ -22,11 +22,11 @@ use super::matching::ReplayError;
 use super::replay::{Past, Recalled};
 use super::requests::{self, PendingRequest};
 use super::run::{Hold, Progress};
-use super::writer::lock;
 use super::{Error, NonRepeatable, Result, Setup, Store, check_answer, wants_retry};
 use crate::config::Config;
 use crate::documents::{Documents, Lease, Staging};
 use crate::host::LiveHost;
+use crate::mutex::lock;
 use crate::stream::{Listener, Stream};
 
 const READ_DIFFERENTLY: &str =

@@ -36,6 +36,7 @@ use halo_core::digest::Digest;
 use rusqlite::Connection;
 
 use crate::documents::Documents;
+use crate::mutex::lock;
 
 pub use answers::check_answer;
 pub(crate) use answers::wants_retry;
@@ -91,7 +92,7 @@ impl Store {
 
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let folder = &self.hub().folder;
-        let result = match &mut *writer::lock(&self.0.reader) {
+        let result = match &mut *lock(&self.0.reader) {
             Some(connection) => read(connection),
             unopened => database::connect(folder).and_then(|connection| read(unopened.insert(connection))),
         };

@@ -9,9 +9,10 @@ use halo_core::plan::Plan;
 use halo_core::value::Value;
 use rusqlite::params;
 
-use super::writer::{Transaction, lock};
+use super::writer::Transaction;
 use super::{Error, Result, Sql, Store};
 use crate::job::Job;
+use crate::mutex::lock;
 
 /// The size of the cache of checked programs. It is bounded because a long-running server may see many edits of its
 /// files.

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,7 @@ use super::counters::Counters;
 use super::erasure::Eraser;
 use super::owner::{Lock, Owners};
 use super::{Error, Result, database, now};
+use crate::mutex::lock;
 
 /// How often a process polls for what other processes have written.
 pub(crate) const POLL: Duration = Duration::from_millis(100);
@@ -90,10 +91,6 @@ pub(crate) struct Hub {
     watched: Mutex<HashMap<Arc<str>, watch::Sender<()>>>,
     /// Notified whenever this process queues a task.
     pub queue: watch::Sender<()>,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Hub {

@@ -1,6 +1,6 @@
 //! The Temporal activity that performs one effect, using this worker's own API keys and settings.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use halo_core::Failure;
@@ -15,6 +15,7 @@ use super::blobs::Blobs;
 use super::programs::{self, Loaded};
 use super::wire::{Effect, Performed, decode, encode, encode_large, refusal};
 use super::{Client, scans};
+use crate::mutex::lock;
 use crate::runtime::Runtime;
 use crate::store;
 use crate::stream::Stream;
@@ -94,12 +95,12 @@ async fn call(runtime: &Runtime, run: &str, Loaded { program, models, .. }: Load
     let gathered = events.clone();
     let gather = move |record: &Record| {
         if !record.event.is_transient() {
-            gathered.lock().unwrap_or_else(PoisonError::into_inner).push(record.event.clone());
+            lock(&gathered).push(record.event.clone());
         }
     };
     let stream = Stream::new(run, 0, Arc::new(gather));
     let response = runtime.context(program, models, stream).perform(request).await;
-    let events = std::mem::take(&mut *events.lock().unwrap_or_else(PoisonError::into_inner));
+    let events = std::mem::take(&mut *lock(&events));
     Ok((response, events))
 }
 

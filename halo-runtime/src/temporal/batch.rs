@@ -3,7 +3,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use halo_check::ir::{Edition, Program, SourceFile};
@@ -21,6 +21,7 @@ use crate::batch::output::{foreign, has_content, unwritable};
 use crate::batch::{Format, Input, Outcome, Output, Row, RowWork, resolve};
 use crate::documents::Documents;
 use crate::job::{Job, new_run_id};
+use crate::mutex::lock;
 use crate::store::{Error, Result, StoredEvent};
 
 pub(super) const PREFIX: &str = "batch-";
@@ -127,14 +128,14 @@ impl Batch {
     }
 
     fn count_earlier(&self, stands: bool, cost: f64) {
-        let mut earlier = self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut earlier = lock(&self.earlier);
         *earlier = (earlier.0 + u64::from(stands), earlier.1 + cost);
     }
 
     /// Returns how many of the rows seen so far were kept from earlier runs, and what the earlier runs of the rows seen
     /// so far cost in US dollars.
     pub fn earlier(&self) -> (u64, f64) {
-        *self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.earlier)
     }
 }
 

@@ -1,13 +1,14 @@
 //! A cache of the programs that this worker has checked, so that the rows of a batch share one check.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_check::ir::Program;
 use halo_core::Failure;
 use halo_core::effect::Model;
 
 use super::wire::{FORMAT, Start, digest, refusal};
+use crate::mutex::lock;
 
 const KEPT: usize = 64;
 
@@ -22,7 +23,7 @@ pub struct Loaded {
 }
 
 pub fn find(digest: &str) -> Option<Loaded> {
-    CHECKED.lock().unwrap_or_else(PoisonError::into_inner).get(digest).cloned()
+    lock(&CHECKED).get(digest).cloned()
 }
 
 pub fn load(Start { format, sources, plan }: &Start) -> Result<Loaded, Failure> {
@@ -41,7 +42,7 @@ pub fn load(Start { format, sources, plan }: &Start) -> Result<Loaded, Failure> 
             let program = halo_check::recheck(sources).program;
             let program = Arc::new(program.ok_or_else(|| other_version("the program does not pass its check"))?);
             let loaded = Loaded { digest: digest.clone(), program, models: plan.models.clone() };
-            let mut checked = CHECKED.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut checked = lock(&CHECKED);
             if checked.len() >= KEPT {
                 checked.pop_first();
             }

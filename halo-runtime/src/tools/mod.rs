@@ -14,7 +14,7 @@ mod sql;
 mod workspace;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_check::ir::{Program, ToolId, ToolProvider};
 use halo_core::ErrorKind;
@@ -25,6 +25,7 @@ use halo_core::value::Value;
 use crate::config::Config;
 use crate::documents::Documents;
 use crate::http::HttpClients;
+use crate::mutex::lock;
 use call::{Call, Outcome, Scope, ToolError};
 pub(crate) use secrets::{Secret, Secrets};
 pub(crate) use sensitivity::{Output, secrets_in, variable_names};
@@ -155,11 +156,11 @@ impl<K, V> Default for Shared<K, V> {
 
 impl<K: Eq + std::hash::Hash, V> Shared<K, V> {
     fn get(&self, key: K, make: impl FnOnce(&K) -> V) -> Arc<V> {
-        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut values = lock(&self.0);
         values.entry(key).or_insert_with_key(|key| Arc::new(make(key))).clone()
     }
 
     fn take_all(&self) -> Vec<Arc<V>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).drain().map(|(_, value)| value).collect()
+        lock(&self.0).drain().map(|(_, value)| value).collect()
     }
 }

@@ -2,12 +2,14 @@
 
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio_util::sync::CancellationToken;
+
+use crate::mutex::lock;
 
 /// How long a pipe may stay open after its program has ended.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
@@ -100,7 +102,7 @@ impl StderrTail {
     }
 
     fn push(&self, chunk: &[u8]) {
-        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bytes = lock(&self.bytes);
         bytes.extend_from_slice(chunk);
         if bytes.len() > 2 * STDERR_KEPT {
             // Cut at whitespace so as not to leave half of a key, which masking would miss.
@@ -113,7 +115,7 @@ impl StderrTail {
     /// Returns `message`, followed by the tail of the program's stderr if there is any.
     pub async fn explain(&self, message: &str) -> String {
         tokio::time::timeout(LINGER, self.closed.cancelled()).await.ok();
-        let bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        let bytes = lock(&self.bytes);
         match String::from_utf8_lossy(&bytes).trim() {
             "" => message.into(),
             text => format!("{message}\nits stderr: {text}"),

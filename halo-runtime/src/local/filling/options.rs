@@ -4,13 +4,14 @@
 //! content-free input, and that baseline is subtracted (contextual calibration: Zhao et al. 2021).
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halo_infer::{Context, Error, Logits, Scored, common_prefix_len};
 use tokio::sync::OnceCell;
 
 use super::model::Model;
 use super::session::PromptSession;
+use crate::mutex::lock;
 
 /// Options that share a prefix are not scored any further once their log-probability is this far below the best.
 const MARGIN: f32 = 3.0;
@@ -143,7 +144,7 @@ impl Baselines {
         measure: impl Future<Output = Result<Baseline, Error>>,
     ) -> Result<Arc<Baseline>, Error> {
         let slot = {
-            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = lock(&self.0);
             let known = slots.iter().position(|(known, _)| known == prompt).and_then(|index| slots.remove(index));
             let entry = known.unwrap_or_else(|| (prompt.to_vec(), Slot::default()));
             let slot = entry.1.clone();

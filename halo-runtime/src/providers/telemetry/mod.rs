@@ -14,9 +14,9 @@ use tokio::task::AbortHandle;
 use self::otlp::Message;
 use self::settings::Settings;
 pub(super) use self::span::Span;
-use super::lock;
 use crate::config::{Config, Endpoint};
 use crate::http::{HttpClients, root_cause};
+use crate::mutex::lock;
 use crate::stream::Reporter;
 
 /// The default batch and queue sizes in the OpenTelemetry specification.

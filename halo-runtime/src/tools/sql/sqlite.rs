@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use halo_check::ir::Setting;
@@ -18,6 +18,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Statement, Transaction, Transac
 use tokio_util::sync::CancellationToken;
 
 use super::{Insert, Operation, Rows, altered, check_parameter_count, check_stored, float, list, quote};
+use crate::mutex::lock;
 use crate::tools::Shared;
 use crate::tools::call::{Call, Outcome, ToolError, blocking};
 
@@ -43,7 +44,7 @@ impl Sqlite {
         if scope.setting(path)? == ":memory:" {
             let slot = self.in_memory.get((scope.file.into(), scope.tool.name.clone()), |_| Mutex::default());
             return blocking(move || {
-                let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut slot = lock(&slot);
                 let connection = slot.take().map_or_else(Connection::open_in_memory, Ok)?;
                 perform(slot.insert(connection), &operation, writable, dropped)
             })

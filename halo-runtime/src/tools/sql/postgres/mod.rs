@@ -3,7 +3,7 @@
 mod tls;
 mod values;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use futures::TryStreamExt;
 use halo_core::value::{Object, Value};
@@ -16,6 +16,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use self::values::{Cell, Parameter};
 use super::{Insert, Operation, Rows, check_parameter_count, check_stored, list, quote};
 use crate::http::root_cause;
+use crate::mutex::lock;
 use crate::tools::Shared;
 use crate::tools::call::{Call, Outcome, ToolError, blocking};
 
@@ -41,7 +42,7 @@ impl Postgres {
         // The `SELECT 1` locks in read-only mode: after its first query, a transaction cannot be made writable.
         let begin = if writable { "BEGIN" } else { "BEGIN READ ONLY; SELECT 1" };
         let (client, tls) = loop {
-            let idle = pool.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+            let idle = lock(&pool.idle).pop();
             match idle {
                 Some(connection) if connection.0.batch_execute(begin).await.is_ok() => break connection,
                 // The server has closed it since its last use.
@@ -63,7 +64,7 @@ impl Postgres {
         unfinished.0 = None;
         let reset = "SET SESSION AUTHORIZATION DEFAULT; RESET ALL; DISCARD TEMP; SELECT pg_advisory_unlock_all()";
         if client.batch_execute(reset).await.is_ok() {
-            pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push((client, tls));
+            lock(&pool.idle).push((client, tls));
         }
         Ok(value)
     }
