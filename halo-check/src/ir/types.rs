@@ -220,6 +220,11 @@ impl Types {
         self.base(self.without_null(ty))
     }
 
+    /// The type of a list's items, with or without `?` on the list. `Any` for all else.
+    pub fn item_of(&self, list: TypeId) -> TypeId {
+        if let Type::Array(item) = self[self.without_null(list)] { item } else { TypeId::ANY }
+    }
+
     fn is_built_in(&self, ty: TypeId, name: &str) -> bool {
         matches!(self[self.without_null(ty)], Type::Schema(id) if self[id].is_built_in && self[id].name == name)
     }

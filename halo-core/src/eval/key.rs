@@ -39,7 +39,7 @@ impl Key {
             }
             Value::String(text) => Self::Text(text.clone()),
             Value::Array(items) => {
-                let item = if let Type::Array(item) = inner { *item } else { TypeId::ANY };
+                let item = types.item_of(ty);
                 Self::List(items.iter().map(|value| Self::of(types, item, value)).collect())
             }
             Value::Object(object) => {

@@ -181,7 +181,7 @@ impl<'a> Scope<'a> {
                     }
                     [sought, Value::Array(items)]
                         if op == BinaryOp::In
-                            && let Some(ty) = self.with_moments([left.ty, self.item_type(right.ty)]) =>
+                            && let Some(ty) = self.with_moments([left.ty, self.types.item_of(right.ty)]) =>
                     {
                         let sought = Key::of(self.types, ty, sought);
                         Ok(Value::Bool(items.iter().any(|item| Key::of(self.types, ty, item) == sought)))
@@ -198,10 +198,6 @@ impl<'a> Scope<'a> {
     /// The first of the types that has a `DateTime` in it, of which two spellings may be one moment.
     fn with_moments(&self, types: [TypeId; 2]) -> Option<TypeId> {
         types.into_iter().find(|ty| self.types.holds(*ty, |part| self.types[part] == Type::DateTime))
-    }
-
-    fn item_type(&self, list: TypeId) -> TypeId {
-        if let Type::Array(item) = self.types[self.types.without_null(list)] { item } else { TypeId::ANY }
     }
 
     fn signal(&self, signal: Signal) -> Value {

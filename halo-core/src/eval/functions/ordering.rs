@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use halo_check::functions::Function;
-use halo_check::ir::{Type, TypeId};
+use halo_check::ir::TypeId;
 
 use super::{Call, Outcome};
 use crate::eval::key::Key;
@@ -19,8 +19,8 @@ impl Call<'_> {
         let types = scope.types;
         scope.spend(|| 8 * cost::ITEM + cost::deep(value))?;
         let Some(body) = &self.written[1] else {
-            let list = self.written[0].as_ref().map_or(TypeId::ANY, |list| types.without_null(list.ty));
-            return Ok(Key::of(types, if let Type::Array(item) = types[list] { item } else { TypeId::ANY }, value));
+            let item = self.written[0].as_ref().map_or(TypeId::ANY, |list| types.item_of(list.ty));
+            return Ok(Key::of(types, item, value));
         };
         scope.add_size(value, 1, bytes)?;
         Ok(Key::of_result(types, body, value))
