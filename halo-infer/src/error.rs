@@ -36,6 +36,8 @@ pub enum LoadError {
     NoWeights,
     #[error("its architecture is `{0}`, and only the Llama family can run in process")]
     Architecture(String),
+    #[error("its architecture is `{0}`, and a sentence encoder has to be BERT, RoBERTa or XLM-RoBERTa")]
+    EncoderArchitecture(String),
     #[error("it has {0}, which the embedded runtime does not support")]
     Unsupported(String),
     #[error("it has no `{0}`")]

@@ -1,4 +1,4 @@
-//! The sizes of a Llama-family model, whichever kind of file they were read from.
+//! The sizes of a transformer, whichever kind of file they were read from.
 
 use crate::error::LoadError;
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use crate::error::LoadError;
@@ -157,4 +158,8 @@ pub(crate) fn to_json<'a>(file: &'a Gguf, path: &Path) -> Result<Cow<'a, str>, L
 pub(crate) fn read_text(path: &Path) -> Result<String, LoadError> {
     let text = std::fs::read_to_string(path).map_err(|error| LoadError::unreadable(path, error))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, LoadError> {
+    serde_json::from_str(&read_text(path)?).map_err(|error| LoadError::unreadable(path, error))
 }

@@ -5,3 +5,4 @@ mod decoding;
 mod loading;
 mod real;
 pub mod tiny;
+pub mod tiny_encoder;

@@ -69,11 +69,7 @@ impl Tiny {
     }
 
     fn safetensors(&self) -> Vec<u8> {
-        let mut state = 1u32;
-        let mut random = move || {
-            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            (state >> 8) as f32 / (1 << 24) as f32 - 0.5
-        };
+        let mut random = random_numbers();
         let tensors: [(&str, &[usize]); 12] = [
             ("model.embed_tokens", &[WIDTH, WIDTH]),
             ("model.layers.0.input_layernorm", &[WIDTH]),
@@ -88,12 +84,10 @@ impl Tiny {
             ("model.norm", &[WIDTH]),
             ("lm_head", &[WIDTH, WIDTH]),
         ];
-        let (mut header, mut data) = (json!({}), Vec::new());
-        for (name, shape) in tensors {
-            let start = data.len();
-            for index in 0..shape.iter().product() {
+        safetensors(tensors.map(|(name, shape)| {
+            let weight = |index: usize| {
                 let (row, column) = (index / WIDTH, index % WIDTH);
-                let value: f32 = match (&self.scores, name) {
+                match (&self.scores, name) {
                     _ if shape.len() == 1 => 1.0,
                     // Faint queries spread attention over the whole conversation, and a faint embedding lets it decide.
                     (None, "model.embed_tokens" | "model.layers.0.self_attn.q_proj") => random() / 20.0,
@@ -102,15 +96,32 @@ impl Tiny {
                     (Some(_), "model.embed_tokens") => f32::from(row == column),
                     (Some(scores), "lm_head") => scores[column][row] / (WIDTH as f32).sqrt(),
                     (Some(_), _) => 0.0,
-                };
-                data.extend(value.to_le_bytes());
-            }
-            header[format!("{name}.weight")] =
-                json!({ "dtype": "F32", "shape": shape, "data_offsets": [start, data.len()] });
-        }
-        let header = header.to_string();
-        [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat()
+                }
+            };
+            (format!("{name}.weight"), shape.to_vec(), (0..shape.iter().product()).map(weight).collect())
+        }))
     }
+}
+
+/// The same numbers from -0.5 to 0.5 on every run.
+pub(super) fn random_numbers() -> impl FnMut() -> f32 {
+    let mut state = 1u32;
+    move || {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state >> 8) as f32 / (1 << 24) as f32 - 0.5
+    }
+}
+
+/// A file of tensors, each given by its name, shape and values.
+pub(super) fn safetensors(tensors: impl IntoIterator<Item = (String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
+    let (mut header, mut data) = (json!({}), Vec::new());
+    for (name, shape, values) in tensors {
+        let start = data.len();
+        data.extend(values.into_iter().flat_map(f32::to_le_bytes));
+        header[name] = json!({ "dtype": "F32", "shape": shape, "data_offsets": [start, data.len()] });
+    }
+    let header = header.to_string();
+    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat()
 }
 
 fn tokenizer() -> Value {

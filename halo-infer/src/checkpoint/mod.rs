@@ -9,13 +9,12 @@ use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::error::LoadError;
 use crate::gguf::{self, Tensor, Value};
 use crate::hyperparameters::Hyperparameters;
-use crate::vocabulary::{self, read_text};
+use crate::vocabulary::{self, read_json, read_text};
 use config::Config;
 
 pub const CONFIG: &str = "config.json";
@@ -133,8 +132,4 @@ impl Quantized {
         gguf::write(&mut output, &self.metadata, &self.tensors)?;
         output.into_inner()?.sync_all()
     }
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, LoadError> {
-    serde_json::from_str(&read_text(path)?).map_err(|error| LoadError::unreadable(path, error))
 }

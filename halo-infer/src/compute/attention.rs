@@ -8,7 +8,7 @@ use std::sync::Arc;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::lanes::{Kernel, LANES, Lanes, exp};
+use super::lanes::{Kernel, LANES, Lanes, exp, sum_of};
 use crate::hyperparameters::Hyperparameters;
 
 /// The number of tokens in a page.
@@ -81,7 +81,7 @@ fn first_line(shape: &Hyperparameters, layer: usize, head: usize) -> usize {
 /// The query of one attention head for one token. Attention overwrites `vector` with its output.
 pub(super) struct Query<'a> {
     pub(super) vector: &'a mut [f32],
-    /// The number of tokens that the query attends to: its own and all earlier ones.
+    /// The number of tokens that the query attends to, counted from the first.
     pub(super) visible: usize,
 }
 
@@ -98,7 +98,12 @@ impl Kernel for Attend<'_, '_> {
     #[inline(always)]
     fn run<L: Lanes>(self) {
         // A group of six queries fills the registers with one accumulator per query on AVX2, and with four on AVX-512.
-        if L::REGISTERS >= 32 { self.in_groups::<L, 4>() } else { self.in_groups::<L, 1>() }
+        // A narrow head has only two lines of values.
+        match (L::REGISTERS, self.shape.head_width / LANES) {
+            (..32, _) => self.in_groups::<L, 1>(),
+            (_, ..=2) => self.in_groups::<L, 2>(),
+            _ => self.in_groups::<L, 4>(),
+        }
     }
 }
 
@@ -233,13 +238,7 @@ fn exponentiate(scores: &mut [[f32; PAGE]], visible: usize, scale: f32) -> f32 {
         let power = (*score - peak) * scale;
         *score = if power < -40.0 { 0.0 } else { exp(power) };
     }
-    let mut totals = [0.0; PAGE];
-    for page in &*scores {
-        for (total, score) in totals.iter_mut().zip(page) {
-            *total += score;
-        }
-    }
-    totals.into_iter().sum()
+    sum_of(scores.as_flattened(), |score| score)
 }
 
 #[cfg(test)]

@@ -93,6 +93,14 @@ pub(super) trait Lanes: Copy {
     /// `self + values * factor`
     fn add_scaled(self, values: Self, factor: f32) -> Self;
     fn to_array(self) -> [f32; LANES];
+
+    /// Sixteen 32-bit lanes, each of which holds a sum or a pair of 16-bit integers.
+    type Integers: Copy;
+
+    fn load_integers(values: &[i32; LANES]) -> Self::Integers;
+    /// Adds the dot product of each lane's pair with `factors`, which is a pair too. The sums must not overflow.
+    fn add_pair_products(sums: Self::Integers, pairs: Self::Integers, factors: i32) -> Self::Integers;
+    fn from_integers(sums: Self::Integers) -> Self;
 }
 
 impl Lanes for [f32; LANES] {
@@ -139,6 +147,27 @@ impl Lanes for [f32; LANES] {
     fn to_array(self) -> [f32; LANES] {
         self
     }
+
+    type Integers = [i32; LANES];
+
+    #[inline(always)]
+    fn load_integers(values: &[i32; LANES]) -> Self::Integers {
+        *values
+    }
+
+    #[inline(always)]
+    fn add_pair_products(mut sums: Self::Integers, pairs: Self::Integers, factors: i32) -> Self::Integers {
+        for lane in 0..LANES {
+            let low = i32::from(pairs[lane] as i16) * i32::from(factors as i16);
+            sums[lane] += low + (pairs[lane] >> 16) * (factors >> 16);
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn from_integers(sums: Self::Integers) -> Self {
+        sums.map(|sum| sum as f32)
+    }
 }
 
 /// 1.5 × 2²³. Adding it to a small float leaves the nearest integer in the low bits of the result, which rounds without
@@ -159,6 +188,18 @@ pub(super) fn exp(x: f32) -> f32 {
     f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
 }
 
+/// Sums `term` of each value, lane by lane, so that the order is fixed and the loop can still be vectorized.
+#[inline(always)]
+pub(super) fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    let mut totals = [0.0; LANES];
+    for line in values.as_chunks::<LANES>().0 {
+        for lane in 0..LANES {
+            totals[lane] += term(line[lane]);
+        }
+    }
+    totals.into_iter().sum()
+}
+
 /// The types here are private, so their methods are reached only through the two functions that
 /// enable their instructions. That is what makes each `unsafe` block sound.
 #[cfg(target_arch = "x86_64")]
@@ -172,7 +213,7 @@ mod x86 {
         kernel.run::<Avx2>();
     }
 
-    #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
     pub(super) fn with_avx512(kernel: impl Kernel) {
         kernel.run::<Avx512>();
     }
@@ -234,6 +275,29 @@ mod x86 {
         fn to_array(self) -> [f32; LANES] {
             unsafe { transmute(self.0) }
         }
+
+        type Integers = [__m256i; 2];
+
+        #[inline(always)]
+        fn load_integers(values: &[i32; LANES]) -> Self::Integers {
+            unsafe { transmute(*values) }
+        }
+
+        #[inline(always)]
+        fn add_pair_products(sums: Self::Integers, pairs: Self::Integers, factors: i32) -> Self::Integers {
+            unsafe {
+                let factors = _mm256_set1_epi32(factors);
+                [
+                    _mm256_add_epi32(sums[0], _mm256_madd_epi16(pairs[0], factors)),
+                    _mm256_add_epi32(sums[1], _mm256_madd_epi16(pairs[1], factors)),
+                ]
+            }
+        }
+
+        #[inline(always)]
+        fn from_integers([low, high]: Self::Integers) -> Self {
+            unsafe { Self([_mm256_cvtepi32_ps(low), _mm256_cvtepi32_ps(high)]) }
+        }
     }
 
     #[derive(Clone, Copy)]
@@ -281,6 +345,24 @@ mod x86 {
         #[inline(always)]
         fn to_array(self) -> [f32; LANES] {
             unsafe { transmute(self.0) }
+        }
+
+        type Integers = __m512i;
+
+        #[inline(always)]
+        fn load_integers(values: &[i32; LANES]) -> Self::Integers {
+            unsafe { transmute(*values) }
+        }
+
+        /// This is the saturating instruction, because the compiler splits the wrapping one into two slower ones.
+        #[inline(always)]
+        fn add_pair_products(sums: Self::Integers, pairs: Self::Integers, factors: i32) -> Self::Integers {
+            unsafe { _mm512_dpwssds_epi32(sums, pairs, _mm512_set1_epi32(factors)) }
+        }
+
+        #[inline(always)]
+        fn from_integers(sums: Self::Integers) -> Self {
+            unsafe { Self(_mm512_cvtepi32_ps(sums)) }
         }
     }
 }

@@ -46,7 +46,7 @@ impl Services {
             providers: Providers::new(config.clone()),
             tools: Toolbox::new(config.clone()),
             #[cfg(feature = "local")]
-            local: crate::local::Engine::default(),
+            local: crate::local::Engine::new(config.clone()),
             config,
         })
     }

@@ -19,6 +19,8 @@ pub(super) enum Error {
     SeveralFiles(Vec<String>),
     #[error("the download failed: {}", download_failure(.0))]
     Download(#[from] reqwest::Error),
+    #[error("it is not in {}, and `{variable}` forbids downloading it", cache.display())]
+    Offline { variable: &'static str, cache: PathBuf },
     #[error("cannot write {}: {error}", path.display())]
     Unsaved { path: PathBuf, error: std::io::Error },
     #[error("`HALO_LOCAL_THREADS` is `{0}`, which is not a number from 1 to 1024")]
@@ -37,11 +39,34 @@ impl From<LoadError> for Error {
 
 impl Error {
     pub(super) fn into_effect_error(self, model: &str) -> EffectError {
+        let help = self.help();
+        self.described(&format!("`{model}`"), help)
+    }
+
+    /// The advice about names and files differs for a sentence encoder.
+    pub(super) fn into_encoder_error(self, name: &str) -> EffectError {
+        let help = match &self {
+            Self::BadName | Self::NoPath { .. } => {
+                "name an encoder as `default`, `OWNER/MODEL` or `./FOLDER`; a relative path starts at the current folder"
+                    .into()
+            }
+            Self::Model(ModelError::Load(LoadError::EncoderArchitecture(_) | LoadError::Unsupported(_))) => {
+                format!("choose another encoder, such as {}", super::DEFAULT_ENCODER)
+            }
+            Self::Model(ModelError::Load(_)) => {
+                "an encoder is a folder with config.json, tokenizer.json and model.safetensors, all whole".into()
+            }
+            _ => self.help(),
+        };
+        self.described(&format!("the encoder `{name}`"), help)
+    }
+
+    fn described(self, subject: &str, help: String) -> EffectError {
         let kind = match self {
             Self::AmbiguousDate { .. } => ErrorKind::SchemaValidationError,
             _ => ErrorKind::ProviderError,
         };
-        let failure = Failure::new(kind, format!("`{model}`: {self}")).with_help(self.help());
+        let failure = Failure::new(kind, format!("{subject}: {self}")).with_help(help);
         let transient = matches!(&self, Self::Download(error) if !error.is_builder()
             && error.status().is_none_or(|status| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS));
         EffectError { transient, ..failure.into() }
@@ -56,6 +81,7 @@ impl Error {
                 Some(401 | 403 | 404) => "check the model's name; for a private or gated model, set `HF_TOKEN`",
                 _ => "check the connection, or set `HF_ENDPOINT` to a mirror. The next run goes on from where this one stopped",
             },
+            Self::Offline { .. } => "run once without that variable, or set `HF_HUB_CACHE` to a cache that has the model",
             Self::Unsaved { .. } => "free some space, or set `HF_HOME` to a folder that can be written",
             Self::BadThreads(_) => "unset it to use every core",
             Self::AmbiguousDate { .. } => "make the field a `String` to get the date as it is written, or optional to get `null`",
@@ -88,7 +114,7 @@ fn model_help(error: &ModelError) -> String {
 
 fn load_help(error: &LoadError) -> String {
     match error {
-        LoadError::Architecture(_) | LoadError::Unsupported(_) => "serve it with Ollama or llama.cpp and name that provider, or use `local/default`".into(),
+        LoadError::Architecture(_) | LoadError::EncoderArchitecture(_) | LoadError::Unsupported(_) => "serve it with Ollama or llama.cpp and name that provider, or use `local/default`".into(),
         LoadError::NoTemplate => "choose the model's instruction-tuned version, whose name often ends in `-Instruct`".into(),
         LoadError::NoTokenizer(path) => format!("save the original model's tokenizer as {}", path.display()),
         LoadError::Unreadable { .. } | LoadError::NoWeights | LoadError::Lacks(_) | LoadError::Damaged(_) => {

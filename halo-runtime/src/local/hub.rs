@@ -6,14 +6,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use halo_infer::LoadError;
 use halo_infer::checkpoint::{CONFIG, Checkpoint, SMALL_FILES};
+use halo_infer::{LoadError, encoder};
 use hf_hub::{Cache, CacheRepo};
 use reqwest::header::RANGE;
 use reqwest::{Client, Response, StatusCode};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 
+use super::environment::Environment;
 use super::error::Error;
 use crate::stream::Reporter;
 
@@ -38,10 +39,18 @@ struct Sibling {
     rfilename: String,
 }
 
+/// The newest commit of a repository, whose files can be downloaded.
+struct Snapshot<'a> {
+    repository: &'a Repository,
+    hub: Hub<'a>,
+    commit: String,
+    names: Vec<String>,
+    folder: PathBuf,
+}
+
 struct Hub<'a> {
     client: Client,
-    endpoint: String,
-    token: Option<String>,
+    environment: &'a Environment,
     reporter: &'a Reporter,
 }
 
@@ -71,7 +80,7 @@ pub(super) fn choose_gguf(names: &[String]) -> Result<Option<&String>, Error> {
 }
 
 impl Repository {
-    pub(super) fn parse(name: &str) -> Result<Self, Error> {
+    pub(super) fn parse(name: &str, environment: &Environment) -> Result<Self, Error> {
         let parts: Vec<_> = name.split('/').collect();
         let file = match parts[..] {
             _ if !parts.iter().all(|part| is_plain(part)) => return Err(Error::BadName),
@@ -80,7 +89,7 @@ impl Repository {
             _ => return Err(Error::BadName),
         };
         let id = parts[..2].join("/");
-        Ok(Self { cache: Cache::from_env().model(id.clone()), id, file })
+        Ok(Self { cache: Cache::new(environment.cache.clone()).model(id.clone()), id, file })
     }
 
     pub(super) fn label(&self) -> String {
@@ -88,7 +97,7 @@ impl Repository {
     }
 
     /// Downloads the model unless it is cached, and returns the path of its GGUF file or checkpoint folder.
-    pub(super) async fn fetch(&self, reporter: &Reporter) -> Result<PathBuf, Error> {
+    pub(super) async fn fetch(&self, environment: &Environment, reporter: &Reporter) -> Result<PathBuf, Error> {
         if let Some(path) = self.file.as_ref().and_then(|file| self.cache.get(file)) {
             return Ok(path);
         }
@@ -101,63 +110,110 @@ impl Repository {
             return Ok(folder.into());
         }
 
-        let hub = Hub::new(reporter)?;
+        let snapshot = self.snapshot(environment, reporter).await?;
+        let at_top: Vec<_> = snapshot.names.iter().filter(|name| is_plain(name)).cloned().collect();
+        let gguf = match &self.file {
+            Some(file) => Some(file),
+            None => choose_gguf(&at_top)?,
+        };
+        snapshot.download_listed(if gguf.is_some() { &["tokenizer.json"] } else { &SMALL_FILES }).await?;
+        let weights = match gguf {
+            Some(file) => [file.clone()].into(),
+            None => Checkpoint::open(&snapshot.folder)?.weight_files()?,
+        };
+        for name in weights {
+            snapshot.download(&name).await?;
+        }
+        let folder = snapshot.finish()?;
+        Ok(gguf.map_or_else(|| folder.clone(), |file| folder.join(file)))
+    }
+
+    /// The folder of a sentence encoder, if the cache has every file that one can have. Another client may have fetched
+    /// the weights without the pooling, and only the hub can say whether a missing file exists.
+    pub(super) fn cached_encoder(&self) -> Option<PathBuf> {
+        let folder = self.cache.get(encoder::WEIGHTS)?.parent()?.to_owned();
+        let pooling = encoder::pooling_file(&folder).ok()??;
+        encoder::SMALL_FILES.iter().chain([&&*pooling]).all(|name| folder.join(name).exists()).then_some(folder)
+    }
+
+    /// Downloads a sentence encoder, and returns its folder.
+    pub(super) async fn fetch_encoder(&self, environment: &Environment, reporter: &Reporter) -> Result<PathBuf, Error> {
+        if self.file.is_some() {
+            return Err(Error::BadName);
+        }
+        let snapshot = self.snapshot(environment, reporter).await?;
+        snapshot.download_listed(&encoder::SMALL_FILES).await?;
+        if let Some(name) = encoder::pooling_file(&snapshot.folder)? {
+            snapshot.download(&name).await?;
+        }
+        encoder::Settings::read(&snapshot.folder)?;
+        snapshot.download(encoder::WEIGHTS).await?;
+        snapshot.finish()
+    }
+
+    async fn snapshot<'a>(
+        &'a self,
+        environment: &'a Environment,
+        reporter: &'a Reporter,
+    ) -> Result<Snapshot<'a>, Error> {
+        if let Some(variable) = environment.offline {
+            return Err(Error::Offline { variable, cache: environment.cache.clone() });
+        }
+        let hub = Hub::new(environment, reporter)?;
         let listing = hub.get(&format!("api/models/{}/revision/main", self.id), 0).await?.json::<Listing>().await?;
-        let names: Vec<_> =
-            listing.siblings.into_iter().map(|file| file.rfilename).filter(|name| is_plain(name)).collect();
+        let names = listing.siblings.into_iter().map(|file| file.rfilename);
+        let names = names.filter(|name| name.split('/').all(is_plain)).collect();
         if !is_plain(&listing.sha) {
             return Err(LoadError::Damaged("the hub gave no valid commit for it".into()).into());
         }
-        let folder = self.cache.pointer_path(&listing.sha);
-        let download = async |name: &str| {
-            if !names.iter().any(|listed| listed == name) {
-                return Err(LoadError::Lacks(name.into()).into());
-            }
-            hub.download(&format!("{}/resolve/{}/{name}", self.id, listing.sha), &folder, name).await
-        };
+        reporter.notice(format!("downloading {} from {}", self.id, environment.endpoint));
+        Ok(Snapshot {
+            repository: self,
+            hub,
+            folder: self.cache.pointer_path(&listing.sha),
+            commit: listing.sha,
+            names,
+        })
+    }
+}
 
-        reporter.notice(format!("downloading {} from {}", self.id, hub.endpoint));
-        let gguf = match &self.file {
-            Some(file) => Some(file),
-            None => choose_gguf(&names)?,
-        };
-        for name in SMALL_FILES {
-            if (gguf.is_none() || name == "tokenizer.json") && names.iter().any(|listed| listed == name) {
-                download(name).await?;
+impl Snapshot<'_> {
+    async fn download(&self, name: &str) -> Result<(), Error> {
+        if !self.names.iter().any(|listed| listed == name) {
+            return Err(LoadError::Lacks(name.into()).into());
+        }
+        self.hub.download(&format!("{}/resolve/{}/{name}", self.repository.id, self.commit), &self.folder, name).await
+    }
+
+    /// Downloads those of the files that the repository has.
+    async fn download_listed(&self, wanted: &[&str]) -> Result<(), Error> {
+        for name in &self.names {
+            if wanted.contains(&name.as_str()) {
+                self.download(name).await?;
             }
         }
-        let weights = match gguf {
-            Some(file) => [file.clone()].into(),
-            None => Checkpoint::open(&folder)?.weight_files()?,
-        };
-        for name in weights {
-            download(&name).await?;
-        }
-        self.cache.create_ref(&listing.sha).map_err(|error| Error::Unsaved { path: folder.clone(), error })?;
-        Ok(gguf.map_or_else(|| folder.clone(), |file| folder.join(file)))
+        Ok(())
+    }
+
+    /// Makes this the commit that the cache gives for the repository, and returns its folder.
+    fn finish(self) -> Result<PathBuf, Error> {
+        let saved = self.repository.cache.create_ref(&self.commit);
+        saved.map_err(|error| Error::Unsaved { path: self.folder.clone(), error })?;
+        Ok(self.folder)
     }
 }
 
 impl<'a> Hub<'a> {
-    fn new(reporter: &'a Reporter) -> Result<Self, Error> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    fn new(environment: &'a Environment, reporter: &'a Reporter) -> Result<Self, Error> {
         crate::http::install_crypto();
         let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(Duration::from_secs(120));
-        Ok(Self {
-            client: client.user_agent(concat!("halo/", env!("CARGO_PKG_VERSION"))).build()?,
-            endpoint: variable("HF_ENDPOINT")
-                .as_deref()
-                .unwrap_or("https://huggingface.co")
-                .trim_end_matches('/')
-                .into(),
-            token: variable("HF_TOKEN").or_else(|| Cache::from_env().token()),
-            reporter,
-        })
+        let client = client.user_agent(concat!("halo/", env!("CARGO_PKG_VERSION"))).build()?;
+        Ok(Self { client, environment, reporter })
     }
 
     async fn get(&self, path: &str, from_byte: u64) -> reqwest::Result<Response> {
-        let mut request = self.client.get(format!("{}/{path}", self.endpoint));
-        if let Some(token) = &self.token {
+        let mut request = self.client.get(format!("{}/{path}", self.environment.endpoint));
+        if let Some(token) = &self.environment.token {
             request = request.bearer_auth(token);
         }
         if from_byte > 0 {
@@ -179,7 +235,7 @@ impl<'a> Hub<'a> {
         let mut done = if response.status() == StatusCode::PARTIAL_CONTENT { kept } else { 0 };
         let total = response.content_length().map(|rest| done + rest).filter(|&total| total > PROGRESS_STEP);
 
-        std::fs::create_dir_all(folder).map_err(unsaved)?;
+        std::fs::create_dir_all(path.parent().unwrap_or(folder)).map_err(unsaved)?;
         let file = tokio::fs::OpenOptions::new().create(true).append(true).open(&partial).await.map_err(unsaved)?;
         file.set_len(done).await.map_err(unsaved)?;
         let mut file = tokio::io::BufWriter::with_capacity(1 << 20, file);

@@ -1,4 +1,4 @@
-//! Resolves a model's name to a GGUF file on this machine, downloading or converting the model if needed.
+//! Resolves a model's name to a GGUF file or an encoder's folder on this machine, downloading or converting the model if needed.
 //!
 //! A file gets its final name only when it is complete, and only one process at a time prepares a
 //! model, so an interrupted or concurrent first run does no harm.
@@ -8,26 +8,25 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use halo_infer::encoder::WEIGHTS;
 use halo_infer::{Checkpoint, LoadError};
 
+use super::environment::Environment;
 use super::error::Error;
 use super::hub::{Repository, choose_gguf, is_gguf};
 use crate::stream::Reporter;
 
 /// `name` is a path, `owner/repository` or `owner/repository/file.gguf`.
-pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> Result<PathBuf, Error> {
-    if name.starts_with('.') || Path::new(name).is_absolute() {
-        return locate_path(Path::new(name), threads, reporter).await;
+pub(super) async fn locate(name: &str, environment: &Environment, reporter: &Reporter) -> Result<PathBuf, Error> {
+    if let Some(path) = as_path(name)? {
+        return locate_path(path, environment, reporter).await;
     }
-    let repository = Repository::parse(name)?;
-    let converted = converted_path(&repository.label());
+    let repository = Repository::parse(name, environment)?;
+    let converted = converted_path(&repository.label(), environment);
     // This file records the path of the downloaded GGUF file, because the hub's cache does not say
     // which file the name resolved to.
     let chosen = converted.with_extension("path");
-    let ready = || {
-        let downloaded = std::fs::read_to_string(&chosen).map(PathBuf::from);
-        downloaded.into_iter().chain([converted.clone()]).find(|path| path.exists())
-    };
+    let ready = || recorded(&chosen).or_else(|| converted.exists().then(|| converted.clone()));
     if let Some(path) = ready() {
         return Ok(path);
     }
@@ -35,18 +34,55 @@ pub(super) async fn locate(name: &str, threads: usize, reporter: &Reporter) -> R
     if let Some(path) = ready() {
         return Ok(path);
     }
-    let fetched = repository.fetch(reporter).await?;
+    let fetched = repository.fetch(environment, reporter).await?;
     if is_gguf(&fetched) {
-        let saved = std::fs::write(&chosen, fetched.as_os_str().as_encoded_bytes());
-        saved.map_err(|error| Error::Unsaved { path: chosen, error })?;
-        Ok(fetched)
+        record(chosen, fetched)
     } else {
-        convert(Checkpoint::open(&fetched)?, converted, lock, threads, reporter).await
+        convert(Checkpoint::open(&fetched)?, converted, lock, environment.threads, reporter).await
     }
 }
 
-async fn locate_path(path: &Path, threads: usize, reporter: &Reporter) -> Result<PathBuf, Error> {
-    let path = path.canonicalize().map_err(|error| Error::NoPath { path: path.into(), error })?;
+/// `name` is a folder or `owner/repository`.
+pub(super) async fn locate_encoder(
+    name: &str,
+    environment: &Environment,
+    reporter: &Reporter,
+) -> Result<PathBuf, Error> {
+    if let Some(folder) = as_path(name)? {
+        return Ok(folder);
+    }
+    let repository = Repository::parse(name, environment)?;
+    // This file records a finished download, because the hub's cache does not say which optional files exist.
+    let finished = environment.prepared.join(format!("{}.encoder.path", repository.label()));
+    let whole = || recorded(&finished).filter(|folder| folder.join(WEIGHTS).exists());
+    let ready = || repository.cached_encoder().or_else(whole);
+    if let Some(folder) = ready() {
+        return Ok(folder);
+    }
+    let _lock = lock(&finished, reporter).await?;
+    match ready() {
+        Some(folder) => Ok(folder),
+        None => record(finished.clone(), repository.fetch_encoder(environment, reporter).await?),
+    }
+}
+
+/// Returns `None` for the name of a repository.
+fn as_path(name: &str) -> Result<Option<PathBuf>, Error> {
+    let path = Path::new(name);
+    let is_path = name.starts_with('.') || path.is_absolute();
+    is_path.then(|| path.canonicalize().map_err(|error| Error::NoPath { path: path.into(), error })).transpose()
+}
+
+fn recorded(record: &Path) -> Option<PathBuf> {
+    std::fs::read_to_string(record).ok().map(PathBuf::from).filter(|path| path.exists())
+}
+
+fn record(record: PathBuf, path: PathBuf) -> Result<PathBuf, Error> {
+    let saved = std::fs::write(&record, path.as_os_str().as_encoded_bytes());
+    saved.map(|()| path).map_err(|error| Error::Unsaved { path: record, error })
+}
+
+async fn locate_path(path: PathBuf, environment: &Environment, reporter: &Reporter) -> Result<PathBuf, Error> {
     if path.is_file() {
         return Ok(path);
     }
@@ -63,22 +99,26 @@ async fn locate_path(path: &Path, threads: usize, reporter: &Reporter) -> Result
         let metadata = file.metadata().map_err(|error| LoadError::unreadable(&file, error))?;
         (file, metadata.len(), metadata.modified().ok()).hash(&mut stamp);
     }
-    let converted =
-        converted_path(&format!("{}-{:016x}", path.file_name().unwrap_or_default().display(), stamp.finish()));
+    let label = format!("{}-{:016x}", path.file_name().unwrap_or_default().display(), stamp.finish());
+    let converted = converted_path(&label, environment);
     if converted.exists() {
         return Ok(converted);
     }
     let lock = lock(&converted, reporter).await?;
-    if converted.exists() { Ok(converted) } else { convert(checkpoint, converted, lock, threads, reporter).await }
+    if converted.exists() {
+        Ok(converted)
+    } else {
+        convert(checkpoint, converted, lock, environment.threads, reporter).await
+    }
 }
 
-fn converted_path(label: &str) -> PathBuf {
-    hf_hub::Cache::from_env().path().with_file_name("halo").join(format!("{label}.q8_0.gguf"))
+fn converted_path(label: &str, environment: &Environment) -> PathBuf {
+    environment.prepared.join(format!("{label}.q8_0.gguf"))
 }
 
 /// Held while a model is prepared. The system releases it if the process dies.
-async fn lock(converted: &Path, reporter: &Reporter) -> Result<File, Error> {
-    let path = converted.with_extension("lock");
+async fn lock(prepared: &Path, reporter: &Reporter) -> Result<File, Error> {
+    let path = prepared.with_extension("lock");
     let unsaved = |error| Error::Unsaved { path: path.clone(), error };
     let file =
         path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(&path)).map_err(unsaved)?;

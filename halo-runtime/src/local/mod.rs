@@ -5,6 +5,7 @@
 //! Nothing here runs until the first request.
 
 mod conversation;
+mod environment;
 mod error;
 mod filling;
 mod grammar;
@@ -17,24 +18,53 @@ use std::sync::{Arc, Mutex};
 use halo_check::ir::Program;
 use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, Turn, Usage};
 use halo_core::schema::grammar_schema;
-use halo_infer::{Context, GenerationOptions, Limits, Sampler};
+use halo_infer::{Context, Encoder, GenerationOptions, Limits, Sampler};
 use tokio::sync::OnceCell;
 
+use crate::config::Config;
 use crate::mutex::lock;
 use crate::stream::Reporter;
 use conversation::Calls;
+use environment::Environment;
 use error::Error;
 use filling::{Layout, Model};
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+pub(crate) const DEFAULT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 /// The models that have been loaded so far. Dropping the engine ends their threads.
-#[derive(Default)]
 pub(crate) struct Engine {
-    models: Mutex<HashMap<String, Arc<OnceCell<Arc<Model>>>>>,
+    config: Arc<Config>,
+    models: Loaded<Model>,
+    encoders: Loaded<Encoder>,
 }
 
+/// Calls that arrive together share one download and one load. A failure is not remembered.
+type Loaded<T> = Mutex<HashMap<String, Arc<OnceCell<Arc<T>>>>>;
+
 impl Engine {
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        Self { config, models: Loaded::default(), encoders: Loaded::default() }
+    }
+
+    /// The name that `default` stands for, which `HALO_ENCODER` can change. Any other name stands for itself.
+    pub(crate) fn encoder_name(&self, name: &str) -> String {
+        let chosen = if name == "default" { self.config.env("HALO_ENCODER") } else { Some(name.into()) };
+        chosen.filter(|name| name != "default").unwrap_or_else(|| DEFAULT_ENCODER.into())
+    }
+
+    /// `name` is `default`, `OWNER/MODEL` or the path of a folder.
+    pub(crate) async fn encoder(&self, name: &str, reporter: &Reporter) -> Result<Arc<Encoder>, EffectError> {
+        let name = &self.encoder_name(name);
+        let cell = lock(&self.encoders).entry(name.into()).or_default().clone();
+        let load = async || {
+            let environment = Environment::read(&self.config)?;
+            let folder = locate::locate_encoder(name, &environment, reporter).await?;
+            blocking(move || Encoder::load(&folder, environment.threads)).await.map(Arc::new)
+        };
+        cell.get_or_try_init(load).await.cloned().map_err(|error| error.into_encoder_error(name))
+    }
+
     pub(crate) async fn complete(
         &self,
         program: &Program,
@@ -98,14 +128,15 @@ impl Engine {
         Ok(Turn { text, ..Turn::default() })
     }
 
-    /// Calls that arrive together share one download and one load. A failure is not remembered.
     async fn model(&self, name: &str, reporter: &Reporter) -> Result<Arc<Model>, Error> {
         let name = if name == "default" { DEFAULT_MODEL } else { name };
         let cell = lock(&self.models).entry(name.into()).or_default().clone();
         let load = async || {
-            let threads = threads()?;
-            let path = locate::locate(name, threads, reporter).await?;
-            blocking(move || halo_infer::Model::load(&path, threads)).await.map(|model| Arc::new(model.into()))
+            let environment = Environment::read(&self.config)?;
+            let path = locate::locate(name, &environment, reporter).await?;
+            blocking(move || halo_infer::Model::load(&path, environment.threads))
+                .await
+                .map(|model| Arc::new(model.into()))
         };
         cell.get_or_try_init(load).await.cloned()
     }
@@ -155,13 +186,6 @@ impl Writer<'_> {
 
 fn sampler_for(request: &ModelRequest) -> Sampler {
     Sampler::new(request.settings.temperature, request.settings.top_p, request.settings.seed)
-}
-
-fn threads() -> Result<usize, Error> {
-    match std::env::var("HALO_LOCAL_THREADS") {
-        Ok(text) => text.parse().ok().filter(|count| (1..=1024).contains(count)).ok_or(Error::BadThreads(text)),
-        Err(_) => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
-    }
 }
 
 async fn blocking<T: Send + 'static>(
