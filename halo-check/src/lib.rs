@@ -9,6 +9,7 @@ mod diagnostic;
 mod examples;
 pub mod functions;
 mod graph;
+pub mod header;
 pub mod ide;
 pub mod ir;
 mod load;

@@ -1,9 +1,19 @@
 //! Model ids, and what each kind of model is able to honour.
 
+use std::collections::BTreeMap;
+
 use crate::ir::{AgentCall, ModelKind, Structured};
 
 /// The providers that need no entry in `halo.toml`.
 pub const PROVIDERS: &[&str] = &["openai", "anthropic", "google", "ollama", "openrouter", "local", "claude", "codex"];
+
+/// The names that `halo.toml` adds to those that a program may use.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub providers: Vec<String>,
+    /// The id that each alias stands for, or `None` if that depends on a variable which is not set.
+    pub aliases: BTreeMap<String, Option<String>>,
+}
 
 /// Splits an id into its provider, the model's name there, and what runs it. A provider that is
 /// not built in is taken for one of `halo.toml`. A driver's name is `cli` or `cli/<model>`.

@@ -1,6 +1,7 @@
 //! Where imported files come from.
 
 use crate::ir::{Edition, SourceFile};
+use crate::model::Declared;
 
 /// The checker's only way to the outside.
 pub trait Sources {
@@ -10,8 +11,8 @@ pub trait Sources {
 
     fn read(&self, path: &str) -> Result<String, String>;
 
-    /// The providers declared in `halo.toml`. With `None`, any provider is accepted.
-    fn providers(&self) -> Option<Vec<String>> {
+    /// What `halo.toml` declares. With `None`, any provider is accepted.
+    fn declared(&self) -> Option<Declared> {
         None
     }
 

@@ -62,7 +62,7 @@ impl Sources for Disk<'_> {
         read_source(Path::new(path)).map_err(|error| error.to_string())
     }
 
-    fn providers(&self) -> Option<Vec<String>> {
-        Some(self.config.provider_names())
+    fn declared(&self) -> Option<halo_check::model::Declared> {
+        Some(self.config.declared())
     }
 }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::Client;
+use reqwest::header::{HeaderName, HeaderValue};
 use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -36,6 +37,14 @@ impl HttpClients {
         });
         client.as_ref().map_err(String::clone)
     }
+}
+
+/// A header whose value is a secret. The error names the header, and never quotes the value.
+pub(crate) fn secret_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+    let unsendable = || format!("the value of the header `{name}` holds a control character");
+    let mut value = HeaderValue::try_from(value.trim()).map_err(|_| unsendable())?;
+    value.set_sensitive(true);
+    Ok((HeaderName::try_from(name).map_err(|_| format!("`{name}` cannot name a header"))?, value))
 }
 
 /// Installs the rustls crypto provider. reqwest panics if a client is built before this is called.

@@ -26,8 +26,6 @@ impl Config {
         let chosen = model.map(|id| self.model(id)).transpose()?;
         let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
         let mut models = models.collect::<Result<Vec<_>, _>>()?;
-        // A model named on the command line is never replaced by the fallback.
-        let fallback = self.fallback_model().filter(|_| chosen.is_none());
 
         let calls: Vec<_> = reachable_calls(program, entry).collect();
         // The cap is on the whole run, so every model needs a price.
@@ -39,7 +37,8 @@ impl Config {
             if checked.insert(id) {
                 let at = program[call.agent].span;
                 if checks_keys {
-                    let notice = self.ensure_key(model, fallback).map_err(|failure| failure.at(at))?;
+                    // A model named on the command line is never replaced by the fallback.
+                    let notice = self.ensure_key(model, chosen.is_none()).map_err(|failure| failure.at(at))?;
                     model.notices.extend(notice);
                 }
                 if is_capped && !model.priced {
@@ -69,19 +68,21 @@ impl Config {
 
     /// Checks that the model's key is set. Switches to the fallback, if there is one, when the key or
     /// the CLI is missing, and then returns a notice that says so.
-    fn ensure_key(&self, model: &mut Model, fallback: Option<&str>) -> Result<Option<String>, Failure> {
-        let (cause, fallback) = match (self.endpoint_of(model)?.filter(Endpoint::lacks_key), fallback) {
-            (Some(endpoint), None) => return Err(endpoint.missing_key(&model.id)),
-            (Some(endpoint), Some(fallback)) => (format!("{} is not set", endpoint.key_names()), fallback),
-            (None, Some(fallback)) if model.kind == ModelKind::Cli && crate::drivers::is_missing(self, model) => {
-                (format!("`{}` is not installed", model.provider), fallback)
-            }
-            (None, _) => return Ok(None),
+    fn ensure_key(&self, model: &mut Model, may_fall_back: bool) -> Result<Option<String>, Failure> {
+        let access = self.endpoint_of(model)?.map(|endpoint| endpoint.access);
+        let cause = match &access {
+            Some(access) => access.missing().map(|names| format!("{names} is not set")),
+            None => (may_fall_back && model.kind == ModelKind::Cli && crate::drivers::is_missing(self, model))
+                .then(|| format!("`{}` is not installed", model.provider)),
+        };
+        let Some(cause) = cause else { return Ok(None) };
+        let Some(fallback) = (if may_fall_back { self.fallback_model()? } else { None }) else {
+            return access.map_or(Ok(()), |access| access.require(&model.id)).map(|()| None);
         };
         let notice =
             format!("{cause}, so `{fallback}` runs in place of `{}` (`fallback_model` in halo.toml)", model.id);
-        *model = self.model(fallback)?;
-        self.ensure_key(model, None)?;
+        *model = self.model(&fallback)?;
+        self.ensure_key(model, false)?;
         Ok(Some(notice))
     }
 }

@@ -10,7 +10,11 @@ use halo_runtime::{Config, Program, Runtime};
 
 /// With these settings and variables, and none of this machine's.
 fn runtime(settings: &str, variables: &[(&str, &str)]) -> Runtime {
-    Runtime::new(Config::from_toml(settings).unwrap().with_env(variables.iter().copied()))
+    Runtime::new(
+        Config::from_toml(settings)
+            .unwrap()
+            .with_env(variables.iter().copied().chain(crate::support::NO_CLOUD_IDENTITY)),
+    )
 }
 
 /// Every model gives this reply.

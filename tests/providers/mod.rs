@@ -1,10 +1,12 @@
 //! Providers and their settings, against scripted servers on loopback.
 
+mod aliases;
 mod apis;
 mod config;
 mod cost;
 mod endings;
 mod faults;
+mod gateway;
 mod load;
 mod peers;
 mod pictures;

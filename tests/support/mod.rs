@@ -12,6 +12,13 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 pub use server::{Reply, Request, Server};
 
+/// Keeps a run that has no credentials from asking a cloud's metadata address, or the machine's `az`.
+pub const NO_CLOUD_IDENTITY: [(&str, &str); 3] = [
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+    ("NO_GCE_CHECK", "true"),
+    ("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential"),
+];
+
 /// `HALO_TEST_BIN` lets the suites that need speed use an optimized build.
 pub fn halo_bin() -> PathBuf {
     std::env::var_os("HALO_TEST_BIN").map_or_else(|| env!("CARGO_BIN_EXE_halo").into(), PathBuf::from)
@@ -79,11 +86,26 @@ impl Sandbox {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Asserts that no file here, such as the events, the store or the cache, holds this text.
+    #[track_caller]
+    pub fn assert_holds_no(&self, secret: &str) {
+        let mut paths = vec![self.path("")];
+        while let Some(path) = paths.pop() {
+            match std::fs::read_dir(&path) {
+                Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+                Err(_) => {
+                    assert!(!String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(secret), "{path:?}")
+                }
+            }
+        }
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(halo_bin());
         command.args(args).current_dir(self.folder.path()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.folder.path()).env("HALO_DATA_DIR", self.path("data"));
+        command.envs(NO_CLOUD_IDENTITY);
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

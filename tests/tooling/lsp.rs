@@ -175,3 +175,15 @@ fn a_confused_editor_does_not_stop_the_server() {
     assert_eq!(client.stop(), Some(0));
     Sandbox::new().halo(&["lsp"]).exits(1).says("the language server stopped");
 }
+
+#[test]
+fn a_model_alias_is_shown_checked_and_completed() {
+    let sandbox = Sandbox::new().file("halo.toml", "[models]\nfast = 'openai/small'");
+    let root = sandbox.path("").canonicalize().unwrap();
+    let (mut client, main) = (Client::start(sandbox.command(&["lsp"]), &root), uri(&root.join("main.halo")));
+    assert_eq!(json!(client.open(&main, "agent A [fast]\npipeline Main(): 1 |> A.go()")), json!([]));
+    assert!(client.request("textDocument/hover", at(&main, 0, 10)).unwrap().to_string().contains("openai/small"));
+    assert_eq!(client.edit(&main, range(0, 12, 13), "")[0]["code"], "H0405");
+    let offered = client.request("textDocument/completion", at(&main, 0, 12)).unwrap().to_string();
+    assert!(offered.contains(r#""label":"fast""#), "{offered}");
+}

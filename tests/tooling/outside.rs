@@ -16,6 +16,7 @@ fn run(sandbox: &Sandbox, command: &mut Command) -> Outcome {
     command
         .current_dir(sandbox.path(""))
         .env_clear()
+        .envs(crate::support::NO_CLOUD_IDENTITY)
         .env("PATH", path)
         .env("HOME", sandbox.path(""))
         .output()

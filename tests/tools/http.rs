@@ -128,3 +128,33 @@ fn a_delete_of_an_empty_list_is_not_a_delete_of_everything() {
     sandbox.run_on("[7]").exits(0);
     assert_eq!(server.requests().iter().map(|it| &it.path).collect::<Vec<_>>(), ["/v1/orders?id=7"]);
 }
+
+#[test]
+fn headers_are_sent_and_their_secrets_masked() {
+    let elsewhere = ok();
+    let target = elsewhere.url();
+    let server = Server::new(move |request| match request.path.as_str() {
+        "/away" => Reply::new(307, "text/plain", "").header("location", &target),
+        _ => Reply::json(200, &json!(["x-gate", "x-tenant", "accept"].map(|name| &request.headers[name]))),
+    });
+    let headers = r#"{ "X-Gate": Env.GATE, "x-tenant": Env.TENANT, Accept: "text/csv" }"#;
+    let call = |call: &str| {
+        let sandbox = program(&format!(r#"REST("{}", headers: {headers})"#, server.url()), call);
+        sandbox.env("GATE", SECRET).env("TENANT", "acme")
+    };
+    let sandbox = call("|> T.get()");
+    assert_eq!(sandbox.run(&[]).output(), json!(["[masked]", "acme", "text/csv"]));
+    assert_eq!(server.requests()[0].headers["x-gate"], SECRET);
+    sandbox.assert_holds_no("s3cr3t");
+    call("|> T.away()").run(&[]).tool_fails("outside the tool's URL");
+    assert!(elsewhere.requests().is_empty());
+    call("|> T.get()").env("GATE", "a\r\nb: c").run(&[]).tool_fails("`x-gate` holds a control character");
+
+    for (settings, message) in [
+        (r#"headers: { "a b": "c" }"#, "no space or colon"),
+        (r#"headers: { a: "1", A: "2" }"#, "given twice"),
+        (r#"apiKey: "k", headers: { Authorization: "k" }"#, "already sets this header"),
+    ] {
+        program(&format!(r#"REST("example.com", {settings})"#), "|> T.get()").run(&[]).exits(1).says(message);
+    }
+}

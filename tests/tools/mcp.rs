@@ -94,12 +94,13 @@ fn over_http_a_result_is_exact_as_json_and_as_a_stream() {
             _ => Reply::new(202, "text/plain", ""),
         }
     });
-    let provider = format!(r#"MCP(url: "{}/mcp", apiKey: Env.KEY)"#, server.url());
+    let provider = format!(r#"MCP(url: "{}/mcp", apiKey: Env.KEY, headers: {{ "x-gate": Env.KEY }})"#, server.url());
     let call = |method| program(&provider, &format!("|> T.{method}()")).env("KEY", SECRET).run(&[]);
     call("plain").prints_exactly(EXACT);
     call("streamed").prints_exactly(EXACT);
     call("forbidden").tool_fails("403 Forbidden: Bearer [masked]");
     call("cut").error("ToolError");
+    assert!(server.requests().iter().all(|request| request.headers["x-gate"] == SECRET));
     let calls = server.requests().into_iter().filter(|it| String::from_utf8_lossy(&it.body).contains("tools/call"));
     assert_eq!(calls.map(|request| request.headers["mcp-session-id"].clone()).collect::<Vec<_>>(), ["s1"; 4]);
 }

@@ -247,7 +247,7 @@ impl<'a> Checker<'a> {
         let agent = &self.program[call.agent];
         let mut models = std::iter::once(&agent.model).chain(&call.directives.cascade);
         let fault = models.find_map(|id| {
-            let id = &self.program[*id];
+            let id = self.full_id(*id);
             let (provider, _, kind) = model::split(id).ok()?;
             let reason = model::unenforceable(call, kind)
                 .or_else(|| model::unsupported_setting(call, kind))

@@ -1,4 +1,4 @@
-//! The directives of agents and pipelines, and model ids.
+//! The directives of agents and pipelines.
 
 use std::time::Duration;
 
@@ -6,10 +6,9 @@ use halo_syntax::Span;
 use halo_syntax::ast::{Declaration, DeclarationKind, Expr, ExprKind, Invocation};
 
 use super::arguments::Takes;
-use super::{Checker, Glossary, one_of};
+use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::ir::{self, ModelId, Retry};
-use crate::model;
 use crate::symbol::SymbolKind;
 
 const DIRECTIVES: Glossary = &[
@@ -160,37 +159,5 @@ impl<'a> Checker<'a> {
             );
             self.report(codes::TRAILING_DIRECTIVE, first.span, message).help(help);
         }
-    }
-
-    pub(super) fn model(&mut self, id: &str, span: Span) -> ModelId {
-        match model::split(id) {
-            Ok((provider, name, _)) => self.check_provider(provider, name, span),
-            Err(message) => _ = self.report(codes::INVALID_MODEL, span, message),
-        }
-        self.intern_model(id)
-    }
-
-    pub(super) fn intern_model(&mut self, id: &str) -> ModelId {
-        *self.models.entry(id.into()).or_insert_with(|| {
-            self.program.models.push(id.into());
-            ModelId(self.program.models.len() as u32 - 1)
-        })
-    }
-
-    fn check_provider(&mut self, provider: &str, name: &str, span: Span) {
-        let Some(declared) = &self.providers else {
-            return;
-        };
-        let known = model::PROVIDERS.iter().copied().chain(declared.iter().map(String::as_str));
-        if known.clone().any(|known| known == provider) {
-            return;
-        }
-        let help = format!("declare it in `halo.toml`, or write {}", one_of(known.clone()));
-        let quote = if self.source(span).starts_with(['"', '\'']) { "\"" } else { "" };
-        let nearest =
-            self.nearest(provider, known.chain(["gemini"])).map(|provider| format!("{quote}{provider}/{name}{quote}"));
-        self.report(codes::INVALID_MODEL, span, format!("there is no provider `{provider}`"))
-            .help(help)
-            .suggest(nearest);
     }
 }

@@ -10,6 +10,7 @@ mod directive;
 mod documents;
 mod eval;
 mod literals;
+mod models;
 mod names;
 mod pipeline;
 mod policy;
@@ -66,7 +67,8 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
     let mut checker = Checker {
         loaded: &loaded,
         edition,
-        providers: sources.providers(),
+        declared: sources.declared(),
+        is_stored: stored.is_some(),
         program: Program::default(),
         types: relate::Typer::default(),
         names: names::Names::default(),
@@ -126,7 +128,9 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
 struct Checker<'a> {
     loaded: &'a Loaded,
     edition: Edition,
-    providers: Option<Vec<String>>,
+    declared: Option<crate::model::Declared>,
+    /// Whether these are the sources of a stored task.
+    is_stored: bool,
     program: Program,
     types: relate::Typer,
     names: names::Names<'a>,

@@ -189,8 +189,10 @@ impl Checker<'_> {
 
     fn check_mocked_name(&mut self, id: AgentId, name: &Name) {
         let agent = &self.agents[id.index()];
-        let is_driver = crate::model::split(&self.program[self.program[id].model])
-            .is_ok_and(|(.., kind)| kind == crate::ir::ModelKind::Cli);
+        // An alias that cannot be resolved here may stand for one.
+        let is_driver = crate::model::split(self.full_id(self.program[id].model))
+            .ok()
+            .is_none_or(|(.., kind)| kind == crate::ir::ModelKind::Cli);
         let Some(names) = self.callable_names(&agent.equips).filter(|_| !agent.is_faulty) else {
             return;
         };

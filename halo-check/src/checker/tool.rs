@@ -11,9 +11,9 @@ use crate::symbol::SymbolKind;
 
 const PROVIDERS: Glossary = &[
     ("Signals", "`Signals(mark_done, …)`: methods that only record that they were called."),
-    ("MCP", "`MCP(\"command args\")` or `MCP(url: …, apiKey: …)`: the tools of an MCP server."),
-    ("REST", "`REST(url, apiKey: …)`: requests to paths under a URL."),
-    ("POST", "`POST(url, apiKey: …)`: posts JSON to a URL."),
+    ("MCP", "`MCP(\"command args\")` or `MCP(url: …, apiKey: …, headers: {…})`: the tools of an MCP server."),
+    ("REST", "`REST(url, apiKey: …, headers: {…})`: requests to paths under a URL."),
+    ("POST", "`POST(url, apiKey: …, headers: {…})`: posts JSON to a URL."),
     ("Bash", "`Bash(cwd: …, env: {…})`: runs shell commands."),
     ("Workspace", "`Workspace(dir, write: false)`: the files in one folder."),
     ("SQLite", "`SQLite(path, write: false)`: a database file."),
@@ -80,18 +80,22 @@ impl Checker<'_> {
                     .iter()
                     .any(|argument| argument.name.as_ref().is_some_and(|name| name.text == "url")) =>
             {
-                let [url, api_key] = self.arguments_of(written, Takes::new(["url", "apiKey"], 0, 1));
+                let [url, api_key, headers] =
+                    self.arguments_of(written, Takes::new(["url", "apiKey", "headers"], 0, 1));
+                let headers = self.headers(headers, api_key.is_some());
                 let api_key = api_key.and_then(|key| self.setting(key));
-                ToolProvider::McpHttp { url: self.setting(url?)?, api_key }
+                ToolProvider::McpHttp { url: self.setting(url?)?, api_key, headers }
             }
             "MCP" => {
                 let [command, env] = self.arguments_of(written, Takes::new(["command", "env"], 1, 1));
                 ToolProvider::McpStdio { env: self.environment(env), command: self.setting(command?)? }
             }
             kind @ ("REST" | "POST") => {
-                let [url, api_key] = self.arguments_of(written, Takes::new(["url", "apiKey"], 1, 1));
+                let [url, api_key, headers] =
+                    self.arguments_of(written, Takes::new(["url", "apiKey", "headers"], 1, 1));
+                let headers = self.headers(headers, api_key.is_some());
                 let api_key = api_key.and_then(|key| self.setting(key));
-                ToolProvider::Http { url: self.setting(url?)?, api_key, post: kind == "POST" }
+                ToolProvider::Http { url: self.setting(url?)?, api_key, headers, post: kind == "POST" }
             }
             "Bash" => {
                 let [cwd, env] = self.arguments_of(written, Takes::new(["cwd", "env"], 1, 0));
@@ -124,22 +128,41 @@ impl Checker<'_> {
     }
 
     fn environment(&mut self, written: Option<&Expr>) -> Vec<(String, Setting)> {
-        let entries = match written.map(|written| (written, &written.kind)) {
-            None => return Vec::new(),
-            Some((_, ExprKind::Object(entries))) => entries,
-            Some((other, _)) => {
-                return self.invalid(other, "an object, such as `{ TOKEN: Env.TOKEN }`").unwrap_or_default();
-            }
-        };
         let mut seen = FxHashMap::default();
         let mut variables = Vec::new();
-        for (name, value) in entries {
+        for (name, value) in self.entries(written, "an object, such as `{ TOKEN: Env.TOKEN }`") {
             if let Some(first) = seen.insert(&name.text, name.span) {
                 self.duplicate("variable", name, first);
             }
             variables.extend(self.setting(value).map(|value| (name.text.to_string(), value)));
         }
         variables
+    }
+
+    fn headers(&mut self, written: Option<&Expr>, has_key: bool) -> Vec<(String, Setting)> {
+        let mut seen = FxHashMap::default();
+        let mut headers = Vec::new();
+        for (name, value) in self.entries(written, "an object, such as `{ \"x-api-key\": Env.KEY }`") {
+            let lower = name.text.to_ascii_lowercase();
+            if let Some(first) = seen.insert(lower.clone(), name.span) {
+                self.duplicate("header", name, first);
+            }
+            if let Err(message) = crate::header::check_name(&name.text) {
+                self.report(codes::INVALID_ARGUMENT, name.span, message);
+            } else if has_key && lower == "authorization" {
+                self.report(codes::INVALID_ARGUMENT, name.span, "`apiKey` already sets this header").help("keep one");
+            }
+            headers.extend(self.setting(value).map(|value| (lower.to_string(), value)));
+        }
+        headers
+    }
+
+    fn entries<'e>(&mut self, written: Option<&'e Expr>, expected: &str) -> &'e [(ast::Name, Expr)] {
+        match written.map(|written| (written, &written.kind)) {
+            None => &[],
+            Some((_, ExprKind::Object(entries))) => entries,
+            Some((other, _)) => self.invalid(other, expected).unwrap_or_default(),
+        }
     }
 
     fn setting(&mut self, written: &Expr) -> Option<Setting> {

@@ -24,11 +24,13 @@ pub enum ToolProvider {
     McpHttp {
         url: Setting,
         api_key: Option<Setting>,
+        headers: Vec<(String, Setting)>,
     },
     /// `REST`, or `POST` when `post` is set.
     Http {
         url: Setting,
         api_key: Option<Setting>,
+        headers: Vec<(String, Setting)>,
         post: bool,
     },
     Bash {

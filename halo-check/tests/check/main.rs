@@ -28,8 +28,8 @@ impl Sources for Folder<'_> {
         self.0.get(path).map(|text| text.to_string()).ok_or("no such file".into())
     }
 
-    fn providers(&self) -> Option<Vec<String>> {
-        Some(Vec::new())
+    fn declared(&self) -> Option<halo_check::model::Declared> {
+        Some(Default::default())
     }
 }
 

@@ -189,7 +189,7 @@ impl Sources for Overlay<'_> {
         )
     }
 
-    fn providers(&self) -> Option<Vec<String>> {
-        self.config.as_ref().ok().map(Config::provider_names)
+    fn declared(&self) -> Option<halo_check::model::Declared> {
+        self.config.as_ref().ok().map(Config::declared)
     }
 }

@@ -150,7 +150,7 @@ impl Sources for Imports<'_> {
         path.strip_prefix(EMBEDDED).and_then(embedded).map_or_else(|| self.disk.read(path), |text| Ok(text.into()))
     }
 
-    fn providers(&self) -> Option<Vec<String>> {
-        self.disk.providers()
+    fn declared(&self) -> Option<halo_check::model::Declared> {
+        self.disk.declared()
     }
 }

@@ -58,7 +58,9 @@ fn server(config: &Config, model: &Model) -> Result<Value, Failure> {
     // A password in the URL is a key, which the machine that replays need not have.
     let url = &endpoint.url;
     let address = (url.origin().ascii_serialization(), url.path().trim_end_matches('/'), url.query());
-    Ok(json!([address, format!("{:?}", endpoint.api), endpoint.has_grammar(&model.name), endpoint.context_tokens]))
+    let server =
+        json!([address, format!("{:?}", endpoint.api), endpoint.has_grammar(&model.name), endpoint.context_tokens]);
+    Ok(if endpoint.extra_body.is_empty() { server } else { json!([server, endpoint.extra_body]) })
 }
 
 /// What the embedded model reads from the program itself. Halo words its prompts, so the version counts too.

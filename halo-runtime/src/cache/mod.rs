@@ -159,7 +159,9 @@ impl ReplyCache {
         let (step, model, folder) = (&request.step, &request.model.id, self.shared.path.display());
         let message = format!("`{step}` cannot run offline: `{folder}` has no reply from `{model}` to this request");
         let mut help = String::from("run once without --offline, with the same cache and the same base URL");
-        if let Some(fallback) = context.services.config.fallback_model().filter(|fallback| fallback != model) {
+        if let Ok(Some(fallback)) = context.services.config.fallback_model()
+            && context.services.config.model(&fallback).is_ok_and(|fallback| fallback.id != *model)
+        {
             help += &format!("; if `fallback_model` filled the cache, add `--model {fallback}`");
         }
         Failure::new(ErrorKind::ProviderError, message).with_help(help)

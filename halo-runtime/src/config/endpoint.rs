@@ -4,16 +4,14 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use halo_check::ir::Structured;
-use halo_check::model::PROVIDERS;
 use halo_core::{ErrorKind, Failure};
 use serde::Deserialize;
 use url::Url;
 
-use super::file::Vision;
+use super::access::Access;
+use super::file::{BaseUrl, ProviderTable, Vision};
 use super::{Config, invalid};
 
-/// A shorter key is taken to be a placeholder, such as `ollama` or `lm-studio`, for a server that needs no key.
-const SHORTEST_KEY: usize = 16;
 /// How the names of OpenAI's models that take no images begin.
 const TEXT_ONLY: &[&str] = &["gpt-3.5", "gpt-4-0", "gpt-oss", "o1-mini", "o3-mini"];
 
@@ -35,7 +33,7 @@ pub(super) struct BuiltIn {
     url: &'static str,
     url_variable: &'static str,
     /// The variables that may hold the API key. The first one that is set wins.
-    key_variables: &'static [&'static str],
+    pub key_variables: &'static [&'static str],
 }
 
 pub(super) fn built_in(provider: &str) -> Option<BuiltIn> {
@@ -60,17 +58,16 @@ pub(super) fn built_in(provider: &str) -> Option<BuiltIn> {
     Some(BuiltIn { api, url, url_variable, key_variables })
 }
 
-/// Does not derive `Debug`, because it holds an API key.
+/// Does not derive `Debug`, because it holds secrets.
 pub(crate) struct Endpoint {
     pub provider: String,
     pub api: Api,
     pub url: Url,
     /// Whether this is the vendor's own service, rather than a compatible server.
     pub is_vendor: bool,
-    pub key: Option<String>,
-    /// The variable that the key was read from or, if there is no key, all the variables that were tried.
-    pub key_variables: Vec<String>,
-    needs_key: bool,
+    pub access: Access,
+    /// Fields to merge into the body of each call of a model.
+    pub extra_body: serde_json::Map<String, serde_json::Value>,
     grammar: Option<bool>,
     pub requests_per_minute: Option<NonZeroU32>,
     pub concurrency: Option<NonZeroU32>,
@@ -87,56 +84,50 @@ pub(crate) struct Endpoint {
 impl Config {
     /// Resolves a provider's settings. An environment variable overrides `halo.toml`, which overrides the default.
     pub(crate) fn endpoint(&self, provider: &str) -> Result<Endpoint, Failure> {
-        let table = self.file.providers.get(provider).cloned().unwrap_or_default();
+        let blank = ProviderTable::default();
+        let table = self.file.providers.get(provider).unwrap_or(&blank);
         let known = built_in(provider);
         let default = known.as_ref().and_then(|known| Url::parse(known.url).ok());
         let from_variable = known.as_ref().map(|known| self.url_variable(known)).transpose()?.flatten();
-        let url = from_variable.or(table.base_url.map(|url| url.0)).or(default.clone());
+        let written = table.base_url.as_ref().filter(|_| from_variable.is_none());
+        let written = written.map(|url| self.written_url(url, "base_url", provider)).transpose()?;
+        let url = from_variable.or(written).or(default.clone());
         let url = url.ok_or_else(|| invalid(format!("halo.toml declares no provider `{provider}`")))?;
         let is_vendor = match provider {
             "ollama" => url.host_str() == Some("ollama.com"),
             _ => default.is_some_and(|default| default.host() == url.host()),
         };
 
-        let needs_key = is_vendor || table.api_key_env.is_some();
-        let mut key_variables: Vec<String> = match table.api_key_env {
-            Some(name) => vec![name.0],
-            None => known.iter().flat_map(|known| known.key_variables).map(|name| (*name).into()).collect(),
-        };
-        let keys = key_variables.iter().filter_map(|name| Some((name.clone(), self.env(name)?.trim().to_owned())));
-        let (variable, key) = { keys }.find(|(_, key)| !key.is_empty()).unzip();
-        if let Some(variable) = variable {
-            key_variables = vec![variable];
-        }
-
+        let usual_keys = known.as_ref().map_or(&[][..], |known| known.key_variables);
         let api = table.api.or(known.map(|known| known.api)).unwrap_or(Api::Chat);
         // Compatible servers, and OpenRouter for many models, read only a PDF's text, of which a scan has none.
         let reads_scans = is_vendor && api != Api::Ollama && provider != "openrouter";
+        let access = self.access(table, usual_keys, &url, api, is_vendor);
         Ok(Endpoint {
             provider: provider.into(),
             api,
             url,
             is_vendor,
-            key,
-            key_variables,
-            needs_key,
+            access,
+            extra_body: table.extra_body.fill(self).map_err(|unset| unset.failure(&setting("extra_body", provider)))?,
             grammar: table.grammar,
             requests_per_minute: table.requests_per_minute,
             concurrency: table.concurrency,
             stall: table.stall_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             deadline: table.deadline_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
             context_tokens: table.context_tokens,
-            vision: table.vision,
+            vision: table.vision.clone(),
             takes_pdf: table.pdf.unwrap_or(reads_scans),
         })
     }
 
-    /// The key of every provider, whether or not a program uses it.
-    pub(crate) fn provider_keys(&self) -> impl Iterator<Item = String> {
-        let known = PROVIDERS.iter().filter_map(|provider| built_in(provider)).flat_map(|known| known.key_variables);
-        let declared = self.file.providers.values().filter_map(|table| Some(table.api_key_env.as_ref()?.0.as_str()));
-        let keys = known.copied().chain(declared).filter_map(|name| self.env(name));
-        keys.filter(|key| key.trim().len() >= SHORTEST_KEY)
+    pub(super) fn written_url(&self, url: &BaseUrl, name: &str, provider: &str) -> Result<Url, Failure> {
+        let text = url.0.fill(self).map_err(|unset| unset.failure(&setting(name, provider)))?;
+        web_url(&text).map_err(|reason| {
+            let variables: Vec<_> = url.0.variables().collect();
+            let help = format!("check `{}`", variables.join("` and `"));
+            invalid(format!("{} in halo.toml {reason}", setting(name, provider))).with_help(help)
+        })
     }
 
     fn url_variable(&self, known: &BuiltIn) -> Result<Option<Url>, Failure> {
@@ -145,6 +136,11 @@ impl Config {
         let url = if known.api == Api::Ollama && !text.contains("://") { ollama_host(text) } else { web_url(text) };
         url.map(Some).map_err(|reason| invalid(format!("`{}` {reason}", known.url_variable)))
     }
+}
+
+/// Names a setting in an error message.
+pub(super) fn setting(name: &str, provider: &str) -> String {
+    format!("`{name}` under `[providers.{provider}]`")
 }
 
 /// Parses an HTTP or HTTPS URL. The error is worded to follow the setting's name, and does not quote
@@ -166,22 +162,6 @@ fn ollama_host(text: &str) -> Result<Url, String> {
 }
 
 impl Endpoint {
-    /// The names of the key variables, formatted for an error message.
-    pub fn key_names(&self) -> String {
-        self.key_variables.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ")
-    }
-
-    pub fn lacks_key(&self) -> bool {
-        self.needs_key && self.key.is_none()
-    }
-
-    pub fn missing_key(&self, id: &str) -> Failure {
-        let names = self.key_names();
-        let message =
-            format!("`{id}` needs a key: set {names}, or run the embedded model with `--model local/default`");
-        Failure::new(ErrorKind::ProviderError, message).with_help("a `.env` file beside the program can hold the key")
-    }
-
     /// Whether the model runs on a self-hosted Ollama server. Ollama forwards a model tagged `cloud` to
     /// its paid service, which does not accept a schema.
     pub fn is_own_ollama(&self, model: &str) -> bool {

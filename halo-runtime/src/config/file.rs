@@ -10,15 +10,18 @@ use halo_core::Failure;
 use halo_core::value::Value;
 use serde::Deserialize;
 use toml::Spanned;
-use url::Url;
 
 use super::endpoint::{self, Api};
+use super::extras::{ExtraBody, Headers};
 use super::prices::Schedule;
+use super::template::{Template, is_variable_name};
 use super::{invalid, line_of};
 
 #[derive(Default)]
 pub(super) struct File {
-    pub fallback_model: Option<String>,
+    pub fallback_model: Option<Template>,
+    /// The id that each alias stands for.
+    pub models: BTreeMap<String, Template>,
     pub providers: BTreeMap<String, ProviderTable>,
     /// Keyed by `provider/name`, using the provider's canonical name rather than an alias.
     pub prices: BTreeMap<String, Schedule>,
@@ -30,7 +33,9 @@ pub(super) struct File {
 #[serde(default, deny_unknown_fields)]
 struct Written {
     #[serde(alias = "fallback-model", alias = "fallback")]
-    fallback_model: Option<Spanned<String>>,
+    fallback_model: Option<Spanned<Template>>,
+    #[serde(alias = "aliases")]
+    models: BTreeMap<Spanned<String>, Template>,
     #[serde(alias = "provider")]
     providers: BTreeMap<Spanned<String>, ProviderTable>,
     #[serde(alias = "price", alias = "pricing")]
@@ -54,6 +59,10 @@ pub(super) struct ProviderTable {
     #[serde(alias = "api-key-env", alias = "key_env", alias = "env_key", alias = "api_key_var")]
     pub api_key_env: Option<VariableName>,
     pub api: Option<Api>,
+    #[serde(alias = "extra_headers", alias = "default_headers")]
+    pub headers: Headers,
+    #[serde(alias = "extra-body")]
+    pub extra_body: ExtraBody,
     pub grammar: Option<bool>,
     #[serde(alias = "requests-per-minute", alias = "rpm", alias = "max_requests_per_minute")]
     pub requests_per_minute: Option<NonZeroU32>,
@@ -79,13 +88,15 @@ pub(super) enum Vision {
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct BaseUrl(pub Url);
+pub(super) struct BaseUrl(pub Template);
 
 impl TryFrom<String> for BaseUrl {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        endpoint::web_url(&text).map(Self).map_err(|reason| format!("`base_url` {reason}"))
+        let template = Template::try_from(text)?;
+        let url = template.literal().map(|text| endpoint::web_url(&text)).transpose();
+        url.map(|_| Self(template)).map_err(|reason| format!("`base_url` {reason}"))
     }
 }
 
@@ -99,8 +110,9 @@ impl TryFrom<String> for VariableName {
     type Error = &'static str;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
-        let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        is_name.then_some(Self(name)).ok_or("`api_key_env` takes the name of a variable, such as `MY_API_KEY`")
+        is_variable_name(&name)
+            .then_some(Self(name))
+            .ok_or("`api_key_env` takes the name of a variable, such as `MY_API_KEY`")
     }
 }
 
@@ -147,11 +159,17 @@ impl File {
         for (name, table) in written.providers {
             file.add_provider(name.get_ref(), table).map_err(|message| at(name.span().start, &message))?;
         }
+        file.models = written.models.iter().map(|(name, id)| (name.get_ref().clone(), id.clone())).collect();
+        for (name, id) in &written.models {
+            file.check_alias(name.get_ref(), id).map_err(|message| at(name.span().start, &message))?;
+        }
         for (id, price) in written.prices {
             file.add_price(id.get_ref(), price).map_err(|message| at(id.span().start, &message))?;
         }
         if let Some(id) = written.fallback_model {
-            file.split(id.get_ref()).map_err(|message| at(id.span().start, &message))?;
+            if let Some(text) = id.get_ref().literal().filter(|text| !file.models.contains_key(text)) {
+                file.split(&text).map_err(|message| at(id.span().start, &message))?;
+            }
             file.fallback_model = Some(id.into_inner());
         }
         Ok(file)
@@ -159,7 +177,15 @@ impl File {
 
     /// Like [`model::split`], but also requires the provider to be built in or declared in this file.
     pub fn split<'a>(&self, id: &'a str) -> Result<(&'a str, &'a str, ModelKind), String> {
-        let parts @ (provider, ..) = model::split(id)?;
+        let parts @ (provider, ..) = model::split(id).map_err(|message| {
+            match halo_check::nearest(id, self.models.keys().map(String::as_str)) {
+                _ if self.models.contains_key(id) => {
+                    format!("`{id}` is an alias, and the model's own id is needed here")
+                }
+                Some(near) => format!("there is no model `{id}`; did you mean the alias `{near}`?"),
+                None => message,
+            }
+        })?;
         let known = || model::PROVIDERS.iter().copied().chain(self.providers.keys().map(String::as_str));
         if known().any(|name| name == provider) {
             return Ok(parts);
@@ -199,6 +225,23 @@ impl File {
             Some(_) => Err("`gemini` and `google` are one provider; keep one table".into()),
             None => Ok(()),
         }
+    }
+
+    fn check_alias(&self, name: &str, id: &Template) -> Result<(), String> {
+        let is_word = name.starts_with(|first: char| first.is_ascii_alphabetic())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+        if model::split(name).is_ok() {
+            return Err(format!("`{name}` is a model's id, so it cannot be an alias"));
+        }
+        if !is_word {
+            return Err(format!(
+                "`{name}` cannot be an alias: use a letter, and then letters, digits, `_`, `-` and `.`"
+            ));
+        }
+        if let Some(id) = id.literal() {
+            self.split(&id)?;
+        }
+        Ok(())
     }
 
     fn add_price(&mut self, id: &str, price: Schedule) -> Result<(), String> {
@@ -241,14 +284,14 @@ fn reword(message: &str) -> (String, Option<String>) {
 /// The canonical setting names of the table that serde's error is about, recognised by the fields that it lists.
 fn settings_like(listed: &str) -> &'static str {
     if listed.contains("`api_key_env`") && listed.contains("`grammar`") {
-        "`base_url`, `api_key_env`, `api`, `grammar`, `requests_per_minute`, `concurrency`, `stall_seconds`, \
-         `deadline_seconds`, `context_tokens`, `vision` and `pdf`"
+        "`base_url`, `api_key_env`, `api`, `headers`, `extra_body`, `grammar`, `requests_per_minute`, `concurrency`, \
+         `stall_seconds`, `deadline_seconds`, `context_tokens`, `vision` and `pdf`"
     } else if listed.contains("`cached_input`") && listed.contains("`output`") {
         "`input`, `output`, `cached_input` and `start_date`; a model id needs quotes, as in \
          `[prices.\"openai/gpt-5.5\"]`"
     } else if listed.ends_with("`max_megabytes`") {
         "only `max_megabytes`"
     } else {
-        "`fallback_model`, `[cache]`, `[providers.NAME]`, `[prices.\"provider/model\"]` and `[args]`"
+        "`fallback_model`, `[models]`, `[cache]`, `[providers.NAME]`, `[prices.\"provider/model\"]` and `[args]`"
     }
 }

@@ -1,9 +1,12 @@
 //! `halo.toml`, `.env` and the environment. Nothing here changes the process's own variables.
 
+mod access;
 mod dotenv;
 mod endpoint;
+mod extras;
 mod file;
 mod prices;
+mod template;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -11,6 +14,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use halo_check::ir::ModelKind;
+use halo_check::model::Declared;
 use halo_core::effect::Model;
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
@@ -78,8 +82,16 @@ impl Config {
         own.into_iter().chain(self.variables.get(name).cloned()).find(|value| !value.is_empty())
     }
 
-    /// Resolves a model id, without checking that its API key is set.
+    /// Like [`Self::env`], without the spaces and line ends that a pasted value often has around it.
+    fn trimmed(&self, name: &str) -> Option<String> {
+        self.env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// Resolves a model id or an alias, without checking that its API key is set.
     pub fn model(&self, id: &str) -> Result<Model, Failure> {
+        let aliased = self.file.models.get(id).map(|aliased| aliased.fill(self)).transpose();
+        let aliased = aliased.map_err(|unset| unset.failure(&format!("`{id}` under `[models]`")))?;
+        let id = aliased.as_deref().unwrap_or(id);
         let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
         let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
         let priced = reports_cost || self.price(provider, name).is_some();
@@ -94,8 +106,9 @@ impl Config {
         })
     }
 
-    pub(crate) fn fallback_model(&self) -> Option<&str> {
-        self.file.fallback_model.as_deref()
+    pub(crate) fn fallback_model(&self) -> Result<Option<String>, Failure> {
+        let id = self.file.fallback_model.as_ref().map(|id| id.fill(self)).transpose();
+        id.map_err(|unset| unset.failure("`fallback_model`"))
     }
 
     /// The most that the reply cache may hold.
@@ -103,9 +116,10 @@ impl Config {
         u64::from(self.file.cache.max_megabytes.map_or(DEFAULT_CACHE_MEGABYTES, Into::into)) << 20
     }
 
-    /// The providers that `halo.toml` has a table for.
-    pub fn provider_names(&self) -> Vec<String> {
-        self.file.providers.keys().cloned().collect()
+    /// The providers and the model aliases of `halo.toml`, for the checker.
+    pub fn declared(&self) -> Declared {
+        let aliases = self.file.models.iter().map(|(name, id)| (name.clone(), id.fill(self).ok()));
+        Declared { providers: self.file.providers.keys().cloned().collect(), aliases: aliases.collect() }
     }
 
     /// A parameter's sample value, from `[args.Pipeline]` or else from `[args]`.

@@ -1,9 +1,11 @@
 //! Builds request bodies. Unlike `serde_json::Value`, it borrows the prompt, leaves out absent fields,
 //! and can embed raw JSON text, so that numbers are sent back to a model exactly as it wrote them.
 
+use std::collections::BTreeMap;
+
 use serde::ser::{Serialize, Serializer};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
 
 pub(super) enum Json<'a> {
     Absent,
@@ -63,6 +65,24 @@ impl Serialize for Json<'_> {
             }
         }
     }
+}
+
+/// Merges `extra` into a body. Objects are merged field by field, and any other value replaces the body's.
+pub(super) fn extended(body: String, extra: &Map<String, Value>) -> String {
+    if extra.is_empty() {
+        return body;
+    }
+    merged(&body, extra).map_or(body, |merged| merged.get().into())
+}
+
+/// `None` if `object` is not one. What `extra` does not touch stays as raw text, with its order and its digits.
+fn merged(object: &str, extra: &Map<String, Value>) -> Option<Box<RawValue>> {
+    let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(object).ok()?;
+    for (name, value) in extra {
+        let both = fields.get(name).zip(value.as_object()).and_then(|(own, extra)| merged(own.get(), extra));
+        fields.insert(name.clone(), both.or_else(|| to_raw_value(value).ok())?);
+    }
+    to_raw_value(&fields).ok()
 }
 
 macro_rules! conversions {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use halo_core::effect::ModelRequest;
 use halo_core::limits::VALUE_BYTES;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Response};
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
@@ -12,6 +12,7 @@ use url::Url;
 use super::api_error::ApiError;
 use super::draft::Draft;
 use super::frames::Frames;
+use super::send::SendError;
 use super::wire::{self, Call, Reader};
 use crate::config::{Api, Endpoint};
 use crate::http::root_cause;
@@ -32,7 +33,7 @@ pub(super) const DOCUMENT_BYTES: usize = 2 * VALUE_BYTES;
 const ERROR_BYTES: usize = 64 << 10;
 
 pub(super) enum TransportError {
-    UnsendableKey,
+    UnsendableKey(String),
     Unreachable(String),
     Rejected(Box<ApiError>),
     Redirected(Option<Url>),
@@ -84,16 +85,10 @@ async fn send(client: &Client, call: &Call<'_>) -> Result<Response, TransportErr
     if let Some((name, value)) = outgoing.version {
         request = request.header(name, value);
     }
-    if let Some(key) = &call.endpoint.key {
-        let (name, value) =
-            outgoing.key_header.map_or(("authorization", format!("Bearer {key}")), |name| (name, key.clone()));
-        let mut value = HeaderValue::try_from(value).map_err(|_| TransportError::UnsendableKey)?;
-        value.set_sensitive(true);
-        request = request.header(name, value);
-    }
-    request.send().await.map_err(|error| {
-        let variant = if error.is_connect() { TransportError::Unreachable } else { TransportError::Dropped };
-        variant(root_cause(&error.without_url()))
+    call.endpoint.send(request).await.map_err(|error| match error {
+        SendError::UnsendableKey(cause) => TransportError::UnsendableKey(cause),
+        SendError::Unreachable(cause) => TransportError::Unreachable(cause),
+        SendError::Dropped(cause) => TransportError::Dropped(cause),
     })
 }
 

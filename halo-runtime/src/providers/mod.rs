@@ -13,6 +13,7 @@ mod finish;
 mod frames;
 mod gate;
 mod quirks;
+mod send;
 mod structured;
 mod telemetry;
 mod verdict;
@@ -176,9 +177,7 @@ impl Providers {
             return Ok(server.clone());
         }
         let endpoint = self.config.endpoint(&model.provider)?;
-        if endpoint.lacks_key() {
-            return Err(endpoint.missing_key(&model.id));
-        }
+        endpoint.access.require(&model.id)?;
         let server = Server {
             gate: Gate::new(&endpoint),
             endpoint,

@@ -13,14 +13,10 @@ use super::wire::{Call, MADE_UP_ID};
 use crate::config::{Api, Endpoint};
 
 const QUOTED_CHARACTERS: usize = 600;
-/// A shorter key is a placeholder such as `none`, and masking it would garble the message.
-const SHORTEST_SECRET: usize = 5;
 
 /// Prepares a server's text for an error message: masks secrets, puts it on one line and limits its length.
 pub(super) fn quote(endpoint: &Endpoint, text: &str) -> String {
-    let secrets = endpoint.key.as_deref().into_iter().chain(endpoint.url.password());
-    let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
-    let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
+    let text = endpoint.access.mask(text);
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let quoted: String = characters.by_ref().take(QUOTED_CHARACTERS).collect();
@@ -93,11 +89,7 @@ pub(super) fn fault(call: &Call, error: TransportError, had_begun: bool) -> Effe
     let check_url = || Some(format!("check that {url} is the base URL of this provider's API"));
     match error {
         TransportError::Rejected(rejection) => rejected(call, &rejection, had_begun),
-        TransportError::UnsendableKey => failed(
-            call,
-            format!("has a key that cannot be sent: {} holds a control character", endpoint.key_names()),
-            None,
-        ),
+        TransportError::UnsendableKey(cause) => failed(call, format!("has a key that cannot be sent: {cause}"), None),
         TransportError::Unreachable(cause) => {
             let is_untrusted = cause.contains("certificate");
             let help = match call.api {
@@ -165,11 +157,7 @@ fn advice(call: &Call, rejection: &ApiError) -> Option<String> {
     let Call { endpoint, request, .. } = call;
     let table = format!("under `[providers.{}]` in halo.toml", endpoint.provider);
     Some(match rejection.status {
-        _ if rejection.is_about_key() => match (&endpoint.key, endpoint.key_names()) {
-            (Some(_), names) => format!("check the key in {names}"),
-            (None, names) if names.is_empty() => format!("the server wants a key: set `api_key_env` {table}"),
-            (None, names) => format!("the server wants a key: set {names}"),
-        },
+        _ if rejection.is_about_key() => endpoint.access.advice(&table),
         _ if rejection.is_spent() => "the account's quota or credit is spent, so trying again now cannot help".into(),
         _ if rejection.asks_too_long_a_wait() => format!(
             "the server asks for a wait of {}s, and Halo waits at most {LONGEST_WAIT:?}",

@@ -88,11 +88,9 @@ pub(super) async fn ask_ollama(client: &Client, endpoint: &Endpoint, model: &str
         capabilities: Option<Vec<String>>,
     }
     let body = serde_json::json!({ "model": model }).to_string();
-    let mut request = client.post(wire::url(endpoint, &["api", "show"])).timeout(SHOW_TIMEOUT).body(body);
-    if let Some(key) = &endpoint.key {
-        request = request.bearer_auth(key);
-    }
-    let response = request.header("content-type", "application/json").send().await.ok()?.error_for_status().ok()?;
+    let request = client.post(wire::url(endpoint, &["api", "show"])).timeout(SHOW_TIMEOUT).body(body);
+    let response =
+        endpoint.send(request.header("content-type", "application/json")).await.ok()?.error_for_status().ok()?;
     let shown: Shown = serde_json::from_slice(&response.bytes().await.ok()?).ok()?;
     Some(shown.capabilities.into_iter().flatten().any(|capability| capability == "vision"))
 }

@@ -241,9 +241,9 @@ impl JournalHost {
                 && let Model { kind: ModelKind::Api, provider, id, .. } = &request.model
             {
                 let endpoint = config.endpoint(provider).map_err(|failure| Error::Invalid(Box::new(failure)))?;
-                if endpoint.lacks_key() {
+                if let Some(names) = endpoint.access.missing() {
                     let help = format!("set it, and go on with `halo task resume {}`", self.id);
-                    return Err(Error::invalid(format!("`{id}` needs a key in {}", endpoint.key_names()), help));
+                    return Err(Error::invalid(format!("`{id}` needs a key in {names}"), help));
                 }
             }
         }

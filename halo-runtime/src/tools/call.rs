@@ -7,6 +7,7 @@ use halo_check::ir::{Program, Setting, SettingPart, Tool, ToolId};
 use halo_core::effect::{Piece, ToolRequest};
 use halo_core::limits::VALUE_BYTES;
 use halo_core::value::Value;
+use reqwest::header::{HeaderName, HeaderValue};
 
 use crate::config::Config;
 use crate::documents::Documents;
@@ -78,6 +79,10 @@ impl<'a> Scope<'a> {
 
     pub fn optional(&self, setting: &Option<Setting>) -> Outcome<Option<String>> {
         setting.as_ref().map(|setting| self.setting(setting)).transpose()
+    }
+
+    pub fn headers(&self, declared: &[(String, Setting)]) -> Outcome<Vec<(HeaderName, HeaderValue)>> {
+        declared.iter().map(|(name, value)| Ok(crate::http::secret_header(name, &self.setting(value)?)?)).collect()
     }
 
     /// The folder that relative paths are resolved against.

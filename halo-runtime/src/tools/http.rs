@@ -8,7 +8,7 @@ use halo_core::limits::VALUE_BYTES;
 use halo_core::tool::{http_route, sends_query};
 use halo_core::value::{Object, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, LOCATION, RETRY_AFTER};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
@@ -31,6 +31,7 @@ pub(super) async fn send(
     call: &Call<'_>,
     base: &str,
     api_key: Option<String>,
+    headers: HeaderMap,
     always_posts: bool,
 ) -> Outcome<Value> {
     let base = base_url(base)?;
@@ -59,7 +60,7 @@ pub(super) async fn send(
         if let Some(body) = &body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.clone());
         }
-        let response = request.send().await.map_err(unreachable)?;
+        let response = request.headers(headers.clone()).send().await.map_err(unreachable)?;
         let Some(location) = header(&response, LOCATION).filter(|_| response.status().is_redirection()) else {
             return result(response).await;
         };

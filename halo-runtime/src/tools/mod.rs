@@ -93,8 +93,9 @@ impl Toolbox {
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => {
                 self.mcp.connect(scope, &self.http).await?.call(call).await
             }
-            ToolProvider::Http { url, api_key, post } => {
-                http::send(&self.http, call, &scope.setting(url)?, scope.optional(api_key)?, *post).await
+            ToolProvider::Http { url, api_key, headers, post } => {
+                let (url, api_key, headers) = (scope.setting(url)?, scope.optional(api_key)?, scope.headers(headers)?);
+                http::send(&self.http, call, &url, api_key, headers.into_iter().collect(), *post).await
             }
             ToolProvider::Bash { cwd, env } => bash::run(call, cwd, env).await,
             ToolProvider::Workspace { dir, write } => workspace::run(call, scope.path(dir)?, *write).await,

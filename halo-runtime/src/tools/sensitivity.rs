@@ -38,6 +38,8 @@ enum SettingRole<'p> {
     Command,
     /// In `env:`, under this name.
     Environment(&'p str),
+    /// In `headers:`, under this name.
+    Header(&'p str),
 }
 
 struct Use<'p> {
@@ -69,8 +71,9 @@ fn settings(provider: &ToolProvider) -> Vec<(SettingRole<'_>, &Setting)> {
         ToolProvider::Bash { cwd, env } => {
             environment(env).chain(cwd.iter().map(|cwd| (SettingRole::Path, cwd))).collect()
         }
-        ToolProvider::McpHttp { url, api_key } | ToolProvider::Http { url, api_key, .. } => {
-            api_key.iter().map(|key| (SettingRole::Key, key)).chain([(SettingRole::Url, url)]).collect()
+        ToolProvider::McpHttp { url, api_key, headers } | ToolProvider::Http { url, api_key, headers, .. } => {
+            let headers = headers.iter().map(|(name, value)| (SettingRole::Header(name), value));
+            api_key.iter().map(|key| (SettingRole::Key, key)).chain(headers).chain([(SettingRole::Url, url)]).collect()
         }
         ToolProvider::Workspace { dir: path, .. } | ToolProvider::Sqlite { path, .. } => {
             vec![(SettingRole::Path, path)]
@@ -136,6 +139,15 @@ impl Variable<'_> {
         let whole = || Sensitivity::Secret([value.to_owned()].into_iter().chain(url_password(value)).collect());
         if stands_at(SettingRole::Key) {
             return whole();
+        }
+        let headers = self.uses.iter().filter_map(|it| match it.place {
+            SettingRole::Header(header) => Some(header),
+            _ => None,
+        });
+        if headers.clone().next().is_some() {
+            // A plain word, such as a tenant's name, is likely to be in the data too, which masking would alter.
+            let is_word = is_plain(value) && !headers.chain(names.iter().copied()).any(names_a_secret);
+            return if is_word { Sensitivity::Unknown } else { whole() };
         }
         if stands_at(SettingRole::Path) || names.contains("PWD") || matches!(value, "true" | "false") {
             return Sensitivity::Setting;

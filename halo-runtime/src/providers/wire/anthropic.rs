@@ -60,7 +60,6 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     };
     let samples = settings.temperature.or(settings.top_p).is_some();
     Outgoing {
-        key_header: (call.endpoint.key_variables != ["ANTHROPIC_AUTH_TOKEN"]).then_some("x-api-key"),
         version: Some(("anthropic-version", if samples { SAMPLING_VERSION } else { VERSION })),
         ..Outgoing::new(call.url(&["v1", "messages"]), &body)
     }

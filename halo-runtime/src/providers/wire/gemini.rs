@@ -63,7 +63,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     if call.streams() {
         url.query_pairs_mut().append_pair("alt", "sse");
     }
-    Outgoing { key_header: Some("x-goog-api-key"), ..Outgoing::new(url, &body) }
+    Outgoing::new(url, &body)
 }
 
 /// Returns `None` for an id that Halo made up, so that Gemini is sent only the ids that it issued.

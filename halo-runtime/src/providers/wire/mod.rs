@@ -73,14 +73,12 @@ pub(super) fn url(endpoint: &Endpoint, path: &[&str]) -> Url {
 pub(super) struct Outgoing {
     pub url: Url,
     pub body: String,
-    /// The header that carries the API key. If `None`, the key is sent as a bearer token.
-    pub key_header: Option<&'static str>,
     pub version: Option<(&'static str, &'static str)>,
 }
 
 impl Outgoing {
     fn new(url: Url, body: &Json) -> Self {
-        Self { url, body: body.to_text(), key_header: None, version: None }
+        Self { url, body: body.to_text(), version: None }
     }
 }
 
@@ -93,13 +91,14 @@ pub(super) trait Reader: Send {
 }
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
-    match call.api {
+    let outgoing = match call.api {
         Api::Chat => chat::outgoing(call),
         Api::Responses => responses::outgoing(call),
         Api::Anthropic => anthropic::outgoing(call),
         Api::Gemini => gemini::outgoing(call),
         Api::Ollama => ollama::outgoing(call),
-    }
+    };
+    Outgoing { body: super::body::extended(outgoing.body, &call.endpoint.extra_body), ..outgoing }
 }
 
 pub(super) fn reader(api: Api) -> Box<dyn Reader> {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use halo_check::ir::{Setting, SettingPart, ToolProvider};
 use halo_core::effect::ToolSpec;
 use halo_core::value::Value;
+use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig,
     Implementation, ProtocolVersion, RequestId, ServerResult,
@@ -35,7 +36,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Address {
     Stdio { words: Vec<String>, env: Vec<(String, String)>, folder: PathBuf },
-    Http { url: Url, api_key: Option<String> },
+    Http { url: Url, api_key: Option<String>, headers: Vec<(HeaderName, HeaderValue)> },
 }
 
 impl Address {
@@ -46,9 +47,11 @@ impl Address {
                 env: scope.child_environment(env)?,
                 folder: scope.folder().into(),
             }),
-            ToolProvider::McpHttp { url, api_key } => {
-                Ok(Self::Http { url: super::http::base_url(&scope.setting(url)?)?, api_key: scope.optional(api_key)? })
-            }
+            ToolProvider::McpHttp { url, api_key, headers } => Ok(Self::Http {
+                url: super::http::base_url(&scope.setting(url)?)?,
+                api_key: scope.optional(api_key)?,
+                headers: scope.headers(headers)?,
+            }),
             _ => Err("it is not an MCP server".into()),
         }
     }
@@ -138,8 +141,9 @@ impl Connection {
                 let transport = transport::stdio(pipes.stdin, pipes.stdout, overflowed.clone());
                 (tokio::time::timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await, program)
             }
-            Address::Http { url, api_key } => {
-                let transport = transport::http(clients.for_url(url).map_err(NotOpened::Failed)?, url, api_key);
+            Address::Http { url, api_key, headers } => {
+                let transport =
+                    transport::http(clients.for_url(url).map_err(NotOpened::Failed)?, url, api_key, headers);
                 (tokio::time::timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await, None)
             }
         };

@@ -80,9 +80,11 @@ pub(super) fn http(
     client: &reqwest::Client,
     url: &Url,
     api_key: &Option<String>,
+    headers: &[(HeaderName, HeaderValue)],
 ) -> StreamableHttpClientTransport<Sealing> {
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     config.auth_header = api_key.as_ref().map(|key| key.trim().into());
+    config.custom_headers = headers.iter().cloned().collect();
     StreamableHttpClientTransport::with_client(Sealing(client.clone()), config)
 }
 
