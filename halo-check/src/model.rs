@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::{AgentCall, ModelKind, Structured};
+use crate::ir::{AgentCall, Effort, ModelKind, Structured};
 
 /// The providers that need no entry in `halo.toml`.
 pub const PROVIDERS: &[&str] = &["openai", "anthropic", "google", "ollama", "openrouter", "local", "claude", "codex"];
@@ -58,16 +58,25 @@ pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
     (guards_tools && !call.builtin_tools.is_empty()).then(|| reason.into())
 }
 
-/// Names a sampling setting of the call that this kind of model does not take.
-pub fn unsupported_setting(call: &AgentCall, kind: ModelKind) -> Option<String> {
-    let settings = call.settings;
+/// Names each setting of the call that this model does not take.
+pub fn unsupported_settings(call: &AgentCall, provider: &str, kind: ModelKind) -> impl Iterator<Item = String> {
+    let settings = &call.settings;
     let sampling = [
         ("temperature", settings.temperature.is_some()),
         ("top_p", settings.top_p.is_some()),
         ("seed", settings.seed.is_some()),
     ];
-    let (name, _) = sampling.iter().find(|(_, is_set)| *is_set && kind == ModelKind::Cli)?;
-    Some(format!("`{name}` cannot be set on a CLI driver"))
+    let sampling = sampling.into_iter().filter(move |(_, is_set)| *is_set && kind == ModelKind::Cli);
+    let effort = settings.effort.and_then(|effort| {
+        let model = match (provider, effort) {
+            ("local", Effort::None) => return None,
+            ("local", _) => "the embedded model, which does not reason",
+            ("claude", Effort::None | Effort::Minimal) => "`claude`, whose lowest is `low`",
+            _ => return None,
+        };
+        Some(format!("`effort: {}` cannot be set on {model}", effort.name()))
+    });
+    sampling.map(|(name, _)| format!("`{name}` cannot be set on a CLI driver")).chain(effort)
 }
 
 /// What one driver lacks although others have it.

@@ -88,11 +88,28 @@ pub struct EffectError {
     pub transient: bool,
     /// The wait that the server asked for.
     pub retry_after: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate_limit: Option<RateLimit>,
     /// A refused, cut-off or blocked reply is still paid for.
     pub usage: Usage,
     /// Ends the run from a model's call: no `catch` or `@cascade` sees it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fatal: bool,
+}
+
+/// Marks an error as a provider's rate limit, which is worth waiting out.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct RateLimit {
+    /// Random, so that calls that were refused together do not return together. The host draws it, because the
+    /// machine has to give the same run for the same answers.
+    pub jitter: u8,
+}
+
+impl RateLimit {
+    /// Lengthens a wait by up to a quarter.
+    pub(crate) fn spread(self, wait: Duration) -> Duration {
+        wait + wait * u32::from(self.jitter) / 1024
+    }
 }
 
 impl EffectError {
@@ -111,7 +128,14 @@ impl EffectError {
 
 impl From<Failure> for EffectError {
     fn from(failure: Failure) -> Self {
-        Self { failure: Box::new(failure), transient: false, retry_after: None, usage: Usage::default(), fatal: false }
+        Self {
+            failure: Box::new(failure),
+            transient: false,
+            retry_after: None,
+            rate_limit: None,
+            usage: Usage::default(),
+            fatal: false,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use halo_core::plan::reachable_calls;
 use halo_core::{ErrorKind, Failure};
 
 use crate::config::{Config, Endpoint};
+use crate::providers::check_effort;
 
 impl Config {
     /// Applies `--model` and `fallback_model`. Fails if a call that `entry` can reach has a missing
@@ -49,10 +50,15 @@ impl Config {
                 let message = format!("`{}` cannot run `{}`: {reason}", model.id, call.step);
                 return Err(Failure::new(ErrorKind::PolicyViolation, message).at(call.span));
             }
-            // This only happens with `--model`. If the program itself names a CLI, the checker rejects the setting.
-            let dropped =
-                halo_check::model::unsupported_setting(call, model.kind).map(|why| format!("{why}, so it is left out"));
-            model.notices.extend(dropped.filter(|notice| left_out.insert(notice.clone())));
+            // This only happens to a model that stands in for the program's own, which the checker has held to them.
+            let dropped = halo_check::model::unsupported_settings(call, &model.provider, model.kind);
+            let dropped: Vec<_> = dropped.map(|why| format!("{why}, so it is left out")).collect();
+            model.notices.extend(dropped.into_iter().filter(|notice| left_out.insert(notice.clone())));
+            if let Some(effort) = call.settings.effort
+                && let Some(endpoint) = self.endpoint_of(model)?
+            {
+                check_effort(model, endpoint.api, effort).map_err(|failure| failure.at(call.span))?;
+            }
             if let Some(mode) = call.rules.structured
                 && let Some(endpoint) = self.endpoint_of(model)?
             {

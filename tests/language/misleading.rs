@@ -33,7 +33,8 @@ fn a_piped_value_that_is_read_in_part_needs_an_input() {
 #[test]
 fn a_setting_is_never_pasted_into_the_prompt() {
     let server = Server::replies(&[]);
-    for setting in [r#"model: "openai/x""#, r#"reasoning_effort: "high""#, r#"system: "Be brief.""#, r#"stop: ["END"]"#]
+    for setting in
+        [r#"model: "openai/x""#, r#"reasoning_effort: "high""#, r#"system: "Be brief.""#, "stop_sequences: ['END']"]
     {
         let sandbox = about_a_ticket(&format!("A.x({setting})"), &server);
         fails_strictly(&sandbox, "H0410", "pasted into the prompt");

@@ -12,7 +12,7 @@ use super::reply_rules::ReplyRule;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
 use crate::graph::dependency_order;
-use crate::ir::{self, AgentCall, AgentId, Check, CheckKind, Equipment, Offer, TypeId};
+use crate::ir::{self, AgentCall, AgentId, Check, CheckKind, Effort, Equipment, Offer, TypeId};
 use crate::model;
 use crate::symbol::SymbolKind;
 
@@ -22,6 +22,8 @@ pub(super) const SETTINGS: Glossary = &[
     ("top_p", "Samples from this share of the probability, from 0 to 1."),
     ("max_tokens", "The longest reply. One that is cut off fails."),
     ("seed", "Makes sampling repeatable, where the provider can."),
+    ("effort", "How much the model reasons: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`."),
+    ("stop", "A text, or a list of texts, before the first of which the answer ends."),
     ("max_steps", "How many turns the agent may take with its tools."),
     ("tools", "What the agent may choose to call: a list of what it equips, or `auto` for all."),
     ("builtin_tools", "The tools of a CLI driver that stay on, such as `[\"Read\", \"Edit\"]`."),
@@ -97,7 +99,7 @@ impl<'a> Checker<'a> {
         self.agents.push(agent);
 
         let mut settings = Settings::default();
-        for other in self.apply_settings(id, &written.settings, &mut settings) {
+        for other in self.apply_settings(id, &written.settings, &[], &mut settings) {
             match &other.name {
                 Some(setting) => {
                     _ = self.known_word(
@@ -142,11 +144,12 @@ impl<'a> Checker<'a> {
         found
     }
 
-    /// Gives back the arguments that are not settings.
+    /// Gives back the arguments that are not settings, which include those at `inputs` whatever their names.
     pub(super) fn apply_settings<'e>(
         &mut self,
         agent: AgentId,
         arguments: &'e [Argument],
+        inputs: &[Span],
         settings: &mut Settings,
     ) -> Vec<&'e Argument> {
         let mut others = Vec::new();
@@ -159,6 +162,7 @@ impl<'a> Checker<'a> {
             let known = argument
                 .name
                 .as_ref()
+                .filter(|_| !inputs.contains(&argument.span))
                 .and_then(|name| Some((name, self.glossary_word(name, SETTINGS, SymbolKind::Argument)?)));
             let Some((name, setting)) = known else {
                 others.push(argument);
@@ -175,6 +179,11 @@ impl<'a> Checker<'a> {
                 "top_p" => settings.sampling.top_p = self.float(value, 0.0..=1.0),
                 "max_tokens" => settings.sampling.max_tokens = self.count(value, 1),
                 "seed" => settings.sampling.seed = self.integer(value, 0..=u64::MAX),
+                "effort" => {
+                    let levels = Effort::ALL.map(|level| (level.name(), level));
+                    settings.sampling.effort = self.choice(value, "a level of effort", &levels);
+                }
+                "stop" => settings.sampling.stop = items(value).iter().filter_map(|it| self.stop_text(it)).collect(),
                 "max_steps" => settings.max_steps = self.count(value, 1),
                 "tools" => settings.offered = self.offered(agent, value),
                 _ => {
@@ -184,6 +193,13 @@ impl<'a> Checker<'a> {
             }
         }
         others
+    }
+
+    fn stop_text(&mut self, written: &ast::Expr) -> Option<String> {
+        match self.text(written)? {
+            "" => self.invalid(written, "a text that is not empty"),
+            text => Some(text.into()),
+        }
     }
 
     fn offered(&mut self, id: AgentId, written: &ast::Expr) -> Vec<Offer> {
@@ -250,7 +266,7 @@ impl<'a> Checker<'a> {
             let id = self.full_id(*id);
             let (provider, _, kind) = model::split(id).ok()?;
             let reason = model::unenforceable(call, kind)
-                .or_else(|| model::unsupported_setting(call, kind))
+                .or_else(|| model::unsupported_settings(call, provider, kind).next())
                 .or_else(|| model::beyond_driver(call, provider))?;
             Some((reason, format!("`{}` runs on `{id}`", agent.name)))
         });

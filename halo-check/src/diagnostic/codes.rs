@@ -197,7 +197,7 @@ codes! {
 
     H0410 Error SETTING_AS_INPUT "not a setting of a call"
     "A named argument that is no setting is an input, which is pasted into the prompt. A name such as \
-     `model`, `system` or `stop` looks like a setting and would set nothing."
+     `model`, `system` or `top_k` looks like a setting and would set nothing."
     "agent Writer [local/default]\n\npipeline Reply(mail: String):\n  mail |> Writer.reply("
     ["max_output_tokens" => "max_tokens"] ": 200)";
 

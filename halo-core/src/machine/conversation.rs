@@ -25,6 +25,10 @@ use crate::{document, json, prompt, schema, screen};
 const DEFAULT_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// Rate limits are counted by the minute, and six waits that double from a second outlast one.
+const RATE_LIMIT_RETRIES: u32 = 6;
+const FIRST_RATE_LIMIT_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_RATE_LIMIT_BACKOFF: Duration = Duration::from_secs(32);
 /// Turns that an agent with tools may take before it has to answer.
 const DEFAULT_MAX_STEPS: u32 = 20;
 
@@ -164,7 +168,9 @@ impl<'a> Conversation<'a> {
             let failure = match said {
                 TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure), place)),
                 TurnOutcome::Blocked(failure) => failure,
-                TurnOutcome::Reply { text, tokens, null_means_absent } => {
+                TurnOutcome::Reply { mut text, tokens, null_means_absent } => {
+                    // Not every API takes stop sequences, and no CLI does.
+                    text.truncate(self.call.settings.stop_in(&text).unwrap_or(text.len()));
                     let Self { run, call, opening, site, sources, .. } = &*self;
                     let reply = Reply { run, call, opening, site, sources, text: &text, tokens, null_means_absent };
                     match reply.read(&mut inconsistent, place) {
@@ -235,7 +241,7 @@ impl<'a> Conversation<'a> {
             call: self.id,
             system: self.opening.system.map(str::to_owned),
             messages: self.messages.clone(),
-            settings: self.call.settings,
+            settings: self.call.settings.clone(),
             tools: tools.to_vec(),
             output: output.clone(),
             screen: self.call.rules.screen.clone(),
@@ -451,10 +457,15 @@ impl Run {
         step: &str,
         place: &EffectPath,
     ) -> Flow<()> {
-        if !fault.transient || *retries >= retry.map_or(DEFAULT_RETRIES, |retry| retry.times) {
+        let by_default = if fault.rate_limit.is_some() { RATE_LIMIT_RETRIES } else { DEFAULT_RETRIES };
+        if !fault.transient || *retries >= retry.map_or(by_default, |retry| retry.times) {
             return Err(Abort::Failed(fault.failure));
         }
-        let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(*retries)).min(LONGEST_BACKOFF);
+        let doubled = |first: Duration| first.saturating_mul(2_u32.saturating_pow(*retries));
+        let backoff = match (fault.rate_limit, fault.retry_after) {
+            (Some(limit), None) => limit.spread(doubled(FIRST_RATE_LIMIT_BACKOFF).min(LONGEST_RATE_LIMIT_BACKOFF)),
+            _ => doubled(FIRST_BACKOFF).min(LONGEST_BACKOFF),
+        };
         let delay = retry.and_then(|retry| retry.delay).unwrap_or(backoff).max(fault.retry_after.unwrap_or_default());
         *retries += 1;
         let delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX);

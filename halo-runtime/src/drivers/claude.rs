@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use halo_check::ir::Effort;
 use halo_core::value::Value;
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -53,7 +54,11 @@ impl CliAdapter for Claude {
         }
         // Pass the base URL on too, so that a key from `.env` goes to the server that `.env` names.
         command.envs(launch.config.env("ANTHROPIC_BASE_URL").map(|url| ("ANTHROPIC_BASE_URL", url)));
-        command.envs(launch.max_tokens.map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())));
+        command.envs(launch.settings.max_tokens.map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())));
+        // The variable wins over `--effort`, so the flag would lose to one that the user's shell has set. The CLI has
+        // no level below `low`.
+        let effort = launch.settings.effort.filter(|effort| !matches!(effort, Effort::None | Effort::Minimal));
+        command.envs(effort.map(|effort| ("CLAUDE_CODE_EFFORT_LEVEL", effort.name())));
         // Without `client_composed`, the CLI would run a leading `/command`, and read any file that the
         // text names after an `@`, even with its tools off.
         let message = json!({ "role": "user", "content": request.prompt });

@@ -54,7 +54,7 @@ impl CliAdapter for Codex {
         if let Some(name) = request.builtin_tools.iter().find(|name| !BUILTIN_TOOLS.contains(&name.as_str())) {
             return Err(format!("it has no built-in tool `{name}`, only {}", BUILTIN_TOOLS.join(", ")));
         }
-        if launch.max_tokens.is_some() {
+        if launch.settings.max_tokens.is_some() {
             return Err("it has no setting for `max_tokens`".into());
         }
         self.max_calls = request.max_steps.map(|steps| steps as usize);
@@ -75,6 +75,7 @@ impl CliAdapter for Codex {
         ];
         settings.extend(UNWANTED_FEATURES.iter().map(|feature| (format!("features.{feature}"), false.into())));
         settings.extend(request.system.as_deref().map(|system| ("developer_instructions".into(), system.into())));
+        settings.extend(launch.settings.effort.map(|effort| ("model_reasoning_effort".into(), effort.name().into())));
         // Use a custom base URL only when there is an API key, so that the user's login is never sent to it.
         if let (Some(url), Some(_)) = (launch.config.env("OPENAI_BASE_URL"), launch.config.env(KEY_VARIABLE)) {
             let provider = toml::toml! { name = "halo" base_url = url env_key = KEY_VARIABLE };

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::BoxFuture;
-use halo_check::ir::Program;
+use halo_check::ir::{Program, Settings};
 use halo_core::ErrorKind;
 use halo_core::effect::{DriverReport, DriverRequest, EffectError, OfferedTool};
 use halo_core::limits::VALUE_BYTES;
@@ -58,7 +58,7 @@ struct Launch<'a> {
     request: &'a DriverRequest,
     /// What follows `cli/` in the model id.
     model: Option<&'a str>,
-    max_tokens: Option<u32>,
+    settings: &'a Settings,
     endpoint: Option<&'a Endpoint>,
 }
 
@@ -137,8 +137,8 @@ async fn drive<D: CliAdapter>(
     secrets.extend(own.filter(|key| key.trim().len() >= SHORTEST_KEY).map(|key| Secret::new(key)));
     let secrets = Secrets::new(&secrets);
 
-    let (model, max_tokens) = (request.model.name.strip_prefix("cli/"), program[request.call].settings.max_tokens);
-    let launch = Launch { config, request, model, max_tokens, endpoint: endpoint.as_ref() };
+    let (model, settings) = (request.model.name.strip_prefix("cli/"), &program[request.call].settings);
+    let launch = Launch { config, request, model, settings, endpoint: endpoint.as_ref() };
     let mut adapter = D::default();
     let input = adapter.prepare(&launch, &mut command).map_err(cannot_start)?;
     let (mut process, pipes) = Process::spawn(&mut command).map_err(|error| {

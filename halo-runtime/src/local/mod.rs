@@ -19,7 +19,7 @@ use halo_check::ir::Program;
 use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, Turn, Usage};
 use halo_core::schema::grammar_schema;
 use halo_infer::{Context, Encoder, GenerationOptions, Limits, Sampler};
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell};
 
 use crate::config::Config;
 use crate::mutex::lock;
@@ -169,6 +169,8 @@ impl Writer<'_> {
         // With tools, what the model writes is a wrapper around the answer, so it is not shown.
         let is_shown = self.request.tools.is_empty();
         let (trie, mut reply, mut shown) = (self.model.tokenizer.trie(), Vec::new(), 0);
+        // The machine cuts the answer at a stop sequence, so nothing after one needs to be written.
+        let (settings, stopped) = (&self.request.settings, Notify::new());
         let show = |tokens: &[u32]| {
             reply.extend(tokens);
             usage.output_tokens = reply.len() as u64;
@@ -178,9 +180,20 @@ impl Writer<'_> {
                 reporter.partial_text(&String::from_utf8_lossy(&fresh));
                 shown = reply.len();
             }
+            if is_shown && !settings.stop.is_empty() && settings.stop_in(&trie.decode_str(&reply)).is_some() {
+                stopped.notify_one();
+            }
         };
-        blocking(start).await?.finish(show).await?;
-        Ok(conversation::read_reply(self.request, trie.decode_str(&reply)))
+        let generation = blocking(start).await?;
+        let ending = tokio::select! {
+            ending = generation.finish(show) => ending.map(drop),
+            () = stopped.notified() => Ok(()),
+        };
+        let text = trie.decode_str(&reply);
+        if !is_shown || settings.stop_in(&text).is_none() {
+            ending?;
+        }
+        Ok(conversation::read_reply(self.request, text))
     }
 }
 

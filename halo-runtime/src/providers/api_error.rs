@@ -45,6 +45,32 @@ const NO_IMAGES: &[&str] = &[
     "content must be a string",
 ];
 
+/// How servers say that moderation has refused a prompt, in a code or in the message.
+#[rustfmt::skip]
+const FLAGGED: &[&str] = &[
+    "invalid_prompt", "content_filter", "content_policy", "moderation", "flagged", "usage policy", "content policy",
+    "content management policy", "content filter", "guardrail", "data_inspection_failed",
+];
+
+/// How servers name structured output. `schema` alone may as well be a tool's.
+#[rustfmt::skip]
+const FORMAT: &[&str] = &[
+    "response_format", "text.format", "output_config.format", "output_format", "response_schema", "response_json_schema",
+    "json_schema", "json_object", "json mode", "mime type", "grammar", "structured output",
+];
+
+const EFFORT: &[&str] = &["effort", "reasoning_effort", "reasoning", "thinking", "thinking_level", "think", "budget"];
+
+/// The other parts of a request that an error may blame.
+#[rustfmt::skip]
+const OTHER_PARTS: &[&str] = &[
+    "messages", "input_schema", "function_declarations", "function", "tools", "tool_use", "tool_result", "image",
+    "signature", "thought_signature", "max_tokens", "max_completion_tokens", "max_output_tokens",
+];
+
+/// What stands before a wait that is named only in an error's message.
+const BEFORE_WAIT: &[&str] = &["try again in ", "try again after ", "retry in ", "retry after "];
+
 /// A longer run of base64's characters is no word.
 const LONGEST_WORD: usize = 80;
 
@@ -54,6 +80,8 @@ pub(super) struct ApiError {
     pub in_band: bool,
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// Whether the error has a field that names the parameter at fault.
+    has_param: bool,
     /// The value of the `x-should-retry` header.
     advice: Option<bool>,
     /// The error's types and codes, in lower case.
@@ -96,13 +124,17 @@ impl ApiError {
         let codes = codes.collect::<Vec<_>>().join(" ").to_lowercase();
         let numbered = error["code"].as_u64().and_then(|code| code.try_into().ok());
         let named = || STATUSES.iter().find(|(code, _)| codes.contains(code)).map(|(_, status)| *status);
+        let delay = details().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
+        let param = error["param"].as_str().unwrap_or_default();
+        let words = format!("{message} {param}").to_lowercase();
 
         Self {
             status: numbered.filter(|status| (400..600).contains(status)).or_else(named),
             in_band: true,
-            retry_after: details().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)),
+            retry_after: delay.or_else(|| wait_named_in(&words)),
+            has_param: !param.is_empty(),
             advice: None,
-            words: format!("{message} {}", error["param"].as_str().unwrap_or_default()).to_lowercase(),
+            words,
             message,
             codes,
         }
@@ -145,7 +177,27 @@ impl ApiError {
 
     /// Whether the server rejected the request as invalid, so that a modified request may succeed.
     pub fn blames_request(&self) -> bool {
-        matches!(self.status, Some(400 | 422)) && !(self.is_spent() || self.is_about_key() || self.is_about_length())
+        let is_flagged = self.says(FLAGGED) || FLAGGED.iter().any(|code| self.codes.contains(code));
+        matches!(self.status, Some(400 | 422))
+            && !(is_flagged || self.is_spent() || self.is_about_key() || self.is_about_length())
+    }
+
+    pub fn is_about_effort(&self) -> bool {
+        self.names(EFFORT) || self.says(&["the requested parameters"])
+    }
+
+    /// Whether the request may succeed without its structured output. Servers word that in many ways, some not at all
+    /// and some as a server error, so an invalid request counts unless the error blames something else.
+    pub fn may_blame_format(&self) -> bool {
+        let blames_other = self.has_param
+            || self.is_about_effort()
+            || self.names(OTHER_PARTS)
+            || self.says(&["valid model", "unknown model", "model name"]);
+        let is_named = self.says(FORMAT) || self.says(&["schema"]) && !blames_other;
+        match self.status {
+            Some(404 | 500 | 501) => is_named,
+            _ => self.blames_request() && (is_named || !blames_other),
+        }
     }
 
     pub fn asks_too_long_a_wait(&self) -> bool {
@@ -161,6 +213,16 @@ impl ApiError {
 
 fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+/// Reads a wait such as `11.054s`, `1m30s`, `20ms` or `20 seconds`.
+fn wait_named_in(message: &str) -> Option<Duration> {
+    let (_, rest) = BEFORE_WAIT.iter().find_map(|phrase| message.split_once(phrase))?;
+    let words: Vec<_> = rest.split_whitespace().take(2).collect();
+    (1..=words.len()).rev().find_map(|count| {
+        let text = words[..count].join(" ");
+        text.trim_end_matches(|c: char| !c.is_alphabetic()).parse::<jiff::SignedDuration>().ok()?.try_into().ok()
+    })
 }
 
 fn until(date: &str) -> Option<Duration> {

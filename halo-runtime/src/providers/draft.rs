@@ -1,10 +1,14 @@
 //! Accumulates a reply as it streams in, in a form that is the same for every API.
 
 use halo_core::effect::ToolUse;
+use tokio::time::Instant;
 
 use super::finish::FinishReason;
 use crate::config::Tokens;
 use crate::stream::Reporter;
+
+/// About how fast large models write.
+const TOKENS_PER_SECOND: u64 = 50;
 
 pub(super) struct Draft<'a> {
     reporter: &'a Reporter,
@@ -24,6 +28,8 @@ pub(super) struct Draft<'a> {
     pub progress: usize,
     /// The number of whitespace-only pieces since the last piece with other content.
     pub blanks: usize,
+    /// Set while the model reasons, which it may do for minutes without showing any of it.
+    pub thinking_since: Option<Instant>,
 }
 
 impl<'a> Draft<'a> {
@@ -40,7 +46,17 @@ impl<'a> Draft<'a> {
             size: 0,
             progress: 0,
             blanks: 0,
+            thinking_since: None,
         }
+    }
+
+    pub fn set_thinking(&mut self, is_thinking: bool) {
+        self.thinking_since = is_thinking.then(Instant::now);
+    }
+
+    /// An estimate of the reasoning that is billed for a reply that broke off while the model was thinking.
+    pub fn unseen_tokens(&self) -> u64 {
+        self.thinking_since.map_or(0, |since| since.elapsed().as_secs() * TOKENS_PER_SECOND)
     }
 
     /// Updates the size and progress counters for a piece of any model output, including reasoning and arguments.

@@ -74,6 +74,8 @@ pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft
         return Err(TransportError::Rejected(Box::new(read_rejection(response).await)));
     }
     let mut reader = wire::reader(call.api);
+    // OpenRouter does not say when a model begins to think. It only sends comments until there is something to show.
+    draft.set_thinking(call.endpoint.provider == "openrouter");
     read_reply(response, Frames::new(call.api == Api::Ollama), stall, &mut *reader, draft).await?;
     reader.finish(draft);
     Ok(())
@@ -114,7 +116,7 @@ async fn read_reply(
         return Err(TransportError::TooLarge);
     }
     // Pings, comments and whitespace do not count as progress, so they reset neither the stall timer
-    // nor the byte count.
+    // nor the byte count. While the model is thinking, they are all that it sends, so they do reset the timer.
     let (mut last_progress, mut bytes_since) = (Instant::now(), 0);
     let ending = loop {
         let wait = match (draft.is_closed, &draft.stop) {
@@ -137,6 +139,8 @@ async fn read_reply(
             (last_progress, bytes_since) = (Instant::now(), 0);
         } else if bytes_since > DOCUMENT_BYTES {
             return Err(TransportError::TooLarge);
+        } else if draft.thinking_since.is_some() && !draft.is_closed && draft.stop.is_none() {
+            last_progress = Instant::now();
         }
     };
     for document in frames.finish() {

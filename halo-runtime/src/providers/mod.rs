@@ -14,6 +14,7 @@ mod frames;
 mod gate;
 mod quirks;
 mod send;
+mod settings;
 mod structured;
 mod telemetry;
 mod verdict;
@@ -35,7 +36,8 @@ use self::api_error::ApiError;
 use self::draft::Draft;
 use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
-use self::quirks::{Quirk, Quirks};
+use self::quirks::{Quirk, Quirks, SchemaRecord};
+pub(crate) use self::settings::check_effort;
 use self::telemetry::Telemetry;
 use self::vision::Pictures;
 use self::wire::Call;
@@ -66,6 +68,7 @@ struct Server {
     gate: Gate,
     /// Keyed by model name.
     quirks: Mutex<HashMap<String, Arc<Quirks>>>,
+    schemas: SchemaRecord,
     /// What Ollama has said about whether each model takes images.
     vision: Mutex<HashMap<String, bool>>,
     /// The (model, setting) pairs that a notice has already been shown for.
@@ -122,10 +125,8 @@ impl Providers {
             let (request, pictures) = (&*request, &pictures);
             let api = if quirks.has(&Quirk::NeedsResponses) { Api::Responses } else { endpoint.api };
             let choice = structured::choose(request, endpoint, api, &quirks)?;
-            let mut settings = quirks.settings(request.settings);
-            if !wire::has_seed(api) && settings.seed.take().is_some() {
-                server.warn_once(&request.model, "seed", "its API has no such setting", reporter);
-            }
+            let left_out = |setting, why: &str| server.warn_once(&request.model, setting, why, reporter);
+            let settings = &settings::to_send(request, api, &quirks, left_out);
             let call =
                 Call { request, pictures, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
             let mut draft = Draft::new(reporter);
@@ -146,13 +147,14 @@ impl Providers {
             let had_begun = draft.size > 0;
             if let (Err(TransportError::Rejected(rejection)), false) = (&outcome, had_begun) {
                 server.slow_down(rejection);
-                if let Some(quirk) = quirks::remedy(&call, rejection) {
+                if let Some(quirk) = quirks::remedy(&call, rejection, &server.schemas) {
                     Arc::make_mut(&mut quirks).0.push((quirk, verdict::quote(endpoint, &rejection.message)));
                     continue;
                 }
             }
             // A new quirk is only a guess, so remember it only once the server has accepted the modified request.
             if outcome.is_ok() || had_begun {
+                server.schemas.accept(&call);
                 server.remember(&request.model, &quirks.0[already_known..], reporter);
             }
             let usage = self.usage(&call, &draft);
@@ -182,6 +184,7 @@ impl Providers {
             gate: Gate::new(&endpoint),
             endpoint,
             quirks: Mutex::default(),
+            schemas: SchemaRecord::default(),
             vision: Mutex::default(),
             warned: Mutex::default(),
         };
@@ -192,16 +195,17 @@ impl Providers {
     fn usage(&self, call: &Call, draft: &Draft) -> Usage {
         let counted = draft.tokens.unwrap_or_default();
         let estimate = |bytes: usize| (bytes as u64).div_ceil(BYTES_PER_TOKEN);
+        let written = estimate(draft.size) + draft.unseen_tokens();
         // Estimate the output of an unfinished reply. Anthropic reports one output token when a reply
         // starts, and the real count only when it ends.
-        let uncounted = if draft.stop.is_none() && !draft.is_closed { estimate(draft.size) } else { 0 };
+        let uncounted = if draft.stop.is_none() && !draft.is_closed { written } else { 0 };
         let billed = draft.tokens.map(|tokens| Tokens { output: tokens.output.max(uncounted), ..tokens });
         let billed = billed.or_else(|| {
             let pages = call.pictures.all().map(|picture| picture.pages as u64).sum::<u64>();
             let text = Call { pictures: &Pictures::default(), ..*call };
-            (draft.size > 0).then(|| Tokens {
+            (written > 0).then(|| Tokens {
                 input: estimate(wire::outgoing(&text).body.len()) + pages * TOKENS_PER_PICTURE,
-                output: estimate(draft.size),
+                output: written,
                 ..Tokens::default()
             })
         });
@@ -245,7 +249,7 @@ impl Server {
 
     fn remember(&self, model: &Model, learnt: &[(Quirk, String)], reporter: &Reporter) {
         for (quirk, words) in learnt {
-            if let Quirk::Refuses(setting) = quirk {
+            if let Quirk::Refuses(setting, _) = quirk {
                 self.warn_once(model, setting.name(), words, reporter);
             }
             if *quirk == Quirk::NoImages && lock(&self.warned).insert((model.name.clone(), "images")) {

@@ -1,6 +1,9 @@
 //! What a model's server has refused, so that later calls do not ask for it again.
 
-use halo_check::ir::Settings;
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use halo_check::ir::{Effort, Settings};
 use halo_core::effect::ModelRequest;
 use serde_json::Value;
 
@@ -8,6 +11,7 @@ use super::api_error::ApiError;
 use super::structured::{Format, Kind};
 use super::wire::Call;
 use crate::config::Api;
+use crate::mutex::lock;
 use crate::pictures::Picture;
 
 const UNKNOWN: &[&str] = &["support", "unknown", "unrecognized", "unexpected", "not permitted", "not allowed", "extra"];
@@ -21,8 +25,8 @@ pub(super) enum Setting {
 }
 
 impl Setting {
-    fn all(settings: Settings) -> impl Iterator<Item = Self> {
-        let Settings { temperature, top_p, seed, .. } = settings;
+    fn all(settings: &Settings) -> impl Iterator<Item = Self> {
+        let Settings { temperature, top_p, seed, .. } = *settings;
         // `top_p` comes first so that it is the one dropped when a model accepts it or `temperature`, but not both.
         [top_p.map(Self::TopP), temperature.map(Self::Temperature), seed.map(Self::Seed)].into_iter().flatten()
     }
@@ -51,7 +55,10 @@ pub(super) enum Quirk {
     NoPdf,
     /// It wants `max_tokens` where `max_completion_tokens` was sent, or the reverse.
     OtherTokenLimit,
-    Refuses(Setting),
+    NoStop,
+    NoCacheControl,
+    /// A model may take a sampling setting at one level of effort and refuse it at another.
+    Refuses(Setting, Option<Effort>),
     /// Some servers take a schema or tools but not both.
     RefusesFormat {
         kind: Kind,
@@ -69,13 +76,13 @@ impl Quirks {
         self.0.iter().any(|(known, _)| known == quirk)
     }
 
-    pub fn settings(&self, settings: Settings) -> Settings {
-        let takes = |setting| !self.has(&Quirk::Refuses(setting));
+    pub fn settings(&self, settings: &Settings) -> Settings {
+        let takes = |setting| !self.has(&Quirk::Refuses(setting, settings.effort));
         Settings {
             temperature: settings.temperature.filter(|value| takes(Setting::Temperature(*value))),
             top_p: settings.top_p.filter(|value| takes(Setting::TopP(*value))),
             seed: settings.seed.filter(|value| takes(Setting::Seed(*value))),
-            ..settings
+            ..settings.clone()
         }
     }
 
@@ -89,9 +96,27 @@ impl Quirks {
     }
 }
 
+/// For each model and name of a schema, whether its server has ever taken the schema.
+#[derive(Default)]
+pub(super) struct SchemaRecord(Mutex<HashMap<(String, String), bool>>);
+
+impl SchemaRecord {
+    pub fn accept(&self, call: &Call) {
+        lock(&self.0).extend(call.format.map(|format| ((call.request.model.name.clone(), format.name.clone()), true)));
+    }
+
+    /// Notes a server error. One may be chance, but a second, for a schema that has never worked, is put down to it.
+    fn is_to_blame(&self, model: &str, format: &Format) -> bool {
+        let (mut record, key) = (lock(&self.0), (model.to_owned(), format.name.clone()));
+        let has_only_failed = record.get(&key) == Some(&false);
+        record.entry(key).or_insert(false);
+        has_only_failed
+    }
+}
+
 /// Picks one change to the request that may get it past this error. Each change removes something from
 /// the request, so resending cannot go on forever.
-pub(super) fn remedy(call: &Call, rejection: &ApiError) -> Option<Quirk> {
+pub(super) fn remedy(call: &Call, rejection: &ApiError, schemas: &SchemaRecord) -> Option<Quirk> {
     let is_chat = call.api == Api::Chat;
     if is_chat
         && matches!(rejection.status, Some(400 | 404))
@@ -117,18 +142,21 @@ pub(super) fn remedy(call: &Call, rejection: &ApiError) -> Option<Quirk> {
                 is_chat && call.streams() && rejection.names(&["stream_options", "include_usage"]),
             ),
             (Quirk::NoEncryptedReasoning, call.api == Api::Responses && rejection.names(&["include"])),
+            (Quirk::NoStop, !call.settings.stop.is_empty() && rejection.names(&["stop", "stop_sequences"])),
+            (Quirk::NoCacheControl, rejection.names(&["cache_control"])),
             (Quirk::NoStream, rejection.names(&["stream", "streaming"])),
         ];
         let mut blamed = blamed.into_iter().filter(|(quirk, is_blamed)| *is_blamed && !call.quirks.has(quirk));
-        if let Some(quirk) = setting.map(Quirk::Refuses).or_else(|| Some(blamed.next()?.0)) {
+        let refused = setting.map(|setting| Quirk::Refuses(setting, call.settings.effort));
+        if let Some(quirk) = refused.or_else(|| Some(blamed.next()?.0)) {
             return Some(quirk);
         }
     }
-    // Servers word the rejection of a format in many ways, and some report it as a server error.
-    let names_format = rejection.says(&["response_format", "schema", "grammar", "structured output"]);
-    let refuses_format =
-        rejection.blames_request() || matches!(rejection.status, Some(404 | 500 | 501)) && names_format;
-    let format = call.format.filter(|format| format.may_step_down && refuses_format)?;
+    let format = call.format.filter(|format| format.may_step_down)?;
+    let has_crashed = rejection.status == Some(500) && rejection.is_transient(false);
+    if !(rejection.may_blame_format() || has_crashed && schemas.is_to_blame(&call.request.model.name, format)) {
+        return None;
+    }
     let with_tools = !call.request.tools.is_empty();
     Some(Quirk::RefusesFormat { kind: format.kind, schema: format.schema.clone(), with_tools })
 }

@@ -1,6 +1,6 @@
 //! Turns the outcome of an exchange into a `Turn`, or into an `EffectError` that gives the cause but never the API key.
 
-use halo_core::effect::{EffectError, Message, Turn};
+use halo_core::effect::{EffectError, Message, RateLimit, Turn};
 use halo_core::limits::VALUE_BYTES;
 use halo_core::{ErrorKind, Failure};
 use url::{Position, Url};
@@ -44,8 +44,12 @@ pub(super) fn turn(call: &Call, draft: Draft) -> Result<Turn, EffectError> {
     let limit_and_tokens = call.settings.max_tokens.zip(draft.tokens);
     let is_at_limit = limit_and_tokens.is_some_and(|(limit, tokens)| tokens.output >= u64::from(limit));
     let is_cut_off = is_at_limit && call.api == Api::Responses && !call.endpoint.is_vendor;
+    // The answer ends at a stop sequence, so it is whole even if the model wrote on until the limit.
+    let stop = draft.text.as_deref().and_then(|text| call.request.settings.stop_in(text));
+    let has_stopped = stop.is_some() && draft.calls.is_empty();
     match if is_cut_off { FinishReason::Truncated } else { draft.stop.unwrap_or(FinishReason::Done) } {
         FinishReason::Done => {}
+        FinishReason::Truncated if has_stopped => {}
         FinishReason::Truncated => {
             let limit = call.settings.max_tokens.map(|limit| format!(" (`max_tokens: {limit}`)")).unwrap_or_default();
             let what = format!("was cut off by the token limit{limit} before it finished its reply");
@@ -150,7 +154,13 @@ fn rejected(call: &Call, rejection: &ApiError, had_begun: bool) -> EffectError {
         what = format!("{what}: {}", quote(endpoint, &rejection.message));
     }
     let fault = failed(call, what, advice(call, rejection));
-    EffectError { transient: rejection.is_transient(had_begun), retry_after: rejection.retry_after, ..fault }
+    let rate_limit = (rejection.status == Some(429)).then(|| RateLimit { jitter: fastrand::u8(..) });
+    EffectError {
+        transient: rejection.is_transient(had_begun),
+        retry_after: rejection.retry_after,
+        rate_limit,
+        ..fault
+    }
 }
 
 fn advice(call: &Call, rejection: &ApiError) -> Option<String> {
@@ -178,7 +188,10 @@ fn advice(call: &Call, rejection: &ApiError) -> Option<String> {
         Some(404) if call.api == Api::Ollama => format!("fetch the model with `ollama pull {}`", request.model.name),
         Some(404) => format!("check the model's name, and the base URL {}", shown(&endpoint.url)),
         Some(429) => format!("to stay under the limit, set `requests_per_minute` or `concurrency` {table}"),
-        _ if call.format.is_some() && rejection.blames_request() => format!(
+        _ if call.settings.effort.is_some() && rejection.is_about_effort() => {
+            "choose an `effort` that this model has, or remove the setting".into()
+        }
+        _ if call.format.is_some() && rejection.may_blame_format() => format!(
             "`{}` fails where a server refuses its schema; `Structured(auto)` steps down instead",
             request.output.as_ref()?.mode
         ),

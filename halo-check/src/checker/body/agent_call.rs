@@ -58,7 +58,9 @@ impl Body<'_, '_> {
         let reported = self.checker.diagnostics.len();
         let policies = self.checker.required_policies(requires);
         let mut settings = self.checker.agents[id.index()].settings.clone();
-        let arguments = self.checker.apply_settings(id, &written.arguments, &mut settings);
+        let inputs = written.arguments.iter().filter(|argument| self.is_input_named_as_setting(argument));
+        let inputs: Vec<_> = inputs.map(|argument| argument.span).collect();
+        let arguments = self.checker.apply_settings(id, &written.arguments, &inputs, &mut settings);
         let is_faulty = self.checker.diagnostics.len() > reported || self.checker.agents[id.index()].is_faulty;
 
         let mut call = self.checker.bare_call(id, settings, &policies, &self.directives, written.span);

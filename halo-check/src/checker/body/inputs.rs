@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Body;
 use super::flow::Identity;
 use crate::checker::agent::SETTINGS;
-use crate::checker::arguments::number_text;
+use crate::checker::arguments::{bare_word, items, number_text};
 use crate::diagnostic::{Fix, codes};
 use crate::ir::{Extra, Type, TypeId};
 
@@ -27,10 +27,11 @@ const FOREIGN_SETTINGS: &[(&str, &str)] = &[
     ("maxretries numretries", "write `@retry(n)` before the agent or the pipeline"),
     ("apikey apibase extraheaders extrabody", "set up the provider in `halo.toml`"),
     (TOKEN_LIMITS, "write `max_tokens`"),
+    ("stopsequence stopsequences", "write `stop`"),
+    ("reasoningeffort thinkingbudget thinkinglevel budgettokens", "write `effort`"),
     (
-        "stop stopsequence stopsequences reasoningeffort thinkingbudget thinkinglevel budgettokens topk minp \
-         frequencypenalty presencepenalty repetitionpenalty repeatpenalty logitbias logprobs toplogprobs numctx \
-         servicetier cachecontrol safetysettings",
+        "topk minp frequencypenalty presencepenalty repetitionpenalty repeatpenalty logitbias logprobs toplogprobs \
+         numctx servicetier cachecontrol safetysettings",
         "remove it",
     ),
 ];
@@ -41,10 +42,24 @@ const TOKEN_LIMITS: &str = "maxoutputtokens maxcompletiontokens maxnewtokens num
 const FOREIGN_SETTINGS_IF_LITERAL: &[(&str, &str)] = &[
     ("timeout", "write `@timeout(…)` before the agent or the pipeline"),
     ("retry retries", "write `@retry(n)` before the agent or the pipeline"),
-    ("effort reasoning thinking verbosity stream", "remove it"),
+    ("effort reasoning thinking", "write `effort`"),
+    ("verbosity stream", "remove it"),
 ];
 
+/// Settings whose names are everyday names for data too.
+const EVERYDAY_SETTINGS: [&str; 2] = ["effort", "stop"];
+
 impl Body<'_, '_> {
+    /// Whether this is data, as in `stop: trip.stop`. In the first edition these names set nothing at all.
+    pub(super) fn is_input_named_as_setting(&self, argument: &ast::Argument) -> bool {
+        let is_written_out = |value: &ast::Expr| match bare_word(value) {
+            Some(word) => word.text != "current" && !self.locals.contains_key(&word.text),
+            None => is_literal(value),
+        };
+        argument.name.as_ref().is_some_and(|name| EVERYDAY_SETTINGS.contains(&name.text.as_str()))
+            && (self.checker.edition.is_first() || !items(&argument.value).iter().all(is_written_out))
+    }
+
     /// Any name that is no setting makes an input, which would reach the model and set nothing.
     pub(super) fn refuse_setting_as_input(&mut self, name: &Name, value: &ast::Expr, ty: TypeId) {
         if self.is_data(value, ty) {
@@ -53,9 +68,11 @@ impl Body<'_, '_> {
         let word = name.text.to_lowercase().replace(['_', '-'], "");
         let is_among = |words: &str| words.split(' ').any(|known| known == word);
         let own = SETTINGS.iter().map(|(setting, _)| *setting).find(|setting| setting.replace('_', "") == word);
+        let own = own.filter(|setting| *setting != "effort");
         let literal_only = FOREIGN_SETTINGS_IF_LITERAL.iter().filter(|_| is_literal(value));
         let foreign = FOREIGN_SETTINGS.iter().chain(literal_only).find(|(words, _)| is_among(words));
         let advice = match (own, foreign) {
+            (Some("stop"), _) => "write `stop` with a string literal, or a list of them".into(),
             (Some(setting), _) => format!("write `{setting}`"),
             (None, Some((_, advice))) => (*advice).into(),
             (None, None) => return self.refuse_misspelt_setting(name, value),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use halo_check::ir::Effort;
 use halo_core::effect::{Message, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -13,6 +14,7 @@ use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
 use crate::providers::exchange::TransportError;
 use crate::providers::finish::FinishReason;
+use crate::providers::settings::is_among;
 
 const VERSION: &str = "2026-10-21";
 /// The last version that takes `temperature` and `top_p`.
@@ -47,6 +49,13 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         object! { "name": &tool.name, "description": &tool.description, "input_schema": &tool.parameters }
     });
     let format = call.format.map(|format| object! { "type": "json_schema", "schema": &format.schema });
+    let (thinking, effort) = match settings.effort {
+        None => (None, None),
+        // This model refuses `disabled`. With `between_tools` it does not think before it answers.
+        Some(Effort::None) if is_among(&request.model, &["claude-sonnet-5-5"]) => (Some("between_tools"), None),
+        Some(Effort::None) => (Some("disabled"), None),
+        Some(_) => (Some("adaptive"), call.effort()),
+    };
     let body = object! {
         "model": &request.model.name,
         "max_tokens": settings.max_tokens.unwrap_or(MAX_TOKENS),
@@ -54,8 +63,10 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         "messages": Json::some(messages),
         "temperature": settings.temperature,
         "top_p": settings.top_p,
+        "stop_sequences": call.stop(),
+        "thinking": thinking.map(|kind| object! { "type": kind }),
         "tools": Json::some(tools),
-        "output_config": format.map(|format| object! { "format": format }),
+        "output_config": (format.is_some() || effort.is_some()).then(|| object! { "format": format, "effort": effort }),
         "stream": call.streams().then_some(true),
     };
     let samples = settings.temperature.or(settings.top_p).is_some();
@@ -188,6 +199,7 @@ impl Reader for Blocks {
             (Some("message_delta"), _, Some(Piece { stop_reason: Some(reason), stop_details, .. })) => {
                 draft.end(stop(&reason, stop_details));
             }
+            (Some("content_block_stop"), ..) => draft.set_thinking(false),
             (Some("message_stop"), ..) => draft.is_closed = true,
             (Some(_), ..) => {}
             (None, ..) => return Err(unreadable("it has no `type`", document)),
@@ -212,6 +224,7 @@ impl Blocks {
         block.add(&piece, draft);
         draft.gather(&mut block.input, piece.input.map(RawValue::get));
         block.kind = piece.r#type.unwrap_or_default();
+        draft.set_thinking(block.kind == "thinking");
         block.id = piece.id.unwrap_or_default();
         block.name = piece.name.unwrap_or_default();
         self.blocks.insert(index, block);

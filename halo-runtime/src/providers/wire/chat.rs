@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use halo_check::ir::Effort;
 use halo_core::effect::Turn;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -28,12 +29,18 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     // OpenAI's newer models reject `max_tokens`, while many other servers ignore `max_completion_tokens`.
     let takes_new_name = (call.endpoint.provider == "openai") != quirks.has(&Quirk::OtherTokenLimit);
     let asks_for_usage = call.streams() && !quirks.has(&Quirk::NoStreamOptions);
+    // Unless it is told otherwise, OpenRouter drops a parameter that the model lacks.
+    let needs_reasoning =
+        call.endpoint.provider == "openrouter" && settings.effort.is_some_and(|it| it != Effort::None);
     let body = object! {
         "model": &request.model.name,
         "messages": messages,
         "temperature": settings.temperature,
         "top_p": settings.top_p,
         "seed": settings.seed,
+        "stop": call.stop(),
+        "reasoning_effort": call.effort(),
+        "provider": needs_reasoning.then(|| object! { "require_parameters": true }),
         "max_completion_tokens": settings.max_tokens.filter(|_| takes_new_name),
         "max_tokens": settings.max_tokens.filter(|_| !takes_new_name),
         "tools": Json::some(request.tools.iter().map(|tool| function(call, tool))),
@@ -210,6 +217,9 @@ impl Reader for Chunks {
             draft.text = message.content.as_ref().map(|_| String::new());
             self.add(message, true, draft)?;
             draft.is_closed = true;
+        }
+        if draft.text.is_some() || !draft.calls.is_empty() {
+            draft.set_thinking(false);
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
             draft.end(FinishReason::new(&reason, None));

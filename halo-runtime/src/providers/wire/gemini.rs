@@ -1,5 +1,6 @@
 //! Google's Gemini API.
 
+use halo_check::ir::Effort;
 use halo_core::effect::{Message, ToolResult, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -52,6 +53,11 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
             "temperature": settings.temperature,
             "topP": settings.top_p,
             "seed": settings.seed,
+            "stopSequences": call.stop(),
+            "thinkingConfig": settings.effort.map(|effort| match effort {
+                Effort::None => object! { "thinkingBudget": 0_u32 },
+                level => object! { "thinkingLevel": level.name().to_uppercase() },
+            }),
             "maxOutputTokens": settings.max_tokens,
             "responseMimeType": call.format.map(|_| "application/json"),
             "responseJsonSchema": call.format.filter(|format| format.kind != Kind::Json).map(|format| &format.schema),

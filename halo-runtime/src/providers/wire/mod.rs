@@ -10,7 +10,7 @@ mod ollama;
 mod parts;
 mod responses;
 
-use halo_check::ir::Settings;
+use halo_check::ir::{Effort, Settings};
 use halo_core::effect::{Message, ModelRequest, ToolResult, ToolSpec, Turn};
 use halo_core::schema::unbounded;
 use serde::Deserialize;
@@ -37,13 +37,21 @@ pub(super) struct Call<'a> {
     pub api: Api,
     pub quirks: &'a Quirks,
     /// The request's settings, less those that the model refuses.
-    pub settings: Settings,
+    pub settings: &'a Settings,
     pub format: Option<&'a Format>,
 }
 
 impl<'a> Call<'a> {
     pub fn streams(&self) -> bool {
         !self.quirks.has(&Quirk::NoStream)
+    }
+
+    fn effort(&self) -> Option<&'static str> {
+        self.settings.effort.map(Effort::name)
+    }
+
+    fn stop(&self) -> Json<'a> {
+        Json::some(self.settings.stop.iter().map(Json::from))
     }
 
     fn url(&self, path: &[&str]) -> Url {

@@ -1,6 +1,7 @@
 //! Ollama's native chat API. The OpenAI-compatible one is not used because it cannot be told not to
 //! truncate the prompt.
 
+use halo_check::ir::Effort;
 use halo_core::effect::Turn;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -28,10 +29,12 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         "messages": messages,
         "tools": Json::some(request.tools.iter().map(|tool| function(call, tool))),
         "format": format,
+        "think": if settings.effort == Some(Effort::None) { Json::from(false) } else { call.effort().into() },
         "options": object! {
             "temperature": settings.temperature,
             "top_p": settings.top_p,
             "seed": settings.seed,
+            "stop": call.stop(),
             "num_predict": settings.max_tokens,
             "num_ctx": call.endpoint.context_tokens.map(u32::from),
         },

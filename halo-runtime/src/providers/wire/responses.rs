@@ -48,6 +48,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         "input": input,
         "temperature": settings.temperature,
         "top_p": settings.top_p,
+        "reasoning": call.effort().map(|effort| object! { "effort": effort }),
         "max_output_tokens": settings.max_tokens,
         "tools": Json::some(tools),
         "text": call.format.map(|format| object! { "format": text_format(format) }),
@@ -131,7 +132,12 @@ impl Reader for Events {
             }
             (Some("error"), _) => return Err(TransportError::reported(&String::from_utf8_lossy(document))),
             (Some("response.output_text.delta"), _) => draft.push_text(&delta),
+            (Some("response.output_item.added"), _) => {
+                let item = event.item.map(|item| parse::<Item>(item.get().as_bytes())).transpose()?;
+                draft.set_thinking(item.is_some_and(|item| item.r#type == "reasoning"));
+            }
             (Some("response.output_item.done"), _) => {
+                draft.set_thinking(false);
                 draft.progress += 1;
                 self.item_bytes += document.len();
                 if self.item_bytes > DOCUMENT_BYTES {
