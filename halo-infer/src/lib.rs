@@ -16,6 +16,7 @@ mod error;
 mod generation;
 mod gguf;
 mod grammar;
+pub mod heads;
 mod hyperparameters;
 mod model;
 mod pool;

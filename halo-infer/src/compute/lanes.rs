@@ -6,12 +6,12 @@
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-pub(super) const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
 /// Proof that this processor has an instruction set. Its field is private to this file, and only
 /// [`InstructionSet::available`] fills it, so safe code cannot select instructions that would fault.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct InstructionSet(Level);
+pub(crate) struct InstructionSet(Level);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Level {
@@ -43,7 +43,7 @@ impl InstructionSet {
         sets
     }
 
-    pub(super) fn best() -> Self {
+    pub(crate) fn best() -> Self {
         Self::available().pop().unwrap_or(Self(Level::Baseline))
     }
 
@@ -52,7 +52,7 @@ impl InstructionSet {
     }
 
     #[inline(always)]
-    pub(super) fn run(self, kernel: impl Kernel) {
+    pub(crate) fn run(self, kernel: impl Kernel) {
         match self.0 {
             Level::Baseline => kernel.run::<[f32; LANES]>(),
             // SAFETY: `available` found these instructions.
@@ -67,7 +67,7 @@ impl InstructionSet {
 
 /// Code that is compiled once for each instruction set. `run` and everything it calls must be `#[inline(always)]`, or
 /// they are compiled without the wider instructions.
-pub(super) trait Kernel {
+pub(crate) trait Kernel {
     fn run<L: Lanes>(self);
 }
 
@@ -79,7 +79,7 @@ impl<F: FnMut()> Kernel for F {
     }
 }
 
-pub(super) trait Lanes: Copy {
+pub(crate) trait Lanes: Copy {
     /// How many vectors of this type fit in the processor's registers at once.
     const REGISTERS: usize;
 
@@ -176,7 +176,7 @@ pub(super) const ROUNDER: f32 = 12_582_912.0;
 
 /// `e^x` to within a few units in the last place. Unlike `f32::exp`, it can be vectorized.
 #[inline(always)]
-pub(super) fn exp(x: f32) -> f32 {
+pub(crate) fn exp(x: f32) -> f32 {
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = -2.121_944_4e-4;
     let x = x.clamp(-80.0, 80.0);

@@ -17,4 +17,5 @@ mod transformer;
 
 pub(crate) use attention::KvCache;
 pub(crate) use bert::Bert;
+pub(crate) use lanes::{InstructionSet, Kernel, LANES, Lanes, exp};
 pub(crate) use transformer::{Chunk, Transformer};

@@ -29,8 +29,7 @@ pub struct Encoder {
     dimension: usize,
     fingerprint: String,
     jobs: mpsc::Sender<Job>,
-    /// How many tokens one call may have waiting. This bounds its memory, and how long it holds up another call.
-    most_waiting_tokens: usize,
+    threads: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,20 +59,16 @@ impl Encoder {
             .name("halo-encoder".into())
             .spawn(move || worker::serve(&served, threads, &waiting))
             .map_err(|_| Error::Stopped)?;
-        Ok(Self {
-            model,
-            splitter,
-            pooling,
-            dimension,
-            fingerprint,
-            jobs,
-            most_waiting_tokens: 8 * GROUP_TOKENS * threads,
-        })
+        Ok(Self { model, splitter, pooling, dimension, fingerprint, jobs, threads })
     }
 
     /// The length of every vector.
     pub fn dimension(&self) -> usize {
         self.dimension
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// A digest of the weights, the tokenizer and the pooling. Vectors can be compared only if it is the same.
@@ -116,7 +111,8 @@ impl Encoder {
                 self.jobs.send(job).map_err(|_| Error::Stopped)?;
                 waiting.push_back((index, answered));
                 waiting_tokens += window.len();
-                while waiting_tokens > self.most_waiting_tokens
+                // This bounds the call's memory, and how long it holds up another call.
+                while waiting_tokens > 8 * GROUP_TOKENS * self.threads
                     && let Some(oldest) = waiting.pop_front()
                 {
                     waiting_tokens -= collect(&mut results, oldest)?;
