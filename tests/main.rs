@@ -9,6 +9,8 @@ mod eval;
 mod evidence;
 mod generate;
 mod language;
+#[cfg(feature = "local")]
+mod learn;
 mod library;
 mod local;
 mod policies;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::ir::{AgentCall, Effort, ModelKind, Structured};
 
 /// The providers that need no entry in `halo.toml`.
-pub const PROVIDERS: &[&str] = &["openai", "anthropic", "google", "ollama", "openrouter", "local", "claude", "codex"];
+pub const PROVIDERS: &[&str] =
+    &["openai", "anthropic", "google", "ollama", "openrouter", "local", "learned", "claude", "codex"];
 
 /// The names that `halo.toml` adds to those that a program may use.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +32,7 @@ pub fn split(id: &str) -> Result<(&str, &str, ModelKind), String> {
     match provider {
         "gemini" => Ok(("google", name, ModelKind::Api)),
         "local" => Ok((provider, name, ModelKind::Local)),
+        "learned" => Ok((provider, name, ModelKind::Learned)),
         "claude" | "codex" if name == "cli" || name.starts_with("cli/") => Ok((provider, name, ModelKind::Cli)),
         "claude" | "codex" => {
             let api = if provider == "claude" { "anthropic" } else { "openai" };
@@ -77,6 +79,25 @@ pub fn unsupported_settings(call: &AgentCall, provider: &str, kind: ModelKind) -
         Some(format!("`effort: {}` cannot be set on {model}", effort.name()))
     });
     sampling.map(|(name, _)| format!("`{name}` cannot be set on a CLI driver")).chain(effort)
+}
+
+/// Names a setting of the call that none of its models, those of its `@cascade` included, has a use for.
+pub fn unused_setting(call: &AgentCall, kinds: &[ModelKind]) -> Option<String> {
+    if !kinds.contains(&ModelKind::Learned) {
+        return call.precision.map(|_| "`precision` needs a `learned/` model".into());
+    }
+    let settings = &call.settings;
+    let for_writing = [
+        ("temperature", settings.temperature.is_some_and(|temperature| temperature > 0.0)),
+        ("top_p", settings.top_p.is_some()),
+        ("max_tokens", settings.max_tokens.is_some()),
+        ("effort", settings.effort.is_some()),
+        ("stop", !settings.stop.is_empty()),
+        ("tools", !call.offered.is_empty()),
+    ];
+    let is_alone = kinds.iter().all(|kind| *kind == ModelKind::Learned);
+    let (name, _) = for_writing.iter().find(|(_, is_set)| *is_set && is_alone)?;
+    Some(format!("`{name}` cannot be set on a learned model, which only chooses and copies"))
 }
 
 /// What one driver lacks although others have it.

@@ -18,6 +18,7 @@ mod health;
 mod init;
 mod interrupt;
 mod job;
+mod learn;
 mod lsp;
 mod mcp;
 mod playground;
@@ -56,6 +57,8 @@ enum Command {
     Test(test::Args),
     /// Score a pipeline on rows whose right answers are known
     Eval(Box<eval::Args>),
+    /// Learn a small, fast model from labelled rows
+    Learn(Box<learn::Args>),
     /// Print the messages that a run would send, and call nothing
     Prompt(prompt::Args),
     /// Try declarations, expressions and stages one at a time
@@ -100,6 +103,7 @@ pub fn main() -> ExitCode {
         Some(Command::Test(args)) => test::main(args),
         Some(Command::Prompt(args)) => prompt::main(args),
         Some(Command::Eval(args)) => eval::main(*args),
+        Some(Command::Learn(args)) => learn::main(*args),
         Some(Command::Repl(args)) => repl::main(args),
         Some(Command::Fmt(args)) => fmt::main(args),
         Some(Command::Init(args)) => init::main(args),

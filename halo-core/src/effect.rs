@@ -174,6 +174,16 @@ pub struct Model {
     /// so that a queued task can report them when it starts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<String>,
+    /// For a learned model, the checksum of its file, because learning again keeps the id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+}
+
+impl Model {
+    /// Tells this model from any other. Stored digests are made of it.
+    pub fn identity(&self) -> String {
+        self.revision.iter().fold(self.id.clone(), |id, revision| format!("{id}@{revision}"))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -189,7 +199,7 @@ pub struct ModelRequest {
     pub output: Option<OutputSpec>,
     pub screen: Screen,
     pub timeout: Option<Duration>,
-    /// The texts that a value in the reply may be copied from. Only the embedded model is given these and
+    /// The texts that a value in the reply may be copied from. Only a model that runs in process is given these and
     /// `instructions`. They are not stored in journals, and are serialized only to reach a Temporal worker.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
@@ -316,6 +326,21 @@ pub struct ModelReply {
     /// In a batch's row, the digest of the whole request, by which a retry of the row finds this reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Digest>,
+    /// Where a learned model found the values that it copied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub citations: Vec<Citation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Citation {
+    /// The names of the fields that lead to the value.
+    pub fields: Vec<String>,
+    /// Its place in the last of them, if that is a list.
+    pub item: Option<usize>,
+    /// An index into the request's `sources`.
+    pub source: usize,
+    /// In bytes.
+    pub range: std::ops::Range<usize>,
 }
 
 /// Where a reply came from, if not from its model.

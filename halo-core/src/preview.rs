@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use halo_check::ir::{ModelKind, Program, Test};
+use halo_check::ir::{CallId, ModelKind, Program, Test};
 
-use crate::effect::{Answer, Attachment, EffectKey, Message, Model, OutputSpec, Question, Request, ToolSpec};
+use crate::effect::{Answer, Attachment, EffectKey, Message, Model, OutputSpec, Question, Request, Source, ToolSpec};
 use crate::event::Event;
 use crate::host::{Delivery, Host, MockHost, drive};
 use crate::machine::Machine;
@@ -16,6 +16,7 @@ use crate::value::Value;
 
 /// One request to a model or a CLI agent, after `Redact`.
 pub struct Call {
+    pub id: CallId,
     pub step: String,
     pub model: Model,
     pub system: Option<String>,
@@ -25,6 +26,8 @@ pub struct Call {
     pub own_message: usize,
     pub tools: Vec<ToolSpec>,
     pub output: Option<OutputSpec>,
+    /// What a model that runs in process may copy from.
+    pub sources: Vec<Source>,
 }
 
 pub struct Preview {
@@ -84,9 +87,11 @@ impl<H> Recorder<'_, H> {
                 let takes_pictures = model.kind == ModelKind::Api && !is_cli;
                 let attachments = if takes_pictures { request.attachments } else { Vec::new() };
                 let own_message = request.earlier.examples + request.earlier.history;
-                Some(Call { step, model, system, messages, attachments, own_message, tools, output })
+                let (id, sources) = (request.call, request.sources);
+                Some(Call { id, step, model, system, messages, attachments, own_message, tools, output, sources })
             }
             Request::Driver(request) => Some(Call {
+                id: request.call,
                 step: request.step,
                 model: request.model,
                 system: request.system,
@@ -95,6 +100,7 @@ impl<H> Recorder<'_, H> {
                 own_message: 0,
                 tools: request.tools.into_iter().map(|tool| tool.spec).collect(),
                 output: None,
+                sources: Vec::new(),
             }),
             _ => None,
         }

@@ -62,6 +62,7 @@ pub async fn run_test_on(program: &Arc<Program>, test: &Test, args: Value) -> Te
         priced: true,
         max_spend: None,
         notices: Vec::new(),
+        revision: None,
     };
     run(program, (test, args), program.models.iter().map(offline).collect(), None).await
 }

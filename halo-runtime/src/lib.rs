@@ -50,6 +50,10 @@ mod host;
 mod http;
 mod job;
 #[cfg(feature = "local")]
+mod learned;
+#[cfg(feature = "local")]
+pub mod learning;
+#[cfg(feature = "local")]
 mod local;
 mod models;
 mod mutex;

@@ -1,6 +1,7 @@
 //! Decides, before a run starts, which model each id stands for and whether it can do its calls.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use halo_check::ir::{ModelKind, PipelineId, Program};
@@ -24,8 +25,9 @@ impl Config {
         model: Option<&str>,
         checks_keys: bool,
     ) -> Result<Arc<[Model]>, Failure> {
-        let chosen = model.map(|id| self.model(id)).transpose()?;
-        let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model(id), Ok));
+        let chosen = model.map(|id| self.model_from(id, Path::new(""))).transpose()?;
+        let folder = Path::new(program.files.first().map_or("", |file| &file.path)).with_file_name("");
+        let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model_from(id, &folder), Ok));
         let mut models = models.collect::<Result<Vec<_>, _>>()?;
 
         let calls: Vec<_> = reachable_calls(program, entry).collect();
@@ -65,7 +67,24 @@ impl Config {
                 endpoint.offers(mode, &model.id, &model.name).map_err(|failure| failure.at(call.span))?;
             }
         }
+        for (call, ids) in &calls {
+            let kinds: Vec<_> = ids.iter().map(|id| models[id.index()].kind).collect();
+            let unused = halo_check::model::unused_setting(call, &kinds).map(|why| format!("{why}, so it is left out"));
+            if let (Some(id), Some(notice)) = (ids.first(), unused.filter(|notice| left_out.insert(notice.clone()))) {
+                models[id.index()].notices.push(notice);
+            }
+        }
         Ok(models.into())
+    }
+
+    /// A learned model's name becomes its absolute path, so that a stored run resumes from any folder.
+    fn model_from(&self, id: &str, folder: &Path) -> Result<Model, Failure> {
+        let mut model = self.model(id)?;
+        if model.kind == ModelKind::Learned {
+            let path = folder.join(&model.name);
+            model.name = std::path::absolute(&path).unwrap_or(path).display().to_string();
+        }
+        Ok(model)
     }
 
     fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Failure> {
@@ -87,7 +106,7 @@ impl Config {
         };
         let notice =
             format!("{cause}, so `{fallback}` runs in place of `{}` (`fallback_model` in halo.toml)", model.id);
-        *model = self.model(&fallback)?;
+        *model = self.model_from(&fallback, &self.path().unwrap_or(Path::new("")).with_file_name(""))?;
         self.ensure_key(model, false)?;
         Ok(Some(notice))
     }

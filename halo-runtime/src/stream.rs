@@ -44,6 +44,12 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
+    /// For work that belongs to no call, such as learning.
+    #[cfg(feature = "local")]
+    pub fn outside_call(stream: Stream) -> Self {
+        Self { stream, site: Site::default(), screened: true }
+    }
+
     pub fn event(&self, event: Event) {
         self.stream.publish(event);
     }

@@ -24,6 +24,7 @@ pub(super) const SETTINGS: Glossary = &[
     ("seed", "Makes sampling repeatable, where the provider can."),
     ("effort", "How much the model reasons: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`."),
     ("stop", "A text, or a list of texts, before the first of which the answer ends."),
+    ("precision", "A learned model declines the inputs on which it would be right less often than this."),
     ("max_steps", "How many turns the agent may take with its tools."),
     ("tools", "What the agent may choose to call: a list of what it equips, or `auto` for all."),
     ("builtin_tools", "The tools of a CLI driver that stay on, such as `[\"Read\", \"Edit\"]`."),
@@ -36,6 +37,7 @@ const MAX_HELPERS: usize = 64;
 pub(super) struct Settings {
     sampling: ir::Settings,
     max_steps: Option<u32>,
+    precision: Option<f64>,
     offered: Vec<Offer>,
     builtin_tools: Vec<String>,
 }
@@ -184,6 +186,7 @@ impl<'a> Checker<'a> {
                     settings.sampling.effort = self.choice(value, "a level of effort", &levels);
                 }
                 "stop" => settings.sampling.stop = items(value).iter().filter_map(|it| self.stop_text(it)).collect(),
+                "precision" => settings.precision = self.float(value, 0.5..=0.999),
                 "max_steps" => settings.max_steps = self.count(value, 1),
                 "tools" => settings.offered = self.offered(agent, value),
                 _ => {
@@ -252,6 +255,7 @@ impl<'a> Checker<'a> {
             validates: directives.correct > 0 || !directives.cascade.is_empty(),
             settings: settings.sampling,
             max_steps: settings.max_steps,
+            precision: settings.precision,
             builtin_tools: settings.builtin_tools,
             directives,
             rules,
@@ -269,6 +273,13 @@ impl<'a> Checker<'a> {
                 .or_else(|| model::unsupported_settings(call, provider, kind).next())
                 .or_else(|| model::beyond_driver(call, provider))?;
             Some((reason, format!("`{}` runs on `{id}`", agent.name)))
+        });
+        let fault = fault.or_else(|| {
+            let kind = |id: &ir::ModelId| model::split(&self.program[*id]).ok().map(|(.., kind)| kind);
+            let kinds: Option<Vec<_>> =
+                std::iter::once(&agent.model).chain(&call.directives.cascade).map(kind).collect();
+            let help = format!("`{}` runs on `{}`", agent.name, self.program[agent.model]);
+            Some((model::unused_setting(call, &kinds?)?, help))
         });
         if let Some((reason, help)) = fault.filter(|_| !self.agents[call.agent.index()].is_faulty) {
             self.report(codes::UNENFORCEABLE, call.span, reason).help(help);

@@ -47,6 +47,8 @@ pub struct AgentCall {
     pub quotes: bool,
     pub settings: Settings,
     pub max_steps: Option<u32>,
+    /// A learned model declines the inputs on which it would be right less often than this.
+    pub precision: Option<f64>,
     pub builtin_tools: Vec<String>,
     pub directives: Directives,
     pub rules: Rules,
@@ -163,5 +165,14 @@ pub struct Retry {
 pub enum ModelKind {
     Api,
     Local,
+    /// A file that `halo learn` wrote.
+    Learned,
     Cli,
+}
+
+impl ModelKind {
+    /// Whether Halo runs it itself, so that it is free and can be given a call's sources.
+    pub fn is_in_process(self) -> bool {
+        matches!(self, Self::Local | Self::Learned)
+    }
 }

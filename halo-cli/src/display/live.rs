@@ -51,6 +51,9 @@ pub fn say(event: &Event) {
         Event::CallCorrected { site, attempt } => {
             ("note", format!("sending the reply of `{}` back for correction {attempt}", site.step))
         }
+        Event::CallCascaded { site, next } if site.model.starts_with("learned/") => {
+            ("note", format!("{} has no answer for `{}`; trying {next}", site.model, site.step))
+        }
         Event::CallCascaded { site, next } => {
             ("note", format!("`{}` failed on {}; trying {next}", site.step, site.model))
         }

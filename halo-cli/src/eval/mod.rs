@@ -18,7 +18,8 @@ use crate::project::{self, block_on, choose_pipeline};
 use crate::{CliError, Exit, console, display, interrupt};
 pub use args::Args;
 use baseline::Baseline;
-use progress::Progress;
+pub use progress::Progress;
+pub use report::render_fields;
 
 pub fn main(args: Args) -> Exit {
     let progress = Arc::new(Progress::default());
@@ -53,7 +54,7 @@ pub fn main(args: Args) -> Exit {
     Ok(code)
 }
 
-fn refusal(failure: Failure) -> CliError {
+pub fn refusal(failure: Failure) -> CliError {
     CliError { code: JobArgs::exit_code(&failure), ..failure.into() }
 }
 

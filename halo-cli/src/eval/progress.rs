@@ -45,6 +45,14 @@ impl Progress {
         }
     }
 
+    /// For work that has no count of rows.
+    pub fn spin(&self, title: &'static str) {
+        let style = ProgressStyle::with_template("{spinner} {msg}{prefix}");
+        self.bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        self.bar.set_prefix(title);
+        self.bar.enable_steady_tick(Duration::from_millis(100));
+    }
+
     pub fn hear(&self, event: &Event) {
         let is_shown = match event {
             Event::Progress { what, done, total } => {

@@ -81,7 +81,7 @@ pub(super) fn is_labelled(leaf: &Leaf, matches: &Matches, sources: &[Source]) ->
 }
 
 /// Splits a name such as `unit_price` or `unitPrice` into words, dropping short ones such as `of`.
-fn name_words(name: &str) -> Vec<String> {
+pub(super) fn name_words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for character in name.chars().take(LABEL_REACH) {
         if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {
@@ -93,7 +93,7 @@ fn name_words(name: &str) -> Vec<String> {
 }
 
 /// How many of the words stand just before the match, or at the end of its source's name.
-fn label_score(name: &[String], source: &Source, one: &Match) -> usize {
+pub(super) fn label_score(name: &[String], source: &Source, one: &Match) -> usize {
     let tail = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(LABEL_REACH))..].to_lowercase();
     let (before, source_name) = (tail(&source.text[..one.range.start]), tail(&source.name));
     name.iter().filter(|wanted| words(&before).chain(words(&source_name)).any(|word| word == *wanted)).count()

@@ -12,12 +12,16 @@ mod search;
 mod sources;
 mod words;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use halo_check::ir::{AgentCall, TypeId, Types};
 use serde::{Deserialize, Serialize};
 
+use crate::effect::{Citation, Source};
 use crate::failure::{ErrorKind, Failure, Issue};
+use crate::json::path;
 use crate::limits;
 use crate::value::Value;
 pub(crate) use absent::{declined, may_be_declined, not_given};
@@ -103,6 +107,62 @@ pub(crate) fn check(
         matches: Some(found[id].count).filter(|count| *count > 1),
     });
     Ok(evidence.collect())
+}
+
+/// The evidence for the places that a model has cited, and then for the `quoted` values that it gave no place for.
+pub(crate) fn cited(
+    quoted: Vec<Evidence>,
+    citations: &[Citation],
+    call: &AgentCall,
+    sources: &Sources,
+) -> Vec<Evidence> {
+    let exists =
+        |it: &&Citation| sources.texts.get(it.source).is_some_and(|source| source.text.get(it.range.clone()).is_some());
+    let citations: Vec<_> = citations.iter().filter(exists).collect();
+    if citations.is_empty() {
+        return quoted;
+    }
+    let places: Vec<_> = citations.iter().map(|citation| (citation.source, citation.range.clone())).collect();
+    let mut matches: HashMap<_, _> = quoted.iter().map(|it| (it.path.clone(), it.matches)).collect();
+    let mut all = Vec::new();
+    for (citation, Passage { start, end, text, page }) in citations.into_iter().zip(sources.passages(&places)) {
+        let mut path = path::root();
+        citation.fields.iter().for_each(|name| path::push_field(&mut path, name));
+        citation.item.into_iter().for_each(|index| path::push_index(&mut path, index));
+        let (source, matches) = (sources.texts[citation.source].name.clone(), matches.remove(&path).flatten());
+        all.push(Evidence { step: call.step.clone(), item: Vec::new(), path, source, start, end, text, page, matches });
+    }
+    all.extend(quoted.into_iter().filter(|it| matches.contains_key(&it.path)));
+    all
+}
+
+/// A string, number or date to look for, and the name of its field.
+pub struct Sought<'v> {
+    pub value: &'v Value,
+    pub field: &'v str,
+    pub is_date: bool,
+}
+
+/// For each value, the byte ranges at which the text would be evidence for it, with the likeliest first.
+pub fn places(sought: &[Sought], text: &str) -> Result<Vec<Vec<Range<usize>>>, Failure> {
+    let leaf = |&Sought { value, field, is_date }| Leaf {
+        path: String::new(),
+        value,
+        field,
+        item: None,
+        is_date,
+        is_default: false,
+    };
+    let (leaves, sources) =
+        (sought.iter().map(leaf).collect::<Vec<_>>(), [Source { name: String::new(), text: text.into() }]);
+    let found = search::search(&leaves.iter().collect::<Vec<_>>(), &sources)
+        .map_err(|error| refusal(format!("there are more values than can be looked for: {error}")))?;
+    let ranked = leaves.iter().zip(found).map(|(leaf, mut matches)| {
+        let words = choose::name_words(leaf.field);
+        matches.kept.sort_by_cached_key(|one| (!one.is_plain, Reverse(choose::label_score(&words, &sources[0], one))));
+        matches.kept.into_iter().map(|one| one.range).collect()
+    });
+    Ok(ranked.collect())
 }
 
 /// How many strings and numbers in a valid value are `@quoted` according to its type.

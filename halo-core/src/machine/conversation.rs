@@ -11,8 +11,8 @@ use super::reply::{Reply, ReplyError};
 use super::tool_use::wire_specs;
 use super::{Abort, Flow, Run, unexpected_answer};
 use crate::effect::{
-    Answer, Artifact, Attachment, DriverRequest, Earlier, EffectError, Message, Model, ModelReply, ModelRequest,
-    OfferedTool, OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
+    Answer, Artifact, Attachment, Citation, DriverRequest, Earlier, EffectError, Message, Model, ModelReply,
+    ModelRequest, OfferedTool, OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
 };
 use crate::eval::Signals;
 use crate::event::{DriverOutcome, Event, Site};
@@ -45,6 +45,7 @@ enum TurnOutcome {
         text: String,
         tokens: Option<u64>,
         null_means_absent: bool,
+        citations: Vec<Citation>,
     },
     /// `Block` has withheld the reply.
     Blocked(Failure),
@@ -149,7 +150,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn reads_sources(&self) -> bool {
-        self.call.quotes || self.model.kind == ModelKind::Local || self.run.guards_figures(self.call)
+        self.call.quotes || self.model.kind.is_in_process() || self.run.guards_figures(self.call)
     }
 
     fn add_sources(&mut self, parts: &[Part]) {
@@ -163,16 +164,18 @@ impl<'a> Conversation<'a> {
         loop {
             let said = match self.model.kind {
                 ModelKind::Cli => self.driver_round(place).await?,
-                ModelKind::Api | ModelKind::Local => self.model_round(place).await?,
+                ModelKind::Api | ModelKind::Local | ModelKind::Learned => self.model_round(place).await?,
             };
             let failure = match said {
                 TurnOutcome::GaveUp(failure) => return Ok(self.finished(String::new(), Err(failure), place)),
                 TurnOutcome::Blocked(failure) => failure,
-                TurnOutcome::Reply { mut text, tokens, null_means_absent } => {
-                    // Not every API takes stop sequences, and no CLI does.
-                    text.truncate(self.call.settings.stop_in(&text).unwrap_or(text.len()));
+                TurnOutcome::Reply { mut text, tokens, null_means_absent, ref citations } => {
+                    // Not every API takes stop sequences, and no CLI does. A learned model writes no text of its own.
+                    let stop = self.call.settings.stop_in(&text).filter(|_| self.model.kind != ModelKind::Learned);
+                    text.truncate(stop.unwrap_or(text.len()));
                     let Self { run, call, opening, site, sources, .. } = &*self;
-                    let reply = Reply { run, call, opening, site, sources, text: &text, tokens, null_means_absent };
+                    let reply =
+                        Reply { run, call, opening, site, sources, text: &text, tokens, null_means_absent, citations };
                     match reply.read(&mut inconsistent, place) {
                         Ok(value) => return Ok(self.finished(text, Ok(value), place)),
                         Err(ReplyError::Final(failure)) => return Err(failure.into()),
@@ -184,7 +187,8 @@ impl<'a> Conversation<'a> {
                 }
             };
             let failure = self.run.log_if_violation(self.call, failure);
-            if self.corrections == self.call.directives.correct {
+            // A learned model reads no correction, and would only say the same again.
+            if self.corrections == self.call.directives.correct || self.model.kind == ModelKind::Learned {
                 return Err(failure.into());
             }
             self.corrections += 1;
@@ -215,11 +219,11 @@ impl<'a> Conversation<'a> {
                 Err(blocked) => return Ok(TurnOutcome::Blocked(blocked)),
             };
             self.report(&reply);
-            let ModelReply { turn, usage, constrained, .. } = reply;
+            let ModelReply { turn, usage, constrained, citations, .. } = reply;
             if turn.calls.is_empty() {
                 let tokens = Some(usage.output_tokens).filter(|tokens| *tokens > 0);
                 let null_means_absent = constrained.is_some_and(|constrained| constrained.null_means_absent);
-                return Ok(TurnOutcome::Reply { text: turn.text, tokens, null_means_absent });
+                return Ok(TurnOutcome::Reply { text: turn.text, tokens, null_means_absent, citations });
             }
             if step < max_steps {
                 let mut results = Vec::new();
@@ -246,7 +250,7 @@ impl<'a> Conversation<'a> {
             output: output.clone(),
             screen: self.call.rules.screen.clone(),
             timeout: self.call.directives.timeout,
-            sources: if self.model.kind == ModelKind::Local { self.sources.texts.clone() } else { Vec::new() },
+            sources: if self.model.kind.is_in_process() { self.sources.texts.clone() } else { Vec::new() },
             instructions: self.instructions.clone(),
             attachments: self.opening.attachments.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
@@ -403,7 +407,7 @@ impl<'a> Conversation<'a> {
             let message = format!("`{}` failed: {}", self.model.id, report.text);
             return Ok(TurnOutcome::GaveUp(Failure::new(ErrorKind::DriverError, message)));
         }
-        Ok(TurnOutcome::Reply { text: report.text, tokens: None, null_means_absent: false })
+        Ok(TurnOutcome::Reply { text: report.text, tokens: None, null_means_absent: false, citations: Vec::new() })
     }
 
     fn next_turn(&mut self, place: &EffectPath) -> EffectPath {

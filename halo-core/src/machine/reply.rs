@@ -7,6 +7,7 @@ use super::attachments::unread_pages;
 use super::conversation::Opening;
 use super::frame::EffectPath;
 use crate::decode::Decoder;
+use crate::effect::Citation;
 use crate::eval::Scope;
 use crate::event::{Event, Site};
 use crate::evidence::{self, Sources};
@@ -33,6 +34,7 @@ pub(super) struct Reply<'a> {
     pub text: &'a str,
     pub tokens: Option<u64>,
     pub null_means_absent: bool,
+    pub citations: &'a [Citation],
 }
 
 impl Run {
@@ -111,16 +113,15 @@ impl Reply<'_> {
     /// Looks for the quoted values of a valid reply in the sources, and keeps their evidence for the run's result.
     fn find_quotes(&self, value: &Value, place: &EffectPath) -> Result<(), ReplyError> {
         let Expected { types, ty: Some(ty) } = self.opening.expected else { return Ok(()) };
-        if !self.call.quotes {
-            return Ok(());
-        }
-        let mut found = evidence::check((types, ty), self.call, value, self.sources).map_err(|failure| {
+        let checked = self.call.quotes.then(|| evidence::check((types, ty), self.call, value, self.sources));
+        let quoted = checked.transpose().map_err(|failure| {
             match unread_pages(&self.opening.prompt.documents) {
                 // The value may well be on such a page, so the model is not told to take it back.
                 Some(help) => ReplyError::Final(self.rejected(failure.with_help(help))),
                 None => ReplyError::Mistake(self.rejected(failure)),
             }
         })?;
+        let mut found = evidence::cited(quoted.unwrap_or_default(), self.citations, self.call, self.sources);
         if found.is_empty() {
             return Ok(());
         }

@@ -17,6 +17,7 @@ const TELLING_BYTES: usize = 16;
 type Example = (String, Arc<[String]>);
 
 /// The examples, by each text that is long enough to tell them apart.
+#[derive(Default)]
 pub struct ExampleInputs(HashMap<String, Vec<Example>>);
 
 impl ExampleInputs {

@@ -1,5 +1,6 @@
 //! Scores a pipeline's results for `halo eval`: against labels, or by an `eval` block's own scores.
 
+mod answered;
 pub mod block;
 mod commonest;
 mod compare;

@@ -26,6 +26,8 @@ pub struct Report {
     #[serde(flatten)]
     pub labelled: Option<Labelled>,
     pub scores: Named<Estimate>,
+    /// With the most runs first.
+    pub answered_by: Vec<Answered>,
     /// The share of rows whose runs all gave the same result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steadiness: Option<Estimate>,
@@ -58,6 +60,21 @@ pub struct Estimate {
     pub mean: f64,
     pub low: f64,
     pub high: f64,
+}
+
+/// The runs whose results came from one model.
+#[derive(Serialize)]
+pub struct Answered {
+    /// Several are joined by ` + `. `None` for the runs that gave no result.
+    pub model: Option<String>,
+    pub runs: u64,
+    pub share: f64,
+    /// The share of these runs with no difference from their label, if rows have labels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<Estimate>,
+    pub scores: Named<f64>,
+    /// In US dollars, with what was paid to the models that were tried before it.
+    pub cost: Option<f64>,
 }
 
 #[derive(Serialize)]

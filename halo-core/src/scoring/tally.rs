@@ -3,6 +3,7 @@
 use halo_check::ir::Screen;
 use smol_str::SmolStr;
 
+use super::answered::Answerers;
 use super::key::untyped;
 use super::report::{Difference, Estimate, Latency, Named, PerRow, Report, RowRecord, WorstRow};
 use super::statistics::{Share, mean, mean_score};
@@ -25,6 +26,10 @@ pub struct Attempt {
     pub scores: Vec<Option<f64>>,
     pub unscored: u64,
     pub differences: Vec<Difference>,
+    /// Whether the result equals its label, if there are both.
+    pub is_exact: Option<bool>,
+    /// The models whose replies were accepted.
+    pub answered_by: String,
     /// In US dollars.
     pub cost: f64,
     pub judges_cost: f64,
@@ -62,6 +67,7 @@ pub struct Tally {
     costs: Vec<f64>,
     latencies: Vec<f64>,
     steady: Share,
+    answerers: Answerers,
     worst: Vec<WorstRow>,
 }
 
@@ -85,6 +91,7 @@ impl Tally {
         for attempt in &attempts {
             self.failed += u64::from(attempt.output.is_none());
             self.unscored += attempt.unscored;
+            self.answerers.add(attempt, 1.0 / runs);
             self.cost += attempt.cost + attempt.judges_cost;
             self.cache_hits += attempt.cache_hits;
         }
@@ -155,6 +162,7 @@ impl Tally {
             cache_hits: self.cache_hits,
             labelled: None,
             scores: Named(scores),
+            answered_by: self.answerers.finish(&self.per_row.scores, is_priced),
             steadiness: self.steady.estimate(),
             expectations: Vec::new(),
             baseline: None,

@@ -2,6 +2,7 @@
 
 use halo_check::ir::{Program, SourceFile};
 use halo_core::digest::{Digest, Hasher};
+use halo_core::effect::Model;
 use halo_core::plan::Plan;
 use halo_core::value::Value;
 use smol_str::SmolStr;
@@ -14,7 +15,7 @@ pub(crate) fn digest(program: &Program, plan: &Plan) -> Result<Digest> {
     let meaning =
         |file: &SourceFile| if file.is_data() { vec![file.text.clone()] } else { halo_syntax::meaning(&file.text) };
     let files: Vec<_> = program.files.iter().map(|file| (&file.path, meaning(file))).collect();
-    let models: Vec<_> = plan.models.iter().map(|model| &model.id).collect();
+    let models: Vec<_> = plan.models.iter().map(Model::identity).collect();
     let essence = serde_json::to_vec(&(files, plan.pipeline, models, shared_arguments(plan)))?;
     Ok(Hasher::digest([&essence[..]]))
 }

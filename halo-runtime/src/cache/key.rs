@@ -36,6 +36,7 @@ pub(crate) fn key(context: &RunContext, request: &ModelRequest, repeat: u32) -> 
     let program = &context.program;
     let server = match model.kind {
         ModelKind::Local => filling(&program.types, &program[*call]),
+        ModelKind::Learned => json!([model.revision, program[*call].precision]),
         ModelKind::Api | ModelKind::Cli => server(&context.services.config, model)?,
     };
     // The embedded model is shown the names of its sources only where there are several.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use halo_check::ir::ModelKind;
 use halo_core::digest::Digest;
 use halo_core::effect::{Answer, EffectError, ModelReply, ModelRequest, Request, Response};
 use halo_core::event::{Event, ReplySource};
@@ -101,7 +102,8 @@ impl ReplyCache {
 
     pub(crate) async fn answer(self, request: Request, next: Next) -> Response {
         match request {
-            Request::Model(request) => self.complete(request, next).await,
+            // A learned model is free, and about as quick as the cache.
+            Request::Model(request) if request.model.kind != ModelKind::Learned => self.complete(request, next).await,
             // A CLI agent may write, and what it reads is not in its request, so its call is always made.
             Request::Driver(ref call) => {
                 self.shared.misses.fetch_add(1, Ordering::Relaxed);

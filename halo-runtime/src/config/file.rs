@@ -246,7 +246,7 @@ impl File {
 
     fn add_price(&mut self, id: &str, price: Schedule) -> Result<(), String> {
         let (provider, name, kind) = self.split(id)?;
-        if kind == ModelKind::Local || provider == "claude" {
+        if kind.is_in_process() || provider == "claude" {
             return Err(format!("`{id}` reports its own cost, so it takes no price"));
         }
         match self.prices.insert(format!("{provider}/{name}"), price) {

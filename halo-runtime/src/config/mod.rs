@@ -13,7 +13,6 @@ use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use halo_check::ir::ModelKind;
 use halo_check::model::Declared;
 use halo_core::effect::Model;
 use halo_core::value::Value;
@@ -93,7 +92,7 @@ impl Config {
         let aliased = aliased.map_err(|unset| unset.failure(&format!("`{id}` under `[models]`")))?;
         let id = aliased.as_deref().unwrap_or(id);
         let (provider, name, kind) = self.file.split(id).map_err(invalid)?;
-        let reports_cost = kind == ModelKind::Local || matches!(provider, "claude" | "openrouter");
+        let reports_cost = kind.is_in_process() || matches!(provider, "claude" | "openrouter");
         let priced = reports_cost || self.price(provider, name).is_some();
         Ok(Model {
             id: id.into(),
@@ -103,6 +102,7 @@ impl Config {
             priced,
             max_spend: None,
             notices: Vec::new(),
+            revision: None,
         })
     }
 

@@ -1,11 +1,12 @@
 //! Runs a pipeline once for an evaluation: with its mocks and its guards, and metered.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use halo_check::ir::{Mock, MockTarget, Program};
 use halo_core::effect::{Request, Response};
-use halo_core::event::Event;
+use halo_core::event::{DriverOutcome, Event};
 use halo_core::host::MockTurns;
 use halo_core::plan::Ending;
 use halo_core::scoring::effects::{may_write, refused_pause, refused_write};
@@ -41,6 +42,8 @@ pub(super) struct Metered {
     pub cost: f64,
     pub cache_hits: u64,
     pub milliseconds: f64,
+    /// The models whose replies were accepted.
+    pub answered_by: BTreeSet<String>,
 }
 
 /// What one run's layers and listener share.
@@ -57,6 +60,7 @@ struct State {
     turns: MockTurns,
     cost: f64,
     cache_hits: u64,
+    answered_by: BTreeSet<String>,
     /// Why the whole evaluation has to stop.
     fault: Option<Failure>,
 }
@@ -97,6 +101,9 @@ impl Watch {
                 *lock(&spending.spent) += usage.cost.unwrap_or(0.0);
             }
             Event::ReplyReused { .. } => lock(&self.state).cache_hits += 1,
+            Event::DriverFinished { site, outcome: DriverOutcome::Success } => {
+                lock(&self.state).answered_by.insert(site.model.clone());
+            }
             _ => {}
         }
     }
@@ -141,7 +148,7 @@ impl Evaluation<'_> {
         let started = Instant::now();
         let ending = runtime.execute(job, None).await?;
         let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
-        let State { cost, cache_hits, fault, .. } = std::mem::take(&mut *lock(&watch.state));
+        let State { cost, cache_hits, answered_by, fault, .. } = std::mem::take(&mut *lock(&watch.state));
         let output = match ending {
             Ending::Completed(completion) => Ok(completion.output),
             Ending::Failed(Failure { kind, message, issues, .. }) => {
@@ -149,6 +156,6 @@ impl Evaluation<'_> {
             }
             other => Err(format!("{}: {}", other.status(), other.reason().unwrap_or_default())),
         };
-        fault.map_or(Ok(Metered { output, cost, cache_hits, milliseconds }), Err)
+        fault.map_or(Ok(Metered { output, cost, cache_hits, milliseconds, answered_by }), Err)
     }
 }

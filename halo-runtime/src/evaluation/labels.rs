@@ -48,11 +48,14 @@ impl Labels {
 
     /// The label among a row's cells. An empty cell is `null`.
     pub fn read(&self, types: &Types, cells: &Value) -> Result<Node, Failure> {
+        self.labelling.read_label(types, &self.value(cells))
+    }
+
+    pub fn value(&self, cells: &Value) -> Value {
         let cell = |column: &Param| cells.get(&column.name).cloned().unwrap_or_default();
-        let label = match &self.columns[..] {
+        match &self.columns[..] {
             [whole] if self.is_whole => cell(whole),
             fields => Value::object(fields.iter().map(|column| (column.name.as_str(), cell(column)))),
-        };
-        self.labelling.read_label(types, &label)
+        }
     }
 }

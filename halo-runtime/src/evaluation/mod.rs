@@ -4,10 +4,13 @@
 //! [`Evaluation::run`] then gives one candidate's [`Report`](report::Report).
 
 mod attempt;
+#[cfg(feature = "local")]
+mod labelled;
 mod labels;
 mod rows;
 mod run;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use halo_check::ir::{Eval, Mock, MockTarget, PipelineId};
@@ -23,8 +26,16 @@ use crate::cache::ReplyCache;
 use crate::job::Job;
 use crate::program::Program;
 pub use attempt::Spending;
+#[cfg(feature = "local")]
+pub(crate) use labelled::{LabelledRow, read_labelled};
 use labels::Labels;
 use rows::Spool;
+
+const NO_MODEL: &str = "no model";
+
+fn model_names(ids: BTreeSet<String>) -> Option<String> {
+    ids.into_iter().reduce(|names, id| format!("{names} + {id}"))
+}
 
 /// What is run, and how it is scored.
 pub enum Subject<'a> {
@@ -85,6 +96,19 @@ impl<'a> Evaluation<'a> {
         rows: &Path,
         options: &'a Options,
     ) -> Result<Self, Failure> {
+        let (ir, mut evaluation) = (program.ir(), Self::new(program, subject, options)?);
+        for pipeline in std::iter::once(evaluation.pipeline).chain(evaluation.judges()) {
+            effects::check(ir, pipeline, evaluation.mocks(), options.allows_writes)?;
+        }
+        let examples = ExampleInputs::of(ir, evaluation.pipeline, &evaluation.shared);
+        let (partial, name) = (evaluation.read_rows(rows, &examples).await?, rows.display());
+        evaluation.notices.extend((partial > 0).then(|| {
+            format!("{partial} of the labels in `{name}` leave out fields, which are not scored; write `null` to expect no value")
+        }));
+        Ok(evaluation)
+    }
+
+    fn new(program: &'a Program, subject: Subject<'a>, options: &'a Options) -> Result<Self, Failure> {
         let ir = program.ir();
         let (name, pipeline, shared, scoring) = match subject {
             Subject::Block(eval) => (&eval.name, eval.pipeline, Value::object([]), Scoring::Block(eval)),
@@ -92,14 +116,8 @@ impl<'a> Evaluation<'a> {
                 (&ir[pipeline].name, pipeline, shared, Scoring::Labels(Labels::new(ir, pipeline, columns)?.into()))
             }
         };
-        let examples = ExampleInputs::of(ir, pipeline, &shared);
         let (name, notices) = (name.clone(), Vec::new());
-        let mut evaluation = Self { name, notices, program, options, pipeline, shared, scoring, rows: Spool::new()? };
-        for pipeline in std::iter::once(pipeline).chain(evaluation.judges()) {
-            effects::check(ir, pipeline, evaluation.mocks(), options.allows_writes)?;
-        }
-        evaluation.read_rows(rows, &examples).await?;
-        Ok(evaluation)
+        Ok(Self { name, notices, program, options, pipeline, shared, scoring, rows: Spool::new()? })
     }
 
     /// A digest of each row's content, as a report has them.
@@ -118,10 +136,8 @@ impl<'a> Evaluation<'a> {
     /// measured alike.
     pub fn candidate(&self, model: Option<&str>) -> Result<Candidate, Failure> {
         let job = self.job(self.pipeline, model)?;
-        let mut ids: Vec<_> = job.models().map(|model| model.id.as_str()).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        let model = if ids.is_empty() { model.unwrap_or("no model").into() } else { ids.join(" + ") };
+        let ids = job.models().map(|model| model.id.clone()).collect();
+        let model = model_names(ids).unwrap_or_else(|| model.unwrap_or(NO_MODEL).into());
         let judges = self.judges().map(|judge| self.job(judge, None)).collect::<Result<_, _>>()?;
         Ok(Candidate { model, job, judges })
     }

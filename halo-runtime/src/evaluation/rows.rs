@@ -63,7 +63,8 @@ impl Spool {
 }
 
 impl Evaluation<'_> {
-    pub(super) async fn read_rows(&mut self, path: &Path, examples: &ExampleInputs) -> Result<(), Failure> {
+    /// Gives the number of labels that leave out fields.
+    pub(super) async fn read_rows(&mut self, path: &Path, examples: &ExampleInputs) -> Result<usize, Failure> {
         if path.is_dir() {
             let message = format!("`{}` is a folder, which has no labels", path.display());
             return Err(Failure::new(ErrorKind::InputError, message)
@@ -115,10 +116,7 @@ impl Evaluation<'_> {
             return Err(refuse(format!("no row of `{name}` has a value for the label `{}`", label.name)));
         }
         self.notices = input.notices;
-        self.notices.extend((partial > 0).then(|| {
-            format!("{partial} of the labels in `{name}` leave out fields, which are not scored; write `null` to expect no value")
-        }));
-        Ok(())
+        Ok(partial)
     }
 
     /// What is read from the file, each as a parameter would be.

@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 
 use super::attempt::Metered;
 use super::rows::CheckedRow;
-use super::{Candidate, Evaluation, Scoring};
+use super::{Candidate, Evaluation, NO_MODEL, Scoring, model_names};
 use crate::documents::Access;
 
 /// Rows are counted in order, so that the figures never depend on timing. For each row that may run at once, this many
@@ -46,6 +46,7 @@ impl Evaluation<'_> {
                 let outputs: Vec<_> = attempts.iter().map(|attempt| attempt.output.as_ref()).collect();
                 let scored = fields.add(&self.all_arguments(&row.args), &labels.read(&ir.types, &row.cells)?, &outputs);
                 for (attempt, (f1, differences)) in attempts.iter_mut().zip(scored) {
+                    attempt.is_exact = attempt.output.as_ref().map(|_| differences.is_empty());
                     (attempt.scores, attempt.differences) = (vec![Some(f1)], differences);
                 }
             }
@@ -71,9 +72,10 @@ impl Evaluation<'_> {
 
     async fn attempt(&self, candidate: &Candidate, row: &CheckedRow, sample: u32) -> Result<Attempt, Failure> {
         let job = candidate.job.with_args(self.all_arguments(&row.args));
-        let Metered { output, cost, cache_hits, milliseconds } = self.run_once(job, sample).await?;
+        let Metered { output, cost, cache_hits, milliseconds, answered_by } = self.run_once(job, sample).await?;
         let milliseconds = (cache_hits == 0).then_some(milliseconds);
-        let mut attempt = Attempt { cost, cache_hits, milliseconds, ..Attempt::default() };
+        let answered_by = model_names(answered_by).unwrap_or_else(|| NO_MODEL.into());
+        let mut attempt = Attempt { cost, cache_hits, milliseconds, answered_by, ..Attempt::default() };
         match output {
             Ok(output) => {
                 if let Some(eval) = self.block() {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use halo_check::ir::{CallId, ModelKind};
+use halo_check::ir::CallId;
 use halo_core::effect::{Answer, EffectKey, Message, Request, Response};
 
 /// An agent call in the program, and a model that answers it.
@@ -50,7 +50,7 @@ impl Paid {
             Request::Driver(request) => (request.call, &request.model, request.prompt.len()),
             _ => return None,
         };
-        (model.kind != ModelKind::Local).then(|| Self { source: (call, model.id.clone()), prompt_bytes })
+        (!model.kind.is_in_process()).then(|| Self { source: (call, model.id.clone()), prompt_bytes })
     }
 }
 

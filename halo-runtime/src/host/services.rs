@@ -34,7 +34,9 @@ pub(crate) struct Services {
     providers: Providers,
     tools: Toolbox,
     #[cfg(feature = "local")]
-    local: crate::local::Engine,
+    pub local: crate::local::Engine,
+    #[cfg(feature = "local")]
+    pub learned: crate::learned::Models,
 }
 
 impl Services {
@@ -47,6 +49,8 @@ impl Services {
             tools: Toolbox::new(config.clone()),
             #[cfg(feature = "local")]
             local: crate::local::Engine::new(config.clone()),
+            #[cfg(feature = "local")]
+            learned: crate::learned::Models::default(),
             config,
         })
     }
@@ -74,18 +78,21 @@ impl Services {
     ) -> Result<ModelReply, EffectError> {
         match request.model.kind {
             #[cfg(feature = "local")]
-            ModelKind::Local => {
+            ModelKind::Local | ModelKind::Learned => {
+                use futures::FutureExt;
                 let request = &*crate::pictures::text_only(request)?;
                 let limit = request.timeout.unwrap_or(std::time::Duration::MAX);
-                tokio::time::timeout(limit, Box::pin(self.local.complete(program, request, reporter)))
-                    .await
-                    .unwrap_or_else(|_| {
-                        let message = format!("`{}` did not answer within {limit:?}", request.model.id);
-                        Err(EffectError::new(ErrorKind::TimeoutError, message))
-                    })
+                let reply = match request.model.kind {
+                    ModelKind::Learned => self.learned.complete(&self.local, program, request, reporter).boxed(),
+                    _ => self.local.complete(program, request, reporter).boxed(),
+                };
+                tokio::time::timeout(limit, reply).await.unwrap_or_else(|_| {
+                    let message = format!("`{}` did not answer within {limit:?}", request.model.id);
+                    Err(EffectError::new(ErrorKind::TimeoutError, message))
+                })
             }
             #[cfg(not(feature = "local"))]
-            ModelKind::Local => Err(EffectError::new(
+            ModelKind::Local | ModelKind::Learned => Err(EffectError::new(
                 ErrorKind::ProviderError,
                 format!(
                     "`{}` needs the embedded model, and this build leaves out the `local` feature",

@@ -27,6 +27,7 @@ use crate::stream::Reporter;
 use conversation::Calls;
 use environment::Environment;
 use error::Error;
+pub(crate) use filling::{DateOrder, Passages};
 use filling::{Layout, Model};
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";

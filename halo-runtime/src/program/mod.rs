@@ -171,6 +171,8 @@ impl Program {
     pub fn job_for(&self, pipeline: PipelineId, args: Value) -> Result<Job, Failure> {
         let Self { ir, runtime, model } = self;
         let models = runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
+        #[cfg(feature = "local")]
+        let models = if runtime.checks_keys { runtime.services.learned.check(ir, pipeline, models)? } else { models };
         let documents = runtime.services.documents.clone();
         Ok(Job { id: new_run_id(), program: ir.clone(), plan: Plan { pipeline, args, models }, documents })
     }

@@ -5,6 +5,8 @@
 //! time. Other processes can only file answers and cancellations for the owner to act on.
 
 pub(crate) mod answers;
+#[cfg(feature = "local")]
+mod batches;
 pub(crate) mod counters;
 mod database;
 mod documents;

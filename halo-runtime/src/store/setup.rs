@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halo_check::ir::{PipelineId, Program, SourceFile};
+use halo_check::ir::{ModelKind, PipelineId, Program, SourceFile};
 use halo_core::digest::{Digest, Hasher};
 use halo_core::effect::Model;
 use halo_core::plan::Plan;
@@ -53,14 +53,16 @@ impl Setup {
 
     fn new(program: Arc<Program>, pipeline: PipelineId, models: Arc<[Model]>) -> Arc<Self> {
         let text = text_digest(&program);
-        let ids = models.iter().map(|model| model.id.as_bytes());
+        let identities: Vec<_> = models.iter().map(Model::identity).collect();
+        let ids = identities.iter().map(String::as_bytes);
         let cap = models.iter().find_map(|model| model.max_spend).map(f64::to_le_bytes);
         let parts = ids.chain(cap.as_ref().map(|cap| &cap[..]));
         let digest = Hasher::digest([&text[..], &pipeline.0.to_le_bytes()].into_iter().chain(parts));
-        // The same models may be reached with and without a notice. Each way needs its own row, but is the same batch.
-        let notices = models.iter().flat_map(|model| &model.notices);
-        let key =
-            notices.fold(in_edition(digest, &program), |key, notice| Hasher::digest([&key[..], notice.as_bytes()]));
+        // The same models may be reached with and without a notice, and a learned one from several paths. Each way
+        // needs its own row, but is the same batch.
+        let paths = models.iter().filter(|model| model.kind == ModelKind::Learned).map(|model| &model.name);
+        let ways = models.iter().flat_map(|model| &model.notices).chain(paths);
+        let key = ways.fold(in_edition(digest, &program), |key, way| Hasher::digest([&key[..], way.as_bytes()]));
         let sources = in_edition(text, &program);
         Arc::new(Self { file: file_of(&program).into(), program, pipeline, models, digest, key, sources })
     }

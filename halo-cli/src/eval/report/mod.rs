@@ -14,6 +14,7 @@ use halo_runtime::evaluation::report::Report;
 use serde::Serialize;
 
 use crate::{CliError, console};
+pub use terminal::fields as render_fields;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]

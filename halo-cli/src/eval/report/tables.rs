@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use halo_runtime::evaluation::report::{Comparison, Estimate, Figures, Labelled, Report, Verdict};
+use halo_runtime::evaluation::report::{Answered, Comparison, Estimate, Figures, Labelled, Report, Verdict};
 
 use crate::console::count;
 use crate::display::format::{clipped, dollars, duration};
@@ -51,6 +51,7 @@ pub fn lay_out(reports: &[Report]) -> (String, Vec<Table>) {
     let mut tables = vec![summary(first, reports)];
     for report in reports {
         let on = if reports.len() > 1 { format!(" on {}", report.model) } else { String::new() };
+        tables.extend(is_shared(report).then(|| answered_by(report, &on)));
         tables.extend(report.labelled.iter().flat_map(|labelled| [fields(labelled, &on), confusions(labelled, &on)]));
         tables.push(worst(report, &on));
     }
@@ -99,7 +100,32 @@ fn summary(first: &Report, reports: &[Report]) -> Table {
     table("Summary, with 95% intervals", std::iter::once("").chain(reports.iter().map(|it| it.model.as_str())), rows)
 }
 
-fn fields(labelled: &Labelled, on: &str) -> Table {
+/// Whether some runs were not answered by all of the pipeline's models.
+fn is_shared(report: &Report) -> bool {
+    let is_partial = |it: &Answered| it.model.as_ref().is_some_and(|model| *model != report.model || it.share < 1.0);
+    report.answered_by.iter().any(is_partial)
+}
+
+fn answered_by(report: &Report, on: &str) -> Table {
+    let has_labels = report.labelled.is_some();
+    let rows = report.answered_by.iter().map(|it| {
+        let mut row: Vec<Cell> = vec![
+            it.model.as_deref().unwrap_or("(no result)").into(),
+            it.runs.to_string().into(),
+            format!("{:.2}", it.share).into(),
+        ];
+        row.extend(has_labels.then(|| figure(it.accuracy)));
+        let score = |index| it.scores.0.get(index).filter(|_| it.model.is_some()).map(|(_, mean)| format!("{mean:.2}"));
+        row.extend((0..report.per_row.scores.len()).map(|index| score(index).unwrap_or("-".into()).into()));
+        row.push(it.cost.map_or("-".into(), dollars).into());
+        row
+    });
+    let scores = report.per_row.scores.iter().map(String::as_str);
+    let header = ["model", "runs", "share"].into_iter().chain(has_labels.then_some("all right")).chain(scores);
+    table(&format!("Answered by{}", on.replacen(" on", ", on", 1)), header.chain(["cost"]), rows.collect())
+}
+
+pub fn fields(labelled: &Labelled, on: &str) -> Table {
     let row = |name: &str, figures: &Figures| std::iter::once(name.into()).chain(figures.0.map(figure)).collect();
     let mut rows: Vec<_> = labelled.fields.0.iter().map(|(path, figures)| row(path, figures)).collect();
     rows.push(row("(all fields)", &labelled.overall));
@@ -108,7 +134,7 @@ fn fields(labelled: &Labelled, on: &str) -> Table {
     table(&format!("Fields{on}"), std::iter::once("field").chain(FIGURES), rows)
 }
 
-fn confusions(labelled: &Labelled, on: &str) -> Table {
+pub fn confusions(labelled: &Labelled, on: &str) -> Table {
     let rows = labelled.confusions.iter();
     let rows = rows.map(|it| [&it.field, &it.expected, &it.given, &it.count.to_string()].map(Cell::from).into());
     table(&format!("Commonest confusions{on}"), ["field", "expected", "given", "times"], rows.collect())

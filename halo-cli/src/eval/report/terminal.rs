@@ -1,8 +1,8 @@
 //! The report as aligned text.
 
-use halo_runtime::evaluation::report::Report;
+use halo_runtime::evaluation::report::{Labelled, Report};
 
-use super::tables::{Cell, Table, lay_out};
+use super::tables::{self, Cell, Table, lay_out};
 
 pub fn render(results: &[Vec<Report>]) -> String {
     results.iter().map(|reports| section(reports)).collect::<Vec<_>>().join("\n")
@@ -12,6 +12,12 @@ pub fn render(results: &[Vec<Report>]) -> String {
 pub fn section(reports: &[Report]) -> String {
     let (heading, tables) = lay_out(reports);
     format!("{heading}\n{}", tables.iter().map(table).collect::<String>())
+}
+
+/// The figures of each field, and the commonest confusions.
+pub fn fields(labelled: &Labelled, how: &str) -> String {
+    let tables = [tables::fields(labelled, how), tables::confusions(labelled, "")];
+    tables.iter().filter(|it| !it.rows.is_empty()).map(table).collect()
 }
 
 fn table(Table { title, header, rows }: &Table) -> String {

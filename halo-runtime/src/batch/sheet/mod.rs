@@ -76,7 +76,8 @@ struct Layout {
 impl Layout {
     /// With `splits_lists`, a list of objects is left to a sheet of its own.
     fn new(Job { program, plan, .. }: &Job, copied: Copied, splits_lists: bool) -> Self {
-        let has_evidence = reachable_calls(program, plan.pipeline).any(|(call, _)| call.quotes);
+        let has_evidence = reachable_calls(program, plan.pipeline).any(|(call, _)| call.quotes)
+            || plan.models.iter().any(|model| model.kind == halo_check::ir::ModelKind::Learned);
         Self { copied, fields: Fields::of_result(program, plan.pipeline, splits_lists), has_evidence }
     }
 

@@ -5,14 +5,17 @@ use std::ops::{Range, RangeInclusive};
 use halo_core::evidence::{DateMention, dates};
 use jiff::Timestamp;
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
 use super::passages::overlaps;
 
 /// The years that two digits may stand for. Others, such as `58`, are as likely a birth as a maturity.
 const SHORT_YEARS: RangeInclusive<i16> = 1970..=2039;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Order {
+/// Learned models store this.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DateOrder {
     DayFirst,
     MonthFirst,
 }
@@ -21,18 +24,20 @@ enum Order {
 pub(super) struct Calendar(Vec<(Range<usize>, Option<Date>)>);
 
 impl Calendar {
-    pub(super) fn new(text: &str) -> Self {
+    /// `assumed` holds if no date of the text shows an order.
+    pub(super) fn new(text: &str, assumed: Option<DateOrder>) -> Self {
         let mentions: Vec<_> = dates(text).collect();
-        let mut known = mentions.iter().filter_map(|mention| {
-            unanimous(mention.readings.iter().map(|date| order(&text[mention.range.clone()], *date))).flatten()
+        let known = mentions.iter().filter_map(|mention| {
+            unanimous(mention.readings.iter().map(|date| DateOrder::of(&text[mention.range.clone()], *date))).flatten()
         });
-        let usual = unanimous(&mut known);
+        let mut known = known.peekable();
+        let usual = if known.peek().is_some() { unanimous(known) } else { assumed };
         let settle = |DateMention { range, mut readings }| {
             if unanimous(readings.iter().map(|date| date.year())).is_none() {
                 readings.retain(|date| SHORT_YEARS.contains(&date.year()));
             }
             if readings.len() > 1 {
-                readings.retain(|date| usual.is_some() && order(&text[range.clone()], *date) == usual);
+                readings.retain(|date| usual.is_some() && DateOrder::of(&text[range.clone()], *date) == usual);
             }
             (range, unanimous(readings.into_iter()))
         };
@@ -51,11 +56,13 @@ fn unanimous<T: PartialEq>(mut all: impl Iterator<Item = T>) -> Option<T> {
     all.next().filter(|first| all.all(|other| other == *first))
 }
 
-/// The order that gives this reading. A date with a month's name or a leading year says nothing about it.
-fn order(written: &str, date: Date) -> Option<Order> {
-    let first: i8 = written.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok()?;
-    let says_something = !written.contains(char::is_alphabetic) && date.day() != date.month();
-    says_something.then_some(if first == date.day() { Order::DayFirst } else { Order::MonthFirst })
+impl DateOrder {
+    /// The order that gives this reading. A date with a month's name or a leading year says nothing about it.
+    pub(crate) fn of(written: &str, date: Date) -> Option<Self> {
+        let first: i8 = written.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok()?;
+        let says_something = !written.contains(char::is_alphabetic) && date.day() != date.month();
+        says_something.then_some(if first == date.day() { Self::DayFirst } else { Self::MonthFirst })
+    }
 }
 
 /// The time that follows a date, as in ISO 8601, and how many bytes of `after` it takes. A time with no zone is not
@@ -80,7 +87,7 @@ mod tests {
     use super::*;
 
     fn first(text: &str) -> Option<String> {
-        Calendar::new(text).0[0].1.map(|date| date.to_string())
+        Calendar::new(text, None).0[0].1.map(|date| date.to_string())
     }
 
     #[test]

@@ -26,10 +26,12 @@ use halo_infer::{Context, Limits};
 use serde_json::Value;
 
 use super::error::Error;
+pub(crate) use calendar::DateOrder;
 use copier::{Copier, Question};
 pub(super) use layout::Layout;
 use layout::{Entry, Role, Scope};
 pub(super) use model::Model;
+pub(crate) use passages::Passages;
 use prompts::CallPrompt;
 use session::PromptSession;
 use walk::Walk;

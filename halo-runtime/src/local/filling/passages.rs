@@ -7,13 +7,15 @@ use halo_core::evidence::{Mention, is_quotable, is_word_boundary, numbers};
 use halo_core::value::Number;
 use memchr::memmem;
 
-use super::calendar::{Calendar, zoned_time};
+use super::calendar::{Calendar, DateOrder, zoned_time};
 
 /// The separator between sources. No span can cross it, because [`fold`] replaces any NUL that the model writes.
 const BETWEEN_SOURCES: &str = " \0 ";
 
-pub(super) struct Passages {
+pub(crate) struct Passages {
     text: String,
+    /// Where each source stands in `text`.
+    sources: Vec<Range<usize>>,
     /// `text` in lower case, with each run of whitespace collapsed to one space.
     folded: String,
     /// For each byte of `folded`, its offset in `text`. One extra entry at the end holds the length of `text`.
@@ -39,6 +41,10 @@ fn folded_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
 
 impl Passages {
     pub(super) fn new(sources: &[Source]) -> Self {
+        Self::with_date_order(sources, None)
+    }
+
+    pub(crate) fn with_date_order(sources: &[Source], assumed: Option<DateOrder>) -> Self {
         let text = sources.iter().map(|source| source.text.as_str()).collect::<Vec<_>>().join(BETWEEN_SOURCES);
         let (mut folded, mut origins) = (String::new(), Vec::new());
         for (at, character) in folded_characters(&text) {
@@ -49,11 +55,26 @@ impl Passages {
         let mentions: Vec<_> = numbers(&text).collect();
         let marks: Vec<_> = mentions.iter().filter_map(|mention| sure_decimal_mark(&text, mention)).collect();
         let has_decimal_comma = 2 * marks.iter().filter(|mark| **mark == ',').count() > marks.len();
-        let calendar = Calendar::new(&text);
-        Self { text, folded, origins, mentions, has_decimal_comma, calendar }
+        let calendar = Calendar::new(&text, assumed);
+        let sources = sources.iter().scan(0, |next, source| {
+            let start = std::mem::replace(next, *next + source.text.len() + BETWEEN_SOURCES.len());
+            Some(start..start + source.text.len())
+        });
+        Self { text, sources: sources.collect(), folded, origins, mentions, has_decimal_comma, calendar }
     }
 
-    pub(super) fn text(&self, span: &Range<usize>) -> &str {
+    pub(crate) fn whole(&self) -> &str {
+        &self.text
+    }
+
+    /// The index of the source that holds all of a span, and the span's range in that source.
+    pub(crate) fn in_source(&self, span: &Range<usize>) -> Option<(usize, Range<usize>)> {
+        let index = self.sources.partition_point(|source| source.end < span.end);
+        let start = self.sources.get(index)?.start;
+        Some((index, span.start.checked_sub(start)?..span.end - start))
+    }
+
+    pub(crate) fn text(&self, span: &Range<usize>) -> &str {
         &self.text[span.clone()]
     }
 
@@ -100,12 +121,12 @@ impl Passages {
         is_word_boundary(&self.text, offset) || self.mentions.iter().any(|mention| mention.range.start == offset)
     }
 
-    pub(super) fn is_quotable(&self, span: &Range<usize>) -> bool {
+    pub(crate) fn is_quotable(&self, span: &Range<usize>) -> bool {
         is_quotable(&self.text, span)
     }
 
     /// The value and range of the number in a span such as `$1,200.50` or `25kg`. `None` unless there is exactly one.
-    pub(super) fn number_in(&self, span: &Range<usize>) -> Option<(Number, Range<usize>)> {
+    pub(crate) fn number_in(&self, span: &Range<usize>) -> Option<(Number, Range<usize>)> {
         let has_digit = |range: Range<usize>| self.text.get(range).is_some_and(|text| text.contains(char::is_numeric));
         // The model may leave out a sign or a word such as `million`, which still count. It may not leave out digits.
         let inside = self.mentions.iter().filter(|Mention { range, .. }| {
@@ -117,7 +138,7 @@ impl Passages {
     }
 
     /// The range of the one date in a span, and its ISO form unless it has several readings.
-    pub(super) fn date_in(&self, span: &Range<usize>, has_time: bool) -> Option<(Range<usize>, Option<String>)> {
+    pub(crate) fn date_in(&self, span: &Range<usize>, has_time: bool) -> Option<(Range<usize>, Option<String>)> {
         let (place, date) = self.calendar.date_in(span)?;
         let (time, length) = if has_time { zoned_time(&self.text[place.end..])? } else { Default::default() };
         Some((place.start..place.end + length, date.map(|date| format!("{date}{time}"))))
