@@ -275,10 +275,10 @@ impl<'a> Checker<'a> {
             Some((reason, format!("`{}` runs on `{id}`", agent.name)))
         });
         let fault = fault.or_else(|| {
-            let kind = |id: &ir::ModelId| model::split(&self.program[*id]).ok().map(|(.., kind)| kind);
+            let kind = |id: &ir::ModelId| model::split(self.full_id(*id)).ok().map(|(.., kind)| kind);
             let kinds: Option<Vec<_>> =
                 std::iter::once(&agent.model).chain(&call.directives.cascade).map(kind).collect();
-            let help = format!("`{}` runs on `{}`", agent.name, self.program[agent.model]);
+            let help = format!("`{}` runs on `{}`", agent.name, self.full_id(agent.model));
             Some((model::unused_setting(call, &kinds?)?, help))
         });
         if let Some((reason, help)) = fault.filter(|_| !self.agents[call.agent.index()].is_faulty) {
