@@ -2,11 +2,12 @@
 # The servers and generated clients against real peers: schemathesis, the MCP SDK, tsc, mypy and Chromium.
 set -euo pipefail
 
-programs=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/server-1
+programs=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/server-2
 if [ ! -e "$programs/.complete" ]; then
   rm -rf "$programs"
   python3 -m venv "$programs/python"
-  "$programs/python/bin/pip" install -q schemathesis==4.32.5 mypy==2.5.0 pydantic==2.14.4 ruff==0.17.8
+  "$programs/python/bin/pip" install -q schemathesis==4.32.5 mypy==2.5.0 pydantic==2.14.4 ruff==0.17.8 \
+    prometheus-client==0.27.0
   npm install --silent --prefix "$programs" typescript@7.1.2 @modelcontextprotocol/sdk@1.32.3 \
     playwright-core@1.66.1 eslint@10.17.0 @eslint/js@10.0.1 globals@17.15.1
   touch "$programs/.complete"

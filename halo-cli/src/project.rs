@@ -5,7 +5,7 @@ use std::path::Path;
 
 use halo_check::Checked;
 use halo_check::ir::{self, PipelineId};
-use halo_runtime::{Program, Runtime, files};
+use halo_runtime::{Program, Runtime, TraceContext, files};
 
 use crate::{CliError, console};
 
@@ -24,7 +24,12 @@ pub fn load(path: &Path) -> Result<Program, CliError> {
         console::err(&halo_check::render_all(&diagnostics, &files, console::color()));
         return Err(CliError::failed(format!("`{name}` has {}", console::count(diagnostics.len(), "error"))));
     };
-    Ok(Program::new(program, Runtime::new(config)))
+    Ok(Program::new(program, Runtime::new(config)).with_trace_parent(trace_parent()))
+}
+
+/// The span that started this process. It is never taken from `.env`, which outlives any span.
+fn trace_parent() -> Option<TraceContext> {
+    TraceContext::parse(&std::env::var("TRACEPARENT").ok()?, std::env::var("TRACESTATE").ok().as_deref())
 }
 
 /// The pipeline with this name, or else the [`main_pipeline`].

@@ -9,6 +9,7 @@ use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
 
 use crate::documents::Documents;
+use crate::telemetry::TraceContext;
 
 /// A pipeline with its arguments and models, ready for [`Runtime::run`](crate::Runtime::run).
 /// [`Program::job`](crate::Program::job) makes one.
@@ -20,11 +21,22 @@ pub struct Job {
     pub(crate) plan: Plan,
     /// Has the bytes of the documents among the arguments.
     pub(crate) documents: Documents,
+    pub(crate) trace_parent: Option<TraceContext>,
 }
 
 /// Ids sort by the time they were made.
 pub(crate) fn new_run_id() -> String {
     uuid::Uuid::now_v7().to_string()
+}
+
+/// Fails if the model has no known price, which `cap` needs.
+pub(crate) fn check_price(Model { id, priced, .. }: &Model, cap: &str) -> Result<(), Failure> {
+    if *priced {
+        return Ok(());
+    }
+    let message = format!("{cap} cannot be enforced, because `{id}` has no known price");
+    Err(Failure::new(ErrorKind::PolicyViolation, message)
+        .with_help(format!("give it one under `[prices.\"{id}\"]` in halo.toml")))
 }
 
 impl Job {
@@ -53,17 +65,20 @@ impl Job {
     #[must_use]
     pub fn with_args(&self, args: Value) -> Self {
         let plan = Plan { pipeline: self.plan.pipeline, args, models: self.plan.models.clone() };
-        Self { id: new_run_id(), program: self.program.clone(), plan, documents: self.documents.clone() }
+        let (documents, trace_parent) = (self.documents.clone(), self.trace_parent.clone());
+        Self { id: new_run_id(), program: self.program.clone(), plan, documents, trace_parent }
+    }
+
+    /// Puts the run's spans under this span of the caller's, and passes the trace on to providers and `REST` tools.
+    /// With `None`, the run is a trace of its own. A stored task keeps its parent when it is resumed.
+    #[must_use]
+    pub fn with_trace_parent(self, trace_parent: Option<TraceContext>) -> Self {
+        Self { trace_parent, ..self }
     }
 
     /// Refuses a job that can call a model with no known price, because no spending cap could be enforced on it.
     pub fn check_prices(&self) -> Result<(), Failure> {
-        if let Some(Model { id, .. }) = self.models().find(|model| !model.priced) {
-            let message = format!("--max-spend cannot be enforced, because `{id}` has no known price");
-            return Err(Failure::new(ErrorKind::PolicyViolation, message)
-                .with_help(format!("give it one under `[prices.\"{id}\"]` in halo.toml")));
-        }
-        Ok(())
+        self.models().try_for_each(|model| check_price(model, "--max-spend"))
     }
 
     /// Starts no more calls once the run has cost this many US dollars. Every model needs a known price.

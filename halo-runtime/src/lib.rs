@@ -41,6 +41,7 @@
 pub mod batch;
 mod cache;
 mod config;
+mod daily_cap;
 pub mod documents;
 mod drivers;
 pub mod evaluation;
@@ -64,6 +65,7 @@ mod providers;
 mod runtime;
 pub mod store;
 mod stream;
+mod telemetry;
 #[cfg(feature = "temporal")]
 pub mod temporal;
 pub mod testing;
@@ -81,11 +83,13 @@ pub use tokio_util::sync::CancellationToken;
 
 pub use cache::{CacheCounts, ReplyCache};
 pub use config::Config;
+pub use daily_cap::DailyCap;
 pub use documents::Access;
 pub use host::Next;
 pub use job::Job;
 pub use program::{Error, Program};
 pub use runtime::{Event, Runtime};
+pub use telemetry::TraceContext;
 
 /// Reads, validates and describes data by a program's types, outside any run.
 pub mod data {

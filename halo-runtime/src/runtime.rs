@@ -103,6 +103,16 @@ impl Runtime {
         Self { listener: Arc::new(move |record| listener(&Event(record))), ..self }
     }
 
+    /// Like [`Runtime::on_event`], but the present listener goes on hearing the events too.
+    #[must_use]
+    pub fn also_on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        let earlier = self.listener.clone();
+        self.on_event(move |event| {
+            listener(event);
+            earlier(event.0);
+        })
+    }
+
     /// Calls `ask` when a run needs a person's answer or an event. `None` leaves the question open, and the run pauses.
     #[must_use]
     pub fn on_question<F>(self, ask: impl Fn(OpenQuestion) -> F + Send + Sync + 'static) -> Self
@@ -215,12 +225,16 @@ impl Runtime {
     async fn drive(&self, job: Job, journal: Option<Journal>) -> Result<Ending> {
         let is_resumed = journal.as_ref().is_some_and(Journal::is_resumed);
         let notices: Vec<_> = job.notices().filter(|_| !is_resumed).cloned().collect();
-        let Job { id, program, plan, .. } = job;
-        let models = plan.models.clone();
-        let machine = Machine::new(program.clone(), plan);
+        let Job { id, program, plan, trace_parent, .. } = job;
+        let (models, pipeline) = (plan.models.clone(), &program[plan.pipeline].name);
+        let mut machine = Machine::new(program.clone(), plan);
+        if self.services.telemetry.is_on() {
+            machine.mark_steps();
+        }
         let live = |stream: Stream| {
             notices.into_iter().for_each(|message| stream.publish(event::Event::Notice { message }));
-            LiveHost::new(self.context(program, models, stream), self.asker.clone(), self.cancellation.clone())
+            let context = RunContext { trace_parent, ..self.context(program.clone(), models, stream) };
+            LiveHost::new(context, self.asker.clone(), self.cancellation.clone()).traced(pipeline)
         };
         let listener = self.listener.clone();
         if let Some(journal) = journal {
@@ -239,7 +253,8 @@ impl Runtime {
         models: Arc<[halo_core::effect::Model]>,
         stream: Stream,
     ) -> RunContext {
-        RunContext { services: self.services.clone(), layers: self.layers.clone(), program, models, stream }
+        let (services, layers) = (self.services.clone(), self.layers.clone());
+        RunContext { services, layers, program, models, stream, trace_parent: None, is_bridged: false }
     }
 }
 

@@ -12,7 +12,7 @@ mod peers;
 mod pictures;
 mod script;
 mod structured;
-mod telemetry;
+pub mod telemetry;
 mod turns;
 
 use crate::support::{Sandbox, Server};

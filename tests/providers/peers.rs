@@ -9,7 +9,7 @@ use super::apis::{TUNED, WITH_TOOL};
 use super::pictures::{self, LOOK, LOOK_BY_TOOL};
 use super::script::{APIS, Api, Says};
 use super::structured::{TICKET, program};
-use super::telemetry::{CAPTURE, attributes, collector};
+use super::telemetry::{CAPTURE, attributes, collector, traceparent};
 use super::{asking, assert_mentions};
 use crate::support::{Outcome, Sandbox, Server, repo};
 
@@ -79,13 +79,17 @@ fn the_official_decoder_reads_the_protobuf_export() {
     let (model, collector) = (Server::script([]), collector());
     let long = "é".repeat(200);
     let sandbox = Sandbox::with(&asking("", ", temp: 0.5, max_tokens: 300").replace("Hello", &long)).openai(&model);
+    let sandbox = sandbox.env("TRACEPARENT", traceparent("01")).env("TRACESTATE", "a=1");
     sandbox.env("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url()).env(CAPTURE, "true").run(&[]).exits(1);
     let request = &collector.requests()[0];
     assert_eq!(request.headers["content-type"], "application/x-protobuf");
 
     let export = python("otlp_decode.py", &request.body).exits(0).json()["resourceSpans"][0].take();
     assert_eq!(attributes(&export["resource"])["service.name"], "halo");
-    let span = &export["scopeSpans"][0]["spans"][0];
+    let [span, step, run] = &export["scopeSpans"][0]["spans"].as_array().unwrap()[..] else { panic!("{export}") };
+    assert_eq!([&span["parentSpanId"], &step["parentSpanId"]], [&step["spanId"], &run["spanId"]]);
+    // The decoder writes an id in base64.
+    assert_eq!([&run["parentSpanId"], &run["traceState"]], ["APBnqgupArc=", "a=1"]);
     let summary = json!([export["scopeSpans"][0]["scope"]["name"], span["name"], span["kind"], span["status"]["code"]]);
     assert_eq!(summary, json!(["halo", "chat m", "SPAN_KIND_CLIENT", "STATUS_CODE_ERROR"]));
     assert_mentions(&span["status"]["message"], "HTTP 400");

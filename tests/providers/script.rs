@@ -307,6 +307,7 @@ fn gemini(parts: Value, ending: Option<Says>) -> Value {
     let message = (ending == Some(Says::Refusal)).then_some("Not that.");
     json!({
         "candidates": [{ "content": { "role": "model", "parts": parts }, "finishReason": reason, "finishMessage": message }],
+        "responseId": "r", "modelVersion": "m",
         "usageMetadata": {
             "promptTokenCount": 100, "cachedContentTokenCount": 40, "candidatesTokenCount": 15, "thoughtsTokenCount": 5,
         },

@@ -6,6 +6,7 @@ mod guards;
 pub mod harness;
 mod http;
 mod mcp;
+mod monitoring;
 mod notices;
 mod peers;
 mod playground;

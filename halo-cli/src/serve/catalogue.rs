@@ -24,7 +24,7 @@ pub struct Entry {
     pub program: Program,
     id: PipelineId,
     /// With no arguments yet. A missing key stops this pipeline and no other.
-    template: Result<Job, Failure>,
+    pub template: Result<Job, Failure>,
 }
 
 /// The pipelines that a file offers to callers: its own, or if it has none, those that it imports.
@@ -93,6 +93,13 @@ impl Catalogue {
                 None => failure,
             }
         })
+    }
+
+    /// Changes the runtimes on which the workers run tasks.
+    pub fn change_runtimes(&mut self, change: impl Fn(Runtime) -> Runtime) {
+        for program in &mut self.programs {
+            *program = program.clone().with_runtime(change(program.runtime().clone()));
+        }
     }
 
     pub async fn shut_down(&self) {

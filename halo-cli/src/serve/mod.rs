@@ -3,8 +3,10 @@
 pub mod body;
 pub mod catalogue;
 pub mod connections;
+mod daily_cap;
 pub mod guard;
 pub mod listen;
+mod metrics;
 mod multipart;
 mod openapi;
 pub mod refusal;
@@ -62,6 +64,9 @@ pub struct Args {
     /// Run every agent of a request on this model
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// Make no more paid calls once this much has been spent since midnight UTC
+    #[arg(long, value_name = "USD", value_parser = crate::batch::dollars)]
+    max_daily_spend: Option<f64>,
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {
@@ -81,7 +86,7 @@ fn token(catalogue: &Catalogue) -> Result<Option<String>, CliError> {
 }
 
 pub fn main(args: Args) -> Exit {
-    let catalogue = Catalogue::load(&args.paths, args.model.as_deref())?;
+    let mut catalogue = Catalogue::load(&args.paths, args.model.as_deref())?;
     let token = token(&catalogue)?;
     let is_exposed = !args.host.is_loopback();
     if is_exposed && token.is_none() {
@@ -95,9 +100,10 @@ pub fn main(args: Args) -> Exit {
     let guard = Guard { token, is_public: |path| path == "/health", is_exposed, names: args.allow_host.clone() };
     listen::run(async {
         let store = Store::open().map_err(Failure::from)?;
-        let api = Arc::new(Api::new(catalogue, store, args.max_queue.get(), interrupt::on_signal()));
+        let cap = args.max_daily_spend.map(|dollars| daily_cap::impose(&mut catalogue, &store, dollars)).transpose()?;
+        let api = Arc::new(Api::new(catalogue, store, cap, args.max_queue.get(), interrupt::on_signal()));
         let (listener, address) = listen::bind(SocketAddr::new(args.host, args.port))?;
-        let routes = guard.protect(routes::routes(api.clone(), has_token));
+        let routes = api.metrics.clone().count_responses(guard.protect(routes::routes(api.clone(), has_token)));
         let pipelines = console::count(api.catalogue.entries.len(), "pipeline");
         console::labelled("note", &format!("{pipelines}, listening on http://{address}"));
         let served = serve(&api, listener, routes, &args).await;

@@ -1,5 +1,7 @@
 //! A request that was turned away. Its body is that of a failed run, with no `run`.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -8,6 +10,8 @@ use halo_runtime::{Ending, ErrorKind, Failure, store};
 pub struct HttpError {
     status: StatusCode,
     failure: Box<Failure>,
+    /// For a 429 or a 503.
+    retry_seconds: u64,
 }
 
 impl HttpError {
@@ -20,7 +24,7 @@ impl HttpError {
     }
 
     pub fn of(status: StatusCode, failure: Failure) -> Self {
-        Self { status, failure: Box::new(failure) }
+        Self { status, failure: Box::new(failure), retry_seconds: 1 }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -28,7 +32,11 @@ impl HttpError {
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {
-        Self::of(self.status, self.failure.with_help(help))
+        Self { failure: Box::new(self.failure.with_help(help)), ..self }
+    }
+
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_seconds: wait.as_secs() + 1, ..self }
     }
 }
 
@@ -56,11 +64,13 @@ impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(Ending::Failed(*self.failure).summary(None))).into_response();
         let (name, value) = match self.status {
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),
-            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                (header::RETRY_AFTER, self.retry_seconds.into())
+            }
+            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
             _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().insert(name, value);
         response
     }
 }

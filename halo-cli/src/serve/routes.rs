@@ -15,17 +15,18 @@ use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use halo_check::ir::Program;
 use halo_runtime::store::{Store, Task};
-use halo_runtime::{Access, Ending, ErrorKind, Job, Value};
+use halo_runtime::{Access, DailyCap, Ending, ErrorKind, Job, TraceContext, Value};
 use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::body::{self, JsonBody};
 use super::catalogue::Catalogue;
+use super::metrics::{self, Metrics};
 use super::refusal::HttpError;
 use super::uploads::{self, Uploaded};
 use super::view::TaskView;
-use super::{multipart, openapi};
+use super::{daily_cap, multipart, openapi};
 
 pub const MAX_KEY_LENGTH: usize = 255;
 /// How long a cancelling request waits for the task to stop.
@@ -35,6 +36,8 @@ pub struct Api {
     pub catalogue: Catalogue,
     pub store: Store,
     pub max_queue: usize,
+    pub daily_cap: Option<DailyCap>,
+    pub metrics: Arc<Metrics>,
     /// Event streams end once this is cancelled.
     pub closing: CancellationToken,
     /// Requests stop waiting for their tasks once this is cancelled.
@@ -58,6 +61,7 @@ pub fn routes(api: Arc<Api>, has_token: bool) -> Router {
         .route("/tasks/{id}/events", get(events))
         .route("/openapi.json", get(async move || Json(document.clone())))
         .route("/health", get(health))
+        .route("/metrics", get(metrics::show))
         .with_state(api)
 }
 
@@ -75,7 +79,8 @@ async fn run(State(api): Shared, name: Name, headers: HeaderMap, request: Reques
         Some(boundary) => multipart::arguments(entry, boundary, bytes).await?,
         None => body::parse(bytes)?.unwrap_or_else(|| Value::object([])),
     };
-    let id = api.queue(entry.job(args, Access::Uploads).await?, key).await?;
+    let (job, uploaded) = entry.job(args, Access::Uploads).await?;
+    let id = api.queue((job.with_trace_parent(trace_parent(&headers)), uploaded), key).await?;
     drop(memory);
 
     let task = api.wait(&id, preferred_wait(&headers)).await?;
@@ -149,14 +154,25 @@ async fn events(State(api): Shared, id: Name, headers: HeaderMap) -> Answer {
 }
 
 async fn health(State(api): Shared) -> Answer {
-    Ok(Json(json!({ "status": "ok", "queued": api.store.queue_len(&api.programs)? })).into_response())
+    Ok(Json(json!({ "status": "ok", "queued": api.queue_len()? })).into_response())
 }
 
 impl Api {
-    pub fn new(catalogue: Catalogue, store: Store, max_queue: usize, closing: CancellationToken) -> Self {
+    pub fn new(
+        mut catalogue: Catalogue,
+        store: Store,
+        daily_cap: Option<DailyCap>,
+        max_queue: usize,
+        closing: CancellationToken,
+    ) -> Self {
         let programs = catalogue.programs.iter().map(|program| program.ir().clone()).collect();
         let (overdue, entering) = Default::default();
-        Self { catalogue, store, max_queue, closing, overdue, programs, entering }
+        let metrics = Metrics::of(&mut catalogue, &store);
+        Self { catalogue, store, max_queue, daily_cap, metrics, closing, overdue, programs, entering }
+    }
+
+    pub fn queue_len(&self) -> Result<usize, HttpError> {
+        Ok(self.store.queue_len(&self.programs)?)
     }
 
     async fn queue(&self, (job, uploaded): (Job, Uploaded), key: Option<&str>) -> Result<String, HttpError> {
@@ -168,11 +184,14 @@ impl Api {
         }
         let ahead = self.entering.fetch_add(1, Ordering::SeqCst);
         let _place = QueueSlot(&self.entering);
-        if ahead + self.store.queue_len(&self.programs)? >= self.max_queue {
+        let full = (ahead + self.queue_len()? >= self.max_queue).then(|| {
             let message = format!("the queue is full, at its limit of {}", self.max_queue);
+            HttpError::new(StatusCode::TOO_MANY_REQUESTS, message)
+        });
+        if let Some(refusal) = daily_cap::refusal(self.daily_cap.as_ref(), &job)?.or(full) {
             // A retry needs no room.
             let earlier = key.map(|key| self.store.queued_before(&job, key)).transpose()?.flatten();
-            return earlier.ok_or_else(|| HttpError::new(StatusCode::TOO_MANY_REQUESTS, message));
+            return earlier.ok_or(refusal);
         }
         uploaded.leave_to_task();
         Ok(self.store.queue(job, key).await?)
@@ -215,6 +234,12 @@ fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, HttpError> {
         Ok(key) if (1..=MAX_KEY_LENGTH).contains(&key.len()) => Ok(Some(key)),
         _ => Err(HttpError::bad_request(format!("`Idempotency-Key` takes 1 to {MAX_KEY_LENGTH} ASCII characters"))),
     }
+}
+
+/// `tracestate` may be spread over several lines. Several lines of `traceparent` are malformed together.
+fn trace_parent(headers: &HeaderMap) -> Option<TraceContext> {
+    let joined = |name| headers.get_all(name).iter().flat_map(|line| line.to_str()).collect::<Vec<_>>().join(",");
+    TraceContext::parse(&joined("traceparent"), Some(&joined("tracestate")))
 }
 
 /// `Prefer: respond-async` and `Prefer: wait=SECONDS`. RFC 7240 has a server ignore what it does not understand.

@@ -5,7 +5,7 @@ mod mock;
 use crate::effect::{EffectKey, Question, Request, Response};
 use crate::event::Event;
 use crate::failure::Failure;
-use crate::machine::{Command, Machine};
+use crate::machine::{Command, Machine, StepMark};
 use crate::plan::Ending;
 pub(crate) use mock::MockHost;
 pub use mock::{Fallback, MockTurns};
@@ -17,6 +17,9 @@ pub trait Host {
     fn cancel(&mut self, key: &EffectKey);
 
     fn emit(&mut self, event: Event);
+
+    /// Called only for a machine that [marks its steps](Machine::mark_steps).
+    fn mark(&mut self, _step: EffectKey, _mark: StepMark) {}
 
     /// Tells the host how many US dollars are left under the run's spending cap, so that it can pace its paid calls.
     fn set_budget(&mut self, _left: f64) {}
@@ -46,6 +49,7 @@ pub async fn drive(mut machine: Machine, host: &mut impl Host) -> Ending {
                 Command::Start(key, request) => host.start(key, request),
                 Command::Cancel(key) => host.cancel(&key),
                 Command::Emit(event) => host.emit(event),
+                Command::Mark(step, mark) => host.mark(step, mark),
                 Command::Finish(ending) => break 'run ending,
             }
         }

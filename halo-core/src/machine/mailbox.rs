@@ -25,6 +25,7 @@ struct State {
     /// In US dollars.
     spent: f64,
     stages_run: u64,
+    marks_steps: bool,
     /// Keyed by position in the program, so that the order does not depend on which call finishes first.
     findings: BTreeMap<Vec<PathSegment>, Findings>,
     corrections: u64,
@@ -54,6 +55,14 @@ impl Mailbox {
 
     pub fn push(&self, command: Command) {
         self.state().commands.push(command);
+    }
+
+    pub fn mark_steps(&self) {
+        self.state().marks_steps = true;
+    }
+
+    pub fn marks_steps(&self) -> bool {
+        self.state().marks_steps
     }
 
     pub fn take_commands(&self) -> Vec<Command> {

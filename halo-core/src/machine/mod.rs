@@ -15,6 +15,7 @@ mod frame;
 mod gathering;
 mod guards;
 mod mailbox;
+mod marks;
 mod people;
 mod pipeline;
 mod reply;
@@ -39,12 +40,15 @@ use crate::value::Value;
 pub use boundary::check_args;
 use frame::{EffectPath, LatestCall};
 use mailbox::Mailbox;
+pub use marks::StepMark;
 pub use people::read_verdict;
 
 pub enum Command {
     Start(EffectKey, Request),
     Cancel(EffectKey),
     Emit(Event),
+    /// Only after [`Machine::mark_steps`]. The keys of the step's effects start with this key.
+    Mark(EffectKey, StepMark),
     /// Always the last command. It never holds [`Ending::Paused`], because only a host can tell that a run is paused.
     Finish(Ending),
 }
@@ -167,6 +171,11 @@ impl Machine {
     /// What is left under the run's cap, in US dollars, if it has one.
     pub fn budget(&self) -> Option<f64> {
         self.max_spend.map(|cap| cap - self.mailbox.spent())
+    }
+
+    /// Has the machine say where each step starts and ends.
+    pub fn mark_steps(&mut self) {
+        self.mailbox.mark_steps();
     }
 
     pub fn start(&mut self) -> Vec<Command> {

@@ -88,8 +88,10 @@ impl Run {
             // A call with a `catch` has to fail even inside an `until` loop, so that its handler runs.
             let inside_until = frame.inside_until;
             frame.inside_until &= step.catch.is_none();
+            let open = self.open_step(&step.call, place);
             let result =
                 self.call_and_bind(&step.call, &step.bind, frame, place).await.map_err(|abort| abort.at(step.span));
+            open.into_iter().for_each(|open| open.close(&result));
             frame.inside_until = inside_until;
             let (Err(Abort::Failed(failure)), Some(catch)) = (&result, &step.catch) else { return result };
             let issues: String = failure.issues.iter().map(|issue| format!("; {issue}")).collect();
@@ -100,9 +102,11 @@ impl Run {
             );
             self.mailbox.drop_findings(place.segments());
             self.emit(Event::StepCaught { error: (**failure).clone() });
-            self.call_and_bind(&catch.call, &step.bind, frame, &place.child("catch"))
-                .await
-                .map_err(|abort| abort.at(catch.span))
+            let place = place.child("catch");
+            let open = self.open_step(&catch.call, &place);
+            let result = self.call_and_bind(&catch.call, &step.bind, frame, &place).await;
+            open.into_iter().for_each(|open| open.close(&result));
+            result.map_err(|abort| abort.at(catch.span))
         }
         .boxed()
     }

@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use halo_core::effect::{Answer, EffectKey, Question, Request, Response};
 use halo_core::event::Event;
 use halo_core::host::{Delivery, Host};
+use halo_core::machine::StepMark;
 use halo_core::plan::question::OpenQuestion;
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::RunContext;
 use super::pacer::{Pacer, Release};
+use crate::telemetry::RunSpans;
 
 /// Asks the user a question. Returning `None` leaves the question open, and the run will pause.
 pub(crate) type Asker = Arc<dyn Fn(OpenQuestion) -> BoxFuture<'static, Option<Value>> + Send + Sync>;
@@ -29,6 +31,7 @@ pub(crate) struct LiveHost {
     tasks: JoinSet<(EffectKey, Option<Response>)>,
     running: BTreeMap<EffectKey, AbortHandle>,
     pacer: Pacer,
+    spans: RunSpans,
     /// The open questions, in the order they were asked. One that is also in `running` is waiting for the asker.
     questions: Vec<(EffectKey, Question)>,
     /// The time that each `@timeout` has left.
@@ -46,10 +49,24 @@ impl LiveHost {
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
             pacer: Pacer::default(),
+            spans: RunSpans::default(),
             questions: Vec::new(),
             deadlines: BTreeMap::new(),
             ticking_since: None,
         }
+    }
+
+    /// Opens the run's span, which all its other spans then go under.
+    pub fn traced(mut self, pipeline: &str) -> Self {
+        let root = self.context.span();
+        self.context.trace_parent = root.context.clone();
+        self.spans = RunSpans::new(root, pipeline);
+        self
+    }
+
+    /// Drops the span of a step that an earlier process ran.
+    pub fn forget_step(&mut self, step: &EffectKey) {
+        self.spans.forget(step);
     }
 
     /// Cancels what is still running and waits until it is gone, child processes included.
@@ -63,7 +80,8 @@ impl LiveHost {
     }
 
     fn perform(&mut self, key: EffectKey, request: Request) {
-        let context = self.context.clone();
+        let mut context = self.context.clone();
+        context.trace_parent = self.spans.step_around(&key).cloned().or(context.trace_parent);
         self.spawn(key, async move { Some(context.perform(request).await) });
     }
 
@@ -109,7 +127,13 @@ impl Host for LiveHost {
     }
 
     fn emit(&mut self, event: Event) {
+        self.spans.observe(&event);
         self.context.stream.publish(event);
+    }
+
+    fn mark(&mut self, step: EffectKey, mark: StepMark) {
+        let RunContext { services, stream, trace_parent, .. } = &self.context;
+        self.spans.mark(step, mark, |outer| services.telemetry.span(outer.or(trace_parent.as_ref()), stream));
     }
 
     fn set_budget(&mut self, left: f64) {

@@ -62,6 +62,19 @@ fn bytes(message: &Message) -> usize {
     }
 }
 
+/// What a call has cost, or `None` if nothing was paid for.
+pub(crate) fn cost_of(response: &Response) -> Option<f64> {
+    match response {
+        // A reused reply says nothing about what the next paid call costs.
+        Ok(Answer::Model(reply)) if reply.reused.is_some() => None,
+        Ok(Answer::Model(reply)) => Some(reply.usage.cost.unwrap_or(0.0)),
+        Ok(Answer::Driver(report)) => Some(report.usage.cost.unwrap_or(0.0)),
+        Ok(_) => None,
+        // A call that failed at no cost says nothing about what a successful call costs.
+        Err(fault) => fault.usage.cost.filter(|cost| *cost > 0.0),
+    }
+}
+
 pub(crate) enum Release {
     Start(EffectKey, Request),
     /// The cap was reached while the call waited. It is to be answered with [`Answer::OverBudget`].
@@ -110,7 +123,7 @@ impl Pacer {
             return Some(Release::Refuse(key));
         }
         if let Request::Driver(request) = &mut request {
-            request.budget = Some(left);
+            request.budget = Some(request.budget.map_or(left, |budget| budget.min(left)));
         }
         let costs = self.costs.entry(paid.source.clone()).or_default();
         costs.running += 1;
@@ -120,16 +133,12 @@ impl Pacer {
     }
 
     pub fn answered(&mut self, key: &EffectKey, response: &Response) {
-        let cost = match response {
-            // A reused reply says nothing about what the next paid call costs.
-            Ok(Answer::Model(reply)) if reply.reused.is_some() => None,
-            Ok(Answer::Model(reply)) => Some(reply.usage.cost.unwrap_or(0.0)),
-            Ok(Answer::Driver(report)) => Some(report.usage.cost.unwrap_or(0.0)),
-            Ok(_) => None,
-            // A call that failed at no cost says nothing about what a successful call costs.
-            Err(fault) => fault.usage.cost.filter(|cost| *cost > 0.0),
-        };
-        self.end(key, cost);
+        self.end(key, cost_of(response));
+    }
+
+    /// What a running call is expected to cost.
+    pub fn estimate(&self, key: &EffectKey) -> Option<f64> {
+        Some(self.costs.get(&self.running.get(key)?.source)?.dearest)
     }
 
     pub fn cancel(&mut self, key: &EffectKey) {

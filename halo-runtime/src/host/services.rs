@@ -23,6 +23,7 @@ use crate::mutex::lock;
 use crate::pictures::Renderer;
 use crate::providers::Providers;
 use crate::stream::{Reporter, Stream};
+use crate::telemetry::{Span, Telemetry, TraceContext};
 use crate::tools::{Returned, Toolbox};
 
 /// The resources that runs share: connections, rate limits, tool servers and the embedded model's weights. Creating
@@ -30,6 +31,7 @@ use crate::tools::{Returned, Toolbox};
 pub(crate) struct Services {
     pub config: Arc<Config>,
     pub documents: Documents,
+    pub telemetry: Telemetry,
     renderer: Renderer,
     providers: Providers,
     tools: Toolbox,
@@ -44,6 +46,7 @@ impl Services {
         let config = Arc::new(config);
         Arc::new(Self {
             documents: Documents::default(),
+            telemetry: Telemetry::new(config.clone()),
             renderer: Renderer::default(),
             providers: Providers::new(config.clone()),
             tools: Toolbox::new(config.clone()),
@@ -58,7 +61,7 @@ impl Services {
     /// Stops tool servers and sends the last telemetry. Call it before the process ends.
     /// Gives a notice if some telemetry was lost.
     pub async fn shut_down(&self) -> Option<String> {
-        tokio::join!(self.tools.shut_down(), self.providers.shut_down()).1
+        tokio::join!(self.tools.shut_down(), self.telemetry.flush()).1
     }
 
     /// A tool's result as a CLI agent gets it. A document that has been screened has no pictures.
@@ -114,6 +117,10 @@ pub(crate) struct RunContext {
     pub program: Arc<Program>,
     pub models: Arc<[Model]>,
     pub stream: Stream,
+    /// The span that new spans go under.
+    pub trace_parent: Option<TraceContext>,
+    /// Whether this is a tool call of a CLI agent, whose cost counts as the agent's own.
+    pub is_bridged: bool,
 }
 
 impl RunContext {
@@ -126,12 +133,15 @@ impl RunContext {
             Request::Model(request) => {
                 let reporter = self.reporter(&request.step, &request.model, &request.screen);
                 let call = std::pin::pin!(services.complete(program, &request, &reporter));
-                services.providers.admit(&request, &reporter, call).await.map(|reply| Answer::Model(Box::new(reply)))
+                // The span starts once the provider's limits let the call start.
+                let call = std::pin::pin!(async { self.span().model_call(&request, &services.config, call).await });
+                services.providers.admit(&request, call).await.map(|reply| Answer::Model(Box::new(reply)))
             }
             Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
             Request::Tool(request) => {
+                let call = Box::pin(services.tools.call(program, &request, &services.documents));
                 let Returned { value, is_masked } =
-                    Box::pin(services.tools.call(program, &request, &services.documents)).await?;
+                    self.span().tool_call(&program[request.tool].name, &request, call).await?;
                 Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
             }
             Request::ListTools(tool) => Box::pin(services.tools.list(program, tool)).await.map(Answer::Tools),
@@ -146,6 +156,10 @@ impl RunContext {
         }
     }
 
+    pub fn span(&self) -> Span {
+        self.services.telemetry.span(self.trace_parent.as_ref(), &self.stream)
+    }
+
     fn reporter(&self, step: &str, model: &Model, screen: &Screen) -> Reporter {
         let site = Site { step: step.into(), model: model.id.clone() };
         Reporter { stream: self.stream.clone(), site, screened: !screen.is_empty() }
@@ -155,8 +169,11 @@ impl RunContext {
         let reporter = self.reporter(&request.step, &request.model, &request.screen);
         let nested = Arc::new(Mutex::new(Usage::default()));
         let has_masked = Arc::new(AtomicBool::new(request.has_masked));
-        let bridge = self.bridge(request, nested.clone(), has_masked.clone());
-        let mut result = drivers::run(&self.services.config, &self.program, request, bridge, &reporter).await;
+        let span = self.span();
+        let inside = Self { trace_parent: span.context.clone(), is_bridged: true, ..self.clone() };
+        let bridge = inside.bridge(request, nested.clone(), has_masked.clone());
+        let call = drivers::run(&self.services.config, &self.program, request, bridge, &reporter);
+        let mut result = span.driver_call(request, call).await;
         let nested = *lock(&nested);
         match &mut result {
             Ok(report) => {

@@ -20,6 +20,7 @@ use crate::documents::Access;
 use crate::files;
 use crate::job::{Job, new_run_id};
 use crate::runtime::{Event, Runtime};
+use crate::telemetry::TraceContext;
 
 /// A checked program, and the [`Runtime`] that runs it. Its clones share connections, rate limits and the embedded model.
 #[derive(Clone)]
@@ -27,6 +28,7 @@ pub struct Program {
     ir: Arc<ir::Program>,
     runtime: Runtime,
     model: Option<String>,
+    trace_parent: Option<TraceContext>,
 }
 
 /// Why there is no result.
@@ -77,7 +79,7 @@ impl Program {
 
     /// For a caller that has run the checker itself, as an editor or a REPL does.
     pub fn new(checked: ir::Program, runtime: Runtime) -> Self {
-        Self { ir: Arc::new(checked), runtime, model: None }
+        Self { ir: Arc::new(checked), runtime, model: None, trace_parent: None }
     }
 
     /// The program as the checker left it: its pipelines, types and source files.
@@ -98,6 +100,12 @@ impl Program {
     #[must_use]
     pub fn with_model(self, id: impl Into<String>) -> Self {
         Self { model: Some(id.into()), ..self }
+    }
+
+    /// Gives each of its jobs this parent, as [`Job::with_trace_parent`] does.
+    #[must_use]
+    pub fn with_trace_parent(self, trace_parent: Option<TraceContext>) -> Self {
+        Self { trace_parent, ..self }
     }
 
     /// Calls `listener` with each event of each run, in order. It should return quickly.
@@ -169,12 +177,13 @@ impl Program {
 
     /// Like [`Self::job`], for a pipeline of [`Self::ir`] and an object of arguments.
     pub fn job_for(&self, pipeline: PipelineId, args: Value) -> Result<Job, Failure> {
-        let Self { ir, runtime, model } = self;
+        let Self { ir, runtime, model, trace_parent } = self;
         let models = runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
         #[cfg(feature = "local")]
         let models = if runtime.checks_keys { runtime.services.learned.check(ir, pipeline, models)? } else { models };
         let documents = runtime.services.documents.clone();
-        Ok(Job { id: new_run_id(), program: ir.clone(), plan: Plan { pipeline, args, models }, documents })
+        let (plan, trace_parent) = (Plan { pipeline, args, models }, trace_parent.clone());
+        Ok(Job { id: new_run_id(), program: ir.clone(), plan, documents, trace_parent })
     }
 
     /// The pipeline with this name. The error suggests a near one.

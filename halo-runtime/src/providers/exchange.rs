@@ -16,6 +16,7 @@ use super::send::SendError;
 use super::wire::{self, Call, Reader};
 use crate::config::{Api, Endpoint};
 use crate::http::root_cause;
+use crate::telemetry::{identify_response, trace_headers};
 
 /// The default limit on time without progress. It is long because a reasoning model may send nothing until it is done.
 const STALL: Duration = Duration::from_secs(300);
@@ -87,7 +88,7 @@ async fn send(client: &Client, call: &Call<'_>) -> Result<Response, TransportErr
     if let Some((name, value)) = outgoing.version {
         request = request.header(name, value);
     }
-    call.endpoint.send(request).await.map_err(|error| match error {
+    call.endpoint.send(request.headers(trace_headers())).await.map_err(|error| match error {
         SendError::UnsendableKey(cause) => TransportError::UnsendableKey(cause),
         SendError::Unreachable(cause) => TransportError::Unreachable(cause),
         SendError::Dropped(cause) => TransportError::Dropped(cause),
@@ -160,6 +161,7 @@ fn take(document: &[u8], reader: &mut dyn Reader, draft: &mut Draft<'_>) -> Resu
         draft.is_closed = true;
         return Ok(());
     }
+    identify_response(|| wire::identity(document));
     reader.read(document, draft)?;
     if draft.size > VALUE_BYTES {
         return Err(TransportError::TooLarge);

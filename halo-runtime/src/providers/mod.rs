@@ -16,14 +16,13 @@ mod quirks;
 mod send;
 mod settings;
 mod structured;
-mod telemetry;
 mod verdict;
 mod vision;
 mod wire;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use halo_check::ir::ModelKind;
@@ -38,7 +37,6 @@ use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
 use self::quirks::{Quirk, Quirks, SchemaRecord};
 pub(crate) use self::settings::check_effort;
-use self::telemetry::Telemetry;
 use self::vision::Pictures;
 use self::wire::Call;
 use crate::config::{Api, Config, Endpoint, Tokens};
@@ -59,7 +57,6 @@ pub(crate) struct Providers {
     config: Arc<Config>,
     clients: HttpClients,
     servers: Mutex<HashMap<String, Arc<Server>>>,
-    telemetry: OnceLock<Option<Telemetry>>,
 }
 
 /// What all calls to one provider share.
@@ -77,15 +74,14 @@ struct Server {
 
 impl Providers {
     pub fn new(config: Arc<Config>) -> Self {
-        Self { config, clients: HttpClients::default(), servers: Mutex::default(), telemetry: OnceLock::new() }
+        Self { config, clients: HttpClients::default(), servers: Mutex::default() }
     }
 
-    /// Runs `call` once its provider's rate and concurrency limits allow, and records a telemetry span for it. The wait
-    /// does not count towards its timeout. Every model call goes through here, even to the embedded model.
+    /// Runs `call` once its provider's rate and concurrency limits allow. The wait does not count towards its timeout.
+    /// Every model call goes through here, even to the embedded model.
     pub async fn admit(
         &self,
         request: &ModelRequest,
-        reporter: &Reporter,
         call: impl Future<Output = Result<ModelReply, EffectError>>,
     ) -> Result<ModelReply, EffectError> {
         let server = (request.model.kind == ModelKind::Api).then(|| self.server(&request.model)).transpose()?;
@@ -93,14 +89,7 @@ impl Providers {
             Some(server) => server.gate.enter().await,
             None => None,
         };
-        let telemetry = self.telemetry.get_or_init(|| Telemetry::start(&self.config, reporter));
-        let endpoint = server.as_ref().map(|server| &server.endpoint);
-        let span = telemetry.as_ref().and_then(|telemetry| telemetry.span(request, endpoint, reporter));
-        let result = call.await;
-        if let Some(span) = span {
-            span.end(&result);
-        }
-        result
+        call.await
     }
 
     pub async fn complete(
@@ -166,11 +155,6 @@ impl Providers {
             let constrained = choice.format.map(|format| format.constrained());
             return Ok(ModelReply { turn, usage, skipped: choice.skipped, constrained, ..ModelReply::default() });
         }
-    }
-
-    /// Flushes the remaining telemetry spans. Returns a notice if some could not be delivered.
-    pub async fn shut_down(&self) -> Option<String> {
-        self.telemetry.get()?.as_ref()?.flush().await
     }
 
     fn server(&self, model: &Model) -> Result<Arc<Server>, Failure> {

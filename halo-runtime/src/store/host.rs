@@ -13,7 +13,7 @@ use halo_core::document::digests;
 use halo_core::effect::{Answer, EffectKey, Model, Question, Request, Response};
 use halo_core::event::{Event, Record};
 use halo_core::host::{Delivery, Host, drive};
-use halo_core::machine::Machine;
+use halo_core::machine::{Machine, StepMark};
 use halo_core::plan::Ending;
 use tokio::sync::Notify;
 
@@ -418,6 +418,13 @@ impl Host for JournalHost {
             past.matcher.observe(&event);
         }
         if self.is_quiet { self.withheld = Some(event) } else { self.live.emit(event) }
+    }
+
+    fn mark(&mut self, step: EffectKey, mark: StepMark) {
+        match mark {
+            StepMark::Ended(_) | StepMark::Cancelled if self.is_quiet => self.live.forget_step(&step),
+            mark => self.live.mark(step, mark),
+        }
     }
 
     fn set_budget(&mut self, left: f64) {

@@ -16,11 +16,15 @@ use serde::{Deserialize, Serialize};
 
 use super::erasure::padded;
 use super::{Result, Sql, Store, matching, signed};
+use crate::job::Job;
+use crate::telemetry::TraceContext;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Entry<'a> {
     Arguments(Value),
+    /// The caller's `traceparent` and `tracestate`, if it gave any.
+    TraceParent(String, Option<String>),
     /// Stored before the effect begins, so for a tool it is the record of intent.
     Request {
         key: Cow<'a, EffectKey>,
@@ -61,6 +65,16 @@ impl Lines {
         serde_json::to_writer(&mut self.0, line)?;
         self.0.push(b'\n');
         Ok(())
+    }
+
+    /// The entries that a task's journal starts with.
+    pub fn opening(job: &Job) -> Result<Self> {
+        let mut entries = Self::default();
+        entries.push(&Entry::Arguments(job.plan.args.clone()))?;
+        if let Some((parent, state)) = job.trace_parent.as_ref().map(TraceContext::to_text) {
+            entries.push(&Entry::TraceParent(parent, state))?;
+        }
+        Ok(entries)
     }
 
     pub fn is_empty(&self) -> bool {

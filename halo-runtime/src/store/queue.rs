@@ -10,7 +10,7 @@ use halo_core::document::digests;
 use halo_core::value::Value;
 use rusqlite::params;
 
-use super::journal::{self, Entry, Lines, Part, Position};
+use super::journal::{self, Lines, Part, Position};
 use super::private::Private;
 use super::{Error, Hub, Result, Setup, Sql, Store, file_of};
 use crate::job::Job;
@@ -54,12 +54,12 @@ impl Store {
     /// the arguments are the same, and [`Error::Conflict`] when they differ.
     pub async fn queue(&self, job: Job, key: Option<&str>) -> Result<String> {
         let setup = Setup::of(&job);
-        let Job { id, program, plan, documents } = job;
+        let entries = Lines::opening(&job)?;
+        let Job { id, program, plan, documents, .. } = job;
         let lease = documents.staging.adopt(digests(&plan.args));
         let key = key.map(|key| idempotency(&setup.file, setup.name(), key));
         let position = Position { parts: 1, ..Position::default() };
-        let mut part = Part { position, entries: Lines::default(), events: Lines::default() };
-        part.entries.push(&Entry::Arguments(plan.args.clone()))?;
+        let mut part = Part { position, entries, events: Lines::default() };
         if Private::of(&program, plan.pipeline).is_some() {
             part.pad()?;
         }

@@ -18,6 +18,7 @@ use super::matching::{Matcher, PastRequest, ReplayError};
 use super::setup::cannot_follow;
 use super::{Error, Result, Sql, Store, now};
 use crate::stream::Stream;
+use crate::telemetry::TraceContext;
 
 struct Effect {
     time: i64,
@@ -39,6 +40,7 @@ pub(super) enum Recalled {
 pub(super) struct Past {
     id: String,
     pub args: Value,
+    pub trace_parent: Option<TraceContext>,
     pub position: Position,
     pub matcher: Matcher,
     /// Indexed by the matcher's request numbers.
@@ -56,9 +58,20 @@ pub(super) struct Past {
 impl Past {
     pub fn load(db: &Connection, id: &str, task: i64) -> Result<Self> {
         let position = Position::of(db, task)?;
-        let (args, matcher, effects, numbers, answers, due, stop, is_redacted) = Default::default();
-        let mut past =
-            Self { id: id.into(), args, position, matcher, effects, numbers, answers, due, stop, is_redacted };
+        let (args, trace_parent, matcher, effects, numbers, answers, due, stop, is_redacted) = Default::default();
+        let mut past = Self {
+            id: id.into(),
+            args,
+            trace_parent,
+            position,
+            matcher,
+            effects,
+            numbers,
+            answers,
+            due,
+            stop,
+            is_redacted,
+        };
         let sql = "SELECT time, worked, entries FROM journal WHERE task = ? AND part <= ? ORDER BY part";
         db.all(sql, [task, position.parts], |row| {
             let (time, worked, entries): (i64, i64, String) = row.try_into()?;
@@ -71,6 +84,7 @@ impl Past {
     fn add(&mut self, entry: Entry, time: i64, worked: Duration) -> Result<()> {
         match entry {
             Entry::Arguments(args) => self.args = args,
+            Entry::TraceParent(parent, state) => self.trace_parent = TraceContext::parse(&parent, state.as_deref()),
             Entry::Request { key, hash, prompt } => {
                 let prompt = prompt.map(Into::into);
                 let number = self.matcher.add(PastRequest { name: key.to_string(), hash, prompt, may_write: true });

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::erasure::padded;
 use super::host::Journal;
-use super::journal::{Entry, Lines, Part, Position};
+use super::journal::{Lines, Part, Position};
 use super::private::Private;
 use super::replay::Past;
 use super::writer::Transaction;
@@ -169,8 +169,7 @@ impl Store {
     /// job's setup.
     pub(crate) fn begin(&self, job: &Job, setup: Arc<Setup>, row: Option<RowLink>) -> Result<Journal> {
         let (id, wake) = (Arc::<str>::from(job.id()), Arc::new(Notify::new()));
-        let mut entries = Lines::default();
-        entries.push(&Entry::Arguments(job.plan.args.clone()))?;
+        let entries = Lines::opening(job)?;
         let hold = Hold::New { id: id.clone(), row, wake: wake.clone() };
         let (store, position) = (self.clone(), Position::default());
         let digests = digests(&job.plan.args);
@@ -208,7 +207,8 @@ impl Store {
             other => other,
         })?;
         let (program, plan) = (setup.program.clone(), setup.plan(past.args.clone()));
-        let job = Job { id: id.to_string(), program, plan, documents: Documents::default() };
+        let trace_parent = past.trace_parent.clone();
+        let job = Job { id: id.to_string(), program, plan, documents: Documents::default(), trace_parent };
         // A task that was only queued has its arguments, and no event yet.
         let has_started = past.position.last_seq > 0;
         let (store, hold, position, past) =

@@ -102,7 +102,7 @@ impl Client {
     }
 
     /// Starts a run on the task queue, without waiting for a worker to take it.
-    pub async fn start(&self, Job { id, program, plan, documents }: Job) -> Result<()> {
+    pub async fn start(&self, Job { id, program, plan, documents, .. }: Job) -> Result<()> {
         self.start_once(&id, &program, plan, &documents, WorkflowIdReusePolicy::RejectDuplicate).await.map(drop)
     }
 

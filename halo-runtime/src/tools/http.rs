@@ -14,6 +14,7 @@ use url::Url;
 
 use super::call::{Call, Outcome, ToolError};
 use crate::http::{HttpClients, root_cause};
+use crate::telemetry::trace_headers;
 
 const MAX_REDIRECTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -60,7 +61,7 @@ pub(super) async fn send(
         if let Some(body) = &body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.clone());
         }
-        let response = request.headers(headers.clone()).send().await.map_err(unreachable)?;
+        let response = request.headers(trace_headers()).headers(headers.clone()).send().await.map_err(unreachable)?;
         let Some(location) = header(&response, LOCATION).filter(|_| response.status().is_redirection()) else {
             return result(response).await;
         };

@@ -6,6 +6,7 @@
 mod anthropic;
 mod chat;
 mod gemini;
+mod identity;
 mod ollama;
 mod parts;
 mod responses;
@@ -17,6 +18,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use url::Url;
 
+pub(super) use self::identity::identity;
 use super::body::{Json, object};
 use super::draft::Draft;
 use super::exchange::TransportError;

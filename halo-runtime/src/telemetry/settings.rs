@@ -17,8 +17,7 @@ pub(super) struct Settings {
     /// The time between exports.
     pub delay: Duration,
     pub resource: BTreeMap<String, String>,
-    /// The fraction of runs that are traced, from 0 to 1.
-    pub sampled: f64,
+    pub sampler: Sampler,
     pub captures_content: bool,
 }
 
@@ -58,7 +57,7 @@ impl Settings {
             timeout: milliseconds(exporter("TIMEOUT"), 10_000)?,
             delay: milliseconds(word(delay).map(|value| (value, delay.into())), 5_000)?,
             resource: resource(config)?,
-            sampled: sampled(word("OTEL_TRACES_SAMPLER"), word("OTEL_TRACES_SAMPLER_ARG"))?,
+            sampler: Sampler::read(word("OTEL_TRACES_SAMPLER"), word("OTEL_TRACES_SAMPLER_ARG"))?,
             captures_content: matches!(capture.as_deref(), Some("true" | "span_only" | "span_and_event")),
         }))
     }
@@ -94,15 +93,30 @@ fn resource(config: &Config) -> Result<BTreeMap<String, String>, String> {
     Ok(resource)
 }
 
-/// The fraction of runs to trace. Halo's spans have no parent, so a parent-based sampler acts as its root sampler.
-fn sampled(sampler: Option<String>, argument: Option<String>) -> Result<f64, String> {
-    match sampler.as_deref().map(|sampler| sampler.trim_start_matches("parentbased_")) {
-        None | Some("always_on") => Ok(1.0),
-        Some("always_off") => Ok(0.0),
-        Some("traceidratio") => {
-            let ratio = argument.map_or(Some(1.0), |ratio| ratio.parse().ok());
-            ratio.filter(|ratio| (0.0..=1.0).contains(ratio)).ok_or("`OTEL_TRACES_SAMPLER_ARG` has to be 0 to 1".into())
-        }
-        Some(_) => Err("`OTEL_TRACES_SAMPLER` has to be `always_on`, `always_off` or `traceidratio`".into()),
+/// Decides which traces are exported.
+pub(super) struct Sampler {
+    /// From 0 to 1.
+    fraction: f64,
+    follows_parent: bool,
+}
+
+impl Sampler {
+    fn read(name: Option<String>, argument: Option<String>) -> Result<Self, String> {
+        let name = name.as_deref().unwrap_or("parentbased_always_on");
+        let fraction = match name.trim_start_matches("parentbased_") {
+            "always_on" => 1.0,
+            "always_off" => 0.0,
+            "traceidratio" => {
+                let ratio = argument.map_or(Some(1.0), |ratio| ratio.parse().ok());
+                ratio.filter(|ratio| (0.0..=1.0).contains(ratio)).ok_or("`OTEL_TRACES_SAMPLER_ARG` has to be 0 to 1")?
+            }
+            _ => return Err("`OTEL_TRACES_SAMPLER` has to be `always_on`, `always_off` or `traceidratio`".into()),
+        };
+        Ok(Self { fraction, follows_parent: name.starts_with("parentbased_") })
+    }
+
+    /// `parent` says whether the span's parent is sampled, if it has one.
+    pub fn keeps(&self, trace: u128, parent: Option<bool>) -> bool {
+        parent.filter(|_| self.follows_parent).unwrap_or(f64::from(trace as u32) < self.fraction * 2_f64.powi(32))
     }
 }
