@@ -40,7 +40,9 @@ fn lists_inner_objects_defaults_and_dates_are_learned() {
         let text = format!("{}see {}{when}", "wifi wifi wifi wifi ".repeat(extras.len()), cities.join(" and "));
         (text, json!({ "cities": cities, "extras": extras, "stay": stay }))
     };
-    let sandbox = learned(types, (0..120).map(row));
+    let sandbox = project(types, (0..120).map(row));
+    let report = learn(&sandbox, &["--json"]).exits(0).json();
+    assert!(report["cross_validated"]["fields"]["stay.day"]["f1"].as_f64().unwrap() > 0.95, "{report}");
     assert_eq!(
         read(&sandbox, "wifi wifi wifi wifi see Bern and Oslo on 04/03/2024").output(),
         json!({ "cities": ["Bern", "Oslo"], "extras": ["wifi"], "stay": { "day": "2024-03-04", "nights": 1 } })

@@ -9,7 +9,7 @@ use halo_infer::heads::Words;
 use halo_infer::{Encoded, Encoder};
 
 use super::fields::Kind;
-use crate::local::{DateOrder, Passages};
+use crate::local::Passages;
 
 pub(crate) struct Input {
     pub passages: Passages,
@@ -31,9 +31,8 @@ pub(super) enum Reading {
 }
 
 impl Input {
-    /// `date_order` settles the dates that the sources leave open.
-    pub fn new(sources: &[Source], date_order: Option<DateOrder>) -> Self {
-        let passages = Passages::with_date_order(sources, date_order);
+    pub fn new(sources: &[Source]) -> Self {
+        let passages = Passages::new(sources);
         let text = passages.whole();
         let cuts = text.char_indices().map(|(at, _)| at).filter(|at| is_word_boundary(text, *at)).chain([text.len()]);
         let cuts: Vec<_> = cuts.collect();

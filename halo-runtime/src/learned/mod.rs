@@ -143,7 +143,10 @@ impl Models {
             let help = "`@cascade(MODEL)` on the agent passes such inputs to another model";
             EffectError { usage, ..failure.with_help(help).into() }
         };
-        let input = Input::new(&request.sources, loaded.file.date_order);
+        let mut input = Input::new(&request.sources);
+        if let Some(order) = loaded.file.date_order {
+            input.passages.assume(order);
+        }
         if input.words.is_empty() {
             return Err(declined("it has no text"));
         }

@@ -90,11 +90,14 @@ pub async fn learn(
     let draft = draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut draft = draft.tempfile_in(&folder).map_err(|error| unwritable(&error))?;
 
-    let rows::Examples { call, rows, labelled_by, mut notices } = rows::read(program, pipeline, teacher).await?;
+    let rows::Examples { call, mut rows, labelled_by, mut notices } = rows::read(program, pipeline, teacher).await?;
     let (ir, runtime) = (program.ir().clone(), program.runtime());
     let fields = Fields::of(&ir.types, &ir[call]).ok_or_else(|| fault("the call has no type"))?;
     let mut targets = Targets::new(&fields, &rows)?;
     notices.append(&mut targets.notices);
+    if let Some(order) = targets.date_order {
+        rows.iter_mut().for_each(|row| row.input.passages.assume(order));
+    }
 
     let stream = Stream::new("", 0, runtime.listener.clone());
     let reporter = Reporter::outside_call(stream);

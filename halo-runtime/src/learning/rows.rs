@@ -81,7 +81,7 @@ pub(super) async fn read(program: &Program, pipeline: PipelineId, teacher: Teach
         let (place, plan) = (format!("{unit} {line}"), Plan { pipeline, args: args.clone(), models: models.clone() });
         let seen = preview(ir, plan, crate::host::now()).await;
         match (seen.calls.into_iter().find(|call| gives_result(&ir[call.id])), seen.stop) {
-            (Some(reached), _) => match Input::new(&reached.sources, None) {
+            (Some(reached), _) => match Input::new(&reached.sources) {
                 input if input.words.is_empty() => left_out.push(format!("{place} has no text")),
                 input => {
                     call = Some(call.unwrap_or(reached.id).min(reached.id));

@@ -40,11 +40,7 @@ fn folded_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
 }
 
 impl Passages {
-    pub(super) fn new(sources: &[Source]) -> Self {
-        Self::with_date_order(sources, None)
-    }
-
-    pub(crate) fn with_date_order(sources: &[Source], assumed: Option<DateOrder>) -> Self {
+    pub(crate) fn new(sources: &[Source]) -> Self {
         let text = sources.iter().map(|source| source.text.as_str()).collect::<Vec<_>>().join(BETWEEN_SOURCES);
         let (mut folded, mut origins) = (String::new(), Vec::new());
         for (at, character) in folded_characters(&text) {
@@ -55,12 +51,17 @@ impl Passages {
         let mentions: Vec<_> = numbers(&text).collect();
         let marks: Vec<_> = mentions.iter().filter_map(|mention| sure_decimal_mark(&text, mention)).collect();
         let has_decimal_comma = 2 * marks.iter().filter(|mark| **mark == ',').count() > marks.len();
-        let calendar = Calendar::new(&text, assumed);
+        let calendar = Calendar::new(&text, None);
         let sources = sources.iter().scan(0, |next, source| {
             let start = std::mem::replace(next, *next + source.text.len() + BETWEEN_SOURCES.len());
             Some(start..start + source.text.len())
         });
         Self { text, sources: sources.collect(), folded, origins, mentions, has_decimal_comma, calendar }
+    }
+
+    /// Reads dates such as `03/04/2018` in this order, unless the text's other dates show one.
+    pub(crate) fn assume(&mut self, order: DateOrder) {
+        self.calendar = Calendar::new(&self.text, Some(order));
     }
 
     pub(crate) fn whole(&self) -> &str {
