@@ -392,6 +392,9 @@ pub struct OfferedTool {
     /// The tool's or pipeline's name.
     pub owner: String,
     pub spec: ToolSpec,
+    /// The arguments that the agent's call gives. `spec` leaves them out, and no model is shown them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bound: Vec<(String, Value)>,
 }
 
 /// The report of a CLI agent whose output reached its final event, whether it succeeded or not.

@@ -42,6 +42,7 @@ pub mod batch;
 mod cache;
 mod config;
 mod daily_cap;
+mod deserialize;
 pub mod documents;
 mod drivers;
 pub mod evaluation;
@@ -101,6 +102,7 @@ pub mod data {
     pub use halo_core::plan::{Details, Summary};
     pub use halo_core::schema::{SchemaWriter, arguments_schema, json_schema, uploads_schema};
     pub use halo_core::screen::text as screen_text;
+    pub use halo_core::tool::host_methods;
 }
 
 #[cfg(doctest)]

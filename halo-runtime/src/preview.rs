@@ -17,7 +17,8 @@ pub async fn of_job(job: Job) -> Preview {
 
 /// The calls that the test's arguments and mocks lead to.
 pub async fn of_test(program: &Program, test: &Test) -> Result<Preview, Failure> {
-    let job = program.job_for(test.pipeline, Value::Null)?;
+    let toolless = program.clone().with_runtime(program.runtime().clone().without_tool_check());
+    let job = toolless.job_for(test.pipeline, Value::Null)?;
     let args = crate::testing::arguments(program, test).await?;
     Ok(preview_test(program.ir(), test, args, &job.plan.models).await)
 }

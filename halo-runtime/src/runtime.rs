@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use halo_check::ir::{self, Mock, PipelineId};
 use halo_core::Failure;
 use halo_core::document::digests;
 use halo_core::effect::{Request, Response};
@@ -14,6 +15,7 @@ use halo_core::plan::Ending;
 use halo_core::plan::question::OpenQuestion;
 use halo_core::value::Value;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::ReplyCache;
@@ -37,6 +39,8 @@ pub struct Runtime {
     pub(crate) listener: Listener,
     /// Whether a missing key refuses a job before it starts.
     pub(crate) checks_keys: bool,
+    /// Whether a missing function of a `Host` tool does.
+    checks_tools: bool,
 }
 
 /// Something that happened in a run. It serializes to a line of `halo run --events`.
@@ -67,6 +71,7 @@ impl Runtime {
             cancellation: CancellationToken::new(),
             listener: Arc::new(|_| {}),
             checks_keys: true,
+            checks_tools: true,
         }
     }
 
@@ -120,6 +125,36 @@ impl Runtime {
         F: Future<Output = Option<Value>> + Send + 'static,
     {
         Self { asker: Some(Arc::new(move |question| ask(question).boxed())), ..self }
+    }
+
+    /// Supplies a method of a `Host` tool, under a name such as `Orders.status`.
+    ///
+    /// `function` is given one object with all the arguments, already validated. Its result is validated too, and its
+    /// error becomes a `ToolError`, whose text an agent may read. Its future is dropped if the run is cancelled.
+    #[must_use]
+    pub fn with_tool<A, R, E, F>(mut self, name: &str, function: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned,
+        R: Serialize,
+        E: std::fmt::Display,
+        F: Future<Output = Result<R, E>> + Send + 'static,
+    {
+        Arc::make_mut(&mut self.layers).functions.insert(name, function);
+        self
+    }
+
+    /// For jobs that are only previewed, or queued for a worker that has the functions of their `Host` tools.
+    #[must_use]
+    pub fn without_tool_check(self) -> Self {
+        Self { checks_tools: false, ..self }
+    }
+
+    pub(crate) fn check_tools(&self, program: &ir::Program, entry: PipelineId, mocks: &[Mock]) -> Result<(), Failure> {
+        if self.checks_tools { self.layers.functions.require(program, entry, mocks) } else { Ok(()) }
+    }
+
+    fn check_job(&self, job: &Job) -> Result<()> {
+        self.check_tools(&job.program, job.plan.pipeline, &[]).map_err(|failure| Error::Invalid(Box::new(failure)))
     }
 
     /// Lets `handler` answer calls of models and tools itself, or pass them on with [`Next::run`].
@@ -189,8 +224,10 @@ impl Runtime {
         drop(self.services.documents.staging.adopt(digests(args)));
     }
 
-    /// Runs a job until it ends or pauses. A run that fails has an [`Ending`] too: an error here is the store's.
+    /// Runs a job until it ends or pauses. A run that fails has an [`Ending`] too: an error here is the store's,
+    /// or says that a `Host` tool is missing.
     pub async fn run(&self, job: Job) -> Result<Ending> {
+        self.check_job(&job)?;
         let journal = self.store.as_ref().map(|store| store.begin(&job, Setup::of(&job), None)).transpose()?;
         self.execute(job, journal).await
     }
@@ -214,6 +251,7 @@ impl Runtime {
 
     pub(crate) async fn continue_task(&self, store: &Store, claim: Claim) -> Result<Ending> {
         let (job, journal) = store.reopen(claim)?;
+        self.check_job(&job)?;
         self.execute(job, Some(journal)).await
     }
 
@@ -249,7 +287,7 @@ impl Runtime {
 
     pub(crate) fn context(
         &self,
-        program: Arc<halo_check::ir::Program>,
+        program: Arc<ir::Program>,
         models: Arc<[halo_core::effect::Model]>,
         stream: Stream,
     ) -> RunContext {

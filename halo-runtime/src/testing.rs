@@ -24,7 +24,10 @@ pub async fn run_test(program: &Program, test: &Test) -> TestOutcome {
 
 /// Like [`run_test`], but what has no mock is really called. The program's listener hears the job's notices.
 pub async fn run_live(program: &Program, test: &Test) -> TestOutcome {
-    let job = match arguments(program, test).await.and_then(|args| program.job_for(test.pipeline, args)) {
+    let job = match arguments(program, test)
+        .await
+        .and_then(|args| program.job_with_mocks(test.pipeline, args, &test.mocks))
+    {
         Ok(job) => job,
         Err(failure) => return TestOutcome::broken(failure),
     };

@@ -169,11 +169,24 @@ pub struct ModelId {
     pub span: Span,
 }
 
-/// `tool Name : Provider(arguments)`
+/// `tool Name : Provider(arguments)`, or `tool Name : Host { methods }`
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
     pub name: Name,
     pub provider: Invocation,
+    /// Only `Host` has any.
+    pub methods: Vec<Method>,
+}
+
+/// `read name(parameters) -> Type`, or the same with `write`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Method {
+    pub docs: Option<String>,
+    pub writes: bool,
+    pub name: Name,
+    pub parameters: Vec<Parameter>,
+    pub returns: Option<Type>,
+    pub span: Span,
 }
 
 /// `pipeline Name(parameters) -> Type: body`

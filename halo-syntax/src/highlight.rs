@@ -85,6 +85,7 @@ fn word(word: &str, token: &Token, before: &str, following: &[Token]) -> Highlig
         "eval" => token.declares,
         "rows" => token.starts_line && next.kind.is_string() && !next.starts_line,
         "score" => token.starts_line && next.kind == Kind::Word && after_next == Some(Kind::Colon),
+        "read" | "write" => next.kind == Kind::Word && !next.starts_line && after_next == Some(Kind::OpenParen),
         "halted" => before == "expect",
         "calls" => next.kind == Kind::OpenBracket,
         _ => token.declares || leads && !next.starts_line && DECLARATION_KEYWORDS.contains(&word),

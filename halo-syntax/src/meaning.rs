@@ -63,6 +63,13 @@ fn docs(declaration: &Declaration) -> Vec<String> {
         DeclarationKind::Pipeline(pipeline) => {
             pipeline.parameters.iter().map(|parameter| (&*parameter.name.text, &parameter.docs)).collect()
         }
+        DeclarationKind::Tool(tool) => {
+            let methods = tool.methods.iter().flat_map(|method| {
+                let parameters = method.parameters.iter().map(|parameter| (&*parameter.name.text, &parameter.docs));
+                std::iter::once((&*method.name.text, &method.docs)).chain(parameters)
+            });
+            methods.collect()
+        }
         _ => Vec::new(),
     };
     let mut all = members;
@@ -75,6 +82,9 @@ fn types_in(declaration: &Declaration) -> Vec<&Type> {
     match &declaration.kind {
         DeclarationKind::Alias(alias) => vec![&alias.ty],
         DeclarationKind::Schema(schema) => schema.fields.iter().map(|field| &field.ty).collect(),
+        DeclarationKind::Tool(tool) => {
+            tool.methods.iter().flat_map(|method| &method.parameters).map(|parameter| &parameter.ty).collect()
+        }
         DeclarationKind::Pipeline(pipeline) => {
             let bindings = pipeline
                 .body

@@ -91,7 +91,8 @@ structs! {
     Policy { name, rules }
     Agent { name, model, settings, system, equips, requires }
     ModelId { text, span }
-    Tool { name, provider }
+    Tool { name, provider, methods }
+    Method { docs, writes, name, parameters, returns, span }
     Pipeline { name, parameters, returns, body }
     Parameter { docs, name, ty, default, span }
     Body { start, stages, span }

@@ -1,6 +1,7 @@
 //! `halo-runtime`, as a Rust caller uses it.
 
 mod front_end;
+mod host_tools;
 mod layers;
 mod results;
 mod stack;

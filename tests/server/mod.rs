@@ -10,6 +10,7 @@ mod monitoring;
 mod notices;
 mod peers;
 mod playground;
+mod private;
 #[cfg(unix)]
 mod remarks;
 mod stalls;

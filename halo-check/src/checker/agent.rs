@@ -56,6 +56,15 @@ pub(super) struct Agent {
     pub is_endless: bool,
 }
 
+/// The entries of `tools:` that bind arguments, such as `Orders(user: id)`.
+pub(super) fn offers_with_arguments(arguments: &[Argument]) -> impl Iterator<Item = &ast::Call> {
+    let lists = arguments.iter().filter(|argument| argument.name.as_ref().is_some_and(|name| name.text == "tools"));
+    lists.flat_map(|list| items(&list.value)).filter_map(|item| match &item.kind {
+        ast::ExprKind::Call(call) if call.method.is_none() => Some(&**call),
+        _ => None,
+    })
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn lower_agents(&mut self) {
         for (declaration, agent) in self.names.agents.clone() {
@@ -117,6 +126,10 @@ impl<'a> Checker<'a> {
                 }
             }
         }
+        for binding in offers_with_arguments(&written.settings) {
+            self.report(codes::INVALID_ARGUMENT, binding.span, "only a call of an agent can bind a tool's arguments")
+                .help("move `tools:` to the call");
+        }
         let call = self.bare_call(id, settings.clone(), &[], &Directives::default(), name.span);
         self.refuse_unenforceable(&call);
         self.agents[id.index()].settings = settings;
@@ -129,7 +142,7 @@ impl<'a> Checker<'a> {
             Meaning::Pipeline(id) => Equipment::Pipeline(id),
             _ => return None,
         };
-        Some(Offer { name: name.text.to_string(), target })
+        Some(Offer { name: name.text.to_string(), target, bound: Vec::new() })
     }
 
     /// What `name` means, if the agent equips it.
@@ -217,7 +230,10 @@ impl<'a> Checker<'a> {
         }
         let mut offered: Vec<Offer> = Vec::new();
         for item in items(written) {
-            let name = self.name(item, "the name of a tool or a pipeline");
+            let name = match &item.kind {
+                ast::ExprKind::Call(call) if call.method.is_none() => Some(call.callee.clone()),
+                _ => self.name(item, "the name of a tool or a pipeline"),
+            };
             let offer = name.and_then(|name| self.equipped(id, &name));
             offered.extend(offer.filter(|new| offered.iter().all(|old| old.target != new.target)));
         }

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::codes;
-use crate::ir::Equipment;
+use crate::ir::{Equipment, Param};
 
 impl Checker<'_> {
     pub(super) fn refuse_documents_from_models(&mut self) {
@@ -16,8 +16,12 @@ impl Checker<'_> {
                 faults.push((call.span, "a model cannot reply with a `Document`".to_owned(), help));
             }
             for offer in &call.offered {
-                let Equipment::Pipeline(id) = offer.target else { continue };
-                if self.program[id].params.iter().any(|param| types.holds_document(param.ty)) {
+                let takes_one = |params: &[Param]| offer.unbound(params).any(|param| types.holds_document(param.ty));
+                let needs_document = match offer.target {
+                    Equipment::Pipeline(id) => takes_one(&self.program[id].params),
+                    Equipment::Tool(id) => self.program[id].host_methods().iter().any(|it| takes_one(&it.params)),
+                };
+                if needs_document {
                     let help = "let the pipeline take a path, and open it with a `Workspace`";
                     faults.push((call.span, format!("a model cannot give `{}` a `Document`", offer.name), help));
                 }

@@ -9,6 +9,7 @@ mod built_in;
 mod directive;
 mod documents;
 mod eval;
+mod host_tool;
 mod literals;
 mod models;
 mod names;
@@ -77,6 +78,7 @@ pub(crate) fn run(mut loaded: Loaded, sources: &dyn Sources, notes: Notes, varia
         agents: Vec::new(),
         signatures: Vec::new(),
         unknown_tools: FxHashSet::default(),
+        host_methods: FxHashMap::default(),
         models: FxHashMap::default(),
         patterns: FxHashMap::default(),
         events: FxHashSet::default(),
@@ -140,6 +142,7 @@ struct Checker<'a> {
     signatures: Vec<pipeline::Signature<'a>>,
     /// Tools whose declaration is wrong, so that their methods are not known.
     unknown_tools: FxHashSet<crate::ir::ToolId>,
+    host_methods: FxHashMap<crate::ir::ToolId, Vec<host_tool::Method<'a>>>,
     models: FxHashMap<String, ModelId>,
     patterns: FxHashMap<String, Regex>,
     /// What some `listen` waits for.

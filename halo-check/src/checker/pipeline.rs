@@ -57,10 +57,10 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn signature(&mut self, declaration: &'a Declaration, written: &'a ast::Pipeline) -> Signature<'a> {
+    pub(super) fn parameters(&mut self, written: &'a [ast::Parameter]) -> Vec<Parameter<'a>> {
         let mut seen = FxHashMap::default();
         let mut parameters = Vec::new();
-        for written in &written.parameters {
+        for written in written {
             let ty = self.lower_type(&written.ty);
             if let Some(first) = seen.insert(&written.name.text, written.name.span) {
                 self.duplicate("parameter", &written.name, first);
@@ -70,12 +70,17 @@ impl<'a> Checker<'a> {
             let (carrier, literals) = (self.carrier_for(ty), Some(self.taint.carrier()));
             parameters.push(Parameter { written, ty, is_required, carrier, literals });
         }
+        parameters
+    }
+
+    fn signature(&mut self, declaration: &'a Declaration, written: &'a ast::Pipeline) -> Signature<'a> {
+        let parameters = self.parameters(&written.parameters);
         let returns = written.returns.as_ref().map(|ty| self.lower_type(ty));
         let carrier = self.carrier_for(returns.unwrap_or(TypeId::ANY));
         Signature { declaration, written, parameters, returns, carrier, literals: Some(self.taint.carrier()) }
     }
 
-    fn carrier_for(&mut self, ty: TypeId) -> Option<Carrier> {
+    pub(super) fn carrier_for(&mut self, ty: TypeId) -> Option<Carrier> {
         Some(if self.types.plain(ty) == TypeId::ANY { self.taint.carrier() } else { self.taint.validating() })
     }
 

@@ -11,6 +11,7 @@ use crate::symbol::SymbolKind;
 
 const PROVIDERS: Glossary = &[
     ("Signals", "`Signals(mark_done, …)`: methods that only record that they were called."),
+    ("Host", "`Host { read status(id: String) -> String }`: functions that your application supplies."),
     ("MCP", "`MCP(\"command args\")` or `MCP(url: …, apiKey: …, headers: {…})`: the tools of an MCP server."),
     ("REST", "`REST(url, apiKey: …, headers: {…})`: requests to paths under a URL."),
     ("POST", "`POST(url, apiKey: …, headers: {…})`: posts JSON to a URL."),
@@ -22,12 +23,12 @@ const PROVIDERS: Glossary = &[
 
 const SETTING: &str = "a string or `Env.NAME`";
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     pub(super) fn lower_tools(&mut self) {
         for (id, (declaration, tool)) in (0..).map(ToolId).zip(self.names.tools.clone()) {
             self.broken = declaration.broken;
             let reported = self.diagnostics.len();
-            let provider = self.provider(&tool.provider);
+            let provider = self.provider(id, tool);
             if provider.is_none() || self.broken || self.diagnostics.len() > reported {
                 self.unknown_tools.insert(id);
             }
@@ -45,6 +46,7 @@ impl Checker<'_> {
         Some(match &self.program[id].provider {
             _ if self.unknown_tools.contains(&id) => return None,
             ToolProvider::Signals(names) => names.iter().map(String::as_str).collect(),
+            ToolProvider::Host(methods) => methods.iter().map(|method| method.name.as_str()).collect(),
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Http { .. } => return None,
             ToolProvider::Bash { .. } => vec!["run"],
             ToolProvider::Workspace { .. } => vec!["read", "write", "list", "open"],
@@ -58,6 +60,9 @@ impl Checker<'_> {
             let methods: Vec<String> = self.methods(id).into_iter().flatten().map(Into::into).collect();
             self.offer_words(method.span, SymbolKind::Method, methods);
         }
+        if let Some(declared) = self.find_host_method(id, method) {
+            self.note(method.span, |this| this.method_symbol(declared.written));
+        }
         let Some(methods) = self.methods(id).filter(|methods| !methods.contains(&&*method.text)) else {
             return true;
         };
@@ -70,10 +75,12 @@ impl Checker<'_> {
         false
     }
 
-    fn provider(&mut self, written: &Invocation) -> Option<ToolProvider> {
+    fn provider(&mut self, id: ToolId, tool: &'a ast::Tool) -> Option<ToolProvider> {
+        let written = &tool.provider;
         let unknown = (codes::UNKNOWN_PROVIDER, "a kind of tool");
         Some(match self.known_word(&written.name, PROVIDERS, SymbolKind::Rule, unknown)? {
             "Signals" => ToolProvider::Signals(self.signals(written)),
+            "Host" => ToolProvider::Host(self.lower_host_methods(id, tool)),
             "MCP"
                 if written
                     .arguments

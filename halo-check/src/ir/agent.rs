@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use halo_syntax::Span;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
-use super::{AgentId, Condition, Expr, ModelId, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId, ValueRules};
+use super::{
+    AgentId, Condition, Expr, ModelId, Param, PipelineId, Quoting, Rules, ToolCall, ToolId, TypeId, ValueRules,
+};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -83,6 +86,15 @@ pub struct Offer {
     /// As the agent's `equips` spells it.
     pub name: String,
     pub target: Equipment,
+    /// The arguments that the call gives, and that the model neither sees nor chooses.
+    pub bound: Vec<(SmolStr, Expr)>,
+}
+
+impl Offer {
+    /// The parameters that are left for the model to give.
+    pub fn unbound<'p>(&self, params: &'p [Param]) -> impl Iterator<Item = &'p Param> {
+        params.iter().filter(|param| self.bound.iter().all(|(name, _)| *name != param.name))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -53,6 +53,20 @@ pub struct Stage {
     pub span: Span,
 }
 
+impl Stage {
+    /// The calls that it can make, those after `catch` included.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        let (steps, arms): (&[Step], &[_]) = match &self.kind {
+            StageKind::Call(step) | StageKind::Each(Each { step, .. }) => (std::slice::from_ref(step), &[]),
+            StageKind::Parallel(steps) => (steps, &[]),
+            StageKind::Branch(arms) => (&[], arms),
+            StageKind::Gate(_) | StageKind::Loop(_) | StageKind::Yield(_) | StageKind::Listen(_) => (&[], &[]),
+        };
+        let steps = steps.iter().chain(arms.iter().map(|(_, step)| step));
+        steps.flat_map(|step| std::iter::once(&step.call).chain(step.catch.iter().map(|catch| &catch.call)))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum StageKind {
     Call(Step),

@@ -3,7 +3,7 @@
 use halo_syntax::{FileId, Span};
 use smol_str::SmolStr;
 
-use super::{Expr, Retry, Screen, Segment, ToolId, TypeId};
+use super::{Expr, Param, Retry, Screen, Segment, ToolId, TypeId};
 
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -14,9 +14,32 @@ pub struct Tool {
     pub file: FileId,
 }
 
+impl Tool {
+    /// Empty unless the application that runs the program supplies this tool.
+    pub fn host_methods(&self) -> &[HostMethod] {
+        if let ToolProvider::Host(methods) = &self.provider { methods } else { &[] }
+    }
+
+    pub fn host_method(&self, name: &str) -> Option<&HostMethod> {
+        self.host_methods().iter().find(|method| method.name == name)
+    }
+}
+
+/// A function that the application supplies.
+#[derive(Clone, Debug)]
+pub struct HostMethod {
+    pub name: String,
+    pub doc: Option<String>,
+    pub writes: bool,
+    /// Their defaults are constants.
+    pub params: Vec<Param>,
+    pub returns: TypeId,
+}
+
 #[derive(Clone, Debug)]
 pub enum ToolProvider {
     Signals(Vec<String>),
+    Host(Vec<HostMethod>),
     McpStdio {
         command: Setting,
         env: Vec<(String, Setting)>,

@@ -95,3 +95,12 @@ fn completions() {
     }
     assert!(faults.is_empty(), "{faults:#?}");
 }
+
+#[test]
+fn a_host_method_and_its_parameters_lead_to_their_declaration() {
+    let tool = "tool H : Host {\n  /// Finds one.\n  read find(id: Integer) -> Ticket\n}\n";
+    let (method, count) = symbol(&format!("{tool}pipeline P(): H.fi§nd(id: 1)"));
+    assert_eq!((&*method.detail, method.doc.as_deref()), ("read find(id: Integer) -> Ticket", Some("Finds one.")));
+    assert_eq!(count, 2);
+    assert_eq!(symbol(&format!("{tool}pipeline P(): H.find(i§d: 1)")).1, 2);
+}

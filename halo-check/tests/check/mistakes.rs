@@ -22,6 +22,19 @@ pipeline Title(ticket: Ticket) -> String: ticket.title
 
 /// `«wrong¦right»` marks the difference.
 const DECLARATIONS: &[&str] = &[
+    "tool H : Host { «¦read »find(id: String) }",
+    "tool H : Host { «¦read find()» }",
+    "tool H : Host { read find() write «find¦save»() }",
+    "tool H : Host { read find(id: Integer = «'1'¦1») -> Ticket }",
+    "tool H : Host { read find(id: Integer) -> Ticket } pipeline P(): H.find(id: «'1'¦1»)",
+    "tool H : Host { read find(id: Integer) -> Ticket } pipeline P(): H.find(«¦id: 1»)",
+    "tool H : Host { read find() -> Ticket } pipeline P() -> «Line¦Ticket»: H.find()",
+    "tool H : Host { read find(id: Integer) } agent C [local/default«, tools: [H(id: 1)]¦»] equips H",
+    "tool H : Host { read find(id: Integer) } agent C [local/default] equips H pipeline P(): C.a(tools: [H(«di¦id»: 1)])",
+    "tool H : Host { read find(id: Integer) } agent C [local/default] equips H pipeline P(): C.a(tools: [H(id: «'1'¦1»)])",
+    "tool H : Host { read a(id: Integer) read b(id: «String¦Integer») } agent C [local/default] equips H pipeline P(): C.a(tools: [H(id: 1)])",
+    "tool H : Host { read a(scan: Document) } agent C [local/default] equips H pipeline P(d: Document): C.a(tools: [H«¦(scan: d)»])",
+    "pipeline P(): A.a(tools: [Shell«(command: 'ls')¦»])",
     "«enum Colour { Red, Green }¦type Colour = \"Red\" | \"Green\"» schema S { c: Colour }",
     "schema S { a: String «@description(\"The name\")¦» }",
     "schema S { a: Integer = «\"1\"¦1» }",

@@ -83,6 +83,12 @@ fn declaration(text: &Text, declaration: &Declaration) -> Option<DocumentSymbol>
         });
         outer.children = Some(fields.collect());
     }
+    if let DeclarationKind::Tool(tool) = &declaration.kind {
+        let methods = tool.methods.iter().filter_map(|method| {
+            symbol(text, &method.name, SymbolKind::METHOD, if method.writes { "write" } else { "read" }, method.span)
+        });
+        outer.children = Some(methods.collect()).filter(|methods: &Vec<_>| !methods.is_empty());
+    }
     Some(outer)
 }
 

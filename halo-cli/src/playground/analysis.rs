@@ -15,7 +15,7 @@ use super::library::Draft;
 use super::{Answer, Playground, Shared, parse, reply};
 use crate::project::main_pipeline;
 use crate::serve::body::JsonBody;
-use crate::serve::catalogue::offered;
+use crate::serve::catalogue::entry_points;
 use crate::serve::refusal::HttpError;
 use crate::serve::uploads::Files;
 
@@ -91,7 +91,7 @@ impl Playground {
     }
 
     fn outline(&self, draft: &Draft, program: &Program) -> Value {
-        let pipelines = offered(program.ir());
+        let pipelines = entry_points(program.ir());
         let main = main_pipeline(program.ir()).ok();
         json!({
             "pipelines": pipelines.iter().map(|(name, id)| self.pipeline(draft, program, name, *id)).collect::<Vec<_>>(),
@@ -130,7 +130,7 @@ impl Playground {
 /// What a reply can be held against, by the name that the page shows.
 fn target_types(program: &ir::Program) -> Vec<(String, TypeId)> {
     let mut targets = program.named_types.clone();
-    let results = offered(program).into_iter().filter_map(|(_, id)| program[id].returns);
+    let results = entry_points(program).into_iter().filter_map(|(_, id)| program[id].returns);
     for ty in results.chain([TypeId::ANY]) {
         let name = program.types.display(ty);
         if targets.iter().all(|(known, _)| *known != name) {

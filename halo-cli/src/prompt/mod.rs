@@ -28,8 +28,9 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Exit {
-    // Nothing is called, so no key is looked for.
+    // Nothing is called, so no key and no `Host` tool is looked for.
     let program = args.job.load(true)?;
+    let program = program.clone().with_runtime(program.runtime().clone().without_tool_check());
     let preview = match &args.test {
         Some(name) => {
             let test = find_test(program.ir(), name)?;

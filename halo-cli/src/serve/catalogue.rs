@@ -27,8 +27,13 @@ pub struct Entry {
     pub template: Result<Job, Failure>,
 }
 
-/// The pipelines that a file offers to callers: its own, or if it has none, those that it imports.
+/// The pipelines that a file offers to callers. A name that starts with `_` keeps one private.
 pub fn offered(program: &ir::Program) -> Vec<(&str, PipelineId)> {
+    entry_points(program).into_iter().filter(|(name, _)| !name.starts_with('_')).collect()
+}
+
+/// A file's own pipelines or, if it has none, those that it imports.
+pub fn entry_points(program: &ir::Program) -> Vec<(&str, PipelineId)> {
     let all = program.named_pipelines.iter().map(|(name, id)| (name.as_str(), *id));
     let (own, imported): (Vec<_>, _) = all.partition(|(_, id)| program[*id].span.file.0 == 0);
     if own.is_empty() { imported } else { own }

@@ -69,7 +69,7 @@ impl Run {
         prompt::push_turn(&mut messages, Message::User(self.screened_text(call, prompt.render(expected))?));
         let attachments = self.attachments(call, &prompt.documents)?;
         let opening = Opening { prompt, expected, frame, system: system.as_deref(), messages, attachments };
-        let tools = self.offered_tools(call, place).await?;
+        let tools = self.offered_tools(call, frame, place).await?;
 
         let mut model = agent.model;
         let mut cascade = call.directives.cascade.iter().copied().zip(2..);

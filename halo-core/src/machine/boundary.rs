@@ -1,6 +1,6 @@
 //! Validates values against their declared types at the boundaries: arguments, typed bindings and returns.
 
-use halo_check::ir::{Pipeline, PipelineId, Program, SoftCheck, TypeId};
+use halo_check::ir::{Param, Pipeline, PipelineId, Program, SoftCheck, TypeId, Types};
 
 use super::Run;
 use super::frame::{EffectPath, LatestCall};
@@ -31,12 +31,16 @@ pub(super) fn named_args(
     args: &Value,
     error_kind: ErrorKind,
 ) -> Result<Args, Failure> {
-    let pipeline = &program[id];
-    let refuse = |issues| wrong_arguments(pipeline, error_kind, issues);
+    by_position(&program[id].name, &program[id].params, args, error_kind)
+}
+
+/// `owner` is the pipeline or the method that has these parameters.
+pub(super) fn by_position(owner: &str, params: &[Param], args: &Value, error_kind: ErrorKind) -> Result<Args, Failure> {
+    let refuse = |issues| wrong_arguments(owner, error_kind, issues);
     let object = args.as_object().ok_or_else(|| {
         refuse(vec![Issue { path: "$".into(), expected: "an object of arguments".into(), found: args.describe() }])
     })?;
-    let names = || pipeline.params.iter().map(|param| param.name.as_str());
+    let names = || params.iter().map(|param| param.name.as_str());
     let unknown = object.entries().iter().filter(|(name, _)| !names().any(|known| known == name));
     let issues: Vec<_> = unknown
         .take(crate::limits::ISSUES)
@@ -51,10 +55,19 @@ pub(super) fn named_args(
 
 /// The pipeline's slots, with each parameter validated or given its default.
 pub(super) fn bind_params(program: &Program, pipeline: &Pipeline, args: &Args) -> Result<Vec<Value>, Failure> {
-    let types = &program.types;
-    let mut slots = vec![Value::Null; pipeline.slot_count];
+    validate_args(&program.types, (&pipeline.name, &pipeline.params), args, pipeline.slot_count)
+}
+
+/// Gives `slot_count` slots, of which the first hold the arguments.
+pub(super) fn validate_args(
+    types: &Types,
+    (owner, params): (&str, &[Param]),
+    args: &Args,
+    slot_count: usize,
+) -> Result<Vec<Value>, Failure> {
+    let mut slots = vec![Value::Null; slot_count];
     let mut issues = args.unknown.clone();
-    for (index, (param, given)) in pipeline.params.iter().zip(&args.values).enumerate() {
+    for (index, (param, given)) in params.iter().zip(&args.values).enumerate() {
         let value = match (given, &param.default) {
             (Some(value), _) => value.clone(),
             // Skip the default, because it may refer to a parameter that has just failed validation.
@@ -78,12 +91,12 @@ pub(super) fn bind_params(program: &Program, pipeline: &Pipeline, args: &Args) -
             })),
         }
     }
-    if issues.is_empty() { Ok(slots) } else { Err(wrong_arguments(pipeline, args.error_kind, issues)) }
+    if issues.is_empty() { Ok(slots) } else { Err(wrong_arguments(owner, args.error_kind, issues)) }
 }
 
-fn wrong_arguments(pipeline: &Pipeline, kind: ErrorKind, mut issues: Vec<Issue>) -> Failure {
+pub(super) fn wrong_arguments(owner: &str, kind: ErrorKind, mut issues: Vec<Issue>) -> Failure {
     issues.truncate(crate::limits::ISSUES);
-    Failure::new(kind, format!("the arguments of `{}` do not fit its parameters", pipeline.name)).with_issues(issues)
+    Failure::new(kind, format!("the arguments of `{owner}` do not fit its parameters")).with_issues(issues)
 }
 
 impl Run {

@@ -22,6 +22,7 @@ mod reply;
 mod step;
 mod tool_use;
 mod turns;
+mod typed_tools;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};

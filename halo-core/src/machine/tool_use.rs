@@ -56,7 +56,7 @@ impl Run {
         Ok(ToolRequest {
             tool: call.tool,
             method: call.method.clone(),
-            args: screen::value(&call.screen, what, args)?,
+            args: self.host_arguments(call.tool, &call.method, screen::value(&call.screen, what, args)?)?,
             chosen_by_model: false,
             template: template.transpose()?,
             input: call.takes_input.then(|| screen::value(&call.screen, what, frame.current.clone())).transpose()?,
@@ -76,10 +76,10 @@ impl Run {
         let mut retries = 0;
         loop {
             match self.perform(&attempt(place, retries), Request::Tool(Box::new(request.clone()))).await {
-                Ok(Answer::Value(result)) => return Ok(result),
+                Ok(Answer::Value(result)) => return Ok(self.host_result(&request, result)?),
                 Ok(Answer::Masked(result)) => {
                     self.has_masked.store(true, Ordering::Relaxed);
-                    return Ok(result);
+                    return Ok(self.host_result(&request, result)?);
                 }
                 Ok(_) => return Err(unexpected_answer()),
                 Err(fault) if repeatable => self.back_off(fault, retry, &mut retries, step, place).await?,
@@ -110,7 +110,12 @@ impl Run {
 
     /// Lists the methods that the agent may call. Those that its rules forbid are left out, so the
     /// model never sees them.
-    pub(super) async fn offered_tools(&self, call: &AgentCall, place: &EffectPath) -> Flow<Vec<OfferedTool>> {
+    pub(super) async fn offered_tools(
+        &self,
+        call: &AgentCall,
+        frame: Option<&Frame>,
+        place: &EffectPath,
+    ) -> Flow<Vec<OfferedTool>> {
         let mut offered = Vec::new();
         for (index, offer) in call.offered.iter().enumerate() {
             let specs = match offer.target {
@@ -130,9 +135,11 @@ impl Run {
                     },
                 },
             };
-            let tools = specs.into_iter().map(|spec| OfferedTool { offer: index, owner: offer.name.clone(), spec });
-            offered.extend(tools.filter(|tool| call.rules.tools.permits(&self.names(call, tool), method(call, tool))));
+            for spec in specs {
+                offered.push(self.offer_method((index, offer), spec, frame)?);
+            }
         }
+        offered.retain(|tool| call.rules.tools.permits(&self.names(call, tool), method(call, tool)));
         Ok(offered)
     }
 
@@ -166,7 +173,10 @@ impl Run {
         place: &EffectPath,
     ) -> Flow<Value> {
         let args = screen::value(&call.rules.screen, "the tool's arguments", args)?;
-        match call.offered[tool.offer].target {
+        let offer = &call.offered[tool.offer];
+        // Bound arguments are not screened: under `Redact`, every user's address would become the same mark.
+        let args = self.with_bound(offer, tool, args)?;
+        match offer.target {
             Equipment::Pipeline(id) => {
                 let by_position = named_args(&self.program, id, &args, ErrorKind::InputError)?;
                 super::boundary::bind_params(&self.program, &self.program[id], &by_position)?;
@@ -174,7 +184,10 @@ impl Run {
                 Ok(self.pipeline(id, by_position, place, None).await?.current)
             }
             Equipment::Tool(id) => {
-                tool::check_arguments(&tool.spec, &args)?;
+                if !matches!(self.program[id].provider, ToolProvider::Host(_)) {
+                    tool::check_arguments(&tool.spec, &args)?;
+                }
+                let args = self.host_arguments(id, &tool.spec.name, args)?;
                 self.approve(call, tool, &args, place).await?;
                 let (method, screen) = (tool.spec.name.clone(), call.rules.screen.clone());
                 let request =

@@ -5,7 +5,9 @@ mod upload;
 
 use std::collections::{HashMap, HashSet};
 
-use halo_check::ir::{Constraint, Extra, Field, Format, Pipeline, Quoting, Schema, SchemaId, Type, TypeId, Types};
+use halo_check::ir::{
+    Constraint, Extra, Field, Format, Param, Pipeline, Quoting, Schema, SchemaId, Type, TypeId, Types,
+};
 use serde_json::{Map, Value, json};
 
 use crate::eval::default_of;
@@ -38,8 +40,12 @@ pub(crate) fn reply_schema(types: &Types, ty: TypeId, quoting: Option<Quoting>) 
 
 /// The object of a pipeline's arguments.
 pub fn arguments_schema(types: &Types, pipeline: &Pipeline) -> Value {
+    params_schema(types, &pipeline.params)
+}
+
+pub(crate) fn params_schema<'p>(types: &Types, params: impl IntoIterator<Item = &'p Param>) -> Value {
     let mut writer = SchemaWriter::new(types);
-    let root = writer.arguments(pipeline);
+    let root = writer.params(params);
     writer.finish(root)
 }
 
@@ -87,8 +93,12 @@ impl<'a> SchemaWriter<'a> {
     }
 
     pub fn arguments(&mut self, pipeline: &Pipeline) -> Value {
+        self.params(&pipeline.params)
+    }
+
+    fn params<'p>(&mut self, params: impl IntoIterator<Item = &'p Param>) -> Value {
         let (mut properties, mut required) = (Map::new(), Vec::new());
-        for param in &pipeline.params {
+        for param in params {
             properties.insert(param.name.to_string(), described(self.of(param.ty), param.doc.clone()));
             if param.default.is_none() && !self.types.is_optional(param.ty) {
                 required.push(param.name.as_str());

@@ -1,7 +1,8 @@
 //! What an evaluation may not do unasked: write, or wait for a person.
 
 use halo_check::ir::{
-    AgentCall, Call, Equipment, FirstTool, Mock, MockTarget, PipelineId, Program, StageKind, Step, ToolId, ToolProvider,
+    AgentCall, Call, Equipment, FirstTool, Mock, MockTarget, PipelineId, Program, Stage, StageKind, ToolId,
+    ToolProvider,
 };
 
 use crate::failure::{ErrorKind, Failure};
@@ -15,6 +16,7 @@ const READING_TOOLS: [&str; 7] = ["Read", "Glob", "Grep", "WebSearch", "WebFetch
 pub fn may_write(program: &Program, tool: ToolId, method: &str) -> bool {
     match &program[tool].provider {
         ToolProvider::Signals(_) => false,
+        ToolProvider::Host(_) => program[tool].host_method(method).is_some_and(|method| method.writes),
         ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Bash { .. } => true,
         ToolProvider::Http { post, .. } => http_route(method, *post).0 != "GET",
         ToolProvider::Workspace { write, .. } => *write && method == "write",
@@ -41,7 +43,7 @@ pub fn refused_pause(target: &str) -> Failure {
 pub fn check(program: &Program, entry: PipelineId, mocks: &[Mock], allows_writes: bool) -> Result<(), Failure> {
     let guard = Guard { program, mocks, allows_writes };
     for pipeline in reachable(program, entry).into_iter().map(|id| &program[id]) {
-        pipeline.stages.iter().try_for_each(|stage| guard.stage(&stage.kind))?;
+        pipeline.stages.iter().try_for_each(|stage| guard.stage(stage))?;
         pipeline.agent_calls.iter().try_for_each(|call| guard.agent_call(&program[*call]))?;
     }
     Ok(())
@@ -58,25 +60,17 @@ impl Guard<'_> {
         self.mocks.iter().any(|mock| targets.contains(&mock.target))
     }
 
-    fn stage(&self, stage: &StageKind) -> Result<(), Failure> {
-        match stage {
-            StageKind::Call(step) => self.step(step),
-            StageKind::Each(each) => self.step(&each.step),
-            StageKind::Branch(arms) => arms.iter().try_for_each(|(_, step)| self.step(step)),
-            StageKind::Parallel(steps) => steps.iter().try_for_each(|step| self.step(step)),
+    fn stage(&self, stage: &Stage) -> Result<(), Failure> {
+        match &stage.kind {
             StageKind::Yield(_) if !self.has_mock(&[MockTarget::Yield]) => Err(refused_pause("yield")),
             StageKind::Listen(event) if !self.has_mock(&[Some(event.clone()), None].map(MockTarget::Listen)) => {
                 Err(refused_pause(event))
             }
-            StageKind::Gate(_) | StageKind::Loop(_) | StageKind::Yield(_) | StageKind::Listen(_) => Ok(()),
+            _ => stage.calls().try_for_each(|call| match call {
+                Call::Tool(call) => self.tool(call.tool, &call.method),
+                _ => Ok(()),
+            }),
         }
-    }
-
-    fn step(&self, step: &Step) -> Result<(), Failure> {
-        std::iter::once(&step.call).chain(step.catch.iter().map(|catch| &catch.call)).try_for_each(|call| match call {
-            Call::Tool(call) => self.tool(call.tool, &call.method),
-            _ => Ok(()),
-        })
     }
 
     fn tool(&self, tool: ToolId, method: &str) -> Result<(), Failure> {

@@ -1,9 +1,10 @@
 //! The methods that each built-in kind of tool offers to an agent.
 
-use halo_check::ir::{Program, ToolId, ToolProvider};
+use halo_check::ir::{HostMethod, Program, ToolId, ToolProvider};
 use serde_json::json;
 
 use crate::effect::ToolSpec;
+use crate::schema::params_schema;
 
 /// A tool's methods, where they are known without asking a server.
 pub fn known_methods(program: &Program, tool: ToolId) -> Option<Vec<ToolSpec>> {
@@ -11,6 +12,7 @@ pub fn known_methods(program: &Program, tool: ToolId) -> Option<Vec<ToolSpec>> {
     let mut methods = match &tool.provider {
         ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => return None,
         ToolProvider::Signals(names) => names.iter().map(|name| signal(name)).collect(),
+        ToolProvider::Host(methods) => methods.iter().map(|method| host(program, &tool.name, method)).collect(),
         ToolProvider::Http { post: true, .. } => vec![http("post")],
         ToolProvider::Http { .. } => ["get", "post", "put", "patch", "delete"].map(http).into(),
         ToolProvider::Bash { .. } => vec![bash()],
@@ -32,6 +34,11 @@ fn method(name: &str, description: &str, properties: serde_json::Value, required
 
 fn text(description: &str) -> serde_json::Value {
     json!({ "type": "string", "description": description })
+}
+
+fn host(program: &Program, tool: &str, method: &HostMethod) -> ToolSpec {
+    let description = method.doc.clone().unwrap_or_else(|| format!("Calls {tool}.{}.", method.name));
+    ToolSpec { name: method.name.clone(), description, parameters: params_schema(&program.types, &method.params) }
 }
 
 fn signal(name: &str) -> ToolSpec {

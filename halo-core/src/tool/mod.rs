@@ -1,11 +1,13 @@
 //! What is known about a tool without calling it: its methods, and whether a call is safe to repeat.
 
 mod arguments;
+mod host;
 mod methods;
 
 use halo_check::ir::{Program, ToolProvider};
 
 pub(crate) use self::arguments::check_arguments;
+pub use self::host::host_methods;
 pub use self::methods::known_methods;
 use crate::effect::ToolRequest;
 use crate::value::Value;
@@ -28,6 +30,7 @@ pub fn is_repeatable(program: &Program, request: &ToolRequest) -> bool {
     let method = request.method.as_str();
     match &program[request.tool].provider {
         ToolProvider::Signals(_) => true,
+        ToolProvider::Host(_) => program[request.tool].host_method(method).is_some_and(|method| !method.writes),
         ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Bash { .. } => false,
         ToolProvider::Http { post, .. } => http_route(method, *post).0 == "GET",
         ToolProvider::Workspace { .. } => method != "write",

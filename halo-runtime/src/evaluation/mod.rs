@@ -150,7 +150,7 @@ impl<'a> Evaluation<'a> {
             runtime = runtime.without_key_check();
         }
         let program = model.into_iter().fold(self.program.clone().with_runtime(runtime), Program::with_model);
-        let mut job = program.job_for(pipeline, Value::Null)?;
+        let mut job = program.job_with_mocks(pipeline, Value::Null, self.mocks())?;
         job.plan.models = mocked_models(ir, self.mocks(), &job.plan.models);
         match self.options.spending.cap {
             Some(_) => job.check_prices().map(|()| job),

@@ -73,7 +73,7 @@ impl Evaluation<'_> {
         let (ir, options, columns) = (self.program.ir(), self.options, self.columns());
         // This job is never run, so it needs no key.
         let keyless = self.program.clone().with_runtime(self.program.runtime().clone().without_key_check());
-        let job = keyless.job_for(self.pipeline, self.shared.clone())?;
+        let job = keyless.job_with_mocks(self.pipeline, self.shared.clone(), self.mocks())?;
         let input = Input::with_columns(path, options.reading.clone(), &job, Some(columns.clone()), options.read_cell)?;
         // Documents are opened wherever a parameter takes one.
         let reader = Pipeline { params: columns.clone(), ..ir[self.pipeline].clone() };

@@ -16,6 +16,7 @@ use tokio::sync::watch;
 
 use super::RunContext;
 use crate::config::Tokens;
+use crate::tools::HostFunctions;
 
 pub(crate) type Layer = Arc<dyn Fn(Request, Next) -> BoxFuture<'static, Response> + Send + Sync>;
 
@@ -28,6 +29,7 @@ pub(crate) struct Layers {
     pub mocks: Option<Mocks>,
     pub caches: Vec<Layer>,
     pub handlers: Vec<Layer>,
+    pub functions: HostFunctions,
     /// The requests whose replies may have failed an earlier try of this run. The reply cache asks them again.
     pub suspects: HashSet<Digest>,
 }

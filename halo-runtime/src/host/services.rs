@@ -139,7 +139,7 @@ impl RunContext {
             }
             Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
             Request::Tool(request) => {
-                let call = Box::pin(services.tools.call(program, &request, &services.documents));
+                let call = Box::pin(services.tools.call(program, &request, &services.documents, &self.layers.functions));
                 let Returned { value, is_masked } =
                     self.span().tool_call(&program[request.tool].name, &request, call).await?;
                 Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })

@@ -1,12 +1,10 @@
 //! A checked program, and the short way to run it: give arguments, get a value of your own type.
 
-mod deserialize;
-
 use std::path::Path;
 use std::sync::Arc;
 
 use halo_check::Checked;
-use halo_check::ir::{self, PipelineId};
+use halo_check::ir::{self, Mock, PipelineId};
 use halo_core::document::digests;
 use halo_core::evidence::Evidence;
 use halo_core::machine::check_args;
@@ -17,10 +15,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::documents::Access;
-use crate::files;
 use crate::job::{Job, new_run_id};
 use crate::runtime::{Event, Runtime};
 use crate::telemetry::TraceContext;
+use crate::{deserialize, files};
 
 /// A checked program, and the [`Runtime`] that runs it. Its clones share connections, rate limits and the embedded model.
 #[derive(Clone)]
@@ -108,6 +106,18 @@ impl Program {
         Self { trace_parent, ..self }
     }
 
+    /// Supplies a method of a `Host` tool, as [`Runtime::with_tool`] does.
+    #[must_use]
+    pub fn with_tool<A, R, E, F>(self, name: &str, function: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned,
+        R: Serialize,
+        E: std::fmt::Display,
+        F: Future<Output = Result<R, E>> + Send + 'static,
+    {
+        Self { runtime: self.runtime.with_tool(name, function), ..self }
+    }
+
     /// Calls `listener` with each event of each run, in order. It should return quickly.
     #[must_use]
     pub fn on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
@@ -168,7 +178,7 @@ impl Program {
     }
 
     /// Prepares a run for [`Runtime::run`], with `args` as for [`Self::run`]. It refuses a model that has no key,
-    /// or cannot enforce a rule. The arguments are validated when the run starts.
+    /// or cannot enforce a rule, and a `Host` tool that is missing. The arguments are validated when the run starts.
     pub fn job(&self, pipeline: &str, args: impl Serialize) -> Result<Job, Failure> {
         let not_json = |cause| Failure::new(ErrorKind::InputError, format!("the arguments are not JSON: {cause}"));
         let args = json::from_serialize(&args).map_err(not_json)?;
@@ -177,7 +187,13 @@ impl Program {
 
     /// Like [`Self::job`], for a pipeline of [`Self::ir`] and an object of arguments.
     pub fn job_for(&self, pipeline: PipelineId, args: Value) -> Result<Job, Failure> {
+        self.job_with_mocks(pipeline, args, &[])
+    }
+
+    /// A `Host` method that has a mock needs no function.
+    pub(crate) fn job_with_mocks(&self, pipeline: PipelineId, args: Value, mocks: &[Mock]) -> Result<Job, Failure> {
         let Self { ir, runtime, model, trace_parent } = self;
+        runtime.check_tools(ir, pipeline, mocks)?;
         let models = runtime.config().resolve_models(ir, pipeline, model.as_deref(), runtime.checks_keys)?;
         #[cfg(feature = "local")]
         let models = if runtime.checks_keys { runtime.services.learned.check(ir, pipeline, models)? } else { models };

@@ -9,6 +9,7 @@ use halo_core::limits::VALUE_BYTES;
 use halo_core::value::Value;
 use reqwest::header::{HeaderName, HeaderValue};
 
+use super::HostFunctions;
 use crate::config::Config;
 use crate::documents::Documents;
 
@@ -106,6 +107,7 @@ pub(super) struct Call<'a> {
     pub scope: Scope<'a>,
     pub request: &'a ToolRequest,
     pub documents: &'a Documents,
+    pub functions: &'a HostFunctions,
 }
 
 impl Call<'_> {

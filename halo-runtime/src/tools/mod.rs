@@ -5,6 +5,7 @@
 
 mod bash;
 mod call;
+mod host;
 mod http;
 mod mcp;
 pub(crate) mod process;
@@ -27,6 +28,7 @@ use crate::documents::Documents;
 use crate::http::HttpClients;
 use crate::mutex::lock;
 use call::{Call, Outcome, Scope, ToolError};
+pub(crate) use host::HostFunctions;
 pub(crate) use secrets::{Secret, Secrets};
 pub(crate) use sensitivity::{Output, secrets_in, variable_names};
 
@@ -65,8 +67,9 @@ impl Toolbox {
         program: &Program,
         request: &ToolRequest,
         documents: &Documents,
+        functions: &HostFunctions,
     ) -> Result<Returned, EffectError> {
-        let call = Call { scope: Scope::new(&self.config, program, request.tool), request, documents };
+        let call = Call { scope: Scope::new(&self.config, program, request.tool), request, documents, functions };
         self.dispatch(&call).await.and_then(|result| self.masked(program, request, result)).map_err(|problem| {
             let dot = if request.method.is_empty() { "" } else { "." };
             let subject = format!("{}{dot}{}", call.scope.tool.name, request.method);
@@ -90,6 +93,7 @@ impl Toolbox {
         let scope = &call.scope;
         match &scope.tool.provider {
             ToolProvider::Signals(_) => Ok(Value::object([("recorded", call.method().into())])),
+            ToolProvider::Host(_) => call.functions.call(call).await,
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => {
                 self.mcp.connect(scope, &self.http).await?.call(call).await
             }

@@ -66,7 +66,7 @@ fn settings(provider: &ToolProvider) -> Vec<(SettingRole<'_>, &Setting)> {
         env.iter().map(|(name, value)| (SettingRole::Environment(name), value))
     }
     match provider {
-        ToolProvider::Signals(_) => Vec::new(),
+        ToolProvider::Signals(_) | ToolProvider::Host(_) => Vec::new(),
         ToolProvider::McpStdio { command, env } => environment(env).chain([(SettingRole::Command, command)]).collect(),
         ToolProvider::Bash { cwd, env } => {
             environment(env).chain(cwd.iter().map(|cwd| (SettingRole::Path, cwd))).collect()

@@ -7,8 +7,8 @@ use super::layout::Op;
 use super::writer::{Gap, Writer};
 use crate::Span;
 use crate::ast::{
-    Binding, Declaration, DeclarationKind, EvalStatement, EvalStatementKind, ExprKind, Module, Pipeline, Policy, Stage,
-    StageKind, Step,
+    Binding, Declaration, DeclarationKind, EvalStatement, EvalStatementKind, ExprKind, Module, Parameter, Pipeline,
+    Policy, Stage, StageKind, Step, Type,
 };
 use crate::lexer::Kind;
 
@@ -17,9 +17,12 @@ impl Writer<'_> {
         let mut previous = None;
         for declaration in &module.declarations {
             let kind = &declaration.kind;
-            let is_short =
-                matches!(kind, DeclarationKind::Use(_) | DeclarationKind::Alias(_) | DeclarationKind::Tool(_));
-            let follows_its_like = previous.replace(discriminant(kind)) == Some(discriminant(kind));
+            let is_short = match kind {
+                DeclarationKind::Tool(tool) => tool.methods.is_empty(),
+                _ => matches!(kind, DeclarationKind::Use(_) | DeclarationKind::Alias(_)),
+            };
+            let sort = (discriminant(kind), is_short);
+            let follows_its_like = previous.replace(sort) == Some(sort);
             self.gap(if is_short && follows_its_like { Gap::Paragraph } else { Gap::Blank });
             self.declaration(declaration);
         }
@@ -55,6 +58,16 @@ impl Writer<'_> {
             DeclarationKind::Agent(agent) => {
                 self.models.extend(agent.model.iter().map(|model| model.span.start));
                 self.agent(end);
+            }
+            DeclarationKind::Tool(tool) if !tool.methods.is_empty() => {
+                // The colon and `Host`.
+                (0..2).for_each(|_| self.token_after(Gap::Space));
+                self.block(Commas::Never, |writer, index| {
+                    let method = &tool.methods[index];
+                    writer.token();
+                    writer.token_after(Gap::Space);
+                    writer.signature(&method.parameters, method.returns.as_ref());
+                });
             }
             DeclarationKind::Tool(_) => {
                 self.token_after(Gap::Space);
@@ -143,17 +156,21 @@ impl Writer<'_> {
         });
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline) {
+    fn signature(&mut self, parameters: &[Parameter], returns: Option<&Type>) {
         self.gap(Gap::Tight);
         self.list(Gap::Soft, Gap::Line, Commas::Trailing, |writer, index| {
-            let parameter = &pipeline.parameters[index];
+            let parameter = &parameters[index];
             writer.token();
             writer.typed(parameter.ty.span.end, parameter.span.end);
         });
-        if let Some(returns) = &pipeline.returns {
+        if let Some(returns) = returns {
             self.token_after(Gap::Space);
             self.ty(returns.span.end);
         }
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline) {
+        self.signature(&pipeline.parameters, pipeline.returns.as_ref());
         self.token_after(Gap::Tight);
         self.indented(|writer| match &pipeline.body.start {
             Some(start) => {

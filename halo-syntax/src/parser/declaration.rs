@@ -14,8 +14,8 @@ use super::stage::{body, names};
 use super::test_block::test;
 use super::types::no_type;
 use crate::ast::{
-    Agent, Alias, Argument, Declaration, DeclarationKind, Expr, ExprKind, Field, Import, Invocation, Module, Name,
-    Parameter, Pipeline, Policy, Schema, Str, Tool, Use,
+    Agent, Alias, Argument, Declaration, DeclarationKind, Expr, ExprKind, Field, Import, Invocation, Method, Module,
+    Name, Parameter, Pipeline, Policy, Schema, Str, Tool, Use,
 };
 use crate::lexer::Kind;
 use crate::lexer::outline::DECLARATION_KEYWORDS;
@@ -25,6 +25,12 @@ const IMPORTS: Brackets = Brackets { open: Kind::OpenBrace, item: "a name", whol
 const FIELDS: Brackets = Brackets { open: Kind::OpenBrace, item: "a field", whole: "the schema's fields" };
 const PARAMETERS: Brackets =
     Brackets { open: Kind::OpenParen, item: "a parameter", whole: "the pipeline's parameters" };
+const METHODS: Brackets = Brackets {
+    open: Kind::OpenBrace,
+    item: "a method, such as `read status(id: String) -> String`",
+    whole: "the tool's methods",
+};
+const METHOD_PARAMETERS: Brackets = Brackets { whole: "the method's parameters", ..PARAMETERS };
 const MODEL: Brackets =
     Brackets { open: Kind::OpenBracket, item: "a setting", whole: "the agent's model and settings" };
 const DECLARATION: &str =
@@ -203,11 +209,44 @@ fn policy<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
 }
 
 fn tool<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
+    let host = when(|cursor| cursor.source(0) == "Host")
+        .ignore_then(terminal(Cursor::name))
+        .node(|name, span| Invocation { name, arguments: Vec::new(), span })
+        .then(METHODS.block(Commas::Optional, method(shared)));
+    let built_in = invocation(name("a provider, such as `MCP(…)`").boxed(), shared.arguments.clone());
     name("the tool's name")
         .then_ignore(separator(Kind::Colon, "after the tool's name"))
-        .then(invocation(name("a provider, such as `MCP(…)`").boxed(), shared.arguments.clone()))
-        .map(|(name, provider)| DeclarationKind::Tool(Tool { name, provider }))
+        .then(host.or(built_in.map(|provider| (provider, Vec::new()))))
+        .map(|(name, (provider, methods))| DeclarationKind::Tool(Tool { name, provider, methods }))
         .boxed()
+}
+
+fn method<'a>(shared: &Shared<'a>) -> Rule<'a, Method> {
+    let parameters = METHOD_PARAMETERS.list(Commas::Required, parameter(shared));
+    footing(|cursor| cursor.is_name(0) && cursor.peek(0).starts_line && cursor.enclosures > 0)
+        .ignore_then(terminal(method_writes))
+        .then(name("the method's name"))
+        .then(parameters.required("`(` after the method's name", |_| Vec::new()))
+        .then(terminal(return_arrow).ignore_then(shared.ty.clone()).or_not())
+        .documented(|(((writes, name), parameters), returns), span, docs| Method {
+            docs,
+            writes,
+            name,
+            parameters,
+            returns,
+            span,
+        })
+}
+
+/// There is no default, because a write that was taken for a read would be repeated after a crash.
+fn method_writes(cursor: &mut Cursor) -> Option<bool> {
+    if cursor.is_name(0) && cursor.kind(1) == Kind::OpenParen {
+        let span = cursor.span_over(cursor.at..cursor.at + 1);
+        let error = SyntaxError::new(ErrorKind::Unexpected, span, "a method starts with `read` or `write`");
+        cursor.report(error.help("put `read` before its name if it changes nothing, and `write` otherwise"));
+        return Some(true);
+    }
+    cursor.eat_word("read").map(|_| false).or_else(|| cursor.eat_word("write").map(|_| true))
 }
 
 enum Clause {
@@ -270,19 +309,26 @@ fn agent<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
     .boxed()
 }
 
-fn pipeline<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
+fn parameter<'a>(shared: &Shared<'a>) -> Rule<'a, Parameter> {
     let untyped = when(|cursor| matches!(cursor.kind(0), Kind::Comma | Kind::CloseParen | Kind::Equals))
         .ignore_then(absent("the parameter's type, as in `text: String`", no_type));
-    let parameter = terminal(Cursor::name)
+    terminal(Cursor::name)
         .then(untyped.or(separator(Kind::Colon, "after the parameter's name").ignore_then(shared.ty.clone())))
         .then(default(shared))
-        .documented(|((name, ty), default), span, docs| Parameter { docs, name, ty, default, span });
-    let arrow = terminal(|cursor| match (cursor.kind(0), cursor.kind(1), cursor.kind(2)) {
+        .documented(|((name, ty), default), span, docs| Parameter { docs, name, ty, default, span })
+}
+
+fn return_arrow(cursor: &mut Cursor) -> Option<Span> {
+    match (cursor.kind(0), cursor.kind(1), cursor.kind(2)) {
         (Kind::FatArrow, ..) | (Kind::Colon, Kind::Word, Kind::Colon) => {
             Some(cursor.mistaken_for("->", "before the return type"))
         }
         _ => cursor.eat(Kind::Arrow),
-    });
+    }
+}
+
+fn pipeline<'a>(shared: &Shared<'a>) -> Rule<'a, DeclarationKind> {
+    let (parameter, arrow) = (parameter(shared), terminal(return_arrow));
     let returns =
         arrow.ignore_then(shared.ty.clone()).then_ignore(separator(Kind::Colon, "after the pipeline's return type"));
     let returns =

@@ -49,7 +49,7 @@ fn every_construct_parses_however_it_is_saved() {
     for text in [EVERYTHING.to_owned(), format!("\u{feff}{}", EVERYTHING.replace('\n', "\r\n"))] {
         let parsed = parse(&text);
         assert_eq!(parsed.errors, []);
-        assert_eq!(parsed.module.declarations.len(), 10);
+        assert_eq!(parsed.module.declarations.len(), 11);
         let name = parsed.module.declarations[3].name().unwrap();
         assert_eq!(&text[name.span.range()], "Ticket");
     }

@@ -70,6 +70,7 @@ impl Body<'_, '_> {
         call.step = binding.map_or_else(|| format!("{}.{method}", written.callee.text), Into::into);
         call.validates |= is_caught;
         self.add_helpers(&mut call, &policies);
+        self.bind_arguments(&mut call.offered, &written.arguments);
         self.add_arguments(&mut call, written, &arguments);
         self.checker.refuse_unenforceable(&call);
         self.warn_of_forbidden_tools(&call, written);

@@ -11,6 +11,7 @@ use super::stage::Outcome;
 use crate::checker::Glossary;
 use crate::checker::arguments::Takes;
 use crate::checker::names::{Meaning, Wanted};
+use crate::checker::pipeline::Parameter;
 use crate::diagnostic::codes;
 use crate::functions::{self, foreign_function};
 use crate::ir::{Call, Expr, PipelineId, Rules, TypeId};
@@ -124,6 +125,16 @@ impl Body<'_, '_> {
         if signature.declaration.broken {
             return Vec::new();
         }
+        self.declared_arguments((owner, span), &parameters, arguments)
+    }
+
+    /// One entry for each parameter. The first required one takes the flowing value, unless it is given.
+    pub(super) fn declared_arguments<'e>(
+        &mut self,
+        (owner, span): (&str, Span),
+        parameters: &[Parameter],
+        arguments: impl IntoIterator<Item = &'e Argument> + Clone,
+    ) -> Vec<Option<Expr>> {
         let names: Vec<_> = parameters.iter().map(|parameter| &*parameter.written.name.text).collect();
         if self.checker.notes.indexes {
             for name in arguments.clone().into_iter().filter_map(|argument| argument.name.as_ref()) {

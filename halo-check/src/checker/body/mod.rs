@@ -3,6 +3,7 @@
 
 mod agent_call;
 mod binding;
+mod bound_arguments;
 mod bounds;
 mod call;
 mod constant;
@@ -10,6 +11,7 @@ mod entry;
 mod expr;
 mod flow;
 mod function;
+mod host_call;
 mod inputs;
 mod loops;
 mod null_operands;

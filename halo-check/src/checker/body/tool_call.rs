@@ -79,7 +79,10 @@ impl Body<'_, '_> {
     pub(super) fn natural_method(&mut self, id: ToolId, tool: &Name) -> Option<Name> {
         let text = match &self.checker.program[id].provider {
             _ if self.checker.unknown_tools.contains(&id) => return None,
-            ToolProvider::Signals(names) if names.len() > 1 => {
+            ToolProvider::Signals(_) | ToolProvider::Host(_)
+                if self.checker.methods(id).is_some_and(|names| names.len() > 1) =>
+            {
+                let names = self.checker.methods(id)?;
                 let help = format!("write {}", one_of(names.iter().map(|name| format!("{}.{name}", tool.text))));
                 self.checker
                     .report(codes::UNKNOWN_METHOD, tool.span, format!("`{}` has several methods", tool.text))
@@ -87,6 +90,7 @@ impl Body<'_, '_> {
                 return None;
             }
             ToolProvider::Signals(names) => names.first()?,
+            ToolProvider::Host(methods) => &methods.first()?.name,
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => "",
             ToolProvider::Http { post: true, .. } => "post",
             ToolProvider::Http { .. } => "get",
@@ -132,6 +136,7 @@ impl Body<'_, '_> {
                 self.typed_argument(draft, "summary", summary, TypeId::STRING);
                 draft.literals.clear();
             }
+            ToolProvider::Host(_) => draft.result = self.host_call(&mut draft.call, method, arguments),
             ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } => {
                 self.free_arguments(draft, arguments);
                 draft.literals.retain(|(name, _)| !PROSE.contains(&name.as_str()));

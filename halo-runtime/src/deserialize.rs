@@ -1,4 +1,4 @@
-//! Reads a result into the caller's Rust type as `serde_json` would, except that it refuses to round a number.
+//! Reads a value into the caller's Rust type as `serde_json` would, except that it refuses to round a number.
 
 use halo_core::value::{Number, Object, Value};
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
