@@ -219,6 +219,24 @@ pub struct ModelRequest {
     /// to keep their replies apart.
     #[serde(default)]
     pub sample: u32,
+    /// Only for showing the reply while it arrives, so it is not stored.
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+/// Tells apart the replies of a run that arrive at the same time, or one after the other for the same call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// Names one agent call, and is unique in its run.
+    pub call: String,
+    /// The index in each enclosing `each`, the outermost first.
+    pub item: Vec<usize>,
+    /// Counts the call's requests from 1, across its turns, retries, corrections and models.
+    pub attempt: u32,
+    /// The call is a validator's or a sampler's, so its reply is no step's value.
+    #[serde(skip)]
+    pub is_helper: bool,
 }
 
 /// The pages of a document that are pictures. Whatever text OCR has found in them is in the message already.
@@ -380,6 +398,8 @@ pub struct DriverRequest {
     /// The reply may quote the results of the CLI's tools, so the report has to hold them.
     #[serde(default)]
     pub keeps_results: bool,
+    #[serde(skip)]
+    pub origin: Origin,
     pub screen: Screen,
     pub timeout: Option<Duration>,
 }

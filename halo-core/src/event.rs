@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::effect::ReplySource;
-use crate::effect::Usage;
+use crate::effect::{Origin, Usage};
 use crate::evidence::Evidence;
 use crate::failure::Failure;
 use crate::json::deserialize_buffered;
@@ -104,7 +104,7 @@ pub enum Event {
     ReasoningValidation { #[serde(flatten)] site: Site, result: String, score: f64 },
 
     /// Transient: the next piece of a reply that nothing has validated yet.
-    PartialText { #[serde(flatten)] site: Site, text: String },
+    PartialText { #[serde(flatten)] site: Site, #[serde(flatten)] origin: Origin, text: String },
     /// Transient: long work such as a download. It is over when `done` reaches `total`.
     Progress { what: String, done: u64, total: u64 },
 }

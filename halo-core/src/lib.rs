@@ -20,6 +20,7 @@ pub mod host;
 pub mod json;
 pub mod limits;
 pub mod machine;
+pub mod partial;
 pub mod plan;
 pub mod preview;
 mod prompt;

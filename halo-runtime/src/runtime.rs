@@ -22,6 +22,7 @@ use crate::cache::ReplyCache;
 use crate::config::Config;
 use crate::host::{Asker, Layer, Layers, LiveHost, Next, RunContext, Services};
 use crate::job::Job;
+use crate::partials::{Deltas, RunStream};
 use crate::store::{Claim, Claimed, Error, Journal, Result, Setup, Store};
 use crate::stream::{Listener, Stream};
 
@@ -244,6 +245,33 @@ impl Runtime {
         }
     }
 
+    /// Starts a job on tokio, and gives its partial results and then what [`Runtime::run`] would.
+    pub fn stream(&self, job: Job) -> RunStream<Result<Ending>> {
+        self.spawn_watched(self.watch(job.id()), async move |runtime| runtime.run(job).await)
+    }
+
+    /// Like [`Runtime::resume`], with the partial results of the calls that are left.
+    pub fn stream_resumed(&self, id: &str) -> RunStream<Result<Ending>> {
+        // A part of an id finds a task too. If it finds none, `resume` says so.
+        let id = self.store.as_ref().and_then(|store| store.find(id).ok()).map_or_else(|| id.into(), |task| task.id);
+        self.spawn_watched(self.watch(&id), async move |runtime| runtime.resume(&id).await)
+    }
+
+    /// The partial results of the calls that the run with this id starts from now on, on this runtime or a clone of it.
+    /// This is for a run that a [worker](Store::work) drives. A run has one watcher, which is the latest.
+    pub fn watch(&self, id: &str) -> Deltas {
+        self.services.watchers.watch(id)
+    }
+
+    /// `run` is given a clone of this runtime, which the stream cancels when it is dropped.
+    pub(crate) fn spawn_watched<F>(&self, deltas: Deltas, run: impl FnOnce(Self) -> F) -> RunStream<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let cancellation = self.cancellation.child_token();
+        RunStream::spawn(deltas, cancellation.clone(), run(self.clone().with_cancellation(cancellation)))
+    }
+
     /// Stops tool servers and sends the last telemetry. Gives a notice if some telemetry was lost.
     pub async fn close(&self) -> Option<String> {
         self.services.shut_down().await
@@ -292,7 +320,7 @@ impl Runtime {
         stream: Stream,
     ) -> RunContext {
         let (services, layers) = (self.services.clone(), self.layers.clone());
-        RunContext { services, layers, program, models, stream, trace_parent: None, is_bridged: false }
+        RunContext { services, layers, program, models, stream, trace_parent: None, is_bridged: false, feed: None }
     }
 }
 

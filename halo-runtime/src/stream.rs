@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
+use halo_core::effect::Origin;
 use halo_core::event::{Event, Record, Site};
 
 use crate::mutex::lock;
+use crate::partials::Feed;
 
 pub(crate) type Listener = Arc<dyn Fn(&Record) + Send + Sync>;
 
@@ -39,6 +41,9 @@ impl Stream {
 pub(crate) struct Reporter {
     pub(crate) stream: Stream,
     pub(crate) site: Site,
+    pub(crate) origin: Origin,
+    /// Set if someone watches for partial results.
+    pub(crate) feed: Option<Arc<Feed>>,
     /// Under `Block` or `Redact` no text may be shown before the whole reply has been screened.
     pub(crate) screened: bool,
 }
@@ -47,7 +52,7 @@ impl Reporter {
     /// For work that belongs to no call, such as learning.
     #[cfg(feature = "local")]
     pub fn outside_call(stream: Stream) -> Self {
-        Self { stream, site: Site::default(), screened: true }
+        Self { stream, site: Site::default(), origin: Origin::default(), feed: None, screened: true }
     }
 
     pub fn event(&self, event: Event) {
@@ -65,7 +70,8 @@ impl Reporter {
 
     pub fn partial_text(&self, text: &str) {
         if !self.screened && !text.is_empty() {
-            self.event(Event::PartialText { site: self.site.clone(), text: text.into() });
+            self.feed.iter().for_each(|feed| feed.push(text));
+            self.event(Event::PartialText { site: self.site.clone(), origin: self.origin.clone(), text: text.into() });
         }
     }
 }

@@ -7,7 +7,7 @@ use halo_runtime::store::{Status, Store};
 use halo_runtime::{Ending, Error, ErrorKind, Program, Runtime, Value};
 use serde_json::json;
 
-use super::{program, runtime};
+use super::{on, program, runtime};
 use crate::server::harness::Running;
 use crate::support::{Reply, Sandbox, Server};
 
@@ -54,10 +54,6 @@ fn supplied(runtime: Runtime, status: &str) -> (Runtime, Calls) {
 }
 
 const SHIPPED: &str = r#"{"state":"shipped","total":0.10000000000000000001}"#;
-
-fn on(server: &Server) -> Runtime {
-    runtime("", &[("OPENAI_BASE_URL", &server.url()), ("OPENAI_API_KEY", "unused")])
-}
 
 async fn failure(program: &Program, pipeline: &str, args: serde_json::Value) -> (ErrorKind, String) {
     match program.run::<Value>(pipeline, args).await {

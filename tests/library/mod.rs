@@ -3,11 +3,14 @@
 mod front_end;
 mod host_tools;
 mod layers;
+mod partials;
 mod results;
 mod stack;
 
 use halo_runtime::effect::{Answer, Request};
 use halo_runtime::{Config, Program, Runtime};
+
+use crate::support::Server;
 
 /// With these settings and variables, and none of this machine's.
 fn runtime(settings: &str, variables: &[(&str, &str)]) -> Runtime {
@@ -16,6 +19,10 @@ fn runtime(settings: &str, variables: &[(&str, &str)]) -> Runtime {
             .unwrap()
             .with_env(variables.iter().copied().chain(crate::support::NO_CLOUD_IDENTITY)),
     )
+}
+
+fn on(server: &Server) -> Runtime {
+    runtime("", &[("OPENAI_BASE_URL", &server.url()), ("OPENAI_API_KEY", "unused")])
 }
 
 /// Every model gives this reply.

@@ -8,6 +8,7 @@ mod http;
 mod mcp;
 mod monitoring;
 mod notices;
+mod partials;
 mod peers;
 mod playground;
 mod private;

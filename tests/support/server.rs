@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -73,6 +75,29 @@ impl Reply {
 
     pub fn text(text: &str) -> Self {
         Self::completion(json!({ "role": "assistant", "content": text }), "stop")
+    }
+
+    /// A streamed chat completion. `pieces` may block, and the server sends each piece as it gets it.
+    pub fn pieces(pieces: impl IntoIterator<Item = String> + Send + 'static) -> Self {
+        Self::Raw(Box::new(move |stream| {
+            stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+            let mut send =
+                |choice: Value| stream.write_all(format!("data: {}\n\n", json!({ "choices": [choice] })).as_bytes());
+            pieces.into_iter().try_for_each(|piece| send(json!({ "delta": { "content": piece } })))?;
+            send(json!({ "delta": {}, "finish_reason": "stop" }))?;
+            stream.write_all(b"data: [DONE]\n\n")
+        }))
+    }
+
+    /// A reply that starts with `first` and never ends. The receiver is disconnected once the client has hung up.
+    pub fn endless(first: &str) -> (Self, Receiver<()>) {
+        let (alive, receiver) = std::sync::mpsc::channel();
+        let more = std::iter::repeat_with(move || {
+            let _alive: &Sender<()> = &alive;
+            std::thread::sleep(Duration::from_millis(20));
+            "x".to_owned()
+        });
+        (Self::pieces(std::iter::once(first.to_owned()).chain(more)), receiver)
     }
 
     pub fn tool_call(name: &str, arguments: &str) -> Self {

@@ -77,7 +77,7 @@ impl Status {
                 self.tail.clear();
                 self.bar(false).set_prefix(caller(site));
             }
-            Event::PartialText { site, text } => {
+            Event::PartialText { site, text, .. } => {
                 self.tail.extend(text.chars().map(|character| if character.is_control() { ' ' } else { character }));
                 let cut = self.tail.char_indices().rev().nth(TAIL).map_or(0, |(position, _)| position);
                 self.tail.drain(..cut);

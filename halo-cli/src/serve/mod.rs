@@ -9,6 +9,7 @@ pub mod listen;
 mod metrics;
 mod multipart;
 mod openapi;
+mod partials;
 pub mod refusal;
 mod routes;
 pub mod uploads;

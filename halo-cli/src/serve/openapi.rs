@@ -7,6 +7,7 @@ use halo_runtime::data::SchemaWriter;
 use serde_json::{Map, Value, json};
 
 use super::catalogue::{Catalogue, Entry};
+use super::partials;
 use super::routes::MAX_KEY_LENGTH;
 use super::uploads::Files;
 
@@ -75,13 +76,19 @@ fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
         response["links"] = operations.map(|operation| (operation, link(operation))).into_iter().collect();
         response
     };
+    let mut succeeded = linked(response(
+        "The run completed, and its output has the declared type. Or, for a request that prefers `text/event-stream`, \
+         it has begun: `partial` events follow, and then one `result` that says how it ended.",
+        completed.clone(),
+    ));
+    succeeded["content"][partials::MEDIA_TYPE] = json!({ "schema": event(completed) });
     json!({
         "operationId": entry.name,
         "description": pipeline.doc.clone().unwrap_or_else(|| format!("Runs `{}`.", entry.name)),
         "parameters": [prefer(), key],
         "requestBody": { "required": needs_body, "content": content },
         "responses": responses([
-            ("200", linked(response("The run completed, and its output has the declared type.", completed))),
+            ("200", succeeded),
             ("202", linked(outcome("The task is queued, running, or paused for an answer."))),
             ("400", outcome("The arguments are wrong, or a file cannot be read. Nothing ran.")),
             ("409", outcome("The key was used with other arguments.")),
@@ -92,6 +99,15 @@ fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
             ("504", linked(outcome("The run reached a `@timeout`."))),
         ]),
     })
+}
+
+/// One server-sent event, whose data is JSON in a string.
+fn event(completed: Value) -> Value {
+    let event = |name: &str, data: Value| {
+        let data = json!({ "type": "string", "contentMediaType": "application/json", "contentSchema": data });
+        json!({ "type": "object", "properties": { "event": { "const": name }, "data": data }, "required": ["event", "data"] })
+    };
+    json!({ "oneOf": [event("partial", named("Delta")), event("result", json!({ "anyOf": [completed, named("Outcome")] }))] })
 }
 
 /// The arguments as the parts of a form, where a document is a file.
@@ -187,7 +203,7 @@ fn fixed_paths() -> [(&'static str, Value); 5] {
     ]
 }
 
-fn fixed_schemas() -> [(&'static str, Value); 4] {
+fn fixed_schemas() -> [(&'static str, Value); 5] {
     let (text, count) = (json!({ "type": "string" }), json!({ "type": "integer" }));
     let time = json!({ "type": "string", "format": "date-time" });
     let issue = json!({
@@ -200,7 +216,27 @@ fn fixed_schemas() -> [(&'static str, Value); 4] {
         "type": "object",
         "properties": { "input_tokens": count, "output_tokens": count, "cost": { "type": ["number", "null"] } },
     });
+    let change = |name: &str, value: &Value| {
+        let path = json!({ "type": "array", "items": { "type": ["string", "integer"] } });
+        json!({ "type": "object", "properties": { "path": path, name: value }, "required": ["path", name] })
+    };
     [
+        (
+            "Delta",
+            json!({
+                "type": "object",
+                "description": "How the unvalidated value of one agent call has grown.",
+                "properties": {
+                    "call": { "type": "string", "description": "Unique in the run. Keep one value for each." },
+                    "step": text,
+                    "item": { "type": "array", "items": count },
+                    "attempt": count,
+                    "reset": { "type": "boolean", "description": "Forget the call's value before applying `changes`." },
+                    "changes": { "type": "array", "items": { "oneOf": [change("set", &json!({})), change("append", &text)] } },
+                },
+                "required": ["call", "step", "item", "attempt", "reset", "changes"],
+            }),
+        ),
         (
             "Error",
             json!({

@@ -9,7 +9,7 @@ use halo_runtime::{Ending, ErrorKind, Failure, store};
 
 pub struct HttpError {
     status: StatusCode,
-    failure: Box<Failure>,
+    pub failure: Box<Failure>,
     /// For a 429 or a 503.
     retry_seconds: u64,
 }

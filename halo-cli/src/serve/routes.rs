@@ -25,8 +25,8 @@ use super::catalogue::Catalogue;
 use super::metrics::{self, Metrics};
 use super::refusal::HttpError;
 use super::uploads::{self, Uploaded};
-use super::view::TaskView;
-use super::{daily_cap, multipart, openapi};
+use super::view::{Outcome, TaskView};
+use super::{daily_cap, multipart, openapi, partials};
 
 pub const MAX_KEY_LENGTH: usize = 255;
 /// How long a cancelling request waits for the task to stop.
@@ -80,15 +80,18 @@ async fn run(State(api): Shared, name: Name, headers: HeaderMap, request: Reques
         None => body::parse(bytes)?.unwrap_or_else(|| Value::object([])),
     };
     let (job, uploaded) = entry.job(args, Access::Uploads).await?;
-    let id = api.queue((job.with_trace_parent(trace_parent(&headers)), uploaded), key).await?;
+    let job = (job.with_trace_parent(trace_parent(&headers)), uploaded);
+    if partials::are_wanted(&headers) {
+        let runtime = entry.program.runtime().clone();
+        return partials::respond(api, runtime, job, key.map(Into::into), preferred_wait(&headers)).await;
+    }
+    let id = api.queue(job, key).await?;
     drop(memory);
 
     let task = api.wait(&id, preferred_wait(&headers)).await?;
     let location = [(header::LOCATION, format!("/tasks/{id}"))];
-    Ok(match &task.ending {
-        Some(ending) => (status_of(ending), location, Json(ending.summary(Some(&id)))).into_response(),
-        None => (StatusCode::ACCEPTED, location, Json(json!({ "run": id, "status": task.status }))).into_response(),
-    })
+    let status = task.ending.as_ref().map_or(StatusCode::ACCEPTED, status_of);
+    Ok((status, location, Json(Outcome::of(&task))).into_response())
 }
 
 /// Only a validated output is a 200.
@@ -175,7 +178,7 @@ impl Api {
         Ok(self.store.queue_len(&self.programs)?)
     }
 
-    async fn queue(&self, (job, uploaded): (Job, Uploaded), key: Option<&str>) -> Result<String, HttpError> {
+    pub async fn queue(&self, (job, uploaded): (Job, Uploaded), key: Option<&str>) -> Result<String, HttpError> {
         struct QueueSlot<'a>(&'a AtomicUsize);
         impl Drop for QueueSlot<'_> {
             fn drop(&mut self) {
@@ -198,7 +201,7 @@ impl Api {
     }
 
     /// The task once it has ended or paused, or as it stands when the time is up.
-    async fn wait(&self, id: &str, limit: Option<Duration>) -> Result<Task, HttpError> {
+    pub async fn wait(&self, id: &str, limit: Option<Duration>) -> Result<Task, HttpError> {
         let settled = tokio::time::timeout(limit.unwrap_or(Duration::MAX), self.store.settled(id));
         Ok(match self.overdue.run_until_cancelled(settled).await {
             Some(Ok(task)) => task?,

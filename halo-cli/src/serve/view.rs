@@ -1,10 +1,27 @@
 //! A task as callers see it: the `--json` object and its history, with no path of this machine.
 
-use halo_runtime::data::Details;
+use halo_runtime::data::{Details, Summary};
 use halo_runtime::effect::Usage;
 use halo_runtime::store::{Status, Task};
 use halo_runtime::{Ending, OpenQuestion};
 use serde::Serialize;
+
+/// The answer to a call of a pipeline.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Outcome<'a> {
+    Settled(Summary<'a>),
+    Pending { run: &'a str, status: Status },
+}
+
+impl<'a> Outcome<'a> {
+    pub fn of(task: &'a Task) -> Self {
+        match &task.ending {
+            Some(ending) => Self::Settled(ending.summary(Some(&task.id))),
+            None => Self::Pending { run: &task.id, status: task.status },
+        }
+    }
+}
 
 #[derive(Serialize)]
 pub struct TaskView<'a> {

@@ -7,7 +7,7 @@ mod choose;
 mod lines;
 mod markup;
 mod placement;
-mod reasoning;
+pub(crate) mod reasoning;
 mod remarks;
 mod repair;
 mod scan;

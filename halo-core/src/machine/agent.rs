@@ -68,7 +68,8 @@ impl Run {
         let mut messages = self.screened_turns(call, &prompt.earlier)?;
         prompt::push_turn(&mut messages, Message::User(self.screened_text(call, prompt.render(expected))?));
         let attachments = self.attachments(call, &prompt.documents)?;
-        let opening = Opening { prompt, expected, frame, system: system.as_deref(), messages, attachments };
+        let (system, attempts) = (system.as_deref(), Default::default());
+        let opening = Opening { prompt, expected, frame, system, messages, attachments, place, attempts };
         let tools = self.offered_tools(call, frame, place).await?;
 
         let mut model = agent.model;

@@ -1,7 +1,7 @@
 //! One model's attempt at an agent call: turns, tool calls, retries and corrections.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use halo_check::ir::{AgentCall, CallId, CheckKind, ModelKind, Retry, Structured, Type, TypeId};
@@ -12,7 +12,7 @@ use super::tool_use::wire_specs;
 use super::{Abort, Flow, Run, unexpected_answer};
 use crate::effect::{
     Answer, Artifact, Attachment, Citation, DriverRequest, Earlier, EffectError, Message, Model, ModelReply,
-    ModelRequest, OfferedTool, OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
+    ModelRequest, OfferedTool, Origin, OutputSpec, Request, ToolResult, ToolSpec, ToolUse, Turn, Usage,
 };
 use crate::eval::Signals;
 use crate::event::{DriverOutcome, Event, Site};
@@ -61,9 +61,17 @@ pub(super) struct Opening<'a> {
     /// They have been screened, and the last is the user's.
     pub messages: Vec<Message>,
     pub attachments: Vec<Attachment>,
+    pub place: &'a EffectPath,
+    /// How many requests the call has made, to all its models.
+    pub attempts: AtomicU32,
 }
 
 impl Opening<'_> {
+    fn next_attempt(&self) -> Origin {
+        let attempt = self.attempts.fetch_add(1, Ordering::Relaxed) + 1;
+        Origin { call: self.place.key().0, item: self.place.items(), attempt, is_helper: self.frame.is_none() }
+    }
+
     /// Equal for two calls of a run that begin with the same request.
     fn fingerprint(&self, model: &Model, call: &AgentCall) -> u64 {
         let mut hasher = DefaultHasher::new();
@@ -255,6 +263,7 @@ impl<'a> Conversation<'a> {
             attachments: self.opening.attachments.clone(),
             choices: narrowed.map(|narrowed| narrowed.choices.clone()).unwrap_or_default(),
             sample: self.sample,
+            origin: self.opening.next_attempt(),
             earlier: self.earlier(),
         }))
     }
@@ -389,6 +398,7 @@ impl<'a> Conversation<'a> {
                 has_masked: self.run.has_masked.load(Ordering::Relaxed),
                 depth: place.depth,
                 keeps_results: self.call.quotes,
+                origin: self.opening.next_attempt(),
                 screen: self.call.rules.screen.clone(),
                 timeout: self.call.directives.timeout,
             }))

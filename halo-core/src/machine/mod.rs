@@ -33,13 +33,13 @@ use futures::future::BoxFuture;
 use halo_check::ir::{CallId, Program};
 
 use crate::blame::Cause;
-use crate::effect::{EffectKey, Model, OfferedTool, Request, Response};
+use crate::effect::{EffectKey, Model, OfferedTool, Origin, Request, Response};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
 use crate::plan::{Ending, Plan, reachable_calls};
 use crate::value::Value;
 pub use boundary::check_args;
-use frame::{EffectPath, LatestCall};
+use frame::{EffectPath, LatestCall, PathSegment};
 use mailbox::Mailbox;
 pub use marks::StepMark;
 pub use people::read_verdict;
@@ -60,6 +60,10 @@ pub struct BridgedCall {
     pub tool: OfferedTool,
     pub args: Value,
     pub depth: usize,
+    /// That of the CLI's request.
+    pub origin: Origin,
+    /// Counts that request's tool calls.
+    pub number: usize,
     /// What was left under `MaxSpend` when the CLI started, less what its earlier tool calls have cost.
     pub budget: Option<f64>,
     /// Whether a secret has been masked so far in the run. All tool calls of the CLI share this flag.
@@ -139,7 +143,11 @@ impl Machine {
         Self::with_body(program, models, call.budget, call.has_masked.clone(), |run| {
             async move {
                 let (agent_call, mut found) = (&run.program[call.call], Vec::new());
-                let result = run.chosen_call(agent_call, &call.tool, call.args, &EffectPath::root(call.depth)).await?;
+                let Origin { call: outer, item, attempt, .. } = call.origin;
+                let place = EffectPath::root(call.depth).child(outer).numbered("attempt", attempt);
+                let place = item.into_iter().map(PathSegment::Item).fold(place, EffectPath::after);
+                let place = place.numbered("call", call.number);
+                let result = run.chosen_call(agent_call, &call.tool, call.args, &place).await?;
                 // The host shows the pictures. This fails the call if a page can be shown in no way.
                 crate::document::as_texts("", &result, &mut found);
                 run.attachments(agent_call, &found.into_iter().map(|(_, document)| document).collect::<Vec<_>>())?;

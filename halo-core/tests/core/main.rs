@@ -7,6 +7,7 @@ mod frozen;
 mod functions;
 mod generate;
 mod mentions;
+mod partials;
 mod properties;
 mod random_programs;
 mod reader;

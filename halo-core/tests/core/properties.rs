@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::generate::{PIECES, any_type, any_value, container, nearly_fitting, pick, text};
 use crate::support::{FULL, STRICT, Setup, value};
 
-fn seeds(count: u64) -> impl Iterator<Item = Rng> {
+pub fn seeds(count: u64) -> impl Iterator<Item = Rng> {
     let factor = std::env::var("HALO_CASES").map_or(1, |factor| factor.parse().unwrap());
     (0..count * factor).map(Rng::with_seed)
 }

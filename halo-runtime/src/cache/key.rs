@@ -32,6 +32,7 @@ pub(crate) fn key(context: &RunContext, request: &ModelRequest, repeat: u32) -> 
         earlier,
         attachments,
         sample,
+        origin: _,
     } = request;
     let program = &context.program;
     let server = match model.kind {

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use halo_check::ir::ToolId;
 use halo_core::digest::Digest;
@@ -142,7 +143,12 @@ impl RunContext {
             Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) | Request::Now => Position::Services,
             _ => Position::Cache(0),
         };
-        Next { context: self.clone(), position }.run(request)
+        let feed = self.services.watchers.feed(self.stream.run(), &self.program, &request);
+        let response = Next { context: Self { feed: feed.clone(), ..self.clone() }, position }.run(request);
+        match feed {
+            Some(feed) => Box::pin(response.inspect(move |response| feed.finish(response))),
+            None => response,
+        }
     }
 
     async fn screened(&self, request: Request) -> Response {

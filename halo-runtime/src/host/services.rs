@@ -1,11 +1,11 @@
 //! Performs effects by calling the real providers, CLI agents and tools.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use halo_check::ir::{ModelKind, Program, Screen};
 use halo_core::effect::{
-    Answer, DriverRequest, EffectError, Model, ModelReply, ModelRequest, Request, Response, Usage,
+    Answer, DriverRequest, EffectError, Model, ModelReply, ModelRequest, Origin, Request, Response, Usage,
 };
 use halo_core::event::{Event, Record, Site};
 use halo_core::host::drive;
@@ -20,6 +20,7 @@ use crate::config::Config;
 use crate::documents::Documents;
 use crate::drivers::{self, BridgedResult, ToolBridge};
 use crate::mutex::lock;
+use crate::partials::{Feed, Watchers};
 use crate::pictures::Renderer;
 use crate::providers::Providers;
 use crate::stream::{Reporter, Stream};
@@ -32,6 +33,7 @@ pub(crate) struct Services {
     pub config: Arc<Config>,
     pub documents: Documents,
     pub telemetry: Telemetry,
+    pub watchers: Watchers,
     renderer: Renderer,
     providers: Providers,
     tools: Toolbox,
@@ -47,6 +49,7 @@ impl Services {
         Arc::new(Self {
             documents: Documents::default(),
             telemetry: Telemetry::new(config.clone()),
+            watchers: Watchers::default(),
             renderer: Renderer::default(),
             providers: Providers::new(config.clone()),
             tools: Toolbox::new(config.clone()),
@@ -121,6 +124,8 @@ pub(crate) struct RunContext {
     pub trace_parent: Option<TraceContext>,
     /// Whether this is a tool call of a CLI agent, whose cost counts as the agent's own.
     pub is_bridged: bool,
+    /// For the reply to the request that is being performed.
+    pub feed: Option<Arc<Feed>>,
 }
 
 impl RunContext {
@@ -131,7 +136,9 @@ impl RunContext {
         let Self { services, program, .. } = self;
         match request {
             Request::Model(request) => {
-                let reporter = self.reporter(&request.step, &request.model, &request.screen);
+                self.feed.iter().for_each(|feed| feed.claim());
+                let reporter = self.reporter(&request.step, &request.model, &request.screen, &request.origin);
+                let reporter = Reporter { feed: self.feed.clone(), ..reporter };
                 let call = std::pin::pin!(services.complete(program, &request, &reporter));
                 // The span starts once the provider's limits let the call start.
                 let call = std::pin::pin!(async { self.span().model_call(&request, &services.config, call).await });
@@ -139,7 +146,8 @@ impl RunContext {
             }
             Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
             Request::Tool(request) => {
-                let call = Box::pin(services.tools.call(program, &request, &services.documents, &self.layers.functions));
+                let call =
+                    Box::pin(services.tools.call(program, &request, &services.documents, &self.layers.functions));
                 let Returned { value, is_masked } =
                     self.span().tool_call(&program[request.tool].name, &request, call).await?;
                 Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
@@ -160,13 +168,13 @@ impl RunContext {
         self.services.telemetry.span(self.trace_parent.as_ref(), &self.stream)
     }
 
-    fn reporter(&self, step: &str, model: &Model, screen: &Screen) -> Reporter {
+    fn reporter(&self, step: &str, model: &Model, screen: &Screen, origin: &Origin) -> Reporter {
         let site = Site { step: step.into(), model: model.id.clone() };
-        Reporter { stream: self.stream.clone(), site, screened: !screen.is_empty() }
+        Reporter { stream: self.stream.clone(), site, origin: origin.clone(), feed: None, screened: !screen.is_empty() }
     }
 
     async fn run_driver(&self, request: &DriverRequest) -> Response {
-        let reporter = self.reporter(&request.step, &request.model, &request.screen);
+        let reporter = self.reporter(&request.step, &request.model, &request.screen, &request.origin);
         let nested = Arc::new(Mutex::new(Usage::default()));
         let has_masked = Arc::new(AtomicBool::new(request.has_masked));
         let span = self.span();
@@ -201,11 +209,22 @@ impl RunContext {
         };
         let context = Self { stream: Stream::new(self.stream.run(), 0, Arc::new(forward)), ..self.clone() };
         let (call, depth, budget) = (request.call, request.depth, request.budget);
+        let (origin, count) = (request.origin.clone(), AtomicUsize::new(0));
         Arc::new(move |tool, args| {
+            let (origin, number) = (origin.clone(), count.fetch_add(1, Ordering::Relaxed) + 1);
             let context = context.clone();
             let spent = lock(&spent_so_far).cost.unwrap_or(0.0);
             let budget = budget.map(|budget| (budget - spent).max(0.0));
-            let bridged = BridgedCall { call, tool: tool.clone(), args, depth, budget, has_masked: has_masked.clone() };
+            let bridged = BridgedCall {
+                call,
+                tool: tool.clone(),
+                args,
+                depth,
+                origin,
+                number,
+                budget,
+                has_masked: has_masked.clone(),
+            };
             Box::pin(async move {
                 let machine = Machine::for_tool_call(context.program.clone(), context.models.clone(), bridged);
                 let services = context.services.clone();

@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 
 use crate::documents::Access;
 use crate::job::{Job, new_run_id};
+use crate::partials::RunStream;
 use crate::runtime::{Event, Runtime};
 use crate::telemetry::TraceContext;
 use crate::{deserialize, files};
@@ -145,7 +146,21 @@ impl Program {
         pipeline: &str,
         args: impl Serialize,
     ) -> Result<(T, Vec<Evidence>, crate::Remarks), Error> {
-        let mut job = self.job(pipeline, args)?;
+        self.complete(self.job(pipeline, args)?).await
+    }
+
+    /// Starts a pipeline on tokio, and gives its partial results and then what [`Self::run`] would.
+    pub fn stream<T>(&self, pipeline: &str, args: impl Serialize) -> Result<RunStream<Result<T, Error>>, Error>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        let (job, program) = (self.job(pipeline, args)?, self.clone());
+        Ok(self.runtime.spawn_watched(self.runtime.watch(job.id()), async move |runtime| {
+            program.with_runtime(runtime).complete(job).await.map(|(output, ..)| output)
+        }))
+    }
+
+    async fn complete<T: DeserializeOwned>(&self, mut job: Job) -> Result<(T, Vec<Evidence>, crate::Remarks), Error> {
         let pipeline = (&self.ir.types, &self.ir[job.plan.pipeline]);
         let (args, _lease) =
             job.documents.lease_arguments(pipeline, &job.plan.args, Access::Files(Path::new(""))).await?;

@@ -2,6 +2,8 @@
 //!
 //! Each family of models spells its markers in its own way, so they are recognised by their form and their words.
 
+pub(crate) mod arriving;
+
 use super::markup::is_only_markup;
 
 /// A marker opens reasoning if one of its words starts with one of these.
@@ -115,12 +117,21 @@ impl<'t> Marker<'t> {
     /// The length of the block that this marker opens. The block ends at the next marker with the same name but a
     /// different spelling, such as `</think>` for `<think>`.
     fn block_length(self, first_byte: u8) -> Option<usize> {
+        memchr::memchr_iter(first_byte, self.rest.as_bytes())
+            .find_map(|at| Some(self.length + at + self.ended_by(Self::read(&self.rest[at..])?)?))
+    }
+
+    /// The length of `other`, if it ends the block that this marker opens.
+    fn ended_by(self, other: Self) -> Option<usize> {
         let lowercase = |marker: Self| marker.name().flat_map(str::bytes).map(|byte| byte.to_ascii_lowercase());
-        memchr::memchr_iter(first_byte, self.rest.as_bytes()).find_map(|at| {
-            let other = Self::read(&self.rest[at..]).filter(|other| lowercase(*other).eq(lowercase(self)))?;
-            let length = other.as_end().or((!other.label.eq_ignore_ascii_case(self.label)).then_some(other.length))?;
-            Some(self.length + at + length)
-        })
+        let length = other.as_end().or((!other.label.eq_ignore_ascii_case(self.label)).then_some(other.length));
+        length.filter(|_| lowercase(other).eq(lowercase(self)))
+    }
+
+    fn opens_reasoning(self, opens_reply: bool, first_byte: u8) -> bool {
+        // Further on, `[draft]` or `[reason given]` is more likely a remark in a sentence.
+        let may_be_remark = first_byte == b'[' && !opens_reply && !self.label.eq_ignore_ascii_case("think");
+        (self.names_reasoning() && !may_be_remark) || self.announces_reasoning()
     }
 }
 
@@ -156,9 +167,7 @@ pub(super) fn at(reply: &str, offset: usize) -> Option<Reasoning> {
         return None;
     }
     let (first_byte, opens_reply) = (text.as_bytes()[0], before.trim_end().is_empty());
-    // Further on, `[draft]` or `[reason given]` is more likely a remark in a sentence.
-    let may_be_remark = first_byte == b'[' && !opens_reply && !marker.label.eq_ignore_ascii_case("think");
-    if (marker.names_reasoning() && !may_be_remark) || marker.announces_reasoning() {
+    if marker.opens_reasoning(opens_reply, first_byte) {
         return block(marker.block_length(first_byte));
     }
     if !opens_reply || marker.is_named(WRAPPERS) {
