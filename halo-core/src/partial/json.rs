@@ -29,6 +29,8 @@ pub(super) struct JsonReader {
     escape: String,
     /// A number is shown only once what follows it is plain JSON too, so that `1,200` is never shown as `1`.
     unconfirmed: Option<Change>,
+    /// The shape of a list that comes as `{"value": […]}`, which a server that takes only objects is asked for.
+    wrapped: Option<Shape>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,8 +61,8 @@ struct Container {
 
 impl JsonReader {
     pub fn new(shape: Shape) -> Self {
-        let (open, path, token, escape, unconfirmed) = Default::default();
-        Self { state: State::BeforeValue, open, path, shape, token, escape, unconfirmed }
+        let (open, path, token, escape, unconfirmed, wrapped) = Default::default();
+        Self { state: State::BeforeValue, open, path, shape, token, escape, unconfirmed, wrapped }
     }
 
     /// If the value ends or goes wrong in this text, gives the length up to there.
@@ -134,7 +136,10 @@ impl JsonReader {
     }
 
     fn open(&mut self, types: &Types, is_list: bool, changes: &mut Vec<Change>) {
-        let shape = std::mem::take(&mut self.shape).containers(types, is_list);
+        let shape = self.shape.containers(types, is_list);
+        if self.open.is_empty() && !is_list && shape.is_hidden() {
+            self.wrapped = Some(self.shape.containers(types, true));
+        }
         if !shape.is_hidden() {
             changes.push(self.set(if is_list { Value::from_iter([]) } else { Value::object([]) }));
         }
@@ -186,8 +191,9 @@ impl JsonReader {
         self.state = State::AfterValue;
         match text {
             Text::Key => {
+                let wrapped = self.wrapped.clone().filter(|_| self.open.len() == 1 && token == "value");
                 self.enter(Key::Field(token.clone()), |object| match object.keys.insert(token.clone()) {
-                    true => object.shape.field(types, &token),
+                    true => wrapped.unwrap_or_else(|| object.shape.field(types, &token)),
                     false => Shape::default(),
                 });
                 self.state = State::BeforeColon;
@@ -204,14 +210,18 @@ impl JsonReader {
         if !is_set {
             changes.push(self.set(text.into()));
         } else if !text.is_empty() {
-            changes.push(Change::Append { path: self.path.clone(), text });
+            changes.push(Change::Append { path: self.shown_path(), text });
         }
+    }
+
+    fn shown_path(&self) -> Vec<Key> {
+        self.path.iter().skip(usize::from(self.wrapped.is_some())).cloned().collect()
     }
 
     fn set(&mut self, value: Value) -> Change {
         if let Some(container) = self.open.last_mut() {
             container.shown += 1;
         }
-        Change::Set { path: self.path.clone(), value }
+        Change::Set { path: self.shown_path(), value }
     }
 }

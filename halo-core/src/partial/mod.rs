@@ -5,18 +5,21 @@
 
 mod json;
 mod shape;
+mod stops;
 mod value;
 
 use halo_check::ir::{AgentCall, PipelineId, Program, TypeId, Types};
 
 use self::json::JsonReader;
 use self::shape::Shape;
+use self::stops::Stops;
 pub use self::value::{Change, Key, PartialValue};
 use crate::decode::reasoning::arriving::{Block, Sighting, sight};
 use crate::plan::reachable;
 
 /// The longest start of a reply that is held back to see whether it is text.
 const LONGEST_OPENING: usize = 256;
+const LONGEST_FENCED_NULL: usize = 32;
 
 /// The name and type of each step of which a run of `entry` can show partial values.
 pub fn streamed_steps(program: &Program, entry: PipelineId) -> Vec<(&str, TypeId)> {
@@ -49,6 +52,7 @@ pub struct PartialReader {
     ty: TypeId,
     /// With `Repair`, prose is searched for a value, and is not itself the value.
     repairs: bool,
+    stops: Stops,
     stage: Stage,
     /// The end of the reply so far, which means nothing until more has come.
     held: String,
@@ -77,15 +81,16 @@ struct Outside {
 
 impl PartialReader {
     pub fn new(ty: TypeId, repairs: bool) -> Self {
-        Self { ty, repairs, stage: Stage::Opening, held: String::new() }
+        Self { ty, repairs, stops: Stops::default(), stage: Stage::Opening, held: String::new() }
     }
 
     pub fn of_call(call: &AgentCall) -> Self {
-        Self::new(call.expected.unwrap_or(TypeId::ANY), call.rules.output.repair.is_some())
+        let reader = Self::new(call.expected.unwrap_or(TypeId::ANY), call.rules.output.repair.is_some());
+        Self { stops: Stops::new(call.settings.clone()), ..reader }
     }
 
     pub fn read(&mut self, types: &Types, piece: &str) -> Growth {
-        let (mut growth, text) = (Growth::default(), std::mem::take(&mut self.held) + piece);
+        let (mut growth, text) = (Growth::default(), std::mem::take(&mut self.held) + &self.stops.pass(piece));
         let mut rest = text.as_str();
         while !rest.is_empty()
             && let Some(length) = self.step(types, rest, &mut growth)
@@ -190,10 +195,8 @@ fn is_space(character: char) -> bool {
     character.is_whitespace() || character == '\u{feff}'
 }
 
-/// It may stand in a fence.
 fn may_be_null(start: &str) -> bool {
-    let word: String = start.chars().filter(|it| !is_space(*it) && !matches!(it, '`' | '~')).take(9).collect();
-    "null".starts_with(&word) || "jsonnull".starts_with(&word)
+    "null".starts_with(start.trim_end()) || start.starts_with(['`', '~']) && start.len() <= LONGEST_FENCED_NULL
 }
 
 fn may_be_scalar(start: &str) -> bool {

@@ -6,7 +6,7 @@ use crate::eval::validate::validate;
 use crate::value::Value;
 
 /// The types that a value may turn out to have, with no unions or constraints. With none, it is not shown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Shape(Vec<TypeId>);
 
 impl Shape {
@@ -40,13 +40,13 @@ impl Shape {
     }
 
     /// The candidates that are lists, or those that are objects.
-    pub fn containers(mut self, types: &Types, is_list: bool) -> Self {
-        self.0.retain(|ty| match types[*ty] {
+    pub fn containers(&self, types: &Types, is_list: bool) -> Self {
+        let fitting = self.0.iter().copied().filter(|ty| match types[*ty] {
             Type::Array(_) => is_list,
             Type::Map(_) | Type::Schema(_) => !is_list,
             _ => *ty == TypeId::ANY,
         });
-        self
+        Self(fitting.collect())
     }
 
     pub fn item(&self, types: &Types) -> Self {

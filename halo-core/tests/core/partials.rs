@@ -127,6 +127,25 @@ fn what_does_not_fit_is_not_shown() {
 }
 
 #[test]
+fn a_list_is_shown_without_the_wrapper_that_its_provider_needs() {
+    assert_eq!(shown("Array<Integer>", STRICT, r#"{"value": [1, 2]}"#), ["[]", "[1]", "[1,2]"]);
+    assert_eq!(shown("Array<Integer>", STRICT, r#"{"other": [1, 2]}"#), [""; 0]);
+}
+
+#[test]
+fn nothing_of_a_stop_sequence_or_after_it_is_shown() {
+    let source = "agent A [local/default, stop: ['END']] pipeline P() -> String: 'x' |> A.say()";
+    let program = halo_check::check_text(source).program.unwrap();
+    for mut rng in seeds(20) {
+        let (mut reader, mut value) = (PartialReader::of_call(&program.calls[0]), PartialValue::Missing);
+        for piece in split(&mut rng, "An ENTRY. ENEND and more") {
+            reader.read(&program.types, piece).changes.iter().for_each(|change| value.apply(change));
+        }
+        assert_eq!(value.as_str(), Some("An ENTRY. EN"));
+    }
+}
+
+#[test]
 fn reasoning_and_fences_are_not_the_answer() {
     let draft = "\n{\"value\": 1}\n";
     let markers = [
