@@ -320,7 +320,17 @@ impl Runtime {
         stream: Stream,
     ) -> RunContext {
         let (services, layers) = (self.services.clone(), self.layers.clone());
-        RunContext { services, layers, program, models, stream, trace_parent: None, is_bridged: false, feed: None }
+        RunContext {
+            services,
+            layers,
+            program,
+            models,
+            stream,
+            trace_parent: None,
+            is_bridged: false,
+            feed: None,
+            ticket: None,
+        }
     }
 }
 

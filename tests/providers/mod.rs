@@ -2,6 +2,7 @@
 
 mod aliases;
 mod apis;
+mod batches;
 mod config;
 mod cost;
 mod endings;

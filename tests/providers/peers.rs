@@ -1,17 +1,20 @@
 //! Halo against what others wrote: the vendors' Python SDKs, the OTLP decoder and llama-server.
 //! `.ci/suites/providers.sh` installs them and names them in the variables read here.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::apis::{TUNED, WITH_TOOL};
+use super::batches::service::Service;
+use super::batches::{self, TOOL_AND_CORRECTION, VENDORS, three_turns};
 use super::pictures::{self, LOOK, LOOK_BY_TOOL};
 use super::script::{APIS, Api, Says};
 use super::structured::{TICKET, program};
 use super::telemetry::{CAPTURE, attributes, collector, traceparent};
 use super::{asking, assert_mentions};
-use crate::support::{Outcome, Sandbox, Server, repo};
+use crate::support::{Outcome, Request, Sandbox, Server, repo};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/suites/providers.sh"))
@@ -71,6 +74,28 @@ fn requests_and_scripted_replies_fit_the_official_types() {
     samples.iter_mut().for_each(|sample| sample["body"]["temprature"] = json!(1));
     let complaints = python("sdk_types.py", json!(samples).to_string()).exits(0).json();
     assert_eq!(complaints.as_array().unwrap().len(), samples.len());
+}
+
+#[test]
+#[ignore = "needs the vendors' Python SDKs"]
+fn batches_are_made_as_the_official_clients_make_them() {
+    let numbers = regex::Regex::new(r"\d+").unwrap();
+    let routes = |sent: &[Request]| -> BTreeSet<_> {
+        sent.iter().map(|sent| format!("{} {}", sent.method, numbers.replace_all(&sent.path, "N"))).collect()
+    };
+    for api in VENDORS {
+        let service = Service::new(three_turns);
+        batches::run(&batches::rows(api, TOOL_AND_CORRECTION, &service, 1), &[]).exits(0);
+        let ours = service.server.requests();
+        let batch = ours.iter().find(|sent| sent.method == "POST" && sent.path.ends_with("/batches")).unwrap().json();
+        let mut sample = json!({ "url": service.server.url(), "batch": batch, "bodies": service.rounds().concat() });
+        python("batches/sdk.py", sample.to_string()).exits(0);
+        let theirs = routes(&service.server.requests()[ours.len()..]);
+        assert!(routes(&ours).is_subset(&theirs), "{:?} and {theirs:?}", routes(&ours));
+
+        sample["bodies"][0]["temprature"] = json!(1);
+        python("batches/sdk.py", sample.to_string()).exits(1).says("temprature");
+    }
 }
 
 #[test]

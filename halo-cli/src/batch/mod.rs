@@ -8,14 +8,18 @@ mod temporal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use halo_runtime::batch::{Batch, Budget, Format, Input, InputOptions, Outcome, Output, Pump, Stopped, Summary};
+use halo_runtime::batch::{
+    Batch, Budget, Format, Input, InputOptions, Outcome, Output, ProviderBatch, Pump, Stopped, Summary,
+};
 use halo_runtime::event::Record;
 use halo_runtime::store::{self, Store};
 use halo_runtime::{Job, Runtime};
 
 use crate::arguments::from_text;
 use crate::display::{self, EventSink};
+use crate::job::JobArgs;
 use crate::project::block_on;
 use crate::temporal::Remote;
 use crate::{CliError, Exit, console, interrupt};
@@ -23,6 +27,7 @@ use progress::Progress;
 pub use reading::Reading;
 
 pub const DEFAULT_CONCURRENCY: usize = 8;
+const DEFAULT_POLL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[group(id = "batch")]
@@ -43,6 +48,12 @@ pub struct Args {
     /// Run the rows that failed again, with the program as it is now
     #[arg(long, requires = "input")]
     pub retry_failed: bool,
+    /// Send the model calls through OpenAI's or Anthropic's batch API, which takes up to a day and costs half
+    #[arg(long, requires = "input", conflicts_with_all = ["offline", "temporal"])]
+    provider_batch: bool,
+    /// How often to ask whether a provider's batch has ended [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = interval, requires = "provider_batch")]
+    poll: Option<Duration>,
     #[command(flatten)]
     reading: Reading,
     /// What else the command writes, which is no input if it lies in the input's folder.
@@ -55,6 +66,10 @@ pub fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
         .ok_or("write an amount of US dollars, such as 2.50")
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    crate::task::age(text).ok().filter(|interval| !interval.is_zero()).ok_or("write a duration such as 10s or 5m")
 }
 
 impl Args {
@@ -92,10 +107,12 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
         return Err(CliError::usage("a batch needs --input and --output"));
     };
     let is_file = is_file(output);
-    if args.retry_failed && !(record && is_file) {
-        return Err(CliError::usage(
-            "--retry-failed needs a stored batch: one with an --output file, and without --no-record",
-        ));
+    for (flag, is_given) in [("--retry-failed", args.retry_failed), ("--provider-batch", args.provider_batch)] {
+        if is_given && !(record && is_file) {
+            return Err(CliError::usage(format!(
+                "{flag} needs a stored batch: one with an --output file, and without --no-record"
+            )));
+        }
     }
     let input = Input::open(input, args.reading(), &job, from_text)?;
     let format = Format::of(output, &job, &input)?;
@@ -108,13 +125,34 @@ pub fn main(args: Args, runtime: Runtime, job: Job, record: bool, to_file: Event
     block_on(async {
         let runtime = if record { runtime.with_store(Store::open()?) } else { runtime };
         let path = is_file.then_some(output.as_path());
+        let providers = match args.provider_batch {
+            true => {
+                let connected = ProviderBatch::connect(&runtime, &job, args.poll.unwrap_or(DEFAULT_POLL)).await;
+                Some(connected.map_err(|failure| CliError { code: JobArgs::exit_code(&failure), ..failure.into() })?)
+            }
+            false => None,
+        };
         let (batch, opened) = Batch::open(&runtime, job, &input, path, args.retry_failed).await?;
+        if providers.is_none() && batch.has_submitted_calls()? {
+            return Err(CliError::usage(
+                "this batch has calls at a provider's batch API, which would be paid for twice",
+            )
+            .with_help("add --provider-batch to collect their results"));
+        }
         display::notes(batch.notices());
         let progress = Arc::new(Progress::new(input.len, batch.spent_before()));
         let (listener, metered) = (listener(progress.clone(), to_file), progress.clone());
         let runtime = runtime.on_event(move |event| listener(event.record()));
         let mut pump = args.pump(opened.map_or_else(|| open_unrecorded(output, format), Ok)?, move || metered.spent());
-        let pumping = pump.run(input.rows()?, |row| batch.work(row, &runtime), |summary| progress.update(summary));
+        let (rows, update) = (input.rows()?, |summary: &Summary| progress.update(summary));
+        let pumping = async {
+            match &providers {
+                Some(providers) => {
+                    providers.run((&batch, &runtime), &mut pump, rows, update, |note| progress.note(note)).await
+                }
+                None => pump.run(rows, |row| batch.work(row, &runtime), update).await,
+            }
+        };
         let stopped = interrupt::on_signal().run_until_cancelled(pumping).await;
         let stopped = save_if_cut_short(stopped, &mut pump.output);
         progress.report(&pump.summary);

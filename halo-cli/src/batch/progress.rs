@@ -84,6 +84,10 @@ impl Progress {
         }
     }
 
+    pub fn note(&self, text: &str) {
+        self.bar.suspend(|| console::labelled("note", text));
+    }
+
     pub fn update(&self, summary: &Summary) {
         if self.bar.is_hidden() {
             return;

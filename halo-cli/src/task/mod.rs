@@ -106,7 +106,7 @@ fn status(name: String) -> Result<Status, &'static str> {
     Status::named(&name).ok_or("no such status")
 }
 
-fn age(text: &str) -> Result<Duration, &'static str> {
+pub fn age(text: &str) -> Result<Duration, &'static str> {
     let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
     span.ok().and_then(|age| age.try_into().ok()).ok_or("write a duration such as 0s, 12h or 30d")
 }

@@ -19,6 +19,7 @@ use rusqlite::params;
 use super::earlier::EarlierOutput;
 use super::meaning::{self, shared_arguments};
 use super::output::{OTHER_OUTPUT, edited, foreign, has_content, unwritable};
+use super::provider::Records;
 use super::renumber::{is_another_input, renumber, stage};
 use super::retry::row_runtime;
 use super::{Format, Input, Outcome, Output, Row, RowWork};
@@ -190,22 +191,25 @@ impl Ledger {
         })
     }
 
-    pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
+    pub fn submissions(&self) -> Records {
+        Records { store: self.store.clone(), batch: self.id }
+    }
+
+    pub fn work(&self, row: Row, runtime: Runtime) -> Result<RowWork<'_>> {
         let link = RowLink { batch: self.id, position: signed(row.position), digest: row.digest };
         let stored = if self.is_resumed { self.stored(row.position)? } else { None };
-        let run = move |args| self.run(args, link, runtime, None);
         let task = match stored {
             Some((digest, task)) if digest == row.digest && row.args.is_ok() => task,
-            _ => return Ok(RowWork::new(row, run)),
+            _ => return Ok(RowWork::new(row, move |args| self.run(args, link, runtime, None))),
         };
         let Some(ending) = task.ending else {
             let work = async move {
                 let ending =
-                    row_runtime(runtime, &self.store, Some(&task.id), self.setup.digest)?.resume(&task.id).await?;
+                    row_runtime(&runtime, &self.store, Some(&task.id), self.setup.digest)?.resume(&task.id).await?;
                 if self.fits(&task.id, &ending) {
                     Ok(Outcome { ending, task: Some(task.id) })
                 } else {
-                    row.run(run).await
+                    row.run(|args| self.run(args, link, runtime, None)).await
                 }
             };
             return Ok(RowWork::Run { work: work.boxed_local(), earlier: None });
@@ -236,8 +240,8 @@ impl Ledger {
         }
     }
 
-    async fn run(&self, args: Value, link: RowLink, runtime: &Runtime, failed: Option<String>) -> Result<Outcome> {
-        let runtime = row_runtime(runtime, &self.store, failed.as_deref(), self.setup.digest)?;
+    async fn run(&self, args: Value, link: RowLink, runtime: Runtime, failed: Option<String>) -> Result<Outcome> {
+        let runtime = row_runtime(&runtime, &self.store, failed.as_deref(), self.setup.digest)?;
         // The task gives up a hold on each document, and other rows may still need the same bytes.
         runtime.services.documents.staging.hold(&digests(&args));
         let job = self.template.with_args(args);
@@ -290,7 +294,7 @@ async fn claim(
         let (db, me) = (transaction.db, transaction.signature()?);
         let sql = "SELECT id, owner, input, input_digest, program_digest, superseded_digest FROM batches WHERE output = ?";
         let stored: Option<(i64, Option<String>, _, _, _, _)> = db.one(sql, [&key], |row| Ok(row.try_into()?))?;
-        let mut refusal = foreign(&name);
+        let (mut refusal, replaced) = (foreign(&name), stored.as_ref().map(|(id, ..)| *id));
         if let Some((id, owner, input, input_digest, program_digest, superseded)) = stored {
             // Halo 0.1.0 identified a program by the digest of its source text.
             let program_digest = if program_digest == text_digest { now.program_digest } else { program_digest };
@@ -315,7 +319,10 @@ async fn claim(
             "INSERT INTO batches (output, input, input_digest, program_digest, owner, updated) VALUES (?, ?, ?, ?, ?, ?)",
             params![key, now.input, now.input_digest, now.program_digest, me, transaction.now],
         )?;
-        Ok((db.last_insert_rowid(), None))
+        let id = db.last_insert_rowid();
+        // What the replaced batch has left with providers is deleted along with this one's.
+        db.change("UPDATE submissions SET batch = ? WHERE batch = ?", params![id, replaced])?;
+        Ok((id, None))
     });
     write.await
 }

@@ -18,7 +18,7 @@ use crate::store::Result;
 /// store, the batch can be resumed.
 pub struct Batch {
     template: Job,
-    ledger: Option<Ledger>,
+    pub(super) ledger: Option<Ledger>,
 }
 
 impl Batch {
@@ -46,13 +46,19 @@ impl Batch {
         self.ledger.as_ref().map_or(0.0, |ledger| ledger.spent)
     }
 
+    /// Whether an earlier run has left calls with a provider's batch API. To run the rows in another way than by a
+    /// [`ProviderBatch`](super::ProviderBatch) would pay for those calls twice.
+    pub fn has_submitted_calls(&self) -> Result<bool> {
+        self.ledger.as_ref().map_or(Ok(false), |ledger| ledger.submissions().has_calls())
+    }
+
     /// Returns the work for one row. `runtime` must be the one that the batch was opened with, or a clone of it with
     /// another listener.
     pub fn work<'a>(&'a self, row: Row, runtime: &'a Runtime) -> Result<RowWork<'a>> {
         let Some(ledger) = &self.ledger else {
             return Ok(RowWork::new(row, |args| self.run_unrecorded(args, runtime)));
         };
-        ledger.work(row, runtime)
+        ledger.work(row, runtime.clone())
     }
 
     async fn run_unrecorded(&self, args: Value, runtime: &Runtime) -> Result<Outcome> {

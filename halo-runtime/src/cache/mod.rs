@@ -44,7 +44,12 @@ impl Shared {
     async fn turn_to_ask(&self, key: Digest) -> tokio::sync::OwnedMutexGuard<()> {
         let lock = {
             let mut under_way = lock(&self.under_way);
-            under_way.retain(|_, lock| lock.strong_count() > 0);
+            // Sweeping only a full table keeps the cost linear when many thousands of requests are under way.
+            if under_way.len() == under_way.capacity() {
+                under_way.retain(|_, lock| lock.strong_count() > 0);
+                let live = under_way.len();
+                under_way.reserve(live);
+            }
             let lock = under_way.get(&key).and_then(Weak::upgrade).unwrap_or_default();
             under_way.insert(key, Arc::downgrade(&lock));
             lock
@@ -119,11 +124,18 @@ impl ReplyCache {
         }
     }
 
-    async fn complete(&self, request: Box<ModelRequest>, next: Next) -> Response {
+    async fn complete(&self, request: Box<ModelRequest>, mut next: Next) -> Response {
         let context = next.context().clone();
         let key = key(&context, &request, self.sample)?;
         let replaces = !self.is_offline && context.layers.suspects.contains(&key);
-        let _turn = self.shared.turn_to_ask(key).await;
+        let turn = self.shared.turn_to_ask(key);
+        let _turn = match next.ticket() {
+            Some(ticket) => {
+                ticket.share(key);
+                ticket.seat.wait_for(turn).await
+            }
+            None => turn.await,
+        };
         if !replaces && let Some(reply) = self.shared.folder.get(key) {
             self.shared.hits.fetch_add(1, Ordering::Relaxed);
             return Ok(Answer::Model(Box::new(ModelReply { reused: Some(ReplySource::Cache), ..reply })));

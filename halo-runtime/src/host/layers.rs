@@ -17,6 +17,7 @@ use tokio::sync::watch;
 
 use super::RunContext;
 use crate::config::Tokens;
+use crate::providers::batch::{Seat, Ticket};
 use crate::tools::HostFunctions;
 
 pub(crate) type Layer = Arc<dyn Fn(Request, Next) -> BoxFuture<'static, Response> + Send + Sync>;
@@ -33,6 +34,8 @@ pub(crate) struct Layers {
     pub functions: HostFunctions,
     /// The requests whose replies may have failed an earlier try of this run. The reply cache asks them again.
     pub suspects: HashSet<Digest>,
+    /// Set for a row whose calls go through providers' batch APIs.
+    pub seat: Option<Arc<Seat>>,
 }
 
 /// What lies beyond a handler or a cache. [`Next::run`] passes a request on to it.
@@ -113,6 +116,10 @@ impl Next {
 
     pub(crate) fn context(&self) -> &RunContext {
         &self.context
+    }
+
+    pub(crate) fn ticket(&mut self) -> Option<&mut Ticket> {
+        self.context.ticket.as_mut()
     }
 
     /// The name under which the program declares the tool of a request.

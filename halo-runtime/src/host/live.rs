@@ -1,10 +1,11 @@
 //! The host that reaches real models, tools and people, on tokio.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use halo_check::ir::ModelKind;
 use halo_core::effect::{Answer, EffectKey, Question, Request, Response};
 use halo_core::event::Event;
 use halo_core::host::{Delivery, Host};
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::RunContext;
 use super::pacer::{Pacer, Release};
+use crate::providers::batch::Ticket;
 use crate::telemetry::RunSpans;
 
 /// Asks the user a question. Returning `None` leaves the question open, and the run will pause.
@@ -30,6 +32,8 @@ pub(crate) struct LiveHost {
     cancellation: CancellationToken,
     tasks: JoinSet<(EffectKey, Option<Response>)>,
     running: BTreeMap<EffectKey, AbortHandle>,
+    /// Those of `running` that go through a provider's batch API.
+    batched: BTreeSet<EffectKey>,
     pacer: Pacer,
     spans: RunSpans,
     /// The open questions, in the order they were asked. One that is also in `running` is waiting for the asker.
@@ -48,6 +52,7 @@ impl LiveHost {
             cancellation,
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
+            batched: BTreeSet::new(),
             pacer: Pacer::default(),
             spans: RunSpans::default(),
             questions: Vec::new(),
@@ -69,6 +74,12 @@ impl LiveHost {
         self.spans.forget(step);
     }
 
+    /// Whether the request goes through a provider's batch API. `@timeout` does not count the wait for that.
+    pub fn is_batched(&self, request: &Request) -> bool {
+        self.context.layers.seat.is_some()
+            && matches!(request, Request::Model(call) if call.model.kind == ModelKind::Api)
+    }
+
     /// Cancels what is still running and waits until it is gone, child processes included.
     pub async fn shut_down(&mut self) {
         self.tasks.shutdown().await;
@@ -82,16 +93,24 @@ impl LiveHost {
     fn perform(&mut self, key: EffectKey, request: Request) {
         let mut context = self.context.clone();
         context.trace_parent = self.spans.step_around(&key).cloned().or(context.trace_parent);
+        if let Some(seat) = context.layers.seat.clone().filter(|_| self.is_batched(&request)) {
+            context.ticket = Some(Ticket::new(seat, context.stream.run(), &key));
+            self.batched.insert(key.clone());
+        }
         self.spawn(key, async move { Some(context.perform(request).await) });
     }
 
-    /// Subtracts the time since the last call from the deadlines, unless the run was only waiting for answers.
+    fn set_blocked_on(&self, effects: Option<usize>) {
+        self.context.layers.seat.iter().for_each(|seat| seat.set_blocked_on(effects));
+    }
+
+    /// Subtracts the time since the last call from the deadlines, unless the run was only waiting for people or batches.
     fn tick(&mut self) {
         let now = Instant::now();
         let passed = self.ticking_since.map_or(Duration::ZERO, |since| now - since);
         self.deadlines.values_mut().for_each(|left| *left = left.saturating_sub(passed));
         let asking = self.questions.iter().filter(|(key, _)| self.running.contains_key(key)).count();
-        self.ticking_since = (self.running.len() > asking).then_some(now);
+        self.ticking_since = (self.running.len() > asking + self.batched.len()).then_some(now);
     }
 }
 
@@ -121,6 +140,7 @@ impl Host for LiveHost {
         if let Some(task) = self.running.remove(key) {
             task.abort();
         }
+        self.batched.remove(key);
         self.pacer.cancel(key);
         self.deadlines.remove(key);
         self.questions.retain(|(asked, _)| asked != key);
@@ -161,13 +181,16 @@ impl Host for LiveHost {
                 return Delivery::Paused(self.questions.clone());
             }
             let wait = soonest.filter(|_| self.ticking_since.is_some()).map(|(_, left)| left);
+            self.set_blocked_on(Some(self.running.len()));
             let joined = tokio::select! {
                 joined = self.tasks.join_next() => joined,
                 () = self.cancellation.cancelled() => None,
                 () = async { tokio::time::sleep(wait.unwrap_or_default()).await }, if wait.is_some() => None,
             };
+            self.set_blocked_on(None);
             match joined {
                 Some(Ok((key, response))) => {
+                    self.batched.remove(&key);
                     if let (Some(_), Some(response)) = (self.running.remove(&key), response) {
                         self.pacer.answered(&key, &response);
                         self.questions.retain(|(asked, _)| *asked != key);

@@ -23,6 +23,7 @@ use crate::mutex::lock;
 use crate::partials::{Feed, Watchers};
 use crate::pictures::Renderer;
 use crate::providers::Providers;
+use crate::providers::batch::Ticket;
 use crate::stream::{Reporter, Stream};
 use crate::telemetry::{Span, Telemetry, TraceContext};
 use crate::tools::{Returned, Toolbox};
@@ -35,7 +36,7 @@ pub(crate) struct Services {
     pub telemetry: Telemetry,
     pub watchers: Watchers,
     renderer: Renderer,
-    providers: Providers,
+    pub providers: Providers,
     tools: Toolbox,
     #[cfg(feature = "local")]
     pub local: crate::local::Engine,
@@ -80,6 +81,7 @@ impl Services {
         &self,
         program: &Program,
         request: &ModelRequest,
+        ticket: Option<&Ticket>,
         reporter: &Reporter,
     ) -> Result<ModelReply, EffectError> {
         match request.model.kind {
@@ -106,7 +108,7 @@ impl Services {
                 ),
             )),
             ModelKind::Api | ModelKind::Cli => {
-                self.providers.complete(request, (&self.documents, &self.renderer), reporter).await
+                self.providers.complete(request, ticket, (&self.documents, &self.renderer), reporter).await
             }
         }
     }
@@ -126,6 +128,8 @@ pub(crate) struct RunContext {
     pub is_bridged: bool,
     /// For the reply to the request that is being performed.
     pub feed: Option<Arc<Feed>>,
+    /// Set for the one effect of a call that goes through a provider's batch API.
+    pub ticket: Option<Ticket>,
 }
 
 impl RunContext {
@@ -139,10 +143,13 @@ impl RunContext {
                 self.feed.iter().for_each(|feed| feed.claim());
                 let reporter = self.reporter(&request.step, &request.model, &request.screen, &request.origin);
                 let reporter = Reporter { feed: self.feed.clone(), ..reporter };
-                let call = std::pin::pin!(services.complete(program, &request, &reporter));
+                let call = std::pin::pin!(services.complete(program, &request, self.ticket.as_ref(), &reporter));
                 // The span starts once the provider's limits let the call start.
                 let call = std::pin::pin!(async { self.span().model_call(&request, &services.config, call).await });
-                services.providers.admit(&request, call).await.map(|reply| Answer::Model(Box::new(reply)))
+                // A provider's limits on rate and concurrency do not cover its batches.
+                let reply =
+                    if self.ticket.is_some() { call.await } else { services.providers.admit(&request, call).await };
+                reply.map(|reply| Answer::Model(Box::new(reply)))
             }
             Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
             Request::Tool(request) => {

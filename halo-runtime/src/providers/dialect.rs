@@ -7,13 +7,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use halo_core::schema::unbounded;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 type Node = Map<String, Value>;
 
 const FORMATS: &[&str] = &["date", "date-time", "email", "uuid"];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Dialect {
     /// OpenAI's strict mode.
     Strict,

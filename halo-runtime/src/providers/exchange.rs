@@ -95,7 +95,18 @@ async fn send(client: &Client, call: &Call<'_>) -> Result<Response, TransportErr
     })
 }
 
-async fn read_rejection(mut response: Response) -> ApiError {
+/// Reads a whole reply that has come by another way than its own response.
+pub(super) fn read_whole(call: &Call, body: &[u8], draft: &mut Draft<'_>) -> Result<(), TransportError> {
+    let mut reader = wire::reader(call.api);
+    take(body, &mut *reader, draft)?;
+    if !draft.is_closed && draft.stop.is_none() {
+        return Err(wire::unreadable("it is not a whole reply", body));
+    }
+    reader.finish(draft);
+    Ok(())
+}
+
+pub(super) async fn read_rejection(mut response: Response) -> ApiError {
     let deadline = Instant::now() + WAIT_AFTER_STOP;
     let mut body = Vec::new();
     while body.len() < ERROR_BYTES

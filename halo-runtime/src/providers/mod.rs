@@ -5,6 +5,7 @@
 //! the server has rejected a part that the call can do without.
 
 mod api_error;
+pub(crate) mod batch;
 mod body;
 mod dialect;
 mod draft;
@@ -32,6 +33,7 @@ use reqwest::Client;
 use tokio::time::{Instant, timeout};
 
 use self::api_error::ApiError;
+use self::batch::{Exchanged, PRICE_FACTOR, Ticket};
 use self::draft::Draft;
 use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
@@ -78,7 +80,7 @@ impl Providers {
     }
 
     /// Runs `call` once its provider's rate and concurrency limits allow. The wait does not count towards its timeout.
-    /// Every model call goes through here, even to the embedded model.
+    /// Every model call outside a provider's batch goes through here, even to the embedded model.
     pub async fn admit(
         &self,
         request: &ModelRequest,
@@ -92,9 +94,11 @@ impl Providers {
         call.await
     }
 
+    /// With a ticket, the call goes through the provider's batch API, and has no time limit but the batch's own.
     pub async fn complete(
         &self,
         request: &ModelRequest,
+        ticket: Option<&Ticket>,
         files: (&Documents, &Renderer),
         reporter: &Reporter,
     ) -> Result<ModelReply, EffectError> {
@@ -103,7 +107,10 @@ impl Providers {
         let client =
             self.clients.for_url(&endpoint.url).map_err(|why| EffectError::new(ErrorKind::ProviderError, why))?;
         let mut quirks = lock(&server.quirks).get(&request.model.name).cloned().unwrap_or_default();
-        let already_known = quirks.0.len();
+        if ticket.is_some() {
+            Arc::make_mut(&mut quirks).0.insert(0, (Quirk::NoStream, String::new()));
+        }
+        let mut already_known = quirks.0.len();
         let (started, limit) = (Instant::now(), time_limit(request, endpoint));
         let time_left = || limit.saturating_sub(started.elapsed());
         loop {
@@ -119,16 +126,27 @@ impl Providers {
             let call =
                 Call { request, pictures, endpoint, api, quirks: &quirks, settings, format: choice.format.as_ref() };
             let mut draft = Draft::new(reporter);
-            let exchange = async {
-                // A modified request that is being resent also waits for the rate limit.
-                if quirks.0.len() > already_known {
-                    server.gate.turn().await;
+            let mut outcome = if let Some(ticket) = ticket {
+                match Box::pin(ticket.exchange(&call, &mut draft)).await? {
+                    Exchanged::Done(outcome) => outcome,
+                    Exchanged::Again(submitted) => {
+                        // All but the first, which only a batch has, may be new to this process.
+                        (already_known, quirks) = (submitted.0.len().min(1), Arc::new(submitted));
+                        continue;
+                    }
                 }
-                exchange(client, &call, &mut draft).await
+            } else {
+                let exchange = async {
+                    // A modified request that is being resent also waits for the rate limit.
+                    if quirks.0.len() > already_known {
+                        server.gate.turn().await;
+                    }
+                    exchange(client, &call, &mut draft).await
+                };
+                // The timeout is applied here, where the draft outlives it, so that a partial reply's cost
+                // is still counted.
+                timeout(time_left(), exchange).await.unwrap_or(Err(TransportError::Overdue(limit)))
             };
-            // The timeout is applied here, where the draft outlives it, so that a partial reply's cost
-            // is still counted.
-            let mut outcome = timeout(time_left(), exchange).await.unwrap_or(Err(TransportError::Overdue(limit)));
             if let (Err(TransportError::Rejected(rejection)), Some(_)) = (&mut outcome, pictures.all().next()) {
                 rejection.remove_base64();
             }
@@ -146,7 +164,10 @@ impl Providers {
                 server.schemas.accept(&call);
                 server.remember(&request.model, &quirks.0[already_known..], reporter);
             }
-            let usage = self.usage(&call, &draft);
+            let mut usage = self.usage(&call, &draft);
+            if ticket.is_some() {
+                usage.cost = usage.cost.map(|cost| cost * PRICE_FACTOR);
+            }
             let turn = match outcome {
                 Ok(()) => verdict::turn(&call, draft),
                 Err(error) => Err(verdict::fault(&call, error, had_begun)),
@@ -178,24 +199,26 @@ impl Providers {
     /// If a reply has no token counts, its cost is estimated, so that it still counts towards `MaxSpend`.
     fn usage(&self, call: &Call, draft: &Draft) -> Usage {
         let counted = draft.tokens.unwrap_or_default();
-        let estimate = |bytes: usize| (bytes as u64).div_ceil(BYTES_PER_TOKEN);
-        let written = estimate(draft.size) + draft.unseen_tokens();
+        let written = estimate_tokens(draft.size) + draft.unseen_tokens();
         // Estimate the output of an unfinished reply. Anthropic reports one output token when a reply
         // starts, and the real count only when it ends.
         let uncounted = if draft.stop.is_none() && !draft.is_closed { written } else { 0 };
         let billed = draft.tokens.map(|tokens| Tokens { output: tokens.output.max(uncounted), ..tokens });
-        let billed = billed.or_else(|| {
-            let pages = call.pictures.all().map(|picture| picture.pages as u64).sum::<u64>();
-            let text = Call { pictures: &Pictures::default(), ..*call };
-            (written > 0).then(|| Tokens {
-                input: estimate(wire::outgoing(&text).body.len()) + pages * TOKENS_PER_PICTURE,
-                output: written,
-                ..Tokens::default()
-            })
-        });
+        let estimate = || Tokens { input: estimate_input(call), output: written, ..Tokens::default() };
+        let billed = billed.or_else(|| (written > 0).then(estimate));
         let cost = draft.cost.or_else(|| self.config.cost(&call.request.model, billed?));
         Usage { input_tokens: counted.input, output_tokens: counted.output, cost }
     }
+}
+
+fn estimate_tokens(bytes: usize) -> u64 {
+    (bytes as u64).div_ceil(BYTES_PER_TOKEN)
+}
+
+fn estimate_input(call: &Call) -> u64 {
+    let pages = call.pictures.all().map(|picture| picture.pages as u64).sum::<u64>();
+    let text = Call { pictures: &Pictures::default(), ..*call };
+    estimate_tokens(wire::outgoing(&text).body.len()) + pages * TOKENS_PER_PICTURE
 }
 
 impl Server {

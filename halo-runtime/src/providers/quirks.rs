@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use halo_check::ir::{Effort, Settings};
 use halo_core::effect::ModelRequest;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::api_error::ApiError;
@@ -17,7 +18,7 @@ use crate::pictures::Picture;
 const UNKNOWN: &[&str] = &["support", "unknown", "unrecognized", "unexpected", "not permitted", "not allowed", "extra"];
 
 /// A sampling setting with its value, since a model may refuse one value and take another.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Setting {
     Temperature(f64),
     TopP(f64),
@@ -44,7 +45,8 @@ impl Setting {
     }
 }
 
-#[derive(Clone, PartialEq)]
+/// Stored with each request of a provider's batch, so its JSON has to stay compatible.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Quirk {
     NeedsResponses,
     NoStream,
@@ -68,7 +70,7 @@ pub(super) enum Quirk {
 }
 
 /// Each quirk, with the server's error message that revealed it.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Quirks(pub Vec<(Quirk, String)>);
 
 impl Quirks {

@@ -3,7 +3,7 @@
 use halo_check::ir::Structured;
 use halo_core::effect::{Constrained, ModelRequest, OutputSpec};
 use halo_core::{ErrorKind, Failure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::config::{Api, Endpoint};
 
 const NAME_LENGTH: usize = 64;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Kind {
     Schema(Dialect),
     /// Any JSON, or for OpenAI any object.

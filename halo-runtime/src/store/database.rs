@@ -13,8 +13,12 @@ use super::{Error, Result};
 
 const FILE: &str = "halo.db";
 /// A store's format version is the number of these migrations that have been applied to it.
-const MIGRATIONS: &[M] =
-    &[M::up(include_str!("format-1.sql")), M::up(include_str!("format-2.sql")), M::up(include_str!("format-3.sql"))];
+const MIGRATIONS: &[M] = &[
+    M::up(include_str!("format-1.sql")),
+    M::up(include_str!("format-2.sql")),
+    M::up(include_str!("format-3.sql")),
+    M::up(include_str!("format-4.sql")),
+];
 /// The busy timeout. Other processes usually hold the write lock for milliseconds, but pruning a large store takes much
 /// longer.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -140,7 +140,7 @@ struct JournalHost {
     handled: Vec<EffectKey>,
     /// Effects that the machine has requested. They start after the next write to the store.
     unstarted: Vec<(EffectKey, Request)>,
-    /// The effects in progress, other than questions and deadlines.
+    /// The effects in progress, other than questions, deadlines and calls that wait for a provider's batch.
     working: HashSet<EffectKey>,
     questions: Vec<(EffectKey, Question)>,
     questions_changed: bool,
@@ -208,7 +208,7 @@ impl JournalHost {
             self.write(None).await?;
             self.check_keys()?;
             for (key, request) in std::mem::take(&mut self.unstarted) {
-                if !matches!(request, Request::Ask(_) | Request::Deadline(_)) {
+                if !matches!(request, Request::Ask(_) | Request::Deadline(_)) && !self.live.is_batched(&request) {
                     self.working.insert(key.clone());
                 }
                 self.live.start(key, request);

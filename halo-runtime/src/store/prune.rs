@@ -14,6 +14,8 @@ const ORPHANS: &str = "
     DELETE FROM task_documents WHERE task NOT IN (SELECT number FROM tasks);
     DELETE FROM documents WHERE digest NOT IN (SELECT digest FROM task_documents);
     DELETE FROM batch_rows WHERE batch NOT IN (SELECT id FROM batches);
+    DELETE FROM submissions WHERE batch NOT IN (SELECT id FROM batches);
+    DELETE FROM submitted_calls WHERE batch NOT IN (SELECT id FROM batches);
     DELETE FROM requests WHERE task NOT IN (SELECT id FROM tasks);
     DELETE FROM setups WHERE id NOT IN (SELECT setup FROM tasks);
     DELETE FROM sources WHERE digest NOT IN (SELECT sources FROM setups);

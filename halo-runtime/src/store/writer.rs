@@ -114,7 +114,7 @@ impl Hub {
     }
 
     /// Like `write`, but if `synced` is set, the commit is synced to disk before the result is returned.
-    pub(super) fn send<T, F>(&self, synced: bool, write: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+    pub fn send<T, F>(&self, synced: bool, write: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&mut Transaction) -> Result<T> + Send + 'static,

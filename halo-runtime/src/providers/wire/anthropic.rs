@@ -16,7 +16,7 @@ use crate::providers::exchange::TransportError;
 use crate::providers::finish::FinishReason;
 use crate::providers::settings::is_among;
 
-const VERSION: &str = "2026-10-21";
+pub(in crate::providers) const VERSION: &str = "2026-10-21";
 /// The last version that takes `temperature` and `top_p`.
 const SAMPLING_VERSION: &str = "2023-06-01";
 /// The default for `max_tokens`, which this API requires. It is generous because thinking counts against it.

@@ -18,6 +18,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use url::Url;
 
+pub(super) use self::anthropic::VERSION as ANTHROPIC_VERSION;
 pub(super) use self::identity::identity;
 use super::body::{Json, object};
 use super::draft::Draft;
@@ -129,7 +130,7 @@ fn parse<'a, T: Deserialize<'a>>(document: &'a [u8]) -> Result<T, TransportError
     serde_json::from_slice(document).map_err(|error| unreadable(error.to_string(), document))
 }
 
-fn unreadable(reason: impl Into<String>, document: &[u8]) -> TransportError {
+pub(super) fn unreadable(reason: impl Into<String>, document: &[u8]) -> TransportError {
     TransportError::Unreadable { reason: reason.into(), document: String::from_utf8_lossy(document).into() }
 }
 
