@@ -97,6 +97,7 @@ impl Body<'_, '_> {
                 self.checker.duplicate("field", name, first);
                 continue;
             }
+            self.keys.insert(value.expr.span, name.span);
             origins.extend(value.flow.origin.map(|origin| (name.text.clone(), origin)));
             carrier = self.checker.taint.merge(carrier, value.flow.carrier);
             literals = self.checker.taint.merge(literals, value.flow.literals);

@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::Body;
 use crate::checker::one_of;
 use crate::checker::taint::Carrier;
-use crate::diagnostic::{Diagnostic, codes};
+use crate::diagnostic::{Diagnostic, Fix, codes};
 use crate::ir::{CallId, Expr, ExprKind, Extra, Quoting, SchemaId, Type, TypeId};
 
 #[derive(Clone, Copy)]
@@ -348,9 +348,15 @@ impl Body<'_, '_> {
                 None if types.table[id].extra != Extra::Refuse => None,
                 None => {
                     let message = format!("`{}` has no field `{name}`", types.show(schema));
-                    let mut report = Diagnostic::new(codes::UNKNOWN_FIELD, expr.span, message);
-                    let nearest = self.checker.nearest(name, types.table[id].fields.iter().map(|field| &field.name));
-                    report.help = nearest.map(|nearest| format!("did you mean `{nearest}`?"));
+                    let key = self.keys.get(&expr.span).copied();
+                    let mut report = Diagnostic::new(codes::UNKNOWN_FIELD, key.unwrap_or(expr.span), message);
+                    let fields = types.table[id].fields.iter().map(|field| &field.name);
+                    let unused = fields.filter(|field| entries.iter().all(|(given, _)| given != *field));
+                    let nearest = self.checker.nearest(name, unused);
+                    report.help = nearest.as_ref().map(|nearest| format!("did you mean `{nearest}`?"));
+                    let is_bare = |name: &String| name.chars().all(|it| it.is_ascii_alphabetic() || it == '_');
+                    let written = |name: String| if is_bare(&name) { name } else { format!("{name:?}") };
+                    report.fixes.extend(key.zip(nearest).map(|(span, name)| Fix { span, replacement: written(name) }));
                     Some(report)
                 }
             }

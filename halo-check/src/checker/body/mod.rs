@@ -88,6 +88,8 @@ pub(super) struct Body<'c, 'a> {
     /// What `current` may be, in more detail than its type: each literal or arm that gives it.
     shapes: Rc<[Expr]>,
     flows: Flows,
+    /// The key of each field of an object literal, by the span of its value.
+    keys: FxHashMap<Span, Span>,
     /// What a tool or a function takes each of these replies for. It is expected of them unless a type says otherwise.
     used_as: Vec<(flow::OriginId, TypeId)>,
     /// The parameters of the lambdas and the items of the `#for` blocks that are open, from the outermost in.
@@ -128,6 +130,7 @@ impl<'c, 'a> Body<'c, 'a> {
             current: Flow::of(current),
             shapes: Rc::default(),
             flows: Flows::default(),
+            keys: FxHashMap::default(),
             used_as: Vec::new(),
             variables: Vec::new(),
             subject: None,
