@@ -183,6 +183,12 @@ impl Choice {
         }
     }
 
+    /// Where the value lies that fits, or else the one whose mismatch would be reported, and whether it fits.
+    pub(super) fn subject(&self) -> Option<(Range<usize>, bool)> {
+        let fitting = self.best.as_ref().map(|best| (best.span.clone(), true));
+        fitting.or_else(|| Some((self.mismatched.as_ref()?.span.clone(), false)))
+    }
+
     pub(super) fn decide(&mut self, search: &Search) -> Result<Candidate, NoAnswer> {
         let Search { text, ty, .. } = *search;
         let typed = ty.is_some();

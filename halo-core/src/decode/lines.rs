@@ -8,7 +8,7 @@ use crate::json::is_blank;
 /// Collects the values of a reply for as long as they are consecutive.
 #[derive(Default)]
 pub(super) struct Lines {
-    spans: Vec<Range<usize>>,
+    pub(super) spans: Vec<Range<usize>>,
     /// Some data lies outside the consecutive values, so turning them into a list would lose it.
     is_broken: bool,
 }

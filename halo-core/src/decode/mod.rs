@@ -4,6 +4,7 @@ mod agreement;
 mod attempt;
 mod checks;
 mod choose;
+mod layout;
 mod lines;
 mod markup;
 mod placement;
@@ -20,6 +21,7 @@ use crate::event::{Event, Site};
 use crate::value::Value;
 use crate::{ErrorKind, Failure, Issue, limits};
 pub use agreement::agreement;
+pub use layout::Layout;
 
 #[derive(Clone, Copy)]
 pub struct Decoder<'a> {

@@ -103,6 +103,10 @@ impl Transform {
         }
     }
 
+    pub(super) const fn name(self) -> &'static str {
+        self.facts().0
+    }
+
     pub(super) const fn tolerance(self) -> u8 {
         self.facts().2
     }

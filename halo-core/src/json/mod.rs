@@ -15,6 +15,7 @@ mod reader;
 mod scalar;
 mod space;
 mod string;
+mod trace;
 
 use crate::limits;
 use crate::value::Value;

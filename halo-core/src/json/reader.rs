@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use smol_str::SmolStr;
 
+use super::trace::Trace;
 use super::{Changes, SyntaxError, SyntaxErrorKind, Transform, path};
 use crate::limits;
 use crate::value::Value;
@@ -41,6 +43,8 @@ pub(crate) struct Reader<'t> {
     /// A string or a key has been seen, so the text is data rather than a bracket in a sentence.
     pub(super) met_data: bool,
     changes: Changes,
+    /// Present only while [`Reader::trace_at`] reads.
+    trace: Option<Box<Trace>>,
 }
 
 impl<'t> Reader<'t> {
@@ -58,6 +62,7 @@ impl<'t> Reader<'t> {
             cause: SyntaxErrorKind::Empty,
             met_data: false,
             changes: Changes::default(),
+            trace: None,
         }
     }
 
@@ -88,6 +93,14 @@ impl<'t> Reader<'t> {
             Ok(value) => Ok((value, self.at)),
             Err(Aborted) => Err(self.syntax_error()),
         }
+    }
+
+    /// Reads the value that starts at this offset, and says where each of its parts and changes lies.
+    pub(crate) fn trace_at(&mut self, start: usize) -> Trace {
+        self.trace = Some(Box::default());
+        // A value that is broken still has the parts that came before the break.
+        self.value_at(start).ok();
+        self.trace.take().map_or_else(Trace::default, |trace| *trace)
     }
 
     pub(crate) fn take_changes(&mut self) -> Changes {
@@ -158,11 +171,23 @@ impl<'t> Reader<'t> {
         self.tolerance.is_some_and(|tolerance| tolerance >= transform.tolerance())
     }
 
-    /// Records the change and returns true if the tolerance allows it.
+    /// Records a change to the key or scalar that is being read, and returns true if the tolerance allows it.
     pub(super) fn accept(&mut self, transform: Transform) -> bool {
+        self.record(transform, None)
+    }
+
+    /// The same, for a change to this stretch of the text.
+    pub(super) fn accept_at(&mut self, transform: Transform, range: Range<usize>) -> bool {
+        self.record(transform, Some(range))
+    }
+
+    fn record(&mut self, transform: Transform, range: Option<Range<usize>>) -> bool {
         let tolerated = self.tolerates(transform);
         if tolerated {
             self.changes.note(transform, || spell(&self.places, &self.fields));
+            if let Some(trace) = &mut self.trace {
+                trace.change(transform, spell(&self.places, &self.fields), range);
+            }
         }
         tolerated
     }
@@ -176,12 +201,30 @@ impl<'t> Reader<'t> {
 
     #[inline]
     fn value(&mut self) -> Result<Value, Aborted> {
+        if self.trace.is_some() { self.traced_value() } else { self.bare_value() }
+    }
+
+    #[cold]
+    fn traced_value(&mut self) -> Result<Value, Aborted> {
+        let start = self.at;
+        let value = self.bare_value()?;
+        if let Some(trace) = &mut self.trace {
+            trace.token(start..self.at);
+            trace.parts.push((spell(&self.places, &self.fields), start..self.at));
+        }
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn bare_value(&mut self) -> Result<Value, Aborted> {
         match self.peek() {
             Some(b'"') => self.double_quoted().map(Value::String),
             Some(b'-' | b'0'..=b'9') => self.number(),
             Some(b'{') => self.object(),
             Some(b'[') => self.list(b']'),
-            Some(b'(') if !self.places.is_empty() && self.accept(Transform::Tuple) => self.list(b')'),
+            Some(b'(') if !self.places.is_empty() && self.accept_at(Transform::Tuple, self.at..self.at + 1) => {
+                self.list(b')')
+            }
             _ => self.other_scalar(),
         }
     }
@@ -225,8 +268,13 @@ impl<'t> Reader<'t> {
         let first = self.fields.len();
         let mut more = self.next_token()? != Some(b'}');
         while more {
+            let start = self.at;
             let (key, spelling) =
                 if self.peek() == Some(b'"') { (self.double_quoted()?, None) } else { self.other_key()? };
+            let key_range = start..self.at;
+            if let Some(trace) = &mut self.trace {
+                trace.token(key_range.clone());
+            }
             if self.next_token()? == Some(b':') {
                 self.at += 1;
             } else if !self.wide_punctuation("：") {
@@ -237,7 +285,7 @@ impl<'t> Reader<'t> {
             self.fields.push((key, Value::Null));
             self.move_to(Position::Field(slot));
             if let Some(transform) = spelling {
-                self.accept(transform);
+                self.accept_at(transform, key_range);
             }
             self.next_token()?;
             self.fields[slot].1 = self.value()?;
@@ -253,19 +301,27 @@ impl<'t> Reader<'t> {
     #[inline]
     fn separator(&mut self, closer: u8) -> Result<bool, Aborted> {
         let end_of_last = self.at;
-        match self.next_token()? {
+        let next = self.next_token()?;
+        let start = self.at;
+        match next {
             Some(b',') => self.at += 1,
             Some(byte) if byte == closer => return Ok(false),
             _ if self.wide_punctuation("，") => {}
-            _ if self.lacks_comma(end_of_last, closer) && self.accept(Transform::MissingComma) => return Ok(true),
+            _ if self.lacks_comma(end_of_last, closer)
+                && self.accept_at(Transform::MissingComma, end_of_last..end_of_last) =>
+            {
+                return Ok(true);
+            }
             _ => return self.expected(if closer == b'}' { "`,` or `}`" } else { "`,` or `]`" }),
         }
-        Ok(self.next_token()? != Some(closer) || !self.accept(Transform::TrailingComma))
+        let comma = start..self.at;
+        Ok(self.next_token()? != Some(closer) || !self.accept_at(Transform::TrailingComma, comma))
     }
 
     #[cold]
     fn wide_punctuation(&mut self, mark: &str) -> bool {
-        let found = self.rest().starts_with(mark) && self.accept(Transform::WidePunctuation);
+        let found =
+            self.rest().starts_with(mark) && self.accept_at(Transform::WidePunctuation, self.at..self.at + mark.len());
         self.at += if found { mark.len() } else { 0 };
         found
     }

@@ -32,7 +32,7 @@ impl Reader<'_> {
         let rest = self.rest();
         let blank = rest.len() - rest.trim_start_matches(is_blank).len();
         if blank > 0 {
-            let accepted = self.accept(Transform::UnusualSpace);
+            let accepted = self.accept_at(Transform::UnusualSpace, self.at..self.at + blank);
             self.at += if accepted { blank } else { 0 };
             return Ok(accepted);
         }
@@ -54,7 +54,7 @@ impl Reader<'_> {
         if !self.places.is_empty() && is_omission(rest[..length].trim_start_matches(['/', '*', '#', ' '])) {
             return self.stop(SyntaxErrorKind::Placeholder);
         }
-        self.accept(Transform::Comment);
+        self.accept_at(Transform::Comment, self.at..self.at + length);
         self.at += length;
         Ok(true)
     }
