@@ -105,6 +105,9 @@ fn the_trend_finds_what_rises_fastest() {
     );
     assert_eq!(report(&sandbox, &["--since-hours", "1"])["totals"]["runs"], 8);
     assert_eq!(column(&report(&sandbox, &["--trend-buckets", "2"])["trend"]["buckets"], "coercions"), [1, 5]);
+
+    run(&sandbox, "new", "& Repair(full)", &[], &[QUOTED, QUOTED, QUOTED]);
+    assert_eq!(report(&sandbox, &["--trend-buckets", "2"])["trend"]["rising"]["step"]["name"], "worse");
 }
 
 #[test]
@@ -155,4 +158,22 @@ fn a_failing_step_is_not_hidden_by_its_namesake_in_another_file() {
     sandbox.halo(&["run", "other.halo", "--arg", "reply={}"]).exits(1);
     assert_eq!(column(&report(&sandbox, &[])["steps"], "rejection_rate"), [1.0, 0.0]);
     assert!(sandbox.halo(&["health-check"]).stdout.contains("count in other.halo"));
+}
+
+#[test]
+fn a_reply_that_is_repaired_and_then_rejected_is_told_apart_and_so_is_one_with_no_price() {
+    let (sandbox, _model) = parrot();
+    let source = r#"schema Count { n: Integer }
+        policy Rules: Repair(full)
+        agent A [openai/no-such-price] requires Rules
+        pipeline Main(reply: String) -> Count: reply |> A.prompt("<<{{reply}}>>") as count: Count @expect("count.n > 0")"#;
+    std::fs::write(sandbox.path("main.halo"), source).unwrap();
+    for reply in [CLEAN, QUOTED, r#"{"n": "0"}"#, r#"{"n": 0}"#] {
+        sandbox.run(&["--arg", &format!("reply={reply}")]);
+    }
+    let report = sandbox.halo(&["health-check", "--export", "json", "--trend-buckets", "1"]).exits(0).json();
+    let counts =
+        ["replies", "coercions", "rejections", "repaired_rejections"].map(|it| &report["trend"]["buckets"][0][it]);
+    assert_eq!(counts, [4, 2, 2, 1]);
+    assert_eq!(report["totals"]["unpriced"], 4);
 }

@@ -82,6 +82,10 @@ fn overview(
     if figures.calls + figures.replies > 0 {
         let Figures { calls, replies, input_tokens, output_tokens, cost, .. } = *figures;
         line("calls", format!("{calls}; {}", usage(Usage { input_tokens, output_tokens, cost })));
+        if figures.unpriced > 0 {
+            line("unpriced", format!("{} of the replies, which the cost leaves out", figures.unpriced));
+        }
+        line("faults", counted(&figures.fault_errors));
         let (rejected, faults) =
             (share(figures.rejections, figures.rejection_rate), share(figures.faults, figures.fault_rate));
         line("replies", format!("{replies}; {rejected} rejected, {faults} lost to faults"));

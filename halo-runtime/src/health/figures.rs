@@ -33,6 +33,8 @@ pub struct Figures {
     /// Requests that gave no usable reply.
     pub faults: u64,
     pub fault_rate: f64,
+    /// The faults, counted by the type of their error.
+    pub fault_errors: Tally,
     pub corrections: u64,
     pub cascades: u64,
     pub structured: Outcomes,
@@ -43,6 +45,8 @@ pub struct Figures {
     pub output_tokens: u64,
     /// The cost in US dollars, counting only models with a known price.
     pub cost: Option<f64>,
+    /// Replies that `cost` leaves out, because their model has no known price.
+    pub unpriced: u64,
 }
 
 /// How often each outcome of a check occurred, such as `pass`, `fail` or `skipped`.
@@ -94,6 +98,7 @@ impl Figures {
             rejection_rate: rate(rejections, replies),
             faults,
             fault_rate: rate(faults, replies + faults),
+            fault_errors: by_detail(measure::FAULT),
             corrections: sum(measure::CORRECTION),
             cascades: sum(measure::CASCADE),
             structured: Outcomes::of(by_detail(measure::STRUCTURED), &["applied", "skipped"]),
@@ -103,6 +108,7 @@ impl Figures {
             input_tokens: sum(measure::INPUT_TOKENS),
             output_tokens: sum(measure::OUTPUT_TOKENS),
             cost: by_detail(measure::COST).into_values().next().map(|units| units as f64 / COST_UNITS),
+            unpriced: sum(measure::UNPRICED),
         }
     }
 

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::figures::{Tally, rate};
 use super::{Period, Series, grouped};
-use crate::store::counters::measure::{COERCION, REJECTION, REPLY};
+use crate::store::counters::measure::{COERCION, REJECTION, REPAIRED_REJECTION, REPLY};
 use crate::store::rfc3339;
 
-pub(super) const MEASURES: [&str; 3] = [REPLY, COERCION, REJECTION];
+pub(super) const MEASURES: [&str; 4] = [REPLY, COERCION, REJECTION, REPAIRED_REJECTION];
 
 /// Replies, rejections and coercions over time.
 #[derive(Serialize)]
@@ -27,6 +27,8 @@ pub struct Bucket {
     pub end: String,
     pub replies: u64,
     pub rejections: u64,
+    /// Replies that count both as coercions and as rejections.
+    pub repaired_rejections: u64,
     pub coercions: u64,
     pub coercion_rate: f64,
     /// The coercions by repair stage. This map and the next two omit counts of zero.
@@ -59,15 +61,13 @@ impl Trend {
         let active: Vec<_> = (0..buckets.len()).filter(|index| buckets[*index].replies > 0).collect();
         let middle = active.get(active.len() / 2).copied().unwrap_or(0);
         let own = |groups: BTreeMap<&String, Vec<&Series>>| {
-            fastest(groups.iter().map(|(name, own)| rise(name, own, own, middle)).filter(|_| active.len() > 1))
+            fastest(groups.iter().filter_map(|(name, own)| rise(name, own, own, middle)))
         };
         let stages = grouped(series, |series| &series.detail);
         let rising = Rising {
             step: own(grouped(series, |series| &series.step)),
             model: own(grouped(series, |series| &series.model)),
-            stage: fastest(
-                stages.iter().map(|(name, own)| rise(name, own, series, middle)).filter(|_| active.len() > 1),
-            ),
+            stage: fastest(stages.iter().filter_map(|(name, own)| rise(name, own, series, middle))),
         };
         Self { bucket_seconds: period.width, buckets, rising }
     }
@@ -80,6 +80,7 @@ fn bucket(series: &[&Series], period: Period, index: usize) -> Bucket {
         match series.measure.as_str() {
             REPLY => bucket.replies += count,
             REJECTION => bucket.rejections += count,
+            REPAIRED_REJECTION => bucket.repaired_rejections += count,
             _ if count == 0 => {}
             _ => {
                 bucket.coercions += count;
@@ -102,16 +103,17 @@ fn halves(series: &[&Series], measure: &str, middle: usize) -> [u64; 2] {
     })
 }
 
-fn rise(name: &str, coerced: &[&Series], replied: &[&Series], middle: usize) -> Rise {
+/// `None` if there was no reply in the earlier half, and so no rate to rise from.
+fn rise(name: &str, coerced: &[&Series], replied: &[&Series], middle: usize) -> Option<Rise> {
     let [earlier, later] = halves(coerced, COERCION, middle);
     let [earlier_replies, later_replies] = halves(replied, REPLY, middle);
-    Rise {
+    (earlier_replies > 0).then(|| Rise {
         name: name.into(),
         earlier,
         later,
         earlier_rate: rate(earlier, earlier_replies),
         later_rate: rate(later, later_replies),
-    }
+    })
 }
 
 /// Picks the largest rise. It compares rates and not counts, because more traffic alone is not a problem.

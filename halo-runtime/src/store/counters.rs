@@ -28,6 +28,8 @@ pub(crate) mod measure {
     pub const FAULT: &str = "fault";
     /// The `Repair` rule that would have recovered the reply, if any.
     pub const REJECTION: &str = "rejection";
+    /// A rejection of a reply that also counts as a coercion.
+    pub const REPAIRED_REJECTION: &str = "repaired_rejection";
     pub const CORRECTION: &str = "correction";
     pub const CASCADE: &str = "cascade";
     /// The repair stage.
@@ -43,6 +45,8 @@ pub(crate) mod measure {
     pub const INPUT_TOKENS: &str = "input_tokens";
     pub const OUTPUT_TOKENS: &str = "output_tokens";
     pub const COST: &str = "cost";
+    /// A reply of a model that has no known price.
+    pub const UNPRICED: &str = "unpriced";
 }
 
 pub(crate) const STAGES: [&str; 4] = ["extract", "tolerant", "repair", "semantic"];
@@ -58,7 +62,11 @@ struct Series {
 
 /// The increments that one transaction adds to the counts.
 #[derive(Default)]
-pub(crate) struct Counters(HashMap<Series, i64>);
+pub(crate) struct Counters {
+    totals: HashMap<Series, i64>,
+    /// Whether `Repair` changed the latest reply. A reply and the verdict on it are stored together.
+    is_repaired: bool,
+}
 
 impl Counters {
     pub fn count(&mut self, file: &Arc<str>, event: &Event) {
@@ -66,8 +74,10 @@ impl Counters {
         let whole_run = &Site::default();
         let mut add = |site: &Site, measure, detail: &str, amount: i64| {
             let (step, model) = (site.step.as_str().into(), site.model.as_str().into());
-            *self.0.entry(Series { file: file.clone(), step, model, measure, detail: detail.into() }).or_default() +=
-                amount;
+            *self
+                .totals
+                .entry(Series { file: file.clone(), step, model, measure, detail: detail.into() })
+                .or_default() += amount;
         };
         if let Event::ModelReplied { site, usage, .. } | Event::ModelFailed { site, usage, .. } = event {
             let Usage { input_tokens, output_tokens, cost } = *usage;
@@ -86,12 +96,24 @@ impl Counters {
                 add(whole_run, ERROR, &error.kind.to_string());
             }
             Event::DriverStarted { site, rules, .. } => add(site, CALL, &rules.join("\n")),
-            Event::ModelReplied { site, .. } => add(site, REPLY, ""),
+            Event::ModelReplied { site, usage, .. } => {
+                self.is_repaired = false;
+                add(site, REPLY, "");
+                if usage.cost.is_none() {
+                    add(site, UNPRICED, "");
+                }
+            }
             Event::ModelFailed { site, error, .. } => add(site, FAULT, &error.kind.to_string()),
-            Event::ReplyRejected { site, repair, .. } => add(site, REJECTION, repair.as_deref().unwrap_or("")),
+            Event::ReplyRejected { site, repair, .. } => {
+                add(site, REJECTION, repair.as_deref().unwrap_or(""));
+                if std::mem::take(&mut self.is_repaired) {
+                    add(site, REPAIRED_REJECTION, "");
+                }
+            }
             Event::CallCorrected { site, .. } => add(site, CORRECTION, ""),
             Event::CallCascaded { site, .. } => add(site, CASCADE, ""),
             Event::CoercionSuccess { site, stage, transforms, .. } => {
+                self.is_repaired = true;
                 add(site, COERCION, stage_name(*stage));
                 transforms.iter().for_each(|transform| add(site, TRANSFORM, transform));
             }
@@ -109,7 +131,7 @@ impl Counters {
     }
 
     pub fn write(self, db: &Connection, now: i64) -> Result<()> {
-        for (Series { file, step, model, measure, detail }, amount) in self.0 {
+        for (Series { file, step, model, measure, detail }, amount) in self.totals {
             let series = params![file, step.as_str(), model.as_str(), measure, detail.as_str()];
             let sql = "SELECT id FROM series WHERE file = ? AND step = ? AND model = ? AND measure = ? AND detail = ?";
             let id: i64 = match db.one(sql, series, |row| Ok(row.get(0)?))? {
