@@ -1,6 +1,6 @@
 //! Checks programs that live on disk.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use halo_check::ir::SourceFile;
@@ -21,6 +21,22 @@ pub fn read_source(path: &Path) -> io::Result<String> {
     }
     String::from_utf8(bytes)
         .map_err(|_| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8"))
+}
+
+/// Swaps in a complete new file, so that a crash or a full disk leaves the old one whole.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A link has to stay a link.
+    let target = path.canonicalize()?;
+    let permissions = target.metadata()?.permissions();
+    if permissions.readonly() {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(permissions)?;
+    file.as_file().sync_all()?;
+    file.persist(&target)?;
+    Ok(())
 }
 
 /// The settings that apply to the program at `path`.

@@ -64,6 +64,7 @@ mod pictures;
 pub mod preview;
 mod program;
 mod providers;
+pub mod review;
 mod runtime;
 pub mod store;
 mod stream;
@@ -97,13 +98,15 @@ pub use telemetry::TraceContext;
 
 /// Reads, validates and describes data by a program's types, outside any run.
 pub mod data {
-    pub use halo_core::decode::{Decoded, Decoder};
+    pub use halo_core::decode::{Decoded, Decoder, Layout};
+    pub use halo_core::document::Document;
     pub use halo_core::eval::default_of;
-    pub use halo_core::eval::validate::validate;
+    pub use halo_core::eval::validate::{field_path, validate};
+    pub use halo_core::evidence::link as link_evidence;
     pub use halo_core::json::{ReadError, read as read_json, read_any_length as read_long_json};
     pub use halo_core::limits::VALUE_BYTES;
     pub use halo_core::partial::streamed_steps;
-    pub use halo_core::plan::{Details, Summary};
+    pub use halo_core::plan::{Details, Summary, reachable_calls};
     pub use halo_core::schema::{SchemaWriter, arguments_schema, json_schema, uploads_schema};
     pub use halo_core::screen::text as screen_text;
     pub use halo_core::tool::host_methods;

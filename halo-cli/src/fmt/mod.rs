@@ -1,11 +1,12 @@
 //! `halo fmt`: rewrites files in the one style, or shows how they differ from it.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use halo_check::Diagnostic;
 use halo_check::ir::{Edition, SourceFile};
+use halo_runtime::files;
 use halo_syntax::{FileId, MAX_SOURCE_BYTES};
 use similar::TextDiff;
 
@@ -54,7 +55,8 @@ fn format_file(path: &Path, only_check: bool) -> Exit {
         return show_difference(&name, &text, &formatted);
     }
     if formatted != text {
-        replace(path, &formatted).map_err(|error| CliError::failed(format!("cannot write `{name}`: {error}")))?;
+        files::replace(path, &formatted)
+            .map_err(|error| CliError::failed(format!("cannot write `{name}`: {error}")))?;
         console::labelled("formatted", &name);
     }
     Ok(0)
@@ -80,20 +82,4 @@ fn show_difference(name: &str, text: &str, formatted: &str) -> Exit {
     // Also in a pipe, which as a rule leads to a pager or a log.
     console::out(&console::printable(&diff.unified_diff().header(name, name).to_string()))?;
     Err(CliError::failed(format!("`{name}` is not formatted")))
-}
-
-/// Swaps in a complete new file, so that a crash or a full disk leaves the old one whole.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    // A link has to stay a link.
-    let target = path.canonicalize()?;
-    let permissions = target.metadata()?.permissions();
-    if permissions.readonly() {
-        return Err(io::Error::other("it is read-only"));
-    }
-    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(permissions)?;
-    file.as_file().sync_all()?;
-    file.persist(&target)?;
-    Ok(())
 }

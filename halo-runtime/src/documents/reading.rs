@@ -35,6 +35,13 @@ impl Reading {
         Ok(Self::of(&path.to_string_lossy(), &load(path)?)?)
     }
 
+    /// The text of a file's bytes, if it can stand for the file. It blocks.
+    pub fn text_of(name: &str, bytes: &[u8]) -> Result<String, Failure> {
+        let reading = Self::of(name, bytes).map_err(|error| super::unreadable(name, error))?;
+        reading.document().require_text()?;
+        Ok(reading.text)
+    }
+
     pub(super) fn of(name: &str, bytes: &[u8]) -> Result<Self, ReadError> {
         let Extracted { media_type, text, pages } = halo_read::read(name, bytes, &Options::from_env())?;
         let (mut counted_bytes, mut code_points) = (0, 0);

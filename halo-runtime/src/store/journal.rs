@@ -174,6 +174,15 @@ impl Store {
         Ok(events.filter(|event| event.seq > after).collect())
     }
 
+    /// Returns the arguments that the task was started with. Once it has ended, what its policies hide is masked.
+    pub fn arguments(&self, id: &str) -> Result<Value> {
+        let task = self.find(id)?.number;
+        Ok(match self.read(|db| opening(db, task))?.into_iter().next() {
+            Some(Entry::Arguments(args)) => args,
+            _ => Value::object([]),
+        })
+    }
+
     /// Returns the task's events and prompts in order. Each prompt follows the events that led to it.
     pub fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
         let task = self.find(id)?.number;
@@ -198,13 +207,18 @@ pub(super) fn digest_of(args: &Value) -> Digest {
     Hasher::digest([args.to_string().as_bytes()])
 }
 
-/// Whether the task was started with these arguments, which are the first entry of its journal.
-pub(super) fn has_arguments(db: &Connection, task: i64, args: &Value) -> Result<bool> {
+/// The first two entries of the task's journal: its arguments, and then the mark if they have been masked.
+fn opening(db: &Connection, task: i64) -> Result<Vec<Entry<'static>>> {
     let opening = db.one("SELECT entries FROM journal WHERE task = ? AND part = 1", [task], |row| {
         let entries: String = row.get(0)?;
         Ok(entries.lines().take(2).map(serde_json::from_str).collect::<Result<Vec<Entry>, _>>()?)
     })?;
-    Ok(match &opening.unwrap_or_default()[..] {
+    Ok(opening.unwrap_or_default())
+}
+
+/// Whether the task was started with these arguments.
+pub(super) fn has_arguments(db: &Connection, task: i64, args: &Value) -> Result<bool> {
+    Ok(match &opening(db, task)?[..] {
         [_, Entry::Redacted { arguments }] => *arguments == Some(digest_of(args)),
         [Entry::Arguments(stored), ..] => stored == args,
         _ => false,

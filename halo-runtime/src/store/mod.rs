@@ -7,6 +7,7 @@
 pub(crate) mod answers;
 #[cfg(feature = "local")]
 mod batches;
+mod concerns;
 pub(crate) mod counters;
 mod database;
 mod documents;
@@ -42,6 +43,7 @@ use crate::mutex::lock;
 
 pub use answers::check_answer;
 pub(crate) use answers::wants_retry;
+pub use concerns::{BatchRow, Concern, StoredBatch};
 pub use database::{data_folder, default_folder};
 pub use error::{Error, Result};
 pub(crate) use host::Journal;
@@ -86,6 +88,11 @@ impl Store {
     /// Lets `documents` find the bytes that this store has.
     pub(crate) fn lend_documents(&self, documents: &Documents) {
         documents.look_in(&self.hub().folder, documents::find);
+    }
+
+    /// The bytes of the document with this digest, or `None` if no task has kept them.
+    pub fn document(&self, digest: &str) -> std::result::Result<Option<Vec<u8>>, halo_core::Failure> {
+        documents::find(&self.hub().folder, digest)
     }
 
     pub(crate) fn hub(&self) -> &Arc<Hub> {

@@ -251,6 +251,12 @@ impl Store {
         })
     }
 
+    /// Returns the tasks that are not rows of a batch, newest first.
+    pub fn list_single(&self, limit: usize) -> Result<Vec<Task>> {
+        let sql = select_tasks!("WHERE batch IS NULL ORDER BY number DESC LIMIT ?");
+        self.read(|db| db.all(sql, [signed(limit)], |row| TaskRow::read(row, &self.hub().owners)?.into_task(db)))
+    }
+
     /// Waits for events whose sequence number is greater than `after`. Returns an empty list once the task has ended or
     /// paused and there are no more events.
     pub async fn next_events(&self, id: &str, after: u64) -> Result<Vec<StoredEvent>> {
