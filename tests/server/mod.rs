@@ -5,6 +5,7 @@ mod durability;
 mod guards;
 pub mod harness;
 mod http;
+mod marks;
 mod mcp;
 mod monitoring;
 mod notices;
@@ -14,4 +15,5 @@ mod playground;
 mod private;
 #[cfg(unix)]
 mod remarks;
+mod review;
 mod stalls;

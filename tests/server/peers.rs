@@ -1,7 +1,8 @@
 //! The servers, driven by outside programs. `.ci/suites/server.sh` installs those.
 
+use super::documents::INVOICE;
 use super::harness::{Gate, PROGRAM, Running, outside, parrot};
-use crate::support::{Reply, Sandbox, Server};
+use crate::support::{Reply, Sandbox, Server, repo};
 
 #[test]
 #[ignore = "needs schemathesis"]
@@ -39,16 +40,9 @@ fn the_official_mcp_client_lists_and_calls_tools() {
 #[test]
 #[ignore = "needs node, playwright-core and chromium"]
 fn the_playground_works_in_chromium() {
-    let model = Server::new(|request| {
-        let prompt = request.prompt();
-        // The page's tests put the reply that they want between « and ».
-        match prompt.split(['«', '»']).nth(1) {
-            Some(reply) => Reply::text(reply),
-            None => Reply::text(include_str!("untidy_reply.txt").trim_end()),
-        }
+    let scripts = repo("tests/server/browser").read_dir().unwrap().map(|entry| entry.unwrap());
+    let sandbox = scripts.fold(Sandbox::new().file("invoice.pdf", INVOICE), |sandbox, script| {
+        sandbox.file(script.file_name().to_str().unwrap(), std::fs::read(script.path()).unwrap())
     });
-    let sandbox = Sandbox::new().file("browser.mjs", include_str!("browser.mjs")).openai(&model);
-    let keyless = Sandbox::new();
-    let (server, keyless) = (Running::start(&sandbox, &["playground"]), Running::start(&keyless, &["playground"]));
-    outside(&sandbox, "node", &["browser.mjs", &server.url, &keyless.url]).exits(0);
+    outside(&sandbox, "node", &["all.mjs"]).exits(0);
 }

@@ -1,4 +1,4 @@
-//! What source typed into the playground can and cannot reach. `browser.mjs` tests the page itself.
+//! What source typed into the playground can and cannot reach. `browser/` tests the page itself.
 
 use serde_json::{Value, json};
 
@@ -105,6 +105,33 @@ fn typed_source_imports_only_what_the_opened_file_does() {
 }
 
 #[test]
+fn saving_replaces_only_the_text_that_was_edited_and_opens_no_other_file() {
+    let sandbox = Sandbox::with("// one\n").file("private.halo", "schema Private { n: Integer }");
+    let page = Page::open(&sandbox, &["main.halo"]);
+    let save = |document: &str, base: &str, source: &str| {
+        page.send("POST /api/file", &json!({ "document": document, "base": base, "source": source }))
+    };
+    save("./main.halo", "// one\n", "schema Unfinished {").is(200);
+    assert!(save("./main.halo", "// one\n", "// two\n").refusal(409).contains("changed elsewhere"));
+    save("./main.halo", "schema Unfinished {", "use \"./private.halo\" { Private }").refusal(403);
+    save("./private.halo", "schema Private { n: Integer }", "").refusal(400);
+    assert_eq!(sandbox.read("main.halo"), "schema Unfinished {");
+
+    std::fs::remove_file(sandbox.path("main.halo")).unwrap();
+    save("./main.halo", "schema Unfinished {", "// three\n").refusal(409);
+    assert!(!sandbox.path("main.halo").exists());
+}
+
+#[test]
+fn a_misspelt_key_of_an_object_is_underlined_and_has_a_fix() {
+    let sandbox = Sandbox::new();
+    let source = "schema T { title: String } pipeline P(t: T) -> T: t |> System.Value({ titel: t.title })";
+    let start = source.find("titel").unwrap();
+    let found = Page::open(&sandbox, &[]).diagnostics("Welcome", source)[0].take();
+    assert_eq!([&found["range"], &found["fix"]], [&json!([start, start + 5]), &json!([start, start + 5, "title"])]);
+}
+
+#[test]
 fn a_run_from_elsewhere_is_shown_but_not_resumed() {
     let sandbox = Sandbox::with(PROGRAM);
     let paused = sandbox.run(&["-p", "Approve", "--arg", "text=it"]).exits(4).json();
@@ -147,7 +174,7 @@ fn with_no_key_a_run_downloads_the_embedded_model_and_streams_its_reply() {
     let events = json_lines(&page.send("POST /api/runs", &launch).body);
     assert!(events.iter().any(|event| event["event"] == "partial_text"), "{events:?}");
     let path = format!("GET /api/runs/{}", events[0]["run"].as_str().unwrap());
-    assert_eq!(page.send(&path, &json!({})).is(200)["output"], "Hi");
+    assert_eq!(page.send(&path, &json!({})).is(200)["result"]["json"], r#""Hi""#);
 }
 
 #[test]

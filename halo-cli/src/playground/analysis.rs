@@ -2,16 +2,14 @@
 
 use axum::extract::State;
 use halo_check::Diagnostic;
-use halo_check::ir::{self, Coercion, OutputRules, Param, PipelineId, Repair, Type, TypeId, Types};
-use halo_runtime::data::{Decoded, Decoder};
-use halo_runtime::event::{Event, Site};
+use halo_check::ir::{self, Param, PipelineId, Type, TypeId, Types};
 use halo_runtime::{ErrorKind, Program};
 use halo_syntax::{FileId, Span};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::library::Draft;
+use super::offsets::Offsets;
 use super::{Answer, Playground, Shared, parse, reply};
 use crate::project::main_pipeline;
 use crate::serve::body::JsonBody;
@@ -23,7 +21,7 @@ pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
     let draft: Draft = parse(&body)?;
     block_in_place(|| {
         let checked = playground.library.check(&draft, playground.runtime.config());
-        let offsets = Offsets::of(&draft.source);
+        let offsets = Offsets::of_bytes(&draft.source);
         let highlights = halo_syntax::highlight(&draft.source).into_iter();
         let highlights =
             highlights.map(|(range, kind)| (offsets.at(range.start), offsets.at(range.end), format!("{kind:?}")));
@@ -35,50 +33,10 @@ pub async fn check(State(playground): Shared, body: JsonBody) -> Answer {
     })
 }
 
-/// Text with syntax errors comes back as it is.
 pub async fn format(body: JsonBody) -> Answer {
     let Draft { source, .. } = parse(&body)?;
-    reply(block_in_place(|| halo_syntax::format(FileId(0), &source)).unwrap_or(source))
-}
-
-#[derive(Deserialize)]
-struct Trial {
-    #[serde(flatten)]
-    draft: Draft,
-    r#type: String,
-    reply: String,
-}
-
-/// Puts one reply through every `Repair` setting, from the smallest.
-pub async fn decode(State(playground): Shared, body: JsonBody) -> Answer {
-    let trial: Trial = parse(&body)?;
-    let program = playground.compile(&trial.draft)?.ir().clone();
-    let expected = target_types(&program).into_iter().find(|(name, _)| *name == trial.r#type);
-    let (_, ty) = expected.ok_or_else(|| HttpError::bad_request(format!("there is no type `{}`", trial.r#type)))?;
-
-    let settings =
-        (0..=2).flat_map(|tolerance| [vec![], Coercion::ALL.to_vec()].map(|allow| Repair { tolerance, allow }));
-    let attempts = std::iter::once(None).chain(settings.map(Some)).map(|repair| {
-        let rule = repair.as_ref().map_or_else(|| "Repair(off)".into(), Repair::to_string);
-        let (types, rules) = (&program.types, &OutputRules { repair, ..OutputRules::default() });
-        let decoder = Decoder {
-            types,
-            rules,
-            expected: Some(ty),
-            validates: true,
-            null_means_absent: false,
-            shape_only: false,
-            tokens: None,
-        };
-        let Decoded { value, events } = decoder.decode(&trial.reply, &Site::default());
-        let changes = events.into_iter().flat_map(|event| match event {
-            Event::CoercionSuccess { changes, .. } => changes,
-            _ => Vec::new(),
-        });
-        let (output, error) = (value.as_ref().ok().map(|value| format!("{value:#}")), value.as_ref().err());
-        json!({ "rule": rule, "output": output, "error": error, "changes": changes.collect::<Vec<_>>() })
-    });
-    reply(block_in_place(|| attempts.collect::<Vec<_>>()))
+    let formatted = block_in_place(|| halo_syntax::format(FileId(0), &source));
+    reply(formatted.map_err(|_| HttpError::bad_request("the program has a syntax error, so it is left as it is"))?)
 }
 
 impl Playground {
@@ -128,7 +86,7 @@ impl Playground {
 }
 
 /// What a reply can be held against, by the name that the page shows.
-fn target_types(program: &ir::Program) -> Vec<(String, TypeId)> {
+pub(super) fn target_types(program: &ir::Program) -> Vec<(String, TypeId)> {
     let mut targets = program.named_types.clone();
     let results = entry_points(program).into_iter().filter_map(|(_, id)| program[id].returns);
     for ty in results.chain([TypeId::ANY]) {
@@ -140,7 +98,7 @@ fn target_types(program: &ir::Program) -> Vec<(String, TypeId)> {
     targets
 }
 
-fn choices(types: &Types, ty: TypeId) -> Vec<&str> {
+pub(super) fn choices(types: &Types, ty: TypeId) -> Vec<&str> {
     match &types[ty] {
         Type::Boolean => vec!["true", "false"],
         Type::Enum(members) => members.iter().map(|member| member.as_str()).collect(),
@@ -170,23 +128,4 @@ fn place_in_import(span: Span, files: &[ir::SourceFile]) -> Option<String> {
     let file = files.get(span.file.0 as usize).filter(|_| span.file.0 > 0)?;
     let line = file.text.get(..span.start as usize)?.split('\n').count();
     Some(format!("{}, line {line}", std::path::Path::new(&file.path).file_name()?.display()))
-}
-
-/// JavaScript counts in UTF-16. This has the count before each byte, and then the total.
-struct Offsets(Vec<u32>);
-
-impl Offsets {
-    fn of(text: &str) -> Self {
-        let (mut counts, mut units) = (Vec::with_capacity(text.len() + 1), 0);
-        for character in text.chars() {
-            counts.extend(std::iter::repeat_n(units, character.len_utf8()));
-            units += character.len_utf16() as u32;
-        }
-        counts.push(units);
-        Self(counts)
-    }
-
-    fn at(&self, byte: usize) -> u32 {
-        self.0[byte.min(self.0.len() - 1)]
-    }
 }

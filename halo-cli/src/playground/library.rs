@@ -1,19 +1,24 @@
-//! The programs that the page can open, and what source typed there may import.
+//! The programs that the page can open, the one that it can save, and what source typed there may import.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use axum::http::StatusCode;
 use halo_check::{Checked, Sources};
 use halo_runtime::files::{self, Disk};
-use halo_runtime::{Config, ErrorKind, Failure, Value};
+use halo_runtime::{Config, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::CliError;
+use crate::serve::refusal::HttpError;
 
 /// By their paths under `examples/`.
 const EXAMPLES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
 /// Stands before the path of an embedded file, and before no absolute path.
 const EMBEDDED: &str = "examples/";
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 const WELCOME: &str = "Welcome";
 const WELCOME_MESSAGE: &str = "Order 4182 came with a cracked screen. That is the second time! I want my money back.";
@@ -27,12 +32,18 @@ pub struct Library {
     /// The file's, or else the working folder.
     folder: PathBuf,
     samples: Config,
+    /// Held from comparing the file to replacing it, so that two tabs cannot both pass the comparison.
+    saving: Mutex<()>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Document {
     name: String,
     source: String,
+    /// Whether this is the user's file.
+    is_file: bool,
+    /// Why the file cannot be read now.
+    problem: Option<String>,
     /// What the Repair tab starts with.
     reply: &'static str,
 }
@@ -48,6 +59,11 @@ fn embedded(path: &str) -> Option<&'static str> {
     EXAMPLES.iter().find(|(own, _)| *own == path).map(|(_, text)| *text)
 }
 
+/// The editor has no byte order mark, and one kind of line end.
+fn for_editor(text: &str) -> String {
+    text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n")
+}
+
 impl Library {
     pub fn new(file: Option<PathBuf>, allows_tools: bool) -> Result<Self, CliError> {
         let find = |path: &Path| {
@@ -56,29 +72,60 @@ impl Library {
         let file = file.as_deref().map(find).transpose()?;
         let folder = find(file.as_deref().and_then(Path::parent).unwrap_or(Path::new(".")))?;
         let samples = Config::from_toml(embedded("halo.toml").unwrap_or_default())?;
-        let library = Self { allows_tools, file, folder, samples };
-        library.documents().map_err(|failure| CliError { code: 2, ..failure.into() })?;
-        Ok(library)
+        let library = Self { allows_tools, file, folder, samples, saving: Mutex::default() };
+        library.file().and_then(|file| file.problem).map_or(Ok(library), |problem| Err(CliError::usage(problem)))
     }
 
-    /// The file is read each time, so that reloading the page shows what was saved elsewhere.
-    pub fn documents(&self) -> Result<Vec<Document>, Failure> {
-        let mut documents = Vec::new();
-        if let (Some(file), Some(name)) = (&self.file, self.file_name()) {
-            let unreadable = |error| Failure::new(ErrorKind::InputError, format!("cannot read `{name}`: {error}"));
-            let source = files::read_source(file).map_err(unreadable)?;
-            documents.push(Document { source: source.trim_start_matches('\u{feff}').into(), name, reply: "" });
-        }
-        documents.push(Document {
-            name: WELCOME.into(),
-            source: include_str!("welcome.halo").into(),
-            reply: WELCOME_REPLY,
-        });
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The user's file as it is on disk now.
+    pub fn file(&self) -> Option<Document> {
+        let name = self.file_name()?;
+        let (source, problem) = match files::read_source(self.file.as_ref()?) {
+            Ok(text) => (for_editor(&text), None),
+            Err(error) => (String::new(), Some(format!("cannot read `{name}`: {error}"))),
+        };
+        Some(Document { name, source, problem, is_file: true, reply: "" })
+    }
+
+    pub fn documents(&self) -> Vec<Document> {
+        let example =
+            |name: &str, source: &str| Document { name: name.into(), source: source.into(), ..<_>::default() };
+        let welcome = Document { reply: WELCOME_REPLY, ..example(WELCOME, include_str!("welcome.halo")) };
         let examples = EXAMPLES.iter().filter(|(path, _)| !path.contains('/'));
-        documents.extend(examples.filter_map(|(path, text)| {
-            Some(Document { name: path.strip_suffix(".halo")?.into(), source: (*text).into(), reply: "" })
-        }));
-        Ok(documents)
+        let examples = examples.filter_map(|(path, text)| Some(example(path.strip_suffix(".halo")?, text)));
+        self.file().into_iter().chain([welcome]).chain(examples).collect()
+    }
+
+    /// Replaces the user's file, but only if it still has the text `base`. It keeps its byte order mark and line ends.
+    pub fn save(&self, draft: &Draft, base: &str, config: &Config) -> Result<(), HttpError> {
+        let (name, _turn) = (&draft.document, self.saving.lock().unwrap_or_else(PoisonError::into_inner));
+        let file =
+            self.file_of(draft).ok_or_else(|| HttpError::bad_request("only the file that was opened can be saved"))?;
+        // What the saved file imports may be read, so saving must not be a way to add to that.
+        let imports = self.imports(draft, config);
+        self.check_with(draft, &imports);
+        if imports.has_refused.get() {
+            let message = format!("`{name}` was not saved, because it would import a file that it does not import now");
+            return Err(HttpError::new(StatusCode::FORBIDDEN, message)
+                .with_help("add the import in another editor, or start `halo playground` with `--allow-tools`"));
+        } else if draft.source.len() > halo_syntax::MAX_SOURCE_BYTES {
+            return Err(HttpError::bad_request(format!(
+                "`{name}` was not saved, because it is too large to be read again"
+            )));
+        }
+        let conflict = |message| HttpError::new(StatusCode::CONFLICT, message);
+        let old = files::read_source(file).map_err(|error| conflict(format!("cannot read `{name}`: {error}")))?;
+        if ![base, &draft.source].contains(&for_editor(&old).as_str()) {
+            return Err(conflict(format!("`{name}` has been changed elsewhere, so it was not saved")));
+        }
+        let mark = if old.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+        let is_crlf = old.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
+        let text = if is_crlf { draft.source.replace('\n', "\r\n") } else { draft.source.clone() };
+        files::replace(file, &[mark, &text].concat())
+            .map_err(|error| HttpError::bad_request(format!("cannot write `{name}`: {error}")))
     }
 
     /// The `./` sets it apart from every example.
@@ -99,9 +146,16 @@ impl Library {
     }
 
     pub fn check(&self, draft: &Draft, config: &Config) -> Checked {
-        let imports =
-            Imports { library: self, file: self.file_of(draft), disk: Disk { config }, saved: OnceCell::new() };
-        halo_check::check(&self.path_for(&draft.document).display().to_string(), &draft.source, &imports)
+        self.check_with(draft, &self.imports(draft, config))
+    }
+
+    fn check_with(&self, draft: &Draft, imports: &Imports) -> Checked {
+        halo_check::check(&self.path_for(&draft.document).display().to_string(), &draft.source, imports)
+    }
+
+    fn imports<'a>(&'a self, draft: &Draft, config: &'a Config) -> Imports<'a> {
+        let (saved, has_refused) = Default::default();
+        Imports { library: self, file: self.file_of(draft), disk: Disk { config }, saved, has_refused }
     }
 
     pub fn sample(&self, draft: &Draft, config: &Config, pipeline: &str, parameter: &str) -> Option<Value> {
@@ -119,6 +173,7 @@ struct Imports<'a> {
     file: Option<&'a Path>,
     disk: Disk<'a>,
     saved: OnceCell<Vec<String>>,
+    has_refused: Cell<bool>,
 }
 
 impl Imports<'_> {
@@ -142,6 +197,7 @@ impl Sources for Imports<'_> {
         if self.library.allows_tools || self.is_imported_on_disk(&path) {
             Ok(path)
         } else {
+            self.has_refused.set(true);
             Err("the playground reads other files only with `--allow-tools`".into())
         }
     }

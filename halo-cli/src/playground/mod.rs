@@ -1,39 +1,48 @@
-//! `halo playground`: one page for trying programs. It runs source text that a browser sends, so
+//! `halo playground`: one page for trying programs and reviewing their results. It runs source text that a browser sends, so
 //! every call needs the launch token, and that source reaches nothing on this machine without `--allow-tools`.
 
 mod analysis;
 mod assets;
+mod evaluations;
+mod fields;
+mod health;
 mod library;
+mod offsets;
+mod replies;
+mod review;
 mod runs;
+mod sources;
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use axum::extract::{Query, State};
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures::{Stream, StreamExt};
+use halo_runtime::review::Review;
 use halo_runtime::store::Store;
-use halo_runtime::{Failure, Runtime, files, health};
+use halo_runtime::{Failure, Runtime, files};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use self::library::Library;
+use self::library::{Draft, Library};
 use crate::serve::body::JsonBody;
 use crate::serve::guard::Guard;
 use crate::serve::refusal::HttpError;
 use crate::serve::{connections, listen};
 use crate::{Exit, console, display, interrupt};
 
-const TREND_BUCKETS: usize = 16;
-
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  halo playground\n  halo playground profile.halo --allow-tools")]
 pub struct Args {
-    /// A program to open first; the page never writes to it
+    /// A program to open first, which the page can save
     file: Option<PathBuf>,
     /// The port, on loopback; 0 picks a free one
     #[arg(long, default_value_t = 0)]
@@ -50,6 +59,8 @@ struct Playground {
     store: Store,
     /// The runs that were started here. The store's others may use tools, so they are only shown.
     own_runs: Mutex<HashSet<String>>,
+    review: Mutex<Option<Review>>,
+    evaluations: Mutex<Vec<evaluations::Kept>>,
 }
 
 type Shared = State<Arc<Playground>>;
@@ -62,17 +73,29 @@ pub fn main(args: Args) -> Exit {
     listen::run(async {
         let store = Store::open().map_err(Failure::from)?;
         let runtime = runtime.with_store(store.clone());
-        let playground = Playground { library, runtime: runtime.clone(), store, own_runs: Mutex::default() };
+        let (own_runs, review, evaluations) = Default::default();
+        let playground = Playground { library, runtime: runtime.clone(), store, own_runs, review, evaluations };
         let api = Router::new()
             .route("/setup", get(setup))
             .route("/check", post(analysis::check))
             .route("/format", post(analysis::format))
-            .route("/decode", post(analysis::decode))
+            .route("/file", get(file).post(save))
+            .route("/decode", post(replies::try_settings))
+            .route("/text", post(sources::text_of))
             .route("/runs", get(runs::list).post(runs::start))
             .route("/runs/{id}", get(runs::read))
             .route("/runs/{id}/answer", post(runs::answer))
             .route("/runs/{id}/cancel", post(runs::cancel))
-            .route("/health", get(report))
+            .route("/runs/{id}/replies/{seq}", get(replies::read))
+            .route("/runs/{id}/pictures/{source}/{page}", get(sources::picture))
+            .route("/batches", get(review::batches))
+            .route("/batches/{id}/rows", get(review::rows))
+            .route("/batches/{id}/rows/{position}", get(review::row).post(review::label))
+            .route("/evaluations", get(evaluations::list).post(evaluations::run))
+            .route("/evaluations/saved", post(evaluations::open))
+            .route("/evaluations/{index}", get(evaluations::export))
+            .route("/evaluations/{index}/against/{other}", get(evaluations::compare))
+            .route("/health", get(health::report))
             .with_state(Arc::new(playground));
         let routes = assets::routes(token.clone()).nest("/api", api);
         let guard = Guard { token: Some(token.clone()), is_public: assets::has, is_exposed: false, names: Vec::new() };
@@ -90,18 +113,26 @@ pub fn main(args: Args) -> Exit {
 
 async fn setup(State(playground): Shared) -> Answer {
     let library = &playground.library;
-    reply(json!({ "documents": library.documents()?, "allows_tools": library.allows_tools }))
+    let documents = library.documents();
+    reply(json!({ "documents": documents, "folder": library.folder(), "allows_tools": library.allows_tools }))
+}
+
+/// The page asks every few seconds, which is also how it learns that the server has stopped.
+async fn file(State(playground): Shared) -> Answer {
+    reply(playground.library.file())
 }
 
 #[derive(Deserialize)]
-struct Period {
-    since_hours: Option<u32>,
+struct Saving {
+    #[serde(flatten)]
+    draft: Draft,
+    /// The file's text when the edits began.
+    base: String,
 }
 
-async fn report(State(playground): Shared, Query(Period { since_hours }): Query<Period>) -> Answer {
-    let query =
-        health::Query { since_hours: since_hours.map(f64::from), trend_buckets: TREND_BUCKETS, ..<_>::default() };
-    reply(tokio::task::block_in_place(|| health::report(&playground.store, &query))?)
+async fn save(State(playground): Shared, body: JsonBody) -> Answer {
+    let Saving { draft, base } = parse(&body)?;
+    reply(tokio::task::block_in_place(|| playground.library.save(&draft, &base, playground.runtime.config()))?)
 }
 
 fn parse<T: DeserializeOwned>(body: &JsonBody) -> Result<T, HttpError> {
@@ -110,4 +141,9 @@ fn parse<T: DeserializeOwned>(body: &JsonBody) -> Result<T, HttpError> {
 
 fn reply(value: impl serde::Serialize) -> Answer {
     Ok(Json(value).into_response())
+}
+
+fn json_lines(lines: impl Stream<Item = serde_json::Result<String>> + Send + 'static) -> Response {
+    let body = Body::from_stream(lines.map(|line| line.map(|line| line + "\n")));
+    ([(header::CONTENT_TYPE, "application/x-ndjson")], body).into_response()
 }

@@ -3,27 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::PoisonError;
 
-use axum::body::Body;
-use axum::extract::{Path, Request, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
-use halo_check::ir::{ModelKind, ToolProvider, TypeId};
+use axum::extract::{Path, Query, Request, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use halo_check::ir::{ModelKind, ToolProvider, TypeId, Types};
+use halo_runtime::data::link_evidence;
 use halo_runtime::effect::{Model, Question};
-use halo_runtime::store::{self, Filter, Task};
-use halo_runtime::{Access, Completion, Ending, Failure, Job, OpenQuestion, Program, Runtime, Value};
+use halo_runtime::store::{self, Task, TimelineEntry};
+use halo_runtime::{Access, Completion, Ending, Failure, Job, OpenQuestion, Program, Runtime, Value, files};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::block_in_place;
 
+use super::fields::Node;
 use super::library::Draft;
-use super::{Answer, Playground, Shared, parse, reply};
+use super::{Answer, Playground, Shared, json_lines, parse, replies, reply, sources};
 use crate::arguments::from_text;
 use crate::serve::body::{JsonBody, MAX_UPLOAD_BYTES};
 use crate::serve::refusal::HttpError;
 use crate::serve::uploads;
 use crate::serve::view::TaskView;
-
-const RUNS_LISTED: usize = 100;
 
 /// The body may also have `files`, with the upload or the list of uploads for each parameter that has a file picker.
 #[derive(Deserialize)]
@@ -50,13 +49,7 @@ pub async fn start(State(playground): Shared, request: Request) -> Answer {
     let (args, uploaded) = uploads::open(&program, pipeline, args, Access::Uploads).await?;
     program.check_args(pipeline, &args)?;
     let job = program.job_for(pipeline, args)?;
-    if let Some(what) = reach_into_machine(&program, &job).filter(|_| !playground.library.allows_tools) {
-        return Err(HttpError::new(
-            StatusCode::FORBIDDEN,
-            format!("{what} can reach this machine's files and secrets"),
-        )
-        .with_help("to run it, start `halo playground` with `--allow-tools`"));
-    }
+    playground.require_allowed(&program, &job)?;
 
     uploaded.leave_to_task();
     playground.own_runs.lock().unwrap_or_else(PoisonError::into_inner).insert(job.id().into());
@@ -94,42 +87,107 @@ pub async fn cancel(State(playground): Shared, Path(id): Path<String>) -> Answer
     reply(TaskView::of(&playground.store.settled(&id).await?))
 }
 
-pub async fn list(State(playground): Shared) -> Answer {
-    let tasks = playground.store.list(&Filter { limit: Some(RUNS_LISTED), ..Filter::default() })?;
-    let bare: Vec<_> = tasks.into_iter().map(|task| Task { ending: None, ..task }).collect();
-    reply(bare.iter().map(TaskView::of).collect::<Vec<_>>())
+#[derive(Deserialize)]
+pub struct Listing {
+    limit: usize,
 }
 
-pub async fn read(State(playground): Shared, Path(id): Path<String>) -> Answer {
-    let task = playground.store.task(&id)?;
-    let events: Vec<_> = playground.store.events(&id, 0)?.iter().filter_map(|event| event.record()).collect();
-    let output = match &task.ending {
-        Some(Ending::Completed(Completion { output, .. })) => Some(output.to_pretty_text()),
-        _ => None,
+/// The rows of batches are left out, since Review has them and they would push out all else.
+pub async fn list(State(playground): Shared, Query(Listing { limit }): Query<Listing>) -> Answer {
+    let row = |task: &Task| {
+        let input = sources::preview(&playground.store.arguments(&task.id)?);
+        Ok(json!({ "task": bare(task), "input": input, "file": files::shown(&task.file.to_string_lossy()) }))
     };
-    let question = task.questions.first().map(|OpenQuestion { id, text, question }| {
-        let (kind, attachments) = match question {
-            Question::Yield { attachments, .. } => ("verdict", attachments.iter().map(Value::to_pretty_text).collect()),
-            Question::Approval { .. } => ("verdict", Vec::new()),
-            Question::Listen { .. } => ("event", Vec::new()),
-            Question::OutcomeUnknown { .. } => ("outcome", Vec::new()),
+    block_in_place(|| {
+        let tasks = playground.store.list_single(limit.saturating_add(1))?;
+        let rows = tasks.iter().take(limit).map(row).collect::<store::Result<Vec<_>>>()?;
+        reply(json!({ "runs": rows, "has_more": tasks.len() > limit }))
+    })
+}
+
+/// A task without its result and its evidence, which the page gets as fields and quotes.
+pub(super) fn bare(task: &Task) -> serde_json::Value {
+    let mut task = task.clone();
+    if let Some(Ending::Completed(completion)) = &mut task.ending {
+        (completion.output, completion.evidence) = Default::default();
+    }
+    json!(TaskView::of(&task))
+}
+
+#[derive(Deserialize)]
+pub struct Known {
+    /// How many entries of the timeline the page has already.
+    #[serde(default)]
+    skip: usize,
+}
+
+pub async fn read(State(playground): Shared, Path(id): Path<String>, Query(Known { skip }): Query<Known>) -> Answer {
+    block_in_place(|| {
+        // The task comes first, so that one which has ended is never shown without its last events.
+        let (task, timeline) = (playground.store.task(&id)?, playground.store.timeline(&id)?);
+        let program = playground.store.program_of(&id).ok();
+        let origin = program.as_ref().map(|(program, pipeline)| (&**program, *pipeline));
+        let record =
+            |entry: &TimelineEntry| if let TimelineEntry::Event(event) = entry { event.record() } else { None };
+        let replies = replies::of_run(timeline.iter().filter_map(record), origin);
+        let entry = |entry: &TimelineEntry| match entry {
+            TimelineEntry::Event(event) => json!(event.record()),
+            TimelineEntry::Prompt(text) => json!({ "event": "prompt", "text": text }),
         };
-        json!({ "id": id, "kind": kind, "text": text, "attachments": attachments })
-    });
-    let is_ours = playground.require_own(&id).is_ok();
-    let is_typed =
-        playground.store.program_of(&id).is_ok_and(|(program, pipeline)| program[pipeline].returns.is_some());
-    reply(json!({
-        "task": TaskView::of(&task),
-        "output": output,
-        "is_typed": is_typed,
-        "question": question,
-        "is_ours": is_ours,
-        "events": events,
-    }))
+        let summary = |reply: &replies::Reply| {
+            let repairs = reply.changes.len() + reply.unlisted_changes;
+            json!({ "seq": reply.seq, "step": reply.site.step, "repairs": repairs, "error": reply.error })
+        };
+
+        let evidence = task.ending.as_ref().map_or(&[][..], Ending::evidence);
+        let output = task.ending.as_ref().and_then(output_of);
+        let returns = origin.and_then(|(program, pipeline)| Some((&program.types, program[pipeline].returns?)));
+        let untyped = Types::default();
+        let (types, ty) = returns.unwrap_or((&untyped, TypeId::ANY));
+        let is_last_reply = |output| origin.zip(replies.last()).is_some_and(|(origin, last)| last.gave(origin, output));
+        let result = output.map(|output| {
+            json!({
+                "fields": Node::of(types, ty, Some(output), link_evidence(output, evidence)),
+                "json": format!("{output:#}"),
+                "type": returns.map(|_| types.display(ty)),
+                "is_last_reply": is_last_reply(output),
+            })
+        });
+        let is_shown_whole = skip == 0 || task.ending.is_some();
+        let args = is_shown_whole.then(|| playground.store.arguments(&id)).transpose()?;
+        reply(json!({
+            "task": bare(&task),
+            "result": result,
+            "input": args.map(|args| sources::describe(&args, evidence)),
+            "question": task.questions.first().map(question),
+            "is_ours": playground.require_own(&id).is_ok(),
+            "replies": replies.iter().map(summary).collect::<Vec<_>>(),
+            "timeline": timeline.iter().skip(skip).map(entry).collect::<Vec<_>>(),
+        }))
+    })
+}
+
+pub(super) fn output_of(ending: &Ending) -> Option<&Value> {
+    if let Ending::Completed(Completion { output, .. }) = ending { Some(output) } else { None }
+}
+
+fn question(OpenQuestion { id, text, question }: &OpenQuestion) -> serde_json::Value {
+    let (kind, attachments) = match question {
+        Question::Yield { attachments, .. } => ("verdict", attachments.iter().map(Value::to_pretty_text).collect()),
+        Question::Approval { .. } => ("verdict", Vec::new()),
+        Question::Listen { .. } => ("event", Vec::new()),
+        Question::OutcomeUnknown { .. } => ("outcome", Vec::new()),
+    };
+    json!({ "id": id, "kind": kind, "text": text, "attachments": attachments })
 }
 
 impl Playground {
+    pub(super) fn require_allowed(&self, program: &Program, job: &Job) -> Result<(), HttpError> {
+        let Some(what) = reach_into_machine(program, job).filter(|_| !self.library.allows_tools) else { return Ok(()) };
+        Err(HttpError::new(StatusCode::FORBIDDEN, format!("{what} can reach this machine's files and secrets"))
+            .with_help("to run it, start `halo playground` with `--allow-tools`"))
+    }
+
     fn require_own(&self, id: &str) -> Result<(), HttpError> {
         let is_own = self.own_runs.lock().unwrap_or_else(PoisonError::into_inner).contains(id);
         is_own.then_some(()).ok_or_else(|| {
@@ -152,7 +210,6 @@ impl Playground {
             }
             sender.close_channel();
         });
-        let body = Body::from_stream(lines.map(|line| line.map(|line| line + "\n")));
-        ([(header::CONTENT_TYPE, "application/x-ndjson")], body).into_response()
+        json_lines(lines)
     }
 }

@@ -1,8 +1,10 @@
 // Talks to the server, and says what it answers with. Values come as text, so that no digit is lost.
 
+/** @import { Tree } from "./fields.js" */
+/** @import { Input } from "./sources.js" */
+/** @typedef {[start: number, end: number]} Range */
 /** @typedef {{ path: string, expected: string, found: string }} Issue */
 /** @typedef {{ type: string, message: string, issues?: Issue[], help?: string }} Failure */
-/** @typedef {{ stage: string, transform: string, path: string }} Change */
 /** @typedef {{ input_tokens: number, output_tokens: number, cost: number | null }} Usage */
 /** @typedef {{ document: string, source: string }} Draft */
 /** @typedef {[start: number, end: number, kind: string]} Highlight */
@@ -49,14 +51,19 @@
 /**
  * @typedef {object} Run
  * @property {Task} task
- * @property {string | null} output
- * @property {boolean} is_typed Whether the pipeline declares its result's type.
+ * @property {{ fields: Tree, json: string, type: string | null, is_last_reply: boolean } | null} result
+ * @property {Input | null} input Sent at first, and once the run has ended.
  * @property {Question | null} question
  * @property {boolean} is_ours Whether this playground started it.
- * @property {RunEvent[]} events
+ * @property {{ seq: number, step: string, repairs: number, error: Failure | null }[]} replies
+ * @property {(RunEvent | null)[]} timeline
  */
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/** Hears `lost` and `found` as the server stops and starts answering. */
+export const connection = new EventTarget();
+let isLost = false;
 
 export class Refused extends Error {
   /** @param {Failure} failure */
@@ -67,14 +74,34 @@ export class Refused extends Error {
 }
 
 /**
- * @param {string} path
- * @param {object} [body]
+ * @param {unknown} error
+ * @returns {Failure}
  */
-async function send(path, body) {
-  const request = { method: body ? "POST" : "GET", body: JSON.stringify(body) };
-  const response = await fetch(`/api/${path}`, { ...request, headers: { authorization: `Bearer ${token}` } }).catch(() => {
-    throw new Error("The playground's server does not answer. Start `halo playground` again, and open its new link.");
+export const failureOf = (error) =>
+  error instanceof Refused ? error.failure : { type: "", message: error instanceof Error ? error.message : String(error) };
+
+function lose() {
+  if (!isLost) connection.dispatchEvent(new Event("lost"));
+  isLost = true;
+  return new Error("The playground's server does not answer.");
+}
+
+/**
+ * @param {string} path
+ * @param {object} [body] A file is sent as it is, and anything else as JSON.
+ * @param {AbortSignal} [signal]
+ */
+export async function send(path, body, signal) {
+  const request = { method: body ? "POST" : "GET", body: body instanceof Blob ? body : JSON.stringify(body), signal };
+  const response = await fetch(`/api/${path}`, { ...request, headers: { authorization: `Bearer ${token}` } }).catch((error) => {
+    throw signal?.aborted ? error : lose();
   });
+  // Another launch has taken the port, and has another token.
+  if (response.status === 401) throw lose();
+  if (isLost) {
+    isLost = false;
+    connection.dispatchEvent(new Event("found"));
+  }
   if (!response.ok) throw new Refused((await response.json()).error);
   return response;
 }
@@ -93,11 +120,16 @@ export async function call(path, body) {
  * @param {string} path
  * @param {object} body
  * @param {(event: RunEvent) => void} hear
+ * @param {AbortSignal} [signal]
  */
-export async function follow(path, body, hear) {
-  const reader = (await send(path, body)).body?.pipeThrough(new TextDecoderStream()).getReader();
+export async function follow(path, body, hear, signal) {
+  const reader = (await send(path, body, signal)).body?.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () =>
+    reader?.read().catch((error) => {
+      throw signal?.aborted ? error : lose();
+    });
   let unfinished = "";
-  for (let piece = await reader?.read(); piece?.value !== undefined; piece = await reader?.read()) {
+  for (let piece = await read(); piece?.value !== undefined; piece = await read()) {
     const lines = piece.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? "";
@@ -106,4 +138,17 @@ export async function follow(path, body, hear) {
       hear(line);
     }
   }
+}
+
+/**
+ * @param {File} file
+ * @returns {Promise<{ name: string, data: string }>}
+ */
+export function upload(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, data: String(reader.result).split(";base64,")[1] ?? "" });
+    reader.onerror = () => reject(new Error(`cannot read \`${file.name}\`: it may have changed, so choose it again`));
+    reader.readAsDataURL(file);
+  });
 }

@@ -1,108 +1,120 @@
-// The editor. Colours and diagnostics come from the server's own lexer and checker.
+// The editor, which is CodeMirror. Colours and diagnostics come from the server's own lexer and checker.
 
-import { button, el, fill, find, prose } from "./dom.js";
+// In a browser this path is `/codemirror/bundle.js`, because nothing lies above the root.
+import * as cm from "../../../codemirror/bundle.js";
+import { button, count, el, fill, find, prose } from "./dom.js";
 
-/** @import { Analysis, Diagnostic, Highlight } from "./api.js" */
+/** @import { Analysis, Diagnostic } from "./api.js" */
+/** @typedef {ReturnType<typeof cm.Decoration.set>} Marks */
 
-export const source = find("source", HTMLTextAreaElement);
-const painted = find("painted", HTMLElement);
+const DIAGNOSTICS_LISTED = 100;
+
 const problems = find("diagnostics", HTMLElement);
 
-/** The text that is painted now. */
-let text = "";
-/** @type {Highlight[]} */
-let marks = [];
+/** Hears `edited`. */
+export const changes = new EventTarget();
 
-/** @param {string} replacement */
-export function load(replacement) {
-  source.value = replacement;
-  text = source.value;
-  marks = [];
-  paint();
+/** @type {ReturnType<typeof cm.StateEffect.define<Marks>>} */
+const setMarks = cm.StateEffect.define();
+// Until the server has answered, the old colours move with the text around the edit.
+const marks = cm.StateField.define({
+  create: () => cm.Decoration.none,
+  update: (old, { effects, changes }) => effects.find((effect) => effect.is(setMarks))?.value ?? old.map(changes),
+  provide: (field) => cm.EditorView.decorations.from(field),
+});
+
+const extensions = [
+  marks,
+  cm.lineNumbers(),
+  cm.highlightActiveLineGutter(),
+  cm.highlightSpecialChars(),
+  cm.history(),
+  cm.bracketMatching(),
+  cm.search({ top: true }),
+  cm.indentService.of((context, position) => {
+    const { text, from } = context.lineAt(position, -1);
+    return context.lineIndent(from, -1) + (/[{:]\s*$/.test(text) ? context.unit : 0);
+  }),
+  // Ctrl+Enter runs the pipeline, and Tab is left to move the focus.
+  cm.keymap.of([...cm.defaultKeymap.filter(({ key }) => key !== "Mod-Enter"), ...cm.historyKeymap, ...cm.searchKeymap]),
+  cm.EditorView.lineWrapping,
+  cm.EditorView.cspNonce.of(find("nonce", HTMLMetaElement).content),
+  cm.EditorView.contentAttributes.of({ "aria-label": "Source" }),
+  cm.EditorView.updateListener.of(({ docChanged }) => docChanged && changes.dispatchEvent(new Event("edited"))),
+];
+const view = new cm.EditorView({ parent: find("editor", HTMLElement), extensions });
+
+/** @type {Map<string, cm.EditorState>} Each program has its own text, caret and history of undo. */
+const states = new Map();
+let opened = "";
+
+export const text = () => view.state.doc.toString();
+
+/**
+ * @param {string} name
+ * @param {string} source Its text, if it has not been open before.
+ */
+export function open(name, source) {
+  states.set(opened, view.state);
+  opened = name;
+  view.setState(states.get(name) ?? cm.EditorState.create({ doc: source, extensions }));
+  fill(problems);
 }
 
 /**
- * Replaces a range as typing would, so that it can be undone.
- * @param {number} start
- * @param {number} end
+ * Replaces the whole text in one step that can be undone. The caret keeps as many visible characters before it as it
+ * had, which after formatting is the same place.
  * @param {string} replacement
  */
-export function edit(start, end, replacement) {
-  source.focus({ preventScroll: true });
-  source.setSelectionRange(start, end);
-  // The browser reports each line as an edit of its own, and each would paint the whole text.
-  const hush = (/** @type {Event} */ event) => event.stopPropagation();
-  addEventListener("input", hush, true);
-  document.execCommand("insertText", false, replacement);
-  removeEventListener("input", hush, true);
-  source.dispatchEvent(new Event("input"));
+export function replace(replacement) {
+  const old = text();
+  let [start, anchor] = [0, 0];
+  while (start < old.length && old[start] === replacement[start]) start++;
+  let visible = old.slice(0, view.state.selection.main.head).replace(/\s/g, "").length;
+  for (; visible > 0 && anchor < replacement.length; anchor++) if (/\S/.test(replacement[anchor])) visible--;
+  const changes = { from: start, to: old.length, insert: replacement.slice(start) };
+  view.dispatch({ changes, selection: { anchor }, annotations: cm.isolateHistory.of("full") });
 }
 
-/** @param {Analysis} analysis */
+export const focus = () => view.focus();
+
+/** @param {Analysis} analysis Of the text as it is now. */
 export function annotate({ highlights, diagnostics }) {
-  marks = [...highlights];
-  for (const { range, severity } of diagnostics) {
+  const colours = highlights.map(([start, end, kind]) => ({ start, end, spec: { class: kind } }));
+  const underlines = diagnostics.flatMap(({ range, severity, message }) => {
     // What is missing has no width, so the character before it takes the mark.
-    if (range) marks.push([Math.max(0, Math.min(range[0], range[1] - 1)), range[1], severity]);
-  }
-  paint();
-  fill(problems, ...(diagnostics.length ? diagnostics.slice(0, 100).map(describe) : [el("li", "good", "No problems")]));
-}
-
-/** @param {Diagnostic} diagnostic */
-function describe({ severity, code, message, help, range, elsewhere, fix }) {
-  const checked = text;
-  const select = () => {
-    source.focus({ preventScroll: true });
-    source.setSelectionRange(range?.[0] ?? 0, range?.[1] ?? 0);
-    painted.children[line - 1]?.scrollIntoView({ block: "center" });
-  };
-  const line = text.slice(0, range?.[0]).split("\n").length;
-  return el(
-    "li",
-    severity === "Error" ? "bad" : "warn",
-    range && button("link", select, `line ${line}`),
-    elsewhere && el("span", "soft", elsewhere),
-    el("span", "", ...prose(message), el("span", "soft", ...prose(help ? ` · ${help} (${code})` : ` (${code})`))),
-    fix && button("link", () => checked === source.value && edit(...fix), "Fix"),
+    const spec = { class: severity, attributes: { title: message } };
+    return range ? [{ start: Math.max(0, Math.min(range[0], range[1] - 1)), end: range[1], spec }] : [];
+  });
+  const all = [...colours, ...underlines].filter(({ start, end }) => start < end);
+  const ranges = all.map(({ start, end, spec }) => cm.Decoration.mark(spec).range(start, end));
+  view.dispatch({ effects: setMarks.of(cm.Decoration.set(ranges, true)) });
+  const more = diagnostics.length - DIAGNOSTICS_LISTED;
+  fill(
+    problems,
+    ...diagnostics.slice(0, DIAGNOSTICS_LISTED).map(describe),
+    more > 0 && el("li", "warn", count(more, "more problem")),
+    !diagnostics.length && el("li", "good", "No problems"),
   );
 }
 
-function paint() {
-  const classes = new Array(text.length).fill("");
-  for (const [start, end, kind] of marks) {
-    for (let at = start; at < end; at++) classes[at] += ` ${kind}`;
-  }
-  const lines = new DocumentFragment();
-  let at = 0;
-  for (const { length } of text.split("\n")) {
-    const line = lines.appendChild(el("div"));
-    for (const end = at + length; at < end; ) {
-      const start = at;
-      while (at < end && classes[at] === classes[start]) at++;
-      line.append(el("span", classes[start], text.slice(start, at)));
-    }
-    at++;
-  }
-  fill(painted, lines);
+/** @param {string} reason */
+export const unchecked = (reason) => fill(problems, el("li", "warn", `Not checked. ${reason}`));
+
+/** @param {Diagnostic} diagnostic */
+function describe({ severity, code, message, help, range, elsewhere, fix }) {
+  const checked = view.state.doc;
+  /** @param {{ selection?: { anchor: number, head: number }, changes?: { from: number, to: number, insert: string } }} change */
+  const applying = (change) => () => {
+    if (view.state.doc === checked) view.dispatch({ ...change, scrollIntoView: true });
+    view.focus();
+  };
+  return el(
+    "li",
+    severity === "Error" ? "bad" : "warn",
+    range && button("link", applying({ selection: { anchor: range[0], head: range[1] } }), `line ${checked.lineAt(range[0]).number}`),
+    elsewhere && el("span", "soft", elsewhere),
+    el("span", "", ...prose(message), el("span", "soft", ...prose(help ? ` · ${help} (${code})` : ` (${code})`))),
+    fix && button("link", applying({ changes: { from: fix[0], to: fix[1], insert: fix[2] } }), "Fix"),
+  );
 }
-
-// Until the server has answered, the old colours move with the text around the edit.
-source.addEventListener("input", () => {
-  const growth = source.value.length - text.length;
-  let same = 0;
-  while (same < text.length && text[same] === source.value[same]) same++;
-  const move = (/** @type {number} */ at) => (at < same ? at : Math.max(same, at + growth));
-  marks = marks.map(([start, end, kind]) => [move(start), move(end), kind]);
-  text = source.value;
-  paint();
-});
-
-// Tab is left to move the focus, so a new line takes the indent of the last.
-source.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.ctrlKey || event.metaKey || event.isComposing) return;
-  event.preventDefault();
-  const line = source.value.slice(0, source.selectionStart).split("\n").at(-1) ?? "";
-  const indent = (line.match(/^\s*/)?.[0] ?? "") + (/[{:]$/.test(line) ? "  " : "");
-  edit(source.selectionStart, source.selectionEnd, `\n${indent}`);
-});

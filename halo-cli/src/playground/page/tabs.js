@@ -1,17 +1,23 @@
-// The tabs. A panel hears `shown` each time that it comes to the front.
+// The tabs. A panel hears `shown` each time that it comes to the front, and when the server answers again.
 
+import { connection } from "./api.js";
 import { find } from "./dom.js";
 
-const NAMES = ["run", "repair", "history", "health"];
+const NAMES = ["run", "repair", "history", "review", "evaluate", "health"];
+const WITH_EDITOR = ["run", "repair"];
 
-/** @param {string} chosen */
-export function select(chosen) {
+/** @param {string} [wanted] By default, the one that the address names. */
+export function select(wanted = location.hash.slice(2)) {
+  const chosen = NAMES.includes(wanted) ? wanted : NAMES[0];
+  // The slash keeps the browser from scrolling to the element that has the tab's name as its id.
+  history.replaceState(null, "", `#/${chosen}`);
   for (const name of NAMES) {
     const tab = find(`tab-${name}`, HTMLElement);
     tab.ariaSelected = String(name === chosen);
     tab.tabIndex = name === chosen ? 0 : -1;
     find(name, HTMLElement).hidden = name !== chosen;
   }
+  find("program", HTMLElement).hidden = !WITH_EDITOR.includes(chosen);
   find(chosen, HTMLElement).dispatchEvent(new Event("shown"));
 }
 
@@ -26,3 +32,6 @@ NAMES.forEach((name, index) => {
     find(`tab-${next}`, HTMLElement).focus();
   });
 });
+
+addEventListener("hashchange", () => select());
+connection.addEventListener("found", () => select());

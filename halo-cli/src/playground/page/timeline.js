@@ -1,14 +1,11 @@
 // Words each event of a run for the timeline.
 
 import { phrase } from "./compare.js";
-import { count, dollars } from "./dom.js";
+import { count, dollars, duration, el, joined, prose } from "./dom.js";
 
 /** @import { RunEvent } from "./api.js" */
 /** @import { Tone } from "./dom.js" */
 /** @typedef {[tone: Tone, title: string, detail?: string]} Wording */
-
-/** @param {(string | undefined | null | false)[]} parts */
-export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** @param {RunEvent} event */
 const score = ({ score }) => (typeof score === "number" ? `score ${score.toFixed(2)}` : "");
@@ -39,6 +36,8 @@ const WORDINGS = {
     `${e.step} replied`,
     joined(`${count(e.input_tokens, "token")} in, ${e.output_tokens} out`, dollars(e.cost)),
   ],
+  reply_reused: (e) => ["", `${e.step} reused a reply`],
+  evidence: (e) => ["good", `${count(e.evidence.length, "quote")} found`],
   model_failed: (e) => ["bad", `${e.step} failed`, e.error.message],
   reply_rejected: (e) => ["bad", "Reply rejected", e.error.message],
   call_retried: (e) => ["warn", `Retrying ${e.step}`, e.message],
@@ -59,6 +58,19 @@ const WORDINGS = {
 /**
  * `null` for an event that is not worth a line.
  * @param {RunEvent} event
- * @returns {Wording | null}
+ * @param {string} started When the run began.
+ * @param {Node | false} action
  */
-export const word = (event) => (event.event in WORDINGS ? WORDINGS[event.event](event) : ["", event.event]);
+export function line(event, started, action) {
+  if (event.event === "prompt") {
+    return el("li", "", el("time"), el("details", "", el("summary", "", "Prompt"), el("pre", "", event.text)));
+  }
+  /** @type {Wording | null} */
+  const wording = event.event in WORDINGS ? WORDINGS[event.event](event) : ["", event.event];
+  if (!wording) return null;
+  const [tone, title, detail] = wording;
+  const isOutput = event.event === "printed" || event.event === "logged";
+  const details = detail && el("span", "soft", ...(isOutput ? [detail] : prose(detail)));
+  const time = duration(Math.max(0, Date.parse(event.time ?? started) - Date.parse(started)));
+  return el("li", tone, el("time", "", time), el("p", "", el("b", "", title), details, action));
+}
