@@ -22,7 +22,7 @@ after(() => browser.close());
 
 /**
  * By default it says what its prompt has between « and ». In a reply, ¦ parts the first turn from the second,
- * ⏸ waits for `release`, and ✂ at the end is the token limit.
+ * ⏸ waits for `release`, and at the end ✂ is the token limit and ⚡ a stream that breaks off.
  */
 async function scriptedModel() {
   const model = { calls: 0, script: (prompt) => prompt.split(/[«»]/)[1] ?? UNTIDY };
@@ -34,10 +34,11 @@ async function scriptedModel() {
     const reply = turns[messages.filter(({ role }) => role === "assistant").length] ?? turns[0];
     const send = (choice, usage) => response.write(`data: ${JSON.stringify({ choices: [choice], usage })}\n\n`);
     response.setHeader("content-type", "text/event-stream");
-    for (const [index, content] of reply.replace("✂", "").split("⏸").entries()) {
+    for (const [index, content] of reply.replace(/[✂⚡]$/u, "").split("⏸").entries()) {
       if (index) await released;
       send({ delta: { content } });
     }
+    if (reply.endsWith("⚡")) return response.socket.end();
     send({ delta: {}, finish_reason: reply.endsWith("✂") ? "length" : "stop" }, { prompt_tokens: 310, completion_tokens: 45 });
     response.end("data: [DONE]\n\n");
   });

@@ -54,6 +54,17 @@ scenario("parallel replies stream apart, and each stands beside its own value", 
   assert.deepEqual(await texts(page, "#streams pre"), ['{"n": 3']);
 });
 
+scenario("a retry streams apart from the try that broke off", async (page, _, model) => {
+  await write(page, `${COUNTING}pipeline Once() -> Count: "x" |> A.prompt()`, "Once");
+  model.script = () => (model.calls === 1 ? '{"n": 4⚡' : '{"n": 5⏸5}');
+  await run(page, "running");
+  await sees(page, "#streams", "attempt 2 · arriving");
+  assert.deepEqual(await texts(page, "#streams pre"), ['{"n": 4', '{"n": 5']);
+  model.release();
+  await sees(page, "#comparison", "Validated value");
+  assert.deepEqual(await texts(page, "#streams figcaption"), ["A.prompt · never finished"]);
+});
+
 scenario("the form follows the parameters, keeps every digit, and a flag stands beside the status", async (page) => {
   await write(page, 'pipeline Form(n: Integer, size: "s" | "m", tags: Array<String> = []): [n, size, tags]', "Form");
   await field(page, "size").selectOption("m");
