@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::support::repo;
 
 /// Each crate, the Halo crates that it may depend on, and other crates that it may not.
-const CRATES: [(&str, &[&str], &[&str]); 7] = [
+const CRATES: [(&str, &[&str], &[&str]); 8] = [
     ("halo-syntax", &[], &["tokio"]),
     ("halo-check", &["halo-syntax"], &["tokio"]),
     ("halo-core", &["halo-check", "halo-syntax"], &["tokio", "reqwest", "rusqlite", "libc", "fastrand"]),
@@ -17,6 +17,7 @@ const CRATES: [(&str, &[&str], &[&str]); 7] = [
     ("halo-runtime", &["halo-check", "halo-core", "halo-infer", "halo-read", "halo-syntax"], &[]),
     // Without `halo-core`, it cannot name the machine or a host.
     ("halo-cli", &["halo-check", "halo-runtime", "halo-syntax"], &[]),
+    ("halo-embed", &["halo-runtime"], &["pyo3", "napi"]),
 ];
 
 #[test]

@@ -1,12 +1,14 @@
 //! A checked program on disk, with its settings.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use halo_check::Checked;
 use halo_check::ir::{self, PipelineId};
+use halo_runtime::catalogue::offered_by_all;
 use halo_runtime::{Program, Runtime, TraceContext, files};
 
+use crate::check::find_programs;
 use crate::{CliError, console};
 
 /// A file that cannot be read is exit 2. Check errors are shown, and are exit 1.
@@ -30,6 +32,16 @@ pub fn load(path: &Path) -> Result<Program, CliError> {
 /// The span that started this process. It is never taken from `.env`, which outlives any span.
 fn trace_parent() -> Option<TraceContext> {
     TraceContext::parse(&std::env::var("TRACEPARENT").ok()?, std::env::var("TRACESTATE").ok().as_deref())
+}
+
+/// Each of these files, and the programs in each of these folders.
+pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Program>, CliError> {
+    find_programs(paths)?.iter().map(|path| load(path)).collect()
+}
+
+/// What the programs offer, as [`offered_by_all`] gives it. Two pipelines with one name are exit 2.
+pub fn offered(programs: &[Program]) -> Result<Vec<(usize, &str, PipelineId)>, CliError> {
+    offered_by_all(programs).map_err(|failure| CliError { code: 2, ..failure.into() })
 }
 
 /// The pipeline with this name, or else the [`main_pipeline`].

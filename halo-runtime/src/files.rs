@@ -1,11 +1,12 @@
 //! Checks programs that live on disk.
 
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use halo_check::ir::SourceFile;
 use halo_check::{Checked, Sources};
 use halo_core::Failure;
+use ignore::WalkBuilder;
 
 use crate::config::Config;
 
@@ -63,6 +64,25 @@ pub fn shown(path: &str) -> String {
 pub fn absolute(path: &Path) -> String {
     let found = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path));
     found.as_deref().unwrap_or(path).display().to_string()
+}
+
+/// The `.halo` files under a folder, less those that git would ignore.
+pub fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, ignore::Error>> + use<> {
+    // A new project has its `.gitignore` before it has a repository. In a repository, those above
+    // its root must not count.
+    let in_repository = folder.canonicalize().is_ok_and(|folder| folder.ancestors().any(|it| it.join(".git").exists()));
+    let entries = WalkBuilder::new(folder)
+        .hidden(false)
+        .ignore(false)
+        .require_git(in_repository)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    entries.map(|entry| entry.map(ignore::DirEntry::into_path)).filter(|path| path.as_deref().map_or(true, is_source))
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("halo")) && path.is_file()
 }
 
 pub struct Disk<'a> {

@@ -40,6 +40,7 @@
 
 pub mod batch;
 mod cache;
+pub mod catalogue;
 mod config;
 mod daily_cap;
 mod deserialize;
@@ -73,6 +74,7 @@ mod telemetry;
 pub mod temporal;
 pub mod testing;
 mod tools;
+pub mod uploads;
 mod worker;
 
 pub use halo_core::evidence::Evidence;

@@ -179,3 +179,31 @@ fn python_uploads_files_at_any_depth() {
         outside(&sandbox, "python", &["-W", "error", "caller.py", url]).exits(0);
     });
 }
+
+#[test]
+fn a_folder_is_one_module_with_each_type_once() {
+    let import = "use \"./shared.halo\" { Box, Size }\n";
+    let sandbox =
+        Sandbox::with(&format!("{import}schema Item {{ a: Size }}\npipeline One(box: Box) -> Item: {{ a: \"s\" }}"))
+            .file("other.halo", format!("{import}schema Item {{ b: Box }}\npipeline Two(item: Item) -> Box: item.b"))
+            .file("shared.halo", "type Size = \"s\" | \"m\"\nschema Box { size: Size }");
+    let module = |language| sandbox.halo(&["gen", ".", "--lang", language]);
+    let (python, typescript) = (module("python").exits(0).stdout, module("typescript").exits(0).stdout);
+    for text in ["class Box(", "\nSize: ", "class Item(_Model):\n    a: Size", "class Item_(_Model):\n    b: Box"] {
+        assert_eq!(python.matches(text).count(), 1, "{text}");
+    }
+    for text in ["interface Box ", "type Size ", "interface TwoArgs {\n  item: Item_;", "  one<", "  twoStream<"] {
+        assert_eq!(typescript.matches(text).count(), 1, "{text}");
+    }
+    assert!(!python.contains("Box_") && !typescript.contains("Size_"));
+    module("json-schema").exits(2).says("describes one program");
+}
+
+#[test]
+fn a_folder_may_not_give_one_name_to_two_pipelines_or_host_tools() {
+    let source = |name| format!("tool T : Host {{ read get() -> Integer }}\npipeline {name}() -> Integer: T.get()");
+    for (name, complaint) in [("One", "both have a pipeline `One`"), ("Two", "both declare the host tool `T.get`")] {
+        let sandbox = Sandbox::with(&source("One")).file("other.halo", source(name));
+        sandbox.halo(&["gen", ".", "--lang", "python"]).exits(2).says(complaint);
+    }
+}

@@ -4,7 +4,7 @@ mod finding;
 mod github;
 pub mod lines;
 mod sarif;
-pub mod walk;
+mod walk;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

@@ -1,9 +1,9 @@
 //! Finds the source files that a command line names.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use ignore::WalkBuilder;
+use halo_runtime::files::walk;
 
 use crate::CliError;
 
@@ -30,23 +30,4 @@ pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, CliError> {
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
     Ok(files)
-}
-
-/// The `.halo` files under a folder, less those that git would ignore.
-pub fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, ignore::Error>> + use<> {
-    // A new project has its `.gitignore` before it has a repository. In a repository, those above
-    // its root must not count.
-    let in_repository = folder.canonicalize().is_ok_and(|folder| folder.ancestors().any(|it| it.join(".git").exists()));
-    let entries = WalkBuilder::new(folder)
-        .hidden(false)
-        .ignore(false)
-        .require_git(in_repository)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .sort_by_file_name(Ord::cmp)
-        .build();
-    entries.map(|entry| entry.map(ignore::DirEntry::into_path)).filter(|path| path.as_deref().map_or(true, is_source))
-}
-
-pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("halo")) && path.is_file()
 }

@@ -2,24 +2,53 @@
 
 use std::collections::BTreeSet;
 
-use halo_check::ir::{Param, Program, Schema, Type, TypeId, Types};
+use halo_check::ir::{Param, Program, Schema, SchemaId, Type, TypeId, Types};
 
 use super::quoted;
 
-/// Whether `test` holds for the type, or for one at any depth inside it.
-pub fn holds(types: &Types, ty: TypeId, test: impl Fn(&Type) -> bool) -> bool {
-    let (mut waiting, mut seen) = (vec![ty], BTreeSet::new());
-    while let Some(ty) = waiting.pop() {
+/// The types, and all those at any depth inside them, once each.
+fn reachable(types: &Types, mut waiting: Vec<TypeId>) -> impl Iterator<Item = TypeId> {
+    let mut seen = BTreeSet::new();
+    std::iter::from_fn(move || {
+        let ty = std::iter::from_fn(|| waiting.pop()).find(|ty| seen.insert(*ty))?;
         match &types[ty] {
-            _ if !seen.insert(ty) => {}
-            found if test(found) => return true,
             Type::Array(part) | Type::Map(part) | Type::Optional(part) => waiting.push(*part),
             Type::Union(branches) => waiting.extend(branches),
             Type::Schema(id) => waiting.extend(types[*id].fields.iter().map(|field| field.ty)),
             _ => {}
         }
-    }
-    false
+        Some(ty)
+    })
+}
+
+/// Whether `test` holds for the type, or for one at any depth inside it.
+pub fn holds(types: &Types, ty: TypeId, test: impl Fn(&Type) -> bool) -> bool {
+    reachable(types, vec![ty]).any(|ty| test(&types[ty]))
+}
+
+pub fn schemas_in(types: &Types, roots: Vec<TypeId>) -> impl Iterator<Item = (SchemaId, TypeId)> {
+    reachable(types, roots).filter_map(|ty| if let Type::Schema(id) = types[ty] { Some((id, ty)) } else { None })
+}
+
+/// A text that is the same for a type in each program that imports it, and differs for any other type.
+pub fn identity(program: &Program, ty: TypeId) -> String {
+    let (types, of) = (&program.types, |part: &TypeId| identity(program, *part));
+    let shape = match &types[ty] {
+        Type::Schema(id) => {
+            let Schema { name, span, is_built_in, .. } = &types[*id];
+            return match program.files.get(span.file.0 as usize) {
+                _ if *is_built_in => name.clone(),
+                Some(file) if !name.is_empty() => format!("{}:{name}", file.path),
+                _ => format!("{program:p}:{id:?}"),
+            };
+        }
+        Type::Array(part) => format!("[{}]", of(part)),
+        Type::Map(part) => format!("{{{}}}", of(part)),
+        Type::Optional(part) => format!("{}?", of(part)),
+        Type::Union(branches) => format!("{:?}", branches.iter().map(of).collect::<Vec<_>>()),
+        plain => format!("{plain:?}"),
+    };
+    format!("{shape} {:?}", types.constraints(ty))
 }
 
 /// Whether an argument of this schema has an upload anywhere in it.

@@ -1,11 +1,11 @@
 //! Every type of a program in one document, whose root is the main pipeline's result.
 
 use halo_check::ir::{Program, TypeId};
+use halo_runtime::catalogue::offered;
 use halo_runtime::data::SchemaWriter;
 use serde_json::{Map, Value, json};
 
 use crate::project::main_pipeline;
-use crate::serve::catalogue::offered;
 
 pub fn document(program: &Program) -> Value {
     let mut writer = SchemaWriter::new(&program.types);

@@ -14,7 +14,6 @@ use lsp_types::{DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpen
 use serde_json::Value;
 
 use super::document::{Text, file_path, file_uri};
-use crate::check::walk::{is_source, walk};
 
 pub struct Workspace {
     roots: Vec<PathBuf>,
@@ -152,8 +151,8 @@ impl Workspace {
         let outside = !self.roots.iter().any(|root| path.starts_with(files::absolute(root)));
         let neighbours = path.parent().filter(|_| outside).and_then(|folder| folder.read_dir().ok());
         let neighbours = neighbours.into_iter().flatten().flatten().map(|entry| entry.path());
-        let on_disk = self.roots.iter().flat_map(|root| walk(root)).flatten();
-        let on_disk = on_disk.chain(neighbours.filter(|path| is_source(path)));
+        let on_disk = self.roots.iter().flat_map(|root| files::walk(root)).flatten();
+        let on_disk = on_disk.chain(neighbours.filter(|path| files::is_source(path)));
         let paths: BTreeSet<_> =
             on_disk.map(|path| files::absolute(&path)).chain(self.documents.keys().cloned()).collect();
         let sources = self.sources(&document.path);

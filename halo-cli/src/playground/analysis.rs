@@ -3,6 +3,7 @@
 use axum::extract::State;
 use halo_check::Diagnostic;
 use halo_check::ir::{self, Param, PipelineId, Type, TypeId, Types};
+use halo_runtime::catalogue::entry_points;
 use halo_runtime::{ErrorKind, Program};
 use halo_syntax::{FileId, Span};
 use serde_json::{Value, json};
@@ -13,7 +14,6 @@ use super::offsets::Offsets;
 use super::{Answer, Playground, Shared, parse, reply};
 use crate::project::main_pipeline;
 use crate::serve::body::JsonBody;
-use crate::serve::catalogue::entry_points;
 use crate::serve::refusal::HttpError;
 use crate::serve::uploads::Files;
 

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use halo_check::ir::{self, Pipeline, PipelineId};
+use halo_check::ir::{Pipeline, PipelineId};
 use halo_runtime::event::{Event, Record};
-use halo_runtime::{Access, ErrorKind, Failure, Job, Program, Runtime, Value, files};
+use halo_runtime::{Access, ErrorKind, Failure, Job, Program, Runtime, Value};
 
 use super::body;
 use super::uploads::{self, Uploaded};
-use crate::check::find_programs;
 use crate::{CliError, console, display, project};
 
 pub struct Catalogue {
@@ -27,31 +26,21 @@ pub struct Entry {
     pub template: Result<Job, Failure>,
 }
 
-/// The pipelines that a file offers to callers. A name that starts with `_` keeps one private.
-pub fn offered(program: &ir::Program) -> Vec<(&str, PipelineId)> {
-    entry_points(program).into_iter().filter(|(name, _)| !name.starts_with('_')).collect()
-}
-
-/// A file's own pipelines or, if it has none, those that it imports.
-pub fn entry_points(program: &ir::Program) -> Vec<(&str, PipelineId)> {
-    let all = program.named_pipelines.iter().map(|(name, id)| (name.as_str(), *id));
-    let (own, imported): (Vec<_>, _) = all.partition(|(_, id)| program[*id].span.file.0 == 0);
-    if own.is_empty() { imported } else { own }
-}
-
 impl Catalogue {
     pub fn load(paths: &[PathBuf], model: Option<&str>) -> Result<Self, CliError> {
         let mut catalogue = Self { programs: Vec::new(), entries: Vec::new() };
         // Files under one `halo.toml` share its rate limits and one copy of the embedded model.
         let mut runtimes = BTreeMap::<_, Runtime>::new();
         let mut notices = BTreeSet::new();
-        for path in find_programs(paths)? {
-            let program = model.into_iter().fold(project::load(&path)?, Program::with_model);
+        let loaded = project::load_all(paths)?;
+        let offered = project::offered(&loaded)?;
+        for (index, program) in loaded.iter().enumerate() {
+            let program = model.into_iter().fold(program.clone(), Program::with_model);
             let settings = program.runtime().config().path().map(PathBuf::from);
             let runtime = runtimes.entry(settings).or_insert_with(|| program.runtime().clone());
             let program = program.with_runtime(runtime.clone());
             let mut templates = Vec::new();
-            for (name, id) in offered(program.ir()) {
+            for &(_, name, id) in offered.iter().filter(|(owner, ..)| *owner == index) {
                 let template = program.job_for(id, Value::Null);
                 match &template {
                     Ok(job) => notices.extend(job.notices().cloned()),
@@ -65,7 +54,7 @@ impl Catalogue {
             let said_at_start = notices.clone();
             let program = program.on_event(move |event| log(event.record(), &said_at_start));
             for (name, id, template) in templates {
-                catalogue.add(Entry { name, program: program.clone(), id, template })?;
+                catalogue.entries.push(Entry { name, program: program.clone(), id, template });
             }
             catalogue.programs.push(program);
         }
@@ -74,20 +63,6 @@ impl Catalogue {
         }
         display::notes(notices);
         Ok(catalogue)
-    }
-
-    fn add(&mut self, entry: Entry) -> Result<(), CliError> {
-        let Some(earlier) = self.entries.iter().find(|earlier| earlier.name == entry.name) else {
-            self.entries.push(entry);
-            return Ok(());
-        };
-        if (earlier.declared_in(), &earlier.pipeline().name) == (entry.declared_in(), &entry.pipeline().name) {
-            return Ok(());
-        }
-        let (first, second) = (files::shown(earlier.declared_in()), files::shown(entry.declared_in()));
-        let message = format!("`{first}` and `{second}` both have a pipeline `{}`", entry.name);
-        Err(CliError::usage(message)
-            .with_help("callers know a pipeline by its name: rename one, or serve the files apart"))
     }
 
     pub fn find(&self, name: &str) -> Result<&Entry, Failure> {
@@ -133,10 +108,6 @@ impl Entry {
         let (args, uploaded) = uploads::open(&self.program, self.id, args, access).await?;
         self.program.check_args(self.id, &args)?;
         Ok((self.template.as_ref().map_err(Failure::clone)?.with_args(args), uploaded))
-    }
-
-    fn declared_in(&self) -> &str {
-        &self.program.ir().files[self.pipeline().span.file.0 as usize].path
     }
 }
 

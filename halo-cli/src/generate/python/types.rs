@@ -1,91 +1,54 @@
-//! Pydantic models and a client. A field whose name Python cannot have gets another, and an alias.
+//! Halo's types as Python's. A field whose name Python cannot have gets another, and an alias.
 
-use std::collections::BTreeMap;
-
-use halo_check::ir::{Constraint, Extra, Field, Program, Schema, SchemaId, Type, TypeId, Types};
+use halo_check::ir::{Constraint, Extra, Field, Schema, Type, TypeId, Types};
 use halo_runtime::Value;
 use halo_runtime::data::default_of;
 
-use super::describe::{holds_upload, notes, written_default};
-use super::names::{Callable, Names, Scope, identifier, words};
-use super::{NOTICE, quoted};
+use crate::generate::describe::notes;
+use crate::generate::names::{Scope, Unit, Variant, identifier};
+use crate::generate::quoted;
 
-/// Its own names start with `_`, which no generated name does, or are among those below.
-const RUNTIME: &str = include_str!("client.py");
-
-const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
+pub const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 /// A class member with one of these names would hide the type from the annotations after it.
-const BUILT_IN_TYPES: &str = "bool dict float int list str";
-const RUNTIME_NAMES: &str = "annotations bytes getattr hasattr isinstance object range super tuple type Exception OSError HaloClient \
-    HaloFile HaloText HaloUpload HaloIssue HaloEvidence HaloRemarks HaloQuestion ValueError HaloError HaloHalted HaloPaused SchemaValidationError PolicyViolation ProviderError DriverError \
-    ToolError TimeoutError LoopLimitError EvaluationError InputError";
+pub const BUILT_IN_TYPES: &str = "bool dict float int list str";
 /// What every Pydantic model has.
 const MODEL_MEMBERS: &str = "Config construct copy from_orm json parse_file parse_obj parse_raw schema schema_json \
     update_forward_refs validate model_computed_fields model_config model_construct model_copy model_dump \
     model_dump_json model_extra model_fields model_fields_set model_json_schema model_parametrized_name \
     model_post_init model_rebuild model_validate model_validate_json model_validate_strings";
 
-pub fn module(program: &Program) -> String {
-    let scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, RUNTIME_NAMES]);
-    let names = Names::new(program, scope, |name| legal(name, "Type"));
-    let (types, mut scope) = (&program.types, names.scope.clone());
-    let inputs = names.schemas.iter().filter(|(id, _)| holds_upload(types, &types[**id]));
-    let inputs: BTreeMap<_, _> = inputs.map(|(id, name)| (*id, scope.claim(&format!("{name}Input")))).collect();
-    let writer = Writer { program, types, names: &names, inputs: &inputs, is_input: false };
-    let input_writer = Writer { is_input: true, ..writer };
-    let mut parts = vec![format!("# {NOTICE}\n# It needs Python 3.10 and pydantic 2.11, or later ones.\n\n{RUNTIME}")];
-    parts.extend(names.schemas.iter().map(|(id, name)| writer.model(name, &program.types[*id])));
-    parts.extend(inputs.iter().map(|(id, name)| input_writer.model(name, &types[*id])));
-
-    let results = names
-        .pipelines
-        .iter()
-        .map(|it| (&it.result, writer.of(it.pipeline.returns.unwrap_or(TypeId::ANY)), Vec::new()));
-    let aliases = names
-        .aliases
-        .iter()
-        .map(|(name, ty)| (name, writer.spelled(*ty, &[]), notes(&program.types, *ty)))
-        .chain(results);
-    parts.push(
-        aliases
-            .map(|(name, ty, notes)| format!("{name}: _typing.TypeAlias = {ty}\n{}", docstring("", &notes.join("\n"))))
-            .collect(),
-    );
-
-    let mut members = writer.inner_scope("answer_task cancel_task");
-    let method = |it: &Callable| input_writer.method(it, &members.claim(&legal(&words(it.name).join("_"), "run_")));
-    let methods: String = names.pipelines.iter().map(method).collect();
-    parts.push(format!("class HaloClient(_Connection):\n    \"\"\"Calls `halo serve`.\"\"\"\n{methods}"));
-    parts.join("\n\n")
-}
-
-struct Writer<'a> {
-    program: &'a Program,
-    types: &'a Types,
-    names: &'a Names<'a>,
-    /// For each schema that holds a document, the name of its variant with uploads.
-    inputs: &'a BTreeMap<SchemaId, String>,
-    is_input: bool,
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub unit: &'a Unit<'a>,
+    pub types: &'a Types,
+    /// The names that a member of a class or a parameter must not hide.
+    pub outer: &'a Scope,
+    pub variant: Variant,
 }
 
 impl Writer<'_> {
-    fn of(&self, ty: TypeId) -> String {
+    pub fn with(self, variant: Variant) -> Self {
+        Self { variant, ..self }
+    }
+
+    pub fn of(&self, ty: TypeId) -> String {
         self.constrained(ty, &[])
     }
 
     fn constrained(&self, ty: TypeId, constraints: &[Constraint]) -> String {
-        let alias = self.names.alias(ty).filter(|_| constraints.is_empty() && !self.is_upload(ty));
+        let is_plain = constraints.is_empty() && !self.is_upload(ty) && self.variant != Variant::Partial;
+        let alias = self.unit.alias(ty).filter(|_| is_plain);
         alias.map_or_else(|| self.spelled(ty, constraints), String::from)
     }
 
     fn is_upload(&self, ty: TypeId) -> bool {
-        self.is_input && self.types.holds_document(ty)
+        self.variant == Variant::Input && self.types.holds_document(ty)
     }
 
-    fn spelled(&self, ty: TypeId, constraints: &[Constraint]) -> String {
+    pub fn spelled(&self, ty: TypeId, constraints: &[Constraint]) -> String {
         let limited = |plain: String| {
-            let all = self.types.constraints(ty).iter().chain(constraints);
+            let all = self.types.constraints(ty).iter().chain(constraints).filter(|_| self.variant != Variant::Partial);
             let mut limits: Vec<_> = all.filter_map(|constraint| limit(&self.types[ty], constraint)).collect();
             limits.dedup();
             match limits.iter().map(|limit| format!(", {limit}")).collect::<String>() {
@@ -114,40 +77,45 @@ impl Writer<'_> {
             Type::Map(member) => format!("dict[str, {}]", self.of(*member)),
             Type::Union(branches) => branches.iter().map(branch).collect::<Vec<_>>().join(" | "),
             Type::Optional(present) => format!("{} | None", branch(present)),
-            Type::Schema(_) if self.is_input && self.types.is_document(ty) => "HaloUpload".into(),
-            Type::Schema(id) => {
-                self.inputs.get(id).filter(|_| self.is_input).unwrap_or(&self.names.schemas[id]).clone()
-            }
+            Type::Schema(_) if self.variant == Variant::Input && self.types.is_document(ty) => "HaloUpload".into(),
+            Type::Schema(id) => self.unit.schema(*id, self.variant).into(),
         }
     }
 
-    /// For the members of a class or the parameters of a method, which must hide no type.
-    fn inner_scope(&self, reserved: &str) -> Scope {
-        let mut scope = Scope::new(&[KEYWORDS, BUILT_IN_TYPES, "HaloUpload", reserved]);
-        let Names { schemas, aliases, pipelines, .. } = self.names;
-        let types = schemas.values().chain(self.inputs.values()).chain(aliases.iter().map(|(name, _)| name));
-        types.chain(pipelines.iter().map(|it| &it.result)).for_each(|name| drop(scope.claim(name)));
-        scope
+    /// Python's names for the fields of a class or the parameters of a function.
+    pub fn members<'a>(&self, wanted: impl Iterator<Item = &'a str>, reserved: &str) -> Vec<String> {
+        let (wanted, mut scope): (Vec<_>, _) = (wanted.collect(), Scope::new(&[reserved]));
+        let mut claim = |name: &str| std::iter::repeat_with(|| scope.claim(name)).find(|name| !self.outer.has(name));
+        // A name that is fine as it is keeps itself, so `due-date` never takes the place of `due_date`.
+        let is_free = |name: &str| !self.outer.has(name) && !reserved.split_whitespace().any(|word| word == name);
+        let keeps = |name: &&str| legal(name, "field_") == *name && is_free(name);
+        let kept: Vec<_> = wanted.iter().map(|name| Some(*name).filter(keeps).and_then(&mut claim)).collect();
+        let names = kept.into_iter().zip(wanted);
+        names.filter_map(|(kept, name)| kept.or_else(|| claim(&legal(name, "field_")))).collect()
     }
 
-    fn model(&self, name: &str, schema: &Schema) -> String {
+    pub fn model(&self, name: &str, schema: &Schema) -> String {
+        let is_partial = self.variant == Variant::Partial;
         let mut blocks: Vec<_> =
             schema.doc.iter().filter(|doc| !doc.is_empty()).map(|doc| docstring("    ", doc)).collect();
         let extra = match schema.extra {
+            _ if is_partial => None,
             Extra::Refuse => None,
             Extra::Drop => Some("ignore"),
             Extra::Keep => Some("allow"),
         };
         blocks.extend(extra.map(|extra| format!("    model_config = _pydantic.ConfigDict(extra=\"{extra}\")\n")));
-        let wanted: Vec<_> = schema.fields.iter().map(|field| field.name.as_str()).collect();
-        let names = rename(&wanted, self.inner_scope(MODEL_MEMBERS));
+        let names = self.members(schema.fields.iter().map(|field| field.name.as_str()), MODEL_MEMBERS);
         let fields: String = schema.fields.iter().zip(&names).map(|(field, name)| self.field(field, name)).collect();
         blocks.extend((!fields.is_empty()).then_some(fields));
         let body = if blocks.is_empty() { "    pass\n".into() } else { blocks.join("\n") };
-        format!("class {name}(_Model):\n{body}")
+        format!("class {name}({}):\n{body}", if is_partial { "_PartialModel" } else { "_Model" })
     }
 
     fn default(&self, field: &Field) -> Option<String> {
+        if self.variant == Variant::Partial {
+            return Some("default=None".into());
+        }
         let Some(value) = default_of(self.types, field) else {
             return self.types.is_optional(field.ty).then(|| "default=None".into());
         };
@@ -175,46 +143,16 @@ impl Writer<'_> {
             "default=None" => " = None".into(),
             settings => format!(" = _pydantic.Field({settings})"),
         };
-        format!("    {name}: {}{value}\n", self.constrained(field.ty, &field.constraints))
-    }
-
-    fn method(&self, Callable { name, pipeline, result }: &Callable, method: &str) -> String {
-        let wanted: Vec<_> = pipeline.params.iter().map(|param| param.name.as_str()).collect();
-        let names = rename(&wanted, self.inner_scope("self idempotency_key on_evidence on_remarks"));
-        let (mut params, mut arguments) = (String::new(), Vec::new());
-        let mut doc: Vec<_> = pipeline.doc.iter().cloned().collect();
-        for (param, name) in pipeline.params.iter().zip(&names) {
-            doc.extend(
-                written_default(self.program, param).map(|written| format!("`{name}` defaults to `{written}`.")),
-            );
-            let may_be_left_out = param.default.is_some() || self.types.is_optional(param.ty);
-            let default = if may_be_left_out { " | _types.EllipsisType = ..." } else { "" };
-            params.push_str(&format!("        {name}: {}{default},\n", self.of(param.ty)));
-            arguments.push(format!("{}: {name}", quoted(&param.name)));
-        }
-        let doc = docstring("        ", &doc.join("\n"));
-        let (name, arguments) = (quoted(name), arguments.join(", "));
-        let call = format!("self._run({name}, {{{arguments}}}, {result}, idempotency_key, on_evidence, on_remarks)");
-        format!(
-            "\n    def {method}(\n        self,\n        *,\n{params}        idempotency_key: str | None = None,\n        \
-             on_evidence: _OnEvidence | None = None,\n        on_remarks: _OnRemarks | None = None,\n    \
-             ) -> {result}:\n{doc}        _result: {result} = {call}\n        return _result\n"
-        )
+        let may_be_missing = self.variant == Variant::Partial && !self.types.is_optional(field.ty);
+        let or_none = if may_be_missing && field.ty != TypeId::NULL { " | None" } else { "" };
+        format!("    {name}: {}{or_none}{value}\n", self.constrained(field.ty, &field.constraints))
     }
 }
 
 /// Python folds some letters together in identifiers, so only those that it leaves alone are kept.
-fn legal(name: &str, lead: &str) -> String {
+pub fn legal(name: &str, lead: &str) -> String {
     let is_stable = |character: char| matches!(character, '\0'..='\u{7f}' | 'À'..='ı' | 'Α'..='ω' | 'Ѐ'..='џ' | 'ぁ'..='ゖ' | 'ァ'..='ヺ' | '一'..='鿿');
     identifier(&name.replace(|character| !is_stable(character), "_"), lead)
-}
-
-/// A name that is fine as it is keeps itself, so `due-date` never takes the place of `due_date`.
-fn rename(wanted: &[&str], mut scope: Scope) -> Vec<String> {
-    let mut keep = |name: &str| (legal(name, "field_") == name && !scope.has(name)).then(|| scope.claim(name));
-    let kept: Vec<_> = wanted.iter().map(|name| keep(name)).collect();
-    let names = kept.into_iter().zip(wanted);
-    names.map(|(kept, name)| kept.unwrap_or_else(|| scope.claim(&legal(name, "field_")))).collect()
 }
 
 /// A format stays a plain `str`: a `date` or a `UUID` would not give the same text back.
@@ -232,7 +170,7 @@ fn limit(ty: &Type, constraint: &Constraint) -> Option<String> {
     Some(format!("_pydantic.Field({setting})"))
 }
 
-fn docstring(indent: &str, text: &str) -> String {
+pub fn docstring(indent: &str, text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }

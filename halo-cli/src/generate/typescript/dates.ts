@@ -1,5 +1,7 @@
+// Turns dates into text and back.
+
 /** A type, as far as finding its dates needs. A number is an index in `haloShapes`. */
-type HaloShape =
+export type HaloShape =
   | "any"
   | "null"
   | "boolean"
@@ -14,11 +16,6 @@ type HaloShape =
   | { optional: number }
   | { union: number[] }
   | { fields: [name: string, shape: number, required: boolean][]; open: boolean };
-
-function haloIsObject(value: unknown): value is { [key: string]: unknown } {
-  const isSpecial = Array.isArray(value) || value instanceof globalThis.Date || value instanceof HaloNumber;
-  return typeof value === "object" && value !== null && !isSpecial && !haloIsBytes(value);
-}
 
 function haloIsMidnight(date: globalThis.Date): boolean {
   return date.getTime() % 86_400_000 === 0;
@@ -82,4 +79,9 @@ function haloReadDate(text: unknown): unknown {
   const date = new globalThis.Date(text);
   if (Number.isNaN(date.getTime())) throw new HaloError({ message: `${text} does not fit a JavaScript Date` });
   return date;
+}
+
+export function haloConvertDates(place: string, value: unknown, isSent: boolean): unknown {
+  const shape = haloPlaces.get(place);
+  return shape === undefined ? value : haloMapDates(shape, value, isSent ? haloWriteDate : haloReadDate);
 }

@@ -1,0 +1,54 @@
+"""Calls the backend's own functions for a run. Each call gives the text of its reply, and whether that is an error."""
+
+from __future__ import annotations
+
+import inspect as _inspect
+import typing as _typing
+
+from .errors import ToolError
+from .values import _to_json
+
+
+def _log(level: str, text: str, error: BaseException | None = None) -> None:
+    import logging
+
+    logging.getLogger("halo").log(logging.INFO if level == "info" else logging.WARNING, "%s", text, exc_info=error)
+
+
+def _failure_of(name: str, error: Exception) -> tuple[str, bool]:
+    """A model reads this, and an exception's text may hold secrets, so only that of a `ToolError` is passed on."""
+    if isinstance(error, ToolError):
+        return error.message, True
+    _log("warning", f"the host tool `{name}` failed", error)
+    return f"it raised {type(error).__name__}", True
+
+
+async def _awaited(result: _typing.Awaitable[object]) -> object:
+    return await result
+
+
+def _call_tool(name: str, call: _typing.Callable[[], object]) -> tuple[str, bool]:
+    try:
+        result = call()
+        if _inspect.isawaitable(result):
+            import asyncio
+            import concurrent.futures
+            import contextvars
+
+            # This thread may already have a loop running, as in a notebook.
+            with concurrent.futures.ThreadPoolExecutor(1) as thread:
+                result = thread.submit(contextvars.copy_context().run, asyncio.run, _awaited(result)).result()
+        return _to_json(result), False
+    except Exception as error:  # noqa: BLE001 - any failure of a tool is its call's result
+        return _failure_of(name, error)
+
+
+async def _acall_tool(name: str, call: _typing.Callable[[], object], is_async: bool) -> tuple[str, bool]:
+    """A function that is not `async` runs on another thread."""
+    import asyncio
+
+    try:
+        result = call() if is_async else await asyncio.to_thread(call)
+        return _to_json(await result if _inspect.isawaitable(result) else result), False
+    except Exception as error:  # noqa: BLE001 - any failure of a tool is its call's result
+        return _failure_of(name, error)
