@@ -1,13 +1,12 @@
 //! A whole model, from a Hugging Face checkpoint to the next token's scores, against what transformers computes.
 #![allow(clippy::unwrap_used)]
 
-use std::collections::BTreeMap;
+mod weights;
+
 use std::path::Path;
 
 use futures::executor::block_on;
 use halo_infer::{Checkpoint, Context, Logits, Model};
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -29,23 +28,9 @@ struct Prefix {
     next: Vec<f32>,
 }
 
-/// With the weights that the script gave its model.
 fn save_checkpoint(reference: &Reference, folder: &Path) {
-    let mut state = 1_u32;
-    let mut weights = |shape: &[usize]| -> Vec<u8> {
-        let centre = if shape.len() == 1 { 1.0 } else { 0.0 };
-        let values = (0..shape.iter().product()).map(|index: usize| {
-            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            centre + if index.is_multiple_of(32) { 127.0 } else { ((state >> 16) % 255) as f32 - 127.0 } / 512.0
-        });
-        values.flat_map(|value| half::f16::from_f32(value).to_le_bytes()).collect()
-    };
-    let data: Vec<_> = reference.tensors.iter().map(|(_, shape)| weights(shape)).collect();
-    let views = reference.tensors.iter().zip(&data);
-    let views: BTreeMap<_, _> =
-        views.map(|((name, shape), data)| (name, TensorView::new(Dtype::F16, shape.clone(), data).unwrap())).collect();
     let files = [
-        ("model.safetensors", safetensors::serialize(views, None).unwrap()),
+        ("model.safetensors", weights::safetensors(&reference.tensors)),
         ("config.json", reference.config.to_string().into()),
         ("tokenizer.json", include_bytes!("reference/tokenizer.json").into()),
         ("tokenizer_config.json", json!({ "chat_template": "{{ messages[0].content }}" }).to_string().into()),

@@ -1,22 +1,18 @@
-"""Writes the fixtures beside it from the reference implementations, transformers and llama.cpp's `gguf` package.
+"""Writes the fixtures beside it from transformers and llama.cpp's `gguf` package, which are the references.
 
-    pip install torch transformers gguf
-    python3 halo-infer/tests/reference/generate.py
-
-No weights are stored. `tests/logits.rs` makes the same ones from the same random numbers.
+pip install torch transformers gguf
+python3 halo-infer/tests/reference/generate.py
 """
 
-import itertools
 import json
-import pathlib
 
 import gguf
 import numpy as np
 import tokenizers
 import torch
 import transformers
+from fixtures import HERE, fill_with_random_weights, save
 
-HERE = pathlib.Path(__file__).parent
 FORMATS = ["F32", "F16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "BF16"]
 LLAMA = {
     "model_type": "llama",
@@ -45,23 +41,11 @@ MODELS = [
 PREFIXES = [1, 17, 40]
 
 
-def random_numbers():
-    """Each run of 32 starts with the largest magnitude, so that Q8_0 holds the weights exactly."""
-    state = 1
-    for index in itertools.count():
-        state = (state * 1664525 + 1013904223) % 2**32
-        yield (127 if index % 32 == 0 else (state >> 16) % 255 - 127) / 512
-
-
 def reference_model(config):
     settings = json.loads(json.dumps(config))
     model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**settings)).eval()
-    numbers, shapes = random_numbers(), []
+    shapes = fill_with_random_weights(model)
     with torch.no_grad():
-        for name, weights in model.named_parameters():
-            values = torch.tensor([next(numbers) for _ in range(weights.numel())]).reshape(weights.shape)
-            weights.copy_(values + (1 if weights.dim() == 1 else 0))
-            shapes.append([name, list(weights.shape)])
         tokens = [(index * 89 + 7) % 256 for index in range(max(PREFIXES))]
         scores = model(torch.tensor([tokens])).logits[0].log_softmax(-1)
     prefixes = [{"tokens": tokens[:n], "next": [round(score, 3) for score in scores[n - 1].tolist()]} for n in PREFIXES]
@@ -87,10 +71,6 @@ def byte_tokenizer():
     tokenizer.decoder = tokenizers.decoders.ByteLevel()
     tokenizer.add_special_tokens(["<|end|>"])
     return tokenizer.to_str()
-
-
-def save(name, cases):
-    (HERE / name).write_text("[\n" + ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases) + "\n]\n")
 
 
 save("logits.json", [reference_model(config) for config in MODELS])
