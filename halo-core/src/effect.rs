@@ -33,6 +33,8 @@ pub enum Request {
     Tool(Box<ToolRequest>),
     /// The methods that a tool offers to an agent.
     ListTools(ToolId),
+    /// Which of a call's examples to show.
+    Nearest(Box<NearestRequest>),
     Ask(Question),
     Sleep(Duration),
     /// A pipeline's `@timeout`. This timer is paused while the run is waiting only for answers to questions.
@@ -48,7 +50,9 @@ impl Request {
             Self::Model(request) => Some(&request.screen),
             Self::Driver(request) => Some(&request.screen),
             Self::Tool(request) => Some(&request.screen),
-            Self::ListTools(_) | Self::Ask(_) | Self::Sleep(_) | Self::Deadline(_) | Self::Now => None,
+            Self::ListTools(_) | Self::Nearest(_) | Self::Ask(_) | Self::Sleep(_) | Self::Deadline(_) | Self::Now => {
+                None
+            }
         }
     }
 }
@@ -63,6 +67,8 @@ pub enum Answer {
     /// A tool's result in which a secret has been masked.
     Masked(Value),
     Tools(Vec<ToolSpec>),
+    /// Indexes into [`NearestRequest::among`], the nearest first.
+    Nearest(Vec<usize>),
     Elapsed,
     /// A paid call that was not made, because the run reached its cap while the call waited.
     OverBudget,
@@ -237,6 +243,22 @@ pub struct Origin {
     /// The call is a validator's or a sampler's, so its reply is no step's value.
     #[serde(skip)]
     pub is_helper: bool,
+}
+
+/// Asks for the `count` texts of `among` that are nearest in meaning to `text`. They have all been screened.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NearestRequest {
+    pub step: String,
+    pub text: String,
+    pub among: Vec<String>,
+    pub count: usize,
+}
+
+impl NearestRequest {
+    /// Stands in for the answer where no model reads the examples.
+    pub(crate) fn first_ones(&self) -> Answer {
+        Answer::Nearest((0..self.count).collect())
+    }
 }
 
 /// The pages of a document that are pictures. Whatever text OCR has found in them is in the message already.

@@ -1,4 +1,4 @@
-//! Runs a pipeline to see what it would send to its models, and calls nothing.
+//! Runs a pipeline to see what it would send to its models, and calls no model or tool.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use halo_check::ir::{CallId, ModelKind, Program, Test};
 
 use crate::effect::{Answer, Attachment, EffectKey, Message, Model, OutputSpec, Question, Request, Source, ToolSpec};
 use crate::event::Event;
-use crate::host::{Delivery, Host, MockHost, drive};
+use crate::host::{Delivery, Fallback, Host, MockHost, drive};
 use crate::machine::Machine;
 use crate::plan::{Ending, Plan};
 use crate::prompt::transcript;
@@ -42,25 +42,38 @@ pub enum Stop {
 }
 
 /// Goes as far as the run can with no reply. `now` is what `System.Now()` gives.
-pub async fn preview(program: &Arc<Program>, plan: Plan, now: Value) -> Preview {
+/// `nearest` picks examples, and without it the first ones stand in.
+pub async fn preview(program: &Arc<Program>, plan: Plan, now: Value, nearest: Option<Fallback<'_>>) -> Preview {
     let models = plan.models.clone();
     let silent = Silent { program, now, ready: VecDeque::new(), waiting: Vec::new() };
-    let (calls, ending, host) = record(program, plan, &models, silent).await;
+    let (calls, ending, host) = record(program, plan, &models, silent, nearest).await;
     let mut needs: Vec<_> = host.waiting.into_iter().map(|(_, need)| need).collect();
     needs.dedup();
     Preview { calls, stop: if matches!(ending, Ending::Paused(_)) { Stop::Needs(needs) } else { Stop::Ended(ending) } }
 }
 
 /// Goes as far as the test's mocks carry the run.
-pub async fn preview_test(program: &Arc<Program>, test: &Test, args: Value, models: &[Model]) -> Preview {
+pub async fn preview_test(
+    program: &Arc<Program>,
+    test: &Test,
+    args: Value,
+    models: &[Model],
+    nearest: Option<Fallback<'_>>,
+) -> Preview {
     let plan = Plan { pipeline: test.pipeline, args, models: mocked_models(program, &test.mocks, models) };
-    let (calls, ending, host) = record(program, plan, models, MockHost::new(program, &test.mocks, None)).await;
+    let (calls, ending, host) = record(program, plan, models, MockHost::new(program, &test.mocks, None), nearest).await;
     let stop = host.unmocked.map_or(Stop::Ended(ending), |name| Stop::Needs(vec![format!("a mock for `{name}`")]));
     Preview { calls, stop }
 }
 
-async fn record<H: Host>(program: &Arc<Program>, plan: Plan, models: &[Model], inner: H) -> (Vec<Call>, Ending, H) {
-    let mut host = Recorder { inner, models, calls: Vec::new() };
+async fn record<H: Host>(
+    program: &Arc<Program>,
+    plan: Plan,
+    models: &[Model],
+    inner: H,
+    nearest: Option<Fallback<'_>>,
+) -> (Vec<Call>, Ending, H) {
+    let mut host = Recorder { inner, models, calls: Vec::new(), nearest, unpicked: VecDeque::new() };
     let ending = drive(Machine::new(program.clone(), plan), &mut host).await;
     (host.calls, ending, host.inner)
 }
@@ -70,6 +83,9 @@ struct Recorder<'a, H> {
     /// As a real run has them. A test answers for a CLI agent as if it were an API model.
     models: &'a [Model],
     calls: Vec<Call>,
+    nearest: Option<Fallback<'a>>,
+    /// The requests for examples that `nearest` has yet to answer.
+    unpicked: VecDeque<(EffectKey, Request)>,
 }
 
 impl<H> Recorder<'_, H> {
@@ -109,22 +125,29 @@ impl<H> Recorder<'_, H> {
 
 impl<H: Host> Host for Recorder<'_, H> {
     fn start(&mut self, key: EffectKey, request: Request) {
+        if matches!(request, Request::Nearest(_)) && self.nearest.is_some() {
+            return self.unpicked.push_back((key, request));
+        }
         self.calls.extend(self.call(request.clone()));
         self.inner.start(key, request);
     }
 
     fn cancel(&mut self, key: &EffectKey) {
+        self.unpicked.retain(|(unpicked, _)| unpicked != key);
         self.inner.cancel(key);
     }
 
     fn emit(&mut self, _: Event) {}
 
-    fn next(&mut self) -> impl Future<Output = Delivery> {
-        self.inner.next()
+    async fn next(&mut self) -> Delivery {
+        match self.nearest.zip(self.unpicked.pop_front()) {
+            Some((nearest, (key, request))) => Delivery::Answer(key, nearest(request).await),
+            None => self.inner.next().await,
+        }
     }
 }
 
-/// Answers only for the clock.
+/// Answers only for the clock and for examples.
 struct Silent<'a> {
     program: &'a Program,
     now: Value,
@@ -142,6 +165,7 @@ impl Host for Silent<'_> {
             Request::Driver(request) => format!("a reply to `{}`", request.step),
             Request::Tool(request) => format!("the result of `{}.{}`", self.program[request.tool].name, request.method),
             Request::ListTools(tool) => format!("the methods of `{}`", self.program[tool].name),
+            Request::Nearest(request) => return self.ready.push_back((key, request.first_ones())),
             Request::Ask(Question::Listen { event }) => format!("the event `{event}`"),
             Request::Ask(_) => "a person's answer".into(),
         };

@@ -40,6 +40,8 @@ pub enum LoadError {
     EncoderArchitecture(String),
     #[error("it has {0}, which the embedded runtime does not support")]
     Unsupported(String),
+    #[error("it has weights in {0}, which the embedded runtime does not support")]
+    Quantization(String),
     #[error("it has no `{0}`")]
     Lacks(String),
     #[error("it is damaged: {0}")]

@@ -16,7 +16,7 @@ agent Model ["local/./model"]
 pipeline Ask() -> String: "Hello" |> Model.prompt()
 "#;
 
-type Files = BTreeMap<String, Vec<u8>>;
+pub(super) type Files = BTreeMap<String, Vec<u8>>;
 
 /// Answers as the hub does for the repository `acme/tiny`.
 fn hub_reply(files: &Files, request: &Request) -> Reply {
@@ -33,7 +33,7 @@ fn hub_reply(files: &Files, request: &Request) -> Reply {
     }
 }
 
-fn hub(files: Files) -> Server {
+pub(super) fn hub(files: Files) -> Server {
     Server::new(move |request| hub_reply(&files, request))
 }
 
@@ -43,7 +43,7 @@ fn client_of(hub: &Server) -> Sandbox {
     sandbox.env("HF_ENDPOINT", hub.url()).env("HF_HOME", home)
 }
 
-fn asked_for(hub: &Server, name: &str) -> Vec<Request> {
+pub(super) fn asked_for(hub: &Server, name: &str) -> Vec<Request> {
     hub.requests().into_iter().filter(|request| request.path.ends_with(name)).collect()
 }
 
@@ -84,6 +84,46 @@ fn a_hub_model_is_downloaded_once_and_then_works_offline() {
         assert_eq!(sandbox.run(&["--model", "local/acme/tiny"]).output(), "Hi");
     }
     assert_eq!(hub.requests().len(), requests);
+}
+
+#[test]
+fn the_hubs_variables_mean_what_they_mean_to_its_own_client_and_may_be_in_dot_env() {
+    let hub = hub(Tiny::saying("Hi").files());
+    let places = [
+        ("XDG_CACHE_HOME=xdg", "xdg/huggingface/hub"),
+        ("XDG_CACHE_HOME=xdg\nHF_HOME=~/hf", "hf/hub"),
+        ("HF_HOME=hf\nHF_HUB_CACHE=disk", "disk"),
+        ("HUGGINGFACE_HUB_CACHE=older", "older"),
+    ];
+    for (variables, cache) in places {
+        let variables = format!("HF_ENDPOINT={}\nHF_TOKEN=hf_own\n{variables}\n", hub.url());
+        let sandbox = Sandbox::with(ASK).file("halo.toml", "").file(".env", variables);
+        assert_eq!(sandbox.run(&["--model", "local/acme/tiny"]).output(), "Hi");
+        assert_eq!(sandbox.read(&format!("{cache}/models--acme--tiny/refs/main")), "c0ffee");
+    }
+    assert!(hub.requests().iter().all(|request| request.headers["authorization"] == "Bearer hf_own"));
+}
+
+#[test]
+fn offline_mode_uses_the_cache_and_never_the_hub() {
+    let hub = hub(Tiny::saying("Hi").files());
+    let sandbox = client_of(&hub).env("HF_HUB_OFFLINE", "true");
+    refused(&sandbox, "local/acme/tiny", "`HF_HUB_OFFLINE` forbids", "HF_HUB_CACHE");
+    assert!(hub.requests().is_empty());
+    let sandbox = sandbox.env("HF_HUB_OFFLINE", "0");
+    sandbox.run(&["--model", "local/acme/tiny"]).exits(0);
+    std::fs::remove_dir_all(sandbox.path("hf/halo")).unwrap();
+    assert_eq!(sandbox.env("HF_HUB_OFFLINE", "1").run(&["--model", "local/acme/tiny"]).output(), "Hi");
+}
+
+#[test]
+fn an_unsupported_quantization_is_named_and_not_called_damaged() {
+    let mut gguf = gguf_saying("Hi");
+    let name = b"blk.0.attn_q.weight";
+    // The tensor's type follows its name, its number of dimensions and its two sizes.
+    let at = gguf.windows(name.len()).position(|window| window == name).unwrap() + name.len() + 4 + 2 * 8;
+    gguf[at] = 23;
+    refused(&Sandbox::with(ASK).file("small.gguf", gguf), "local/./small.gguf", "weights in IQ4_XS", "Q8_0");
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 mod copying;
 mod decoding;
+mod encoders;
 mod loading;
+mod nearest;
 mod real;
 pub mod tiny;
 pub mod tiny_encoder;

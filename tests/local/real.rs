@@ -181,3 +181,24 @@ fn a_value_is_copied_from_what_the_user_said_earlier() {
     let booking = read(&source, "We are 6 people, on Friday.").output();
     assert_eq!(booking, json!({ "guest": null, "people": 6, "city": "Leeds", "day": "Friday" }));
 }
+
+/// This also downloads what `halo-infer`'s tests hold against sentence-transformers.
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn the_nearest_example_is_found_by_meaning_and_in_any_language() {
+    let source = r#"
+        agent A [openai/m]
+        pipeline Main(text: String) -> String:
+          text |> A.prompt(examples([
+            { input: "My new kitten is very playful", output: "pets" },
+            { input: "Someone took my wallet", output: "theft" },
+            { input: "It has been raining for days", output: "weather" },
+          ], nearest: 1))"#;
+    let multilingual = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+    for (encoder, text) in [("default", "text=I was robbed"), (multilingual, "text=У меня украли кошелёк")]
+    {
+        let sandbox = online(Sandbox::with(source)).env("HALO_ENCODER", encoder);
+        let shown = sandbox.halo(&["prompt", "main.halo", "--json", "--arg", text]).exits(0).json();
+        assert_eq!(shown["calls"][0]["messages"][1]["content"], "theft");
+    }
+}

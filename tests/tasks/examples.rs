@@ -82,3 +82,17 @@ fn the_store_holds_nothing_that_redact_hides_in_examples_or_history() {
     assert_eq!(sandbox.run(&["--arg", "host=example.com"]).output(), json!("BIG"));
     assert!(holds(&sandbox, "example.com") && !holds(&sandbox, "@example.com"));
 }
+
+#[test]
+fn a_resumed_or_replayed_task_keeps_its_nearest_examples_and_needs_no_encoder() {
+    let model = Server::new(|_| Reply::text("BIG"));
+    let source = SOURCE.replace(r#"jsonl"))"#, r#"jsonl", nearest: 1)) as loud |! yield("go?") |> System.Value(loud)"#);
+    let shots = [r#"{"input": "cat", "output": "CAT"}"#, SHOT].join("\n");
+    let sandbox = Sandbox::with(&source).file("shots.jsonl", shots).openai(&model).tiny_encoder();
+    let id = id_of(&sandbox.run(&["--arg", "word=smaller"]).exits(4).json());
+    assert_eq!(shown(&model), "SMALL");
+    std::fs::remove_dir_all(sandbox.path("encoder")).unwrap();
+    assert_eq!(resume(&sandbox, &id, Some("yes")).output(), "BIG");
+    assert_eq!(sandbox.halo(&["task", "replay", &id, "--json"]).output(), "BIG");
+    assert_eq!(model.requests().len(), 1);
+}

@@ -116,3 +116,18 @@ fn a_run_has_its_evidence() {
     let found = json!({ "step": "who", "path": "$.name", "source": "bio", "start": 5, "end": 8, "text": "ada" });
     assert_eq!(cluster.run(&[]).exits(0).json()["evidence"], json!([found]));
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn the_worker_picks_the_nearest_examples() {
+    let source = r#"
+        agent A [openai/m]
+        pipeline Main() -> String:
+          "lost card" |> A.prompt(examples([{ input: "rain", output: "no" }, { input: "card", output: "yes" }], nearest: 1))"#;
+    let model = Server::replies(&["done"]);
+    let cluster = Cluster::new(source, &model);
+    let cluster = Cluster { machine: cluster.machine.tiny_encoder(), ..cluster };
+    let _worker = cluster.worker();
+    assert_eq!(cluster.run(&[]).output(), "done");
+    assert_eq!(model.requests()[0].json()["messages"][1]["content"], "yes");
+}

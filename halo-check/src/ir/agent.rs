@@ -67,12 +67,21 @@ pub struct Input {
     pub value: Expr,
 }
 
+impl AgentCall {
+    /// Whether its examples may differ from one input to the next, because it shows only the nearest.
+    pub fn picks_examples(&self) -> bool {
+        self.examples.as_ref().is_some_and(|examples| examples.nearest.is_some())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Examples {
     /// A list of `{ input, output }`.
     pub list: Expr,
     /// The type of the call's input or, if it has several, of an object that holds each under its name.
     pub input: TypeId,
+    /// Only this many are shown: those whose inputs are nearest in meaning to the call's.
+    pub nearest: Option<u32>,
 }
 
 #[derive(Clone, Debug)]

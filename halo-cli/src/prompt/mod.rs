@@ -7,7 +7,7 @@ use halo_runtime::Ending;
 use halo_runtime::preview::{self, Preview, Stop};
 use serde_json::json;
 
-use crate::display::render_failure;
+use crate::display::{self, render_failure};
 use crate::job::JobArgs;
 use crate::project::block_on;
 use crate::{CliError, Exit, console};
@@ -31,13 +31,14 @@ pub fn main(args: Args) -> Exit {
     // Nothing is called, so no key and no `Host` tool is looked for.
     let program = args.job.load(true)?;
     let program = program.clone().with_runtime(program.runtime().clone().without_tool_check());
+    let program = program.on_event(|event| display::say(&event.record().event));
     let preview = match &args.test {
         Some(name) => {
             let test = find_test(program.ir(), name)?;
             block_on(async { Ok(preview::of_test(&program, test).await) })?
         }
         None => match args.job.job(&program, false)? {
-            Ok(job) => Ok(block_on(async { Ok(preview::of_job(job).await) })?),
+            Ok(job) => Ok(block_on(async { Ok(preview::of_job(&program, job).await) })?),
             Err(refusal) => Err(refusal),
         },
     };

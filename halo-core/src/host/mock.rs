@@ -79,6 +79,7 @@ impl<'a> MockHost<'a> {
             }
             Request::ListTools(tool) if self.live.is_some() => Err(self.program[*tool].name.clone()),
             Request::ListTools(tool) => Ok(Ok(Answer::Tools(self.mentioned_methods(*tool)))),
+            Request::Nearest(request) => Err(request.step.clone()),
             Request::Ask(question) => {
                 let (targets, name) = match question {
                     Question::Listen { event } => {
@@ -198,6 +199,10 @@ impl Host for MockHost<'_> {
 
     async fn next(&mut self) -> Delivery {
         if let Some((key, request)) = self.waiting.pop_front() {
+            // A mock does not read its examples, so a test takes the first ones and needs no encoder.
+            if let (Request::Nearest(request), None) = (&request, self.live) {
+                return Delivery::Answer(key, Ok(request.first_ones()));
+            }
             return match (self.respond(&request), &self.live) {
                 (Ok(response), _) => Delivery::Answer(key, response),
                 (Err(_), Some(live)) if !matches!(request, Request::Ask(_)) => {

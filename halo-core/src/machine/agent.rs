@@ -20,7 +20,8 @@ impl Run {
         let call = &self.program[id];
         let looked_up = self.first_tool(call, frame, place).await?;
         let guidance = self.prechecks(call, looked_up.as_ref(), frame, place).await?;
-        let prompt = Prompt { guidance, ..self.prompt(call, looked_up.as_ref(), frame)? };
+        let mut prompt = Prompt { guidance, ..self.prompt(call, looked_up.as_ref(), frame)? };
+        self.keep_nearest(call, &mut prompt, place).await?;
         self.consensus(call, &prompt, place).await?;
         let Finished { latest, failure } = self.call_with_cascade(id, &prompt, Some(frame), place).await?;
         let value = latest.value.clone();

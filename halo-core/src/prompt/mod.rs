@@ -9,7 +9,7 @@ use std::sync::Arc;
 use halo_check::ir::{Choices, TypeId, Types};
 
 pub(crate) use self::quoted::request_to_copy;
-use crate::effect::{Earlier, Message, Turn};
+use crate::effect::{Earlier, Message, NearestRequest, Turn};
 use crate::evidence::Part;
 use crate::failure::Failure;
 use crate::value::Value;
@@ -35,6 +35,8 @@ pub(crate) struct Prompt {
     pub earlier: Vec<Message>,
     /// How many of those are examples.
     pub example_turns: usize,
+    /// Set while the examples have yet to be cut down to the nearest.
+    pub nearest: Option<NearestRequest>,
     pub narrowed: Option<Arc<Narrowed>>,
     /// Feedback from failed prechecks, which goes at the start of the prompt.
     pub guidance: Vec<String>,
@@ -96,6 +98,11 @@ pub(crate) fn labelled(inputs: &[(Option<String>, Value)], is_bare: bool) -> imp
         None if is_bare && inputs.len() == 1 => texts::readable(value),
         label => format!("{}:\n{}", label.as_deref().unwrap_or("Input"), texts::readable(value)),
     })
+}
+
+/// The values with no labels, which would make any two inputs seem alike.
+pub(crate) fn unlabelled<'a>(values: impl Iterator<Item = &'a Value>) -> String {
+    values.map(texts::readable).collect::<Vec<_>>().join("\n")
 }
 
 /// Adds a message, and joins it to the one before if the same side speaks, since some providers need the two to take turns.

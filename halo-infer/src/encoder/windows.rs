@@ -77,5 +77,5 @@ impl Splitter {
 }
 
 fn unusable(error: tokenizers::Error) -> LoadError {
-    LoadError::Damaged(format!("its tokenizer cannot be used: {}", one_line(error)))
+    LoadError::Damaged(format!("its tokenizer.json cannot be used: {}", one_line(error)))
 }

@@ -16,6 +16,7 @@ use crate::hyperparameters::Hyperparameters;
 use header::Header;
 pub(crate) use header::Value;
 pub(crate) use tensor_type::TensorType;
+use tensor_type::unsupported_name;
 pub(crate) use writer::{Tensor, write};
 
 pub(crate) struct Gguf {
@@ -81,8 +82,8 @@ impl Gguf {
 
     pub(crate) fn weights(&self, name: &str, dimensions: &[usize]) -> Result<Weights, LoadError> {
         let info = self.header.tensors.get(name).ok_or_else(|| LoadError::Lacks(name.into()))?;
-        let kind = TensorType::from_id(info.type_id)
-            .ok_or_else(|| LoadError::Unsupported(format!("weights of GGML type {}", info.type_id)))?;
+        let kind =
+            TensorType::from_id(info.type_id).ok_or_else(|| LoadError::Quantization(unsupported_name(info.type_id)))?;
         let row_bytes = dimensions.last().and_then(|width| kind.bytes_of(*width));
         let Some(row_bytes) = row_bytes.filter(|_| info.dimensions == dimensions) else {
             let found = &info.dimensions;

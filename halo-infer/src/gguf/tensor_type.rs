@@ -47,3 +47,23 @@ impl TensorType {
         weights.is_multiple_of(block_weights).then(|| (weights / block_weights).saturating_mul(block_bytes))
     }
 }
+
+/// The name that a file with weights of this type goes by.
+pub(super) fn unsupported_name(id: u32) -> String {
+    let name = match id {
+        16 => "IQ2_XXS",
+        17 => "IQ2_XS",
+        18 => "IQ3_XXS",
+        19 => "IQ1_S",
+        20 => "IQ4_NL",
+        21 => "IQ3_S",
+        22 => "IQ2_S",
+        23 => "IQ4_XS",
+        29 => "IQ1_M",
+        34 => "TQ1_0",
+        35 => "TQ2_0",
+        39 => "MXFP4",
+        _ => return format!("GGML type {id}"),
+    };
+    name.into()
+}

@@ -36,8 +36,8 @@ pub(crate) fn key(context: &RunContext, request: &ModelRequest, repeat: u32) -> 
     } = request;
     let program = &context.program;
     let server = match model.kind {
-        ModelKind::Local => filling(&program.types, &program[*call]),
         ModelKind::Learned => json!([model.revision, program[*call].precision]),
+        ModelKind::Local => filling(&context.services.config, &program.types, &program[*call]),
         ModelKind::Api | ModelKind::Cli => server(&context.services.config, model)?,
     };
     // The embedded model is shown the names of its sources only where there are several.
@@ -65,10 +65,11 @@ fn server(config: &Config, model: &Model) -> Result<Value, Failure> {
     Ok(if endpoint.extra_body.is_empty() { server } else { json!([server, endpoint.extra_body]) })
 }
 
-/// What the embedded model reads from the program itself. Halo words its prompts, so the version counts too.
-fn filling(types: &Types, call: &AgentCall) -> Value {
+/// What the embedded model reads from the program and the settings. Halo words its prompts, so the version counts too.
+fn filling(config: &Config, types: &Types, call: &AgentCall) -> Value {
     let ty = call.expected.map(|ty| (json_schema(types, ty), quotings(types, ty)));
-    json!([env!("CARGO_PKG_VERSION"), call.task, call.quoting.map(|quoting| quoting.to_string()), ty])
+    let quoting = call.quoting.map(|quoting| quoting.to_string());
+    json!([env!("CARGO_PKG_VERSION"), call.task, quoting, ty, call.picks_examples(), config.env("HALO_ENCODER")])
 }
 
 /// Which fields are `@quoted` or `@derived`, which a JSON Schema does not say.

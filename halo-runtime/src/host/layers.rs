@@ -136,6 +136,7 @@ fn answer_check(request: &Request) -> fn(&Answer) -> bool {
             |answer| matches!(answer, Answer::Value(_) | Answer::Masked(_))
         }
         Request::ListTools(_) => |answer| matches!(answer, Answer::Tools(_)),
+        Request::Nearest(_) => |answer| matches!(answer, Answer::Nearest(_)),
         Request::Sleep(_) | Request::Deadline(_) => |answer| matches!(answer, Answer::Elapsed),
     }
 }
@@ -147,7 +148,9 @@ impl RunContext {
             return Box::pin(async { response });
         }
         let position = match request {
-            Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) | Request::Now => Position::Services,
+            Request::Sleep(_) | Request::Deadline(_) | Request::Ask(_) | Request::Now | Request::Nearest(_) => {
+                Position::Services
+            }
             _ => Position::Cache(0),
         };
         let feed = self.services.watchers.feed(self.stream.run(), &self.program, &request);

@@ -160,6 +160,16 @@ impl RunContext {
                 Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
             }
             Request::ListTools(tool) => Box::pin(services.tools.list(program, tool)).await.map(Answer::Tools),
+            #[cfg(feature = "local")]
+            Request::Nearest(request) => {
+                let reporter = Reporter::outside_call(self.stream.clone());
+                Box::pin(services.local.nearest(*request, &reporter)).await.map(Answer::Nearest)
+            }
+            #[cfg(not(feature = "local"))]
+            Request::Nearest(_) => Err(EffectError::new(
+                ErrorKind::ProviderError,
+                "`nearest:` needs the sentence encoder, and this build leaves out the `local` feature",
+            )),
             Request::Sleep(duration) | Request::Deadline(duration) => {
                 tokio::time::sleep(duration).await;
                 Ok(Answer::Elapsed)

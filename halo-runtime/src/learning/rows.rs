@@ -79,7 +79,7 @@ pub(super) async fn read(program: &Program, pipeline: PipelineId, teacher: Teach
     let (mut rows, mut call, mut left_out) = (Vec::new(), None, Vec::new());
     for LabelledRow { line, args, label } in labelled {
         let (place, plan) = (format!("{unit} {line}"), Plan { pipeline, args: args.clone(), models: models.clone() });
-        let seen = preview(ir, plan, crate::host::now()).await;
+        let seen = preview(ir, plan, crate::host::now(), None).await;
         match (seen.calls.into_iter().find(|call| gives_result(&ir[call.id])), seen.stop) {
             (Some(reached), _) => match Input::new(&reached.sources) {
                 input if input.words.is_empty() => left_out.push(format!("{place} has no text")),

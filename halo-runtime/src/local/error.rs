@@ -27,6 +27,8 @@ pub(super) enum Error {
     BadThreads(String),
     #[error("`{field}` is required, and the input gives it as {written}, which has more than one reading")]
     AmbiguousDate { field: String, written: String },
+    #[error("{}", .0.failure.message)]
+    Encoder(Box<EffectError>),
     #[error(transparent)]
     Model(#[from] ModelError),
 }
@@ -69,6 +71,7 @@ impl Error {
         let failure = Failure::new(kind, format!("{subject}: {self}")).with_help(help);
         let transient = matches!(&self, Self::Download(error) if !error.is_builder()
             && error.status().is_none_or(|status| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS));
+        let transient = transient || matches!(&self, Self::Encoder(error) if error.transient);
         EffectError { transient, ..failure.into() }
     }
 
@@ -85,6 +88,7 @@ impl Error {
             Self::Unsaved { .. } => "free some space, or set `HF_HOME` to a folder that can be written",
             Self::BadThreads(_) => "unset it to use every core",
             Self::AmbiguousDate { .. } => "make the field a `String` to get the date as it is written, or optional to get `null`",
+            Self::Encoder(error) => return error.failure.help.clone().unwrap_or_default(),
             Self::Model(error) => return model_help(error),
         }
         .into()
@@ -115,6 +119,7 @@ fn model_help(error: &ModelError) -> String {
 fn load_help(error: &LoadError) -> String {
     match error {
         LoadError::Architecture(_) | LoadError::EncoderArchitecture(_) | LoadError::Unsupported(_) => "serve it with Ollama or llama.cpp and name that provider, or use `local/default`".into(),
+        LoadError::Quantization(_) => "choose the model's Q8_0 or Q4_0 file, or serve this one with Ollama or llama.cpp".into(),
         LoadError::NoTemplate => "choose the model's instruction-tuned version, whose name often ends in `-Instruct`".into(),
         LoadError::NoTokenizer(path) => format!("save the original model's tokenizer as {}", path.display()),
         LoadError::Unreadable { .. } | LoadError::NoWeights | LoadError::Lacks(_) | LoadError::Damaged(_) => {

@@ -11,12 +11,13 @@ mod filling;
 mod grammar;
 mod hub;
 mod locate;
+mod similarity;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use halo_check::ir::Program;
-use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, Turn, Usage};
+use halo_core::effect::{Constrained, EffectError, ModelReply, ModelRequest, NearestRequest, Turn, Usage};
 use halo_core::schema::grammar_schema;
 use halo_infer::{Context, Encoder, GenerationOptions, Limits, Sampler};
 use tokio::sync::{Notify, OnceCell};
@@ -29,6 +30,7 @@ use environment::Environment;
 use error::Error;
 pub(crate) use filling::{DateOrder, Passages};
 use filling::{Layout, Model};
+use similarity::Comparer;
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 pub(crate) const DEFAULT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
@@ -38,6 +40,7 @@ pub(crate) struct Engine {
     config: Arc<Config>,
     models: Loaded<Model>,
     encoders: Loaded<Encoder>,
+    comparer: OnceCell<Arc<Comparer>>,
 }
 
 /// Calls that arrive together share one download and one load. A failure is not remembered.
@@ -45,7 +48,7 @@ type Loaded<T> = Mutex<HashMap<String, Arc<OnceCell<Arc<T>>>>>;
 
 impl Engine {
     pub(crate) fn new(config: Arc<Config>) -> Self {
-        Self { config, models: Loaded::default(), encoders: Loaded::default() }
+        Self { config, models: Loaded::default(), encoders: Loaded::default(), comparer: OnceCell::new() }
     }
 
     /// The name that `default` stands for, which `HALO_ENCODER` can change. Any other name stands for itself.
@@ -64,6 +67,25 @@ impl Engine {
             blocking(move || Encoder::load(&folder, environment.threads)).await.map(Arc::new)
         };
         cell.get_or_try_init(load).await.cloned().map_err(|error| error.into_encoder_error(name))
+    }
+
+    /// The indexes of the texts that are nearest to the request's own, by the default encoder.
+    pub(crate) async fn nearest(
+        &self,
+        request: NearestRequest,
+        reporter: &Reporter,
+    ) -> Result<Vec<usize>, EffectError> {
+        let (comparer, count) = (self.comparer(reporter).await?.clone(), request.count);
+        let cosines = blocking(move || comparer.cosines(&request.text, &request.among)).await;
+        Ok(similarity::highest(
+            &cosines.map_err(|error| error.into_encoder_error(&self.encoder_name("default")))?,
+            count,
+        ))
+    }
+
+    async fn comparer(&self, reporter: &Reporter) -> Result<&Arc<Comparer>, EffectError> {
+        let load = async || Ok(Arc::new(Comparer::new(self.encoder("default", reporter).await?)));
+        self.comparer.get_or_try_init(load).await
     }
 
     pub(crate) async fn complete(
@@ -123,7 +145,12 @@ impl Engine {
             }
         }
         let layout = layout.ok_or(halo_infer::Error::Stopped)?;
-        let text = filling::fill(&model, &layout, request, call.task.as_deref(), prompt, limits).await?;
+        // A larger model may well choose better alone, so only the one that was measured gets the encoder's help.
+        let comparer = match layout.has_many_options() && ["default", DEFAULT_MODEL].contains(&&*request.model.name) {
+            true => Some(self.comparer(reporter).await.map_err(|error| Error::Encoder(Box::new(error)))?),
+            false => None,
+        };
+        let text = filling::fill(&model, comparer, &layout, (request, call), prompt, limits).await?;
         usage.output_tokens = model.tokenizer.plain(&text).len() as u64;
         reporter.partial_text(&text);
         Ok(Turn { text, ..Turn::default() })

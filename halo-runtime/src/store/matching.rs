@@ -190,6 +190,7 @@ pub(crate) fn hash(request: &Request) -> serde_json::Result<String> {
     let essence = match request {
         Request::Model(model) => return Ok(format!("{} {}", model.step, model.model.id)),
         Request::Driver(driver) => return Ok(format!("{} {}", driver.step, driver.model.id)),
+        Request::Nearest(it) => serde_json::to_vec(&("nearest", &it.step, it.count, it.among.len())),
         Request::Tool(call) => {
             serde_json::to_vec(&("tool", call.tool, &call.method, &call.args, &call.template, &call.input))
         }

@@ -95,7 +95,7 @@ impl Past {
                 let number = self.numbers.get(&*key).and_then(|numbers| numbers.last().copied());
                 let number =
                     number.ok_or_else(|| self.diverged(&format!("it answers `{key}`, which nothing asked")))?;
-                if matches!(*response, Ok(Answer::Model(_) | Answer::Tools(_) | Answer::Elapsed)) {
+                if matches!(*response, Ok(Answer::Model(_) | Answer::Tools(_) | Answer::Nearest(_) | Answer::Elapsed)) {
                     self.matcher.mark_harmless(number);
                 }
                 self.effects[number].answer = Some((self.answers, response.into_owned()));

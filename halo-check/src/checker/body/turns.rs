@@ -17,18 +17,20 @@ impl Body<'_, '_> {
         let first =
             if is_history { call.history.as_ref() } else { call.examples.as_ref().map(|examples| &examples.list) };
         first.into_iter().for_each(|first| self.checker.duplicate("argument", name, first.span));
-        let [Some(list)] =
-            self.checker.arguments((&name.text, written.span), &written.arguments, Takes::new(["list"], 1, 1))
-        else {
-            return true;
-        };
+        let owner = (name.text.as_str(), written.span);
         if is_history {
+            let [Some(list)] = self.checker.arguments(owner, &written.arguments, Takes::new(["list"], 1, 1)) else {
+                return true;
+            };
             let (turns, message) = (self.expr(list), self.checker.message_type());
             let ty = self.checker.types.list_of(message);
             let ty = self.checker.types.or_null(ty);
             call.history = Some(self.coerce(turns, ty, format_args!("the history")));
         } else {
-            call.examples = Some(Examples { list: self.example_list(list), input: TypeId::ANY });
+            let [list, nearest] =
+                self.checker.arguments(owner, &written.arguments, Takes::new(["list", "nearest"], 1, 1));
+            let nearest = nearest.and_then(|count| self.checker.count(count, 1));
+            call.examples = list.map(|list| Examples { list: self.example_list(list), input: TypeId::ANY, nearest });
         }
         true
     }
@@ -69,7 +71,7 @@ impl Body<'_, '_> {
     /// Holds the examples of a call to its types, once the expected one has flowed back.
     pub(super) fn check_examples(&mut self, id: CallId) {
         let call = &self.checker.program[id];
-        let (Some(Examples { list, input }), output) = (call.examples.clone(), call.expected) else { return };
+        let (Some(Examples { list, input, .. }), output) = (call.examples.clone(), call.expected) else { return };
         let types = &mut self.checker.types;
         let schema = types.table.add_schema(Schema { name: "Example".into(), extra: Extra::Drop, ..Schema::default() });
         types.add_field(schema, Field::new("input", input), None);

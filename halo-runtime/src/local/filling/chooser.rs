@@ -1,14 +1,18 @@
 //! Picks the values of enum and Boolean fields by comparing the probabilities of their options.
 
+use std::sync::Arc;
+
 use halo_core::effect::ModelRequest;
 use halo_infer::{Context, Error, Sampler, TokenSet};
 use serde_json::Value;
 
 use super::layout::{Entry, Layout, Role};
+use super::meaning;
 use super::model::Model;
 use super::options::{Baseline, Options, Weights};
 use super::prompts::{BLANKS, CHOOSE, CallPrompt};
 use super::session::PromptSession;
+use crate::local::similarity::Comparer;
 
 /// The fraction of the baseline that is subtracted. It is below 1 so that the instructions, which the
 /// baseline prompt also contains, can still influence the choice.
@@ -25,11 +29,12 @@ struct Question<'a> {
 /// chosen independently, without seeing the others' values.
 pub(super) async fn choose_all<'a>(
     model: &Model,
+    comparer: Option<&Arc<Comparer>>,
     layout: &'a Layout<'_>,
     request: &ModelRequest,
     call_prompt: &CallPrompt,
     sampler: &mut Sampler,
-) -> Result<Vec<(&'a str, String)>, Error> {
+) -> Result<Vec<(&'a str, String)>, crate::local::Error> {
     let fields: Vec<_> = layout.entries.iter().filter(|entry| matches!(entry.role, Role::Chosen { .. })).collect();
     // The closing character only matters when one option is a prefix of another.
     let closing = if fields.len() > 1 { ',' } else { '}' };
@@ -43,7 +48,8 @@ pub(super) async fn choose_all<'a>(
         return Ok(Vec::new());
     }
 
-    let prompt = call_prompt.latest().encode(model, &CHOOSE, &fields)?;
+    let latest = call_prompt.latest();
+    let prompt = latest.encode(model, &CHOOSE, &fields)?;
     let blank_prompt = |blank: &str| call_prompt.blanked(request, blank).encode(model, &CHOOSE, &fields);
     let measure = async {
         let (mut context, mut weights) = (Context::default(), vec![Vec::new(); questions.len()]);
@@ -63,10 +69,11 @@ pub(super) async fn choose_all<'a>(
     let mut chosen = Vec::new();
     for (Question { entry, values, options, lead }, usual) in questions.iter().zip(&baseline.weights) {
         let weights = options.weigh(&mut session, lead, Some(usual)).await?.pop().ok_or(Error::NoScores)?;
-        chosen.push((
-            entry.label.as_str(),
-            pick(values, &weights.raw(), &weights.calibrated(usual), sampler)?.to_string(),
-        ));
+        let mut scores = weights.calibrated(usual);
+        if let Some(comparer) = comparer {
+            meaning::add_scores(comparer, entry, &latest, &mut scores).await?;
+        }
+        chosen.push((entry.label.as_str(), pick(values, &weights.raw(), &scores, sampler)?.to_string()));
     }
     Ok(chosen)
 }

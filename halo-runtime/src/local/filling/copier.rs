@@ -26,6 +26,8 @@ const SURE_IF_REQUIRED: f32 = -3.0;
 const MOST_DOUBT: f32 = -1.5;
 /// If a field's score in `Naming::fields` is below this, the span is taken to belong to another of the call's fields.
 const ANOTHER_FIELDS: f32 = -2.0;
+/// Examples that resemble the text make the model much surer of a span's field than it is right, so that counts less.
+const NAMING_WITH_NEAREST: f32 = 0.5;
 /// How many bytes of the sources the model is shown at once. In a longer text it overlooks short values.
 const WINDOW: usize = 1500;
 /// When asked which field a span belongs to, the model sees the whole text if it has at most this many
@@ -85,7 +87,7 @@ impl<'a> Copier<'a> {
         let fields: Vec<&Entry> =
             layout.entries.iter().filter(|entry| !matches!(entry.role, Role::Chosen { .. })).collect();
         let few_shot = if fields.iter().any(|entry| matches!(entry.role, Role::List)) { &COPY_LISTS } else { &COPY };
-        let blank = call_prompt.about(BLANKS[0]).encode(model, few_shot, &fields)?;
+        let blank = call_prompt.shared(BLANKS[0]).encode(model, few_shot, &fields)?;
         let measure = async {
             let mut session = PromptSession::new(model, blank.clone(), Context::default());
             session.after(&[Vec::new()]).await?;
@@ -199,6 +201,7 @@ impl<'a> Copier<'a> {
             };
             by_text.entry(text).or_default().entry(self.passages.text(&candidate.span)).or_default().push(candidate);
         }
+        let weight = if self.call_prompt.has_own_examples { NAMING_WITH_NEAREST } else { 1.0 };
         for (text, by_span) in by_text {
             let spans: Vec<_> = by_span.keys().copied().collect();
             for (candidates, naming) in by_span.into_values().zip(self.namer.name(&text, &spans).await?) {
@@ -206,13 +209,14 @@ impl<'a> Copier<'a> {
                     let question = &questions[candidate.question];
                     let own = naming.fields.get(question.label).copied().unwrap_or(0.0);
                     candidate.is_disowned = own < ANOTHER_FIELDS;
-                    candidate.score += match (self.focus, question.is_required) {
-                        // In a list, the naming score cannot tell items apart and is less informative
-                        // than the reply so far, so it can only be a limited penalty.
-                        (Some(_), _) => (own + naming.any_field).clamp(MOST_DOUBT, 0.0),
-                        (None, true) => own + naming.any_field.max(MOST_DOUBT),
-                        (None, false) => own + naming.any_field,
-                    };
+                    candidate.score += weight
+                        * match (self.focus, question.is_required) {
+                            // In a list, the naming score cannot tell items apart and is less informative
+                            // than the reply so far, so it can only be a limited penalty.
+                            (Some(_), _) => (own + naming.any_field).clamp(MOST_DOUBT, 0.0),
+                            (None, true) => own + naming.any_field.max(MOST_DOUBT),
+                            (None, false) => own + naming.any_field,
+                        };
                 }
             }
         }

@@ -26,12 +26,14 @@ pub(super) fn of(request: &ModelRequest) -> Vec<Example> {
 }
 
 impl Example {
+    /// The value of an enum or a Boolean, as JSON.
+    pub(super) fn choice(&self, field: &Entry) -> String {
+        field.label.split('.').try_fold(&self.output, |value, name| value.get(name)).unwrap_or(&Value::Null).to_string()
+    }
+
     /// The value of each of these enums and Booleans.
     pub(super) fn chosen(&self, fields: &[&Entry]) -> String {
-        let member = |entry: &&Entry| {
-            let value = entry.label.split('.').try_fold(&self.output, |value, name| value.get(name));
-            format!("{}: {}", Value::from(entry.label.as_str()), value.unwrap_or(&Value::Null))
-        };
+        let member = |entry: &&Entry| format!("{}: {}", Value::from(entry.label.as_str()), self.choice(entry));
         format!("{{{}}}", fields.iter().map(member).collect::<Vec<_>>().join(", "))
     }
 

@@ -8,6 +8,8 @@ use serde_json::Value;
 /// Schemas that are reused can expand to more fields than fit in a prompt. Fields past this limit are
 /// still filled in, but are not listed in the prompt.
 const MAX_ENTRIES: usize = 200;
+/// From this many options on, their `meaning` helps to choose.
+const MANY: usize = 8;
 /// The label of the root value, which has no field name.
 pub(super) const WHOLE: &str = "answer";
 
@@ -54,8 +56,8 @@ pub(super) enum Role {
     Group,
     Chosen {
         options: Vec<Value>,
-        /// Each option that has a description, followed by it.
-        descriptions: Vec<String>,
+        /// Each option that has a description, with it.
+        descriptions: Vec<(Value, String)>,
     },
 }
 
@@ -65,6 +67,12 @@ pub(super) struct Entry {
     pub(super) label: String,
     pub(super) doc: String,
     pub(super) role: Role,
+}
+
+impl Entry {
+    pub(super) fn has_many_options(&self) -> bool {
+        matches!(&self.role, Role::Chosen { options, .. } if options.iter().filter(|it| it.is_string()).count() >= MANY)
+    }
 }
 
 pub(in crate::local) struct Layout<'t> {
@@ -127,6 +135,10 @@ impl<'t> Layout<'t> {
             Type::Union(branches) => branches.iter().any(|branch| self.may_be_object(*branch)),
             _ => false,
         }
+    }
+
+    pub(in crate::local) fn has_many_options(&self) -> bool {
+        self.entries.iter().any(Entry::has_many_options)
     }
 
     pub(super) fn entry(&self, path: &str) -> Option<&Entry> {
@@ -223,9 +235,9 @@ impl<'t> Layout<'t> {
         })
     }
 
-    fn descriptions(&self, ty: TypeId) -> Vec<String> {
+    fn descriptions(&self, ty: TypeId) -> Vec<(Value, String)> {
         let own = self.types.refinement(ty).into_iter().flat_map(|refinement| &refinement.descriptions);
-        let own = own.map(|(name, text)| format!("{}: {}", Value::from(name.as_str()), one_line(text)));
+        let own = own.map(|(name, text)| (Value::from(name.as_str()), one_line(text)));
         let inner = match &self.types[ty] {
             Type::Optional(present) => std::slice::from_ref(present),
             Type::Union(branches) => branches,

@@ -2,14 +2,15 @@
 //!
 //! `layout` decides how each field is filled. `copier` fills the quoted and optional fields: `spans`
 //! finds the source spans that the model would write, and `naming` asks the model which field each span
-//! belongs to. `chooser` picks enums and Booleans by scoring their `options`. `walk` assembles the
-//! reply, and has the model generate the remaining parts.
+//! belongs to. `chooser` picks enums and Booleans by scoring their `options`, and many options also by
+//! their `meaning`. `walk` assembles the reply, and has the model generate the remaining parts.
 
 mod calendar;
 mod chooser;
 mod copier;
 mod examples;
 mod layout;
+mod meaning;
 mod model;
 mod naming;
 mod options;
@@ -20,12 +21,15 @@ mod spans;
 mod walk;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use halo_check::ir::AgentCall;
 use halo_core::effect::ModelRequest;
 use halo_infer::{Context, Limits};
 use serde_json::Value;
 
 use super::error::Error;
+use super::similarity::Comparer;
 pub(crate) use calendar::DateOrder;
 use copier::{Copier, Question};
 pub(super) use layout::Layout;
@@ -42,16 +46,17 @@ const BRANCH_ROOM: usize = 512;
 /// Returns the reply as JSON. `prompt` is the conversation used to generate the parts that are not copied or chosen.
 pub(super) async fn fill(
     model: &Model,
+    comparer: Option<&Arc<Comparer>>,
     layout: &Layout<'_>,
-    request: &ModelRequest,
-    task: Option<&str>,
+    (request, call): (&ModelRequest, &AgentCall),
     prompt: Vec<u32>,
     limits: Limits,
 ) -> Result<String, Error> {
     let _room = model.reserve(prompt.len() + BRANCH_ROOM).await?;
-    let call_prompt = CallPrompt::of(request, task);
+    let call_prompt = CallPrompt::of(request, call);
     let mut sampler = super::sampler_for(request);
-    let chosen = HashMap::from_iter(chooser::choose_all(model, layout, request, &call_prompt, &mut sampler).await?);
+    let chosen =
+        HashMap::from_iter(chooser::choose_all(model, comparer, layout, request, &call_prompt, &mut sampler).await?);
 
     let (mut copier, mut copied) = (None, HashMap::new());
     if layout.has_copy(layout.root, Scope::default()) {

@@ -52,10 +52,17 @@ fn lead(span: &str) -> String {
 }
 
 /// Splits a label into lowercase words, so that `timeRange` and `time_range` both contain `time`.
-fn words(label: &str) -> Vec<String> {
-    let spaced: String =
-        label.chars().flat_map(|letter| letter.is_uppercase().then_some(' ').into_iter().chain([letter])).collect();
-    spaced.split(|letter: char| !letter.is_alphabetic()).map(str::to_lowercase).collect()
+pub(super) fn words(label: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for letter in label.chars() {
+        spaced.extend((letter.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        spaced.push(letter);
+    }
+    spaced
+        .split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }
 
 impl<'a> Namer<'a> {
@@ -64,7 +71,8 @@ impl<'a> Namer<'a> {
         call_prompt: &'a CallPrompt,
         mut fields: Vec<&'a Entry>,
     ) -> Result<Self, Error> {
-        let own_words: Vec<_> = fields.iter().flat_map(|entry| words(&entry.label)).collect();
+        let own_words = fields.iter().flat_map(|entry| words(&entry.label));
+        let own_words: Vec<_> = own_words.map(|word| word.trim_matches(char::is_numeric).to_owned()).collect();
         let decoys = Vec::from_iter(DECOYS.iter().filter(|decoy| !own_words.contains(&decoy.label)));
         let first_own = decoys.len();
         // Put the decoys first, so that the call's own fields are nearest to the text and get the most attention.
@@ -78,7 +86,7 @@ impl<'a> Namer<'a> {
         let own = first_own..labels.len();
         labels.extend((!labels.contains(&NO_FIELD)).then_some(NO_FIELD));
         let options = Options::new(model, labels.iter().map(|label| format!(" {label})")));
-        let prompt = |blank: &str| call_prompt.about(blank).encode(model, &NAME, &fields);
+        let prompt = |blank: &str| call_prompt.shared(blank).encode(model, &NAME, &fields);
         let measure = async {
             let (mut context, mut weights) = (Context::default(), Vec::new());
             for blank in BLANKS {

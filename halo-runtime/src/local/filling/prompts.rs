@@ -6,6 +6,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use halo_check::ir::AgentCall;
 use halo_core::effect::{Earlier, Message, ModelRequest, Source};
 use halo_core::evidence::is_word_boundary;
 use halo_infer::{Error, Turn};
@@ -28,6 +29,8 @@ pub(super) struct FewShotPrompt {
     wording: fn(&[&Entry], &str) -> String,
     /// The same, once one of the call's own examples has shown the fields.
     later_wording: fn(&[&Entry], &str) -> String,
+    /// The same, where the examples differ for each call, so that every token of them has to be read each time.
+    brief_wording: fn(&[&Entry], &str) -> String,
     reply: fn(&Example, &[&Entry]) -> String,
 }
 
@@ -37,6 +40,7 @@ pub(super) const COPY: FewShotPrompt = FewShotPrompt {
     examples: &[FLIGHT, ORDER, MUSIC],
     wording: listing,
     later_wording: listing,
+    brief_wording: |_, text| format!("Text: {text}"),
     reply: Example::copied,
 };
 pub(super) const COPY_LISTS: FewShotPrompt = FewShotPrompt { examples: &[FLIGHT, ORDER, RECIPE, MUSIC], ..COPY };
@@ -94,6 +98,7 @@ pub(super) const NAME: FewShotPrompt = FewShotPrompt {
     ],
     wording: listing,
     later_wording: listing,
+    brief_wording: |_, text| format!("Text: {text}"),
     reply: Example::named,
 };
 
@@ -134,6 +139,7 @@ New vaccine cures rare disease in trial"#,
     wording: shape,
     // Many described options would fill the context if each example repeated them.
     later_wording: |_, text| format!("Input:\n{text}"),
+    brief_wording: |_, text| format!("Input:\n{text}"),
     reply: Example::chosen,
 };
 
@@ -144,7 +150,9 @@ pub(super) struct CallPrompt {
     pub(super) text: String,
     /// The text without the sources that `history` shows.
     latest_text: String,
-    examples: Arc<[Example]>,
+    pub(super) examples: Arc<[Example]>,
+    /// Whether the examples were picked for this text, and so are not shared with the other rows of a batch.
+    pub(super) has_own_examples: bool,
     history: Vec<Turn>,
     /// Earlier replies that were rejected, each followed by the message that explains what was wrong.
     corrections: Vec<Turn>,
@@ -152,7 +160,8 @@ pub(super) struct CallPrompt {
 
 impl CallPrompt {
     /// The name of the `task` is left out when there are other instructions, since they are more informative.
-    pub(super) fn of(request: &ModelRequest, task: Option<&str>) -> Self {
+    pub(super) fn of(request: &ModelRequest, call: &AgentCall) -> Self {
+        let (task, has_own_examples) = (call.task.as_deref(), call.picks_examples());
         let is_said = |words: &&String| request.instructions.len() == 1 || Some(words.as_str()) != task;
         let said = request.system.iter().chain(request.instructions.iter().filter(is_said));
         let mut instructions = said.map(String::as_str).collect::<Vec<_>>().join("\n\n");
@@ -181,7 +190,15 @@ impl CallPrompt {
             _ => Vec::new(),
         });
         let (examples, history) = (examples::of(request).into(), history.collect());
-        Self { instructions, text, latest_text, examples, history, corrections: corrections.collect() }
+        Self {
+            instructions,
+            text,
+            latest_text,
+            examples,
+            has_own_examples,
+            history,
+            corrections: corrections.collect(),
+        }
     }
 
     /// The same call about what is new in this turn, if anything is.
@@ -190,11 +207,25 @@ impl CallPrompt {
         Self { text: text.clone(), ..self.clone() }
     }
 
-    /// The same call about another text. It has no history, so that every row of a batch gives the same baseline.
+    /// The same call about another text, with no history.
     pub(super) fn about(&self, text: &str) -> Self {
         let (instructions, examples) = (self.instructions.clone(), self.examples.clone());
         let (latest_text, history, corrections) = Default::default();
-        Self { instructions, text: text.into(), latest_text, examples, history, corrections }
+        Self {
+            instructions,
+            text: text.into(),
+            latest_text,
+            examples,
+            has_own_examples: self.has_own_examples,
+            history,
+            corrections,
+        }
+    }
+
+    /// What every row of a batch has in common, about another text, so that they all give the same baseline.
+    pub(super) fn shared(&self, text: &str) -> Self {
+        let examples = if self.has_own_examples { Arc::default() } else { self.examples.clone() };
+        Self { examples, ..self.about(text) }
     }
 
     /// The same call, with its corrections, about a part of its text.
@@ -204,7 +235,7 @@ impl CallPrompt {
 
     /// The same call with each source replaced by `blank`, including where a placeholder put it in the instructions.
     pub(super) fn blanked(&self, request: &ModelRequest, blank: &str) -> Self {
-        let mut call_prompt = self.about(blank);
+        let mut call_prompt = self.shared(blank);
         for source in &request.sources {
             let said = &call_prompt.instructions;
             let places = said.match_indices(&source.text).map(|(start, text)| start..start + text.len());
@@ -219,18 +250,21 @@ impl CallPrompt {
     /// The worked examples are left out if the context has no room for both them and a reply.
     pub(super) fn encode(&self, model: &Model, few_shot: &FewShotPrompt, fields: &[&Entry]) -> Result<Vec<u32>, Error> {
         let turn = |role, content: &str| Turn { role, content: content.into() };
-        let (mut own, mut wording) = (Vec::new(), few_shot.wording);
-        for example in self.examples.iter() {
-            let reply = (few_shot.reply)(example, fields);
-            if !reply.is_empty() {
-                own.extend([turn("user", &wording(fields, &example.input)), turn("assistant", &reply)]);
-                wording = few_shot.later_wording;
-            }
+        let mut shown: Vec<_> = self.examples.iter().map(|it| (&it.input, (few_shot.reply)(it, fields))).collect();
+        shown.retain(|(_, reply)| !reply.is_empty());
+        let later_wording = if self.has_own_examples { few_shot.brief_wording } else { few_shot.later_wording };
+        let ask = |position: usize, text: &str| {
+            let asked = if position == 0 { (few_shot.wording)(fields, text) } else { later_wording(fields, text) };
+            // The instructions go before examples that vary, where the rows of a batch can share them.
+            let is_instructed = position == if self.has_own_examples { 0 } else { shown.len() };
+            if is_instructed { format!("{}\n\n{asked}", self.instructions).trim_start().into() } else { asked }
+        };
+        let mut own = Vec::new();
+        for (position, (input, reply)) in shown.iter().enumerate() {
+            own.extend([turn("user", &ask(position, input)), turn("assistant", reply)]);
         }
-        let call = format!("{}\n\n{}", self.instructions, wording(fields, &self.text));
-        own.extend(
-            self.history.iter().cloned().chain([turn("user", call.trim_start())]).chain(self.corrections.clone()),
-        );
+        let call = ask(shown.len(), &self.text);
+        own.extend(self.history.iter().cloned().chain([turn("user", &call)]).chain(self.corrections.clone()));
         let with = |examples: &[(&str, &str)]| {
             let examples = examples.iter().flat_map(|(call, reply)| [turn("user", call), turn("assistant", reply)]);
             let turns = [turn("system", few_shot.system)].into_iter().chain(examples);
@@ -273,7 +307,7 @@ fn shape(fields: &[&Entry], text: &str) -> String {
         let comma = if position < fields.len() { "," } else { "" };
         let remark = if doc.is_empty() { "" } else { " // " };
         let _ = writeln!(lines, "  {}: {options}{comma}{remark}{doc}", Value::from(label.as_str()));
-        lines.extend(descriptions.iter().flat_map(|description| ["    // ", description, "\n"]));
+        lines.extend(descriptions.iter().map(|(option, description)| format!("    // {option}: {description}\n")));
     }
     format!("Reply with JSON of this shape, and nothing else:\n{{\n{lines}}}\n\nInput:\n{text}")
 }
