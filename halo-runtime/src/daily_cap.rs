@@ -8,10 +8,12 @@ use halo_core::effect::{EffectError, EffectKey, Model, Request, Response};
 use halo_core::{ErrorKind, Failure};
 use tokio::sync::oneshot;
 
+use crate::config::Tokens;
 use crate::host::Next;
 use crate::host::pacer::{Pacer, Release, cost_of};
 use crate::job::Job;
 use crate::mutex::lock;
+use crate::providers::estimate_tokens;
 use crate::runtime::Runtime;
 use crate::store::{Result, Sql, Store, now};
 
@@ -38,17 +40,15 @@ struct Calls {
 struct Place<'a> {
     cap: &'a DailyCap,
     key: EffectKey,
-    /// The provider may be working on the call, and its cost has not been counted.
-    is_owing: bool,
+    /// The call's estimated cost, while the provider may be working on it.
+    owed: Option<f64>,
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let mut calls = lock(&self.cap.calls);
         // A provider charges for a cancelled call too, and never says how much.
-        if let Some(estimate) = calls.pacer.estimate(&self.key).filter(|_| self.is_owing) {
-            drop(self.cap.add(estimate));
-        }
+        drop(self.owed.map(|estimate| self.cap.add(estimate)));
+        let mut calls = lock(&self.cap.calls);
         calls.held.remove(&self.key);
         calls.pacer.cancel(&self.key);
         self.cap.release(&mut calls);
@@ -115,11 +115,13 @@ impl DailyCap {
         if model.kind.is_in_process() || next.context().is_bridged {
             return next.run(request).await;
         }
+        let (model, config) = (model.clone(), &next.context().services.config);
+        let price = |bytes| config.cost(&model, Tokens { input: estimate_tokens(bytes), ..Tokens::default() });
         let (mut place, turn) = self.hold(request);
         let request = turn.await.unwrap_or_else(|_| Err(self.reached())).map_err(EffectError::fatal)?;
-        place.is_owing = true;
+        place.owed = lock(&self.calls).pacer.estimate(&place.key, price);
         let response = next.run(request).await;
-        place.is_owing = false;
+        place.owed = None;
         if let Some(cost) = cost_of(&response) {
             // The reply is paid for, so it is passed on. A store that cannot be written fails the run's next write.
             self.add(cost).await.ok();
@@ -137,7 +139,7 @@ impl DailyCap {
         calls.pacer.hold(&key, request);
         calls.held.insert(key.clone(), sender);
         self.release(&mut calls);
-        (Place { cap: self, key, is_owing: false }, turn)
+        (Place { cap: self, key, owed: None }, turn)
     }
 
     /// Starts or refuses the calls that need not wait any longer.

@@ -110,6 +110,20 @@ fn the_daily_cap_holds_under_concurrent_requests_and_across_a_restart() {
 }
 
 #[test]
+fn a_cancelled_call_counts_toward_the_daily_cap() {
+    let gate = Gate::closed();
+    let model = parrot(&gate);
+    let sandbox = priced(&model);
+    let server = Running::serve(&sandbox, &["--max-daily-spend", "0.5"]);
+    let id = server.queue("Extract", &bio(1));
+    eventually("the call", || model.requests().pop());
+    server.post(&format!("/tasks/{id}/cancel"), &json!({})).is(200);
+    eventually("its cost", || sample(&server, "halo_daily_spend_dollars").filter(|spent| *spent > 0.5));
+    server.post("/pipelines/Extract", &bio(1)).refusal(429);
+    gate.open();
+}
+
+#[test]
 fn the_daily_cap_refuses_a_model_with_no_price() {
     let model = parrot(&Gate::default());
     let sandbox = priced(&model);

@@ -94,7 +94,7 @@ fn run(entry: &Entry, writer: &mut SchemaWriter) -> Value {
             ("409", outcome("The key was used with other arguments.")),
             ("413", outcome("The body is too large.")),
             ("422", linked(outcome("The run halted, or failed on its types, policies or expressions."))),
-            ("429", outcome("The queue is full. Try again after `Retry-After` seconds.")),
+            ("429", outcome("The queue is full, or the daily cap is reached. Try again after `Retry-After` seconds.")),
             ("502", linked(outcome("A provider, driver or tool failed the run."))),
             ("504", linked(outcome("The run reached a `@timeout`."))),
         ]),

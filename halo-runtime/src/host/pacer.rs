@@ -136,9 +136,10 @@ impl Pacer {
         self.end(key, cost_of(response));
     }
 
-    /// What a running call is expected to cost.
-    pub fn estimate(&self, key: &EffectKey) -> Option<f64> {
-        Some(self.costs.get(&self.running.get(key)?.source)?.dearest)
+    /// What a running call is expected to cost. It is at least what `price` gives for its prompt's size in bytes.
+    pub fn estimate(&self, key: &EffectKey, price: impl FnOnce(usize) -> Option<f64>) -> Option<f64> {
+        let Paid { source, prompt_bytes } = self.running.get(key)?;
+        Some(self.costs.get(source)?.dearest.max(price(*prompt_bytes).unwrap_or(0.0)))
     }
 
     pub fn cancel(&mut self, key: &EffectKey) {

@@ -264,6 +264,18 @@ fn each_model_has_its_own_batch_and_one_that_no_row_needs_is_cancelled() {
     assert!(service.is_clean());
 }
 
+#[cfg(feature = "local")]
+#[test]
+fn the_embedded_model_answers_outside_the_batch() {
+    let service = Service::new(extend);
+    let source = r#"agent A [openai/m] agent Own ["local/./model"]
+        pipeline Main(word: String): word |> A.prompt("Extend.") as first |> Own.prompt() as own |> System.Value([first, own])"#;
+    let sandbox = crate::local::tiny::Tiny::saying("No").beside(source).openai(&service.server);
+    let sandbox = sandbox.file("rows.csv", "word\nw1\nw2\n");
+    run(&sandbox, &[]).exits(0);
+    assert_eq!((results(&sandbox), service.sizes()), (vec![json!(["w1x", "No"]), json!(["w2x", "No"])], vec![2]));
+}
+
 #[test]
 fn what_cannot_be_batched_is_refused_before_anything_is_sent() {
     let service = Service::new(extend);
