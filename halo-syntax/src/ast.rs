@@ -162,7 +162,7 @@ pub struct Agent {
     pub requires: Vec<Name>,
 }
 
-/// `openai/gpt-4o`, or the same in quotes.
+/// `openai/gpt-6-luna`, or the same in quotes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModelId {
     pub text: String,

@@ -47,6 +47,12 @@ fn structured_off_lifts_the_grammar() {
 }
 
 #[test]
+fn a_reply_ends_at_a_stop_sequence_before_the_limit_can_cut_it_off() {
+    let source = asking("String", ", effort: none, stop: 'cd', max_tokens: 6", "");
+    assert_eq!(Tiny::saying("abcdefghijk").beside(&source).run(&[]).output(), "ab");
+}
+
+#[test]
 fn no_bound_bends_a_value_until_it_fits() {
     let cases = [
         ("Integer @max(100)", " 250}", "250"),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::script::{APIS, Api, DIGITS, Says, raw_stream};
-use super::{KEY, asking, assert_mentions};
+use super::{KEY, asking, assert_mentions, on_openrouter, refusal};
 use crate::support::{Reply, Sandbox, Server};
 
 pub const TUNED: &str = r#"
@@ -182,8 +182,7 @@ fn openrouter_reports_its_own_cost_and_gets_its_reasoning_back() {
     first["usage"]["cost"] = json!(0.25);
     first["choices"][0]["message"]["reasoning_details"] = json!([{ "type": "reasoning.encrypted", "data": "x" }]);
     let server = Server::script([Reply::json(200, &first), Reply::text("Done")]);
-    let sandbox = Sandbox::with(&WITH_TOOL.replace("openai/m", "openrouter/vendor/m, max_tokens: 7"));
-    let sandbox = sandbox.env("OPENROUTER_BASE_URL", server.url()).env("OPENROUTER_API_KEY", KEY);
+    let sandbox = on_openrouter(WITH_TOOL, "vendor/m, max_tokens: 7", &server);
     assert_eq!(sandbox.run(&[]).output(), "Done");
     assert_eq!(sandbox.events("model_replied")[0]["cost"], 0.25);
     let body = server.requests()[1].json();
@@ -195,10 +194,6 @@ fn openrouter_reports_its_own_cost_and_gets_its_reasoning_back() {
 const TWICE: &str = r#"
     agent A [openai/m, temp: 0.5, max_tokens: 77]
     pipeline Main() -> String: "Hello" |> A.prompt("One.") |> A.prompt("Two.")"#;
-
-fn refusal(message: &str) -> Reply {
-    Reply::json(400, &json!({ "error": { "message": message, "type": "invalid_request_error" } }))
-}
 
 #[test]
 fn a_refused_temperature_is_dropped_with_one_notice() {

@@ -47,7 +47,9 @@ fn other_servers_words_for_success_are_accepted() {
 
 #[test]
 fn only_a_reason_that_may_pass_is_retried() {
-    for (reason, requests) in [("network_error", 2), ("sensitive", 1), ("something_new", 1)] {
+    for (reason, requests) in
+        [("network_error", 2), ("MALFORMED_FUNCTION_CALL", 2), ("sensitive", 1), ("something_new", 1)]
+    {
         let (_, server, _) = Api::Chat.run(&asking("@retry(1, 1ms)", ""), ending_with(Api::Chat, reason));
         assert_eq!(server.requests().len(), requests, "{reason}");
     }

@@ -3,6 +3,7 @@
 mod aliases;
 mod apis;
 mod batches;
+mod caching;
 mod config;
 mod cost;
 mod endings;
@@ -11,12 +12,17 @@ mod gateway;
 mod load;
 mod peers;
 mod pictures;
+mod rate_limits;
+mod reasoning;
 mod script;
+mod settings;
+mod streams;
 mod structured;
 pub mod telemetry;
+mod tool_schemas;
 mod turns;
 
-use crate::support::{Sandbox, Server};
+use crate::support::{Reply, Sandbox, Server};
 
 const KEY: &str = "sk-test-key-0123456789";
 
@@ -28,6 +34,16 @@ fn asking(head: &str, settings: &str) -> String {
 /// The same call, retried twice without a wait.
 fn patient(server: &Server) -> Sandbox {
     Sandbox::with(&asking("@retry(2, 1ms)", "")).openai(server)
+}
+
+fn refusal(message: &str) -> Reply {
+    Reply::json(400, &serde_json::json!({ "error": { "message": message, "type": "invalid_request_error" } }))
+}
+
+/// `model` is OpenRouter's name for it.
+fn on_openrouter(source: &str, model: &str, server: &Server) -> Sandbox {
+    let sandbox = Sandbox::with(&source.replace("openai/m", &format!("openrouter/{model}")));
+    sandbox.env("OPENROUTER_BASE_URL", server.url()).env("OPENROUTER_API_KEY", KEY)
 }
 
 #[track_caller]

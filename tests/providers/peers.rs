@@ -9,12 +9,16 @@ use serde_json::{Value, json};
 use super::apis::{TUNED, WITH_TOOL};
 use super::batches::service::Service;
 use super::batches::{self, TOOL_AND_CORRECTION, VENDORS, three_turns};
+use super::caching::long_loop;
 use super::pictures::{self, LOOK, LOOK_BY_TOOL};
+use super::reasoning::fragments;
 use super::script::{APIS, Api, Says};
-use super::structured::{TICKET, program};
+use super::streams::paused;
+use super::structured::{TICKET, program, wide};
 use super::telemetry::{CAPTURE, attributes, collector, traceparent};
-use super::{asking, assert_mentions};
-use crate::support::{Outcome, Request, Sandbox, Server, repo};
+use super::tool_schemas::{offering, union};
+use super::{asking, assert_mentions, on_openrouter};
+use crate::support::{Outcome, Reply, Request, Sandbox, Server, repo};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/suites/providers.sh"))
@@ -38,6 +42,10 @@ fn requests_and_scripted_replies_fit_the_official_types() {
         (program("auto", "Tree"), vec![Says::Text(r#"{"children": []}"#)]),
         (program("auto", "Loose"), vec![Says::Text(r#"{"tags": []}"#)]),
         (program("auto", "Any"), vec![Says::Text("{}")]),
+        (wide(30), vec![Says::Text("{}")]),
+        (long_loop(), vec![Says::ToolCall, Says::Text("Done")]),
+        (asking("", ", effort: none, stop: 'END'"), vec![Says::Text("Hi")]),
+        (program("auto", "Ticket").replace("/m]", "/m, effort: high]"), vec![Says::Text(TICKET)]),
     ];
     let mut samples = Vec::new();
     for api in APIS {
@@ -62,11 +70,30 @@ fn requests_and_scripted_replies_fit_the_official_types() {
                 .iter()
                 .for_each(|sent| add("request", sent.json(), sent.headers.get("anthropic-version")));
         }
+        offering(api, &union(), [])
+            .iter()
+            .for_each(|sent| add("request", sent.json(), sent.headers.get("anthropic-version")));
+        if api == Api::Gemini {
+            let first = paused("one", "AAAA");
+            let (_, server, _) = api.run(TUNED, [Reply::json(200, &first), api.streams(Says::Text("two"))]);
+            add("whole", first, None);
+            add("request", server.requests()[1].json(), None);
+        }
         for says in [Says::Text("Hi there"), Says::CutOff("Hi"), Says::Refusal, Says::ToolCall] {
             add("whole", api.whole(says), None);
             api.events(says).into_iter().for_each(|event| add("event", event, None));
         }
     }
+    let server = Server::script([fragments(), Reply::text("Done"), Reply::text("Hi")]);
+    for source in [long_loop(), asking("", ", effort: high, stop: 'END'")] {
+        on_openrouter(&source, "anthropic/claude-sonnet-5.5", &server).run(&[]).exits(0);
+    }
+    samples.extend(
+        server
+            .requests()
+            .iter()
+            .map(|sent| json!({ "api": "OpenRouter", "kind": "request", "body": sent.json(), "version": null })),
+    );
     assert_eq!(python("sdk_types.py", json!(samples).to_string()).exits(0).json(), json!([]));
 
     // The same check has to see one misspelt field in every request.
@@ -145,6 +172,10 @@ fn llama_server_answers_and_reports_its_limits_on_each_api() {
             replied["input_tokens"].as_u64() > Some(10) && replied["output_tokens"].as_u64() > Some(0),
             "{replied}"
         );
+
+        let sandbox = sandbox
+            .file("main.halo", question(", temp: 0, effort: none, stop: 'Paris'", "What is the capital of France?"));
+        assert_eq!(sandbox.run(&["--model", model]).output(), "The capital of France is ");
 
         let cut_off = sandbox.file("main.halo", question(", temp: 0, max_tokens: 3", "Tell a long story."));
         assert_mentions(&cut_off.run(&["--model", model]).error("ProviderError")["message"], "token limit");

@@ -151,6 +151,10 @@ pub fn raw_stream(body: impl FnOnce(&mut std::net::TcpStream) -> std::io::Result
     }))
 }
 
+pub fn sse(text: impl Into<Vec<u8>>) -> Reply {
+    Reply::new(200, "text/event-stream", text)
+}
+
 fn with_digits(text: String) -> String {
     text.replace(&STAND_IN.to_string(), DIGITS)
 }

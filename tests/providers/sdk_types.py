@@ -19,6 +19,7 @@ from openai.lib._pydantic import _ensure_strict_json_schema
 from openai.types import chat, responses
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+from openrouter.components import ChatRequest
 
 REPLIES = {
     "Chat": {"whole": chat.ChatCompletion, "event": chat.ChatCompletionChunk},
@@ -76,7 +77,7 @@ def check_anthropic(body, version):
     else:
         assert version == anthropic.Anthropic(api_key="unused").default_headers["anthropic-version"]
     closed_validator(MessageCreateParamsStreaming).validate(body)
-    if "output_config" in body:
+    if "format" in body.get("output_config", {}):
         schema = body["output_config"]["format"]["schema"]
         assert anthropic.transform_schema(schema) == without_enum_types(schema), "the SDK would change the schema"
 
@@ -87,6 +88,7 @@ def check_gemini(body, _version):
         "systemInstruction": gemini.Content,
         "tools": list[gemini.Tool],
         "generationConfig": gemini.GenerationConfig,
+        "continuationToken": gemini.GenerateContentConfig.model_fields["continuation_token"].annotation,
     }
     for name, value in body.items():
         adapter(fields[name]).validate_json(json.dumps(value))
@@ -107,7 +109,24 @@ def check_ollama(body, _version):
         ollama.Message.model_validate(message, extra="forbid")
 
 
+def check_openrouter(body, _version):
+    """The SDK drops what it does not know, so all that was sent has to survive being read and written again."""
+    assert_within(body, ChatRequest.model_validate(body).model_dump(mode="json", by_alias=True))
+
+
+def assert_within(part, whole):
+    if isinstance(part, dict):
+        for key, value in part.items():
+            assert_within(value, whole[key])
+    elif isinstance(part, list):
+        for pair in zip(part, whole, strict=True):
+            assert_within(*pair)
+    else:
+        assert part == whole, f"{part} became {whole}"
+
+
 REQUESTS = {
+    "OpenRouter": check_openrouter,
     "Chat": check_chat,
     "Responses": check_responses,
     "Anthropic": check_anthropic,

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::assert_mentions;
 use super::script::{APIS, Api, DIGITS, Says};
+use super::{assert_mentions, refusal};
 use crate::support::{Reply, Sandbox, Server};
 
 const TYPES: &str = r#"
@@ -161,6 +161,55 @@ fn auto_steps_down_when_refused_and_remembers() {
     assert_eq!(json!(strictness), json!([true, false, null, null]));
     assert_eq!(field_of(&sandbox, "structured.applied", "mode"), ["json_object", "json_object"]);
     assert_mentions(&field_of(&sandbox, "structured.skipped", "reason")[3], "unavailable");
+}
+
+#[test]
+fn auto_steps_down_only_for_an_error_that_may_be_about_the_schema() {
+    let with = |fields: Value| Reply::json(400, &json!({ "error": fields }));
+    let cases = [
+        (with(json!({ "code": "invalid_prompt", "message": "Your prompt was flagged." })), 1),
+        (with(json!({ "code": "content_filter", "message": "The response was filtered." })), 1),
+        (with(json!({ "param": "tools[0].function.parameters", "message": "Invalid schema for function 'f'." })), 1),
+        (refusal("messages.1.content.0: Invalid `signature` in `thinking` block"), 1),
+        (with(json!({ "param": "response_format", "message": "Cannot be combined with tools." })), 2),
+        (refusal("Request contains an invalid argument."), 2),
+    ];
+    for (index, (reply, requests)) in cases.into_iter().enumerate() {
+        let (_, server, _) = Api::Chat.run(&program("auto", "Ticket"), [reply, Reply::text(TICKET)]);
+        assert_eq!(server.requests().len(), requests, "case {index}");
+    }
+}
+
+#[test]
+fn a_second_server_error_for_a_schema_that_has_never_worked_steps_it_down() {
+    let source = program("auto", "Ticket").replace("agent A", "@retry(2, 1ms) agent A");
+    let source = source + " as first: Ticket |> A.prompt(\"Again.\")";
+    for (statuses, mode) in [([500, 500, 200, 200], "json_schema_loose"), ([500, 200, 500, 500], "json_schema")] {
+        let reply = |status| if status == 200 { Reply::text(TICKET) } else { Reply::new(status, "text/plain", "Oops") };
+        let (outcome, _, sandbox) = Api::Chat.run(&source, statuses.into_iter().chain([200]).map(reply));
+        outcome.exits(0);
+        assert_eq!(field_of(&sandbox, "structured.applied", "mode"), [mode, mode]);
+    }
+}
+
+/// Asks for a schema with this many optional fields, and one whose `null` differs from its absence.
+pub fn wide(count: usize) -> String {
+    let fields: String = (0..count).map(|number| format!("/// Part {number}.\nf{number}: String?\n")).collect();
+    format!("schema Wide {{ {fields} unit: String? = \"kg\" }}{}", program("auto", "Wide"))
+}
+
+#[test]
+fn many_optional_fields_are_fitted_into_anthropics_limits() {
+    for (count, optional, unions) in [(15, 16, 16), (16, 2, 16), (38, 24, 16), (39, 40, 40)] {
+        let (outcome, server, _) =
+            Api::Anthropic.run(&wide(count), [Api::Anthropic.streams(Says::Text(r#"{"f0": null}"#))]);
+        assert_eq!(outcome.output(), json!({ "f0": null, "unit": "kg" }));
+        let schema = schema_in(Api::Anthropic, &server.requests()[0].json());
+        let (text, required) = (schema.to_string(), schema["required"].as_array().map_or(0, Vec::len));
+        assert_eq!((count + 1 - required, text.matches("anyOf").count()), (optional, unions), "{schema}");
+        assert_eq!(text.matches("Part ").count(), count);
+        assert!(schema["properties"]["unit"]["anyOf"].is_array());
+    }
 }
 
 #[test]

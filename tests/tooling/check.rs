@@ -61,6 +61,16 @@ fn sarif_has_the_rule_the_place_and_the_fix() {
 }
 
 #[test]
+fn sarif_doubles_the_braces_of_a_message_and_not_those_of_a_fix() {
+    let source = "agent A [local/default]\npipeline P(x: String): x |> A.prompt(\"Read {x}.\")";
+    let sandbox = Sandbox::with(source);
+    let result = sandbox.halo(&["check", ".", "--format", "sarif"]).json()["runs"][0]["results"][0].take();
+    let message = result["message"]["text"].as_str().unwrap();
+    assert!(message.contains("`{{{{x}}}}`"), "{message}");
+    assert_eq!(result["fixes"][0]["artifactChanges"][0]["replacements"][0]["insertedContent"]["text"], "{{x}}");
+}
+
+#[test]
 fn folders_are_walked_as_git_would() {
     let sandbox = Sandbox::with(GOOD)
         .file(".gitignore", "build/\n*.old.halo\n")

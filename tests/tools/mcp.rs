@@ -1,4 +1,5 @@
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
@@ -103,6 +104,44 @@ fn over_http_a_result_is_exact_as_json_and_as_a_stream() {
     assert!(server.requests().iter().all(|request| request.headers["x-gate"] == SECRET));
     let calls = server.requests().into_iter().filter(|it| String::from_utf8_lossy(&it.body).contains("tools/call"));
     assert_eq!(calls.map(|request| request.headers["mcp-session-id"].clone()).collect::<Vec<_>>(), ["s1"; 4]);
+}
+
+#[test]
+fn a_server_of_2026_gets_the_headers_that_its_schema_asks_for_even_after_a_change() {
+    let lists = AtomicUsize::new(0);
+    let server = Server::new(move |request| {
+        let message = request.json();
+        let answer = |status, field: &str, value| {
+            Reply::json(status, &json!({ "jsonrpc": "2.0", "id": message["id"], field: value }))
+        };
+        let result = |mut fields: serde_json::Value| {
+            (fields["resultType"], fields["ttlMs"], fields["cacheScope"]) =
+                ("complete".into(), 60_000.into(), "private".into());
+            answer(200, "result", fields)
+        };
+        match (message["method"].as_str().unwrap(), request.headers.get("mcp-param-zone")) {
+            ("server/discover", _) => {
+                result(json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} } }))
+            }
+            ("tools/list", _) => {
+                let name = if lists.fetch_add(1, Ordering::SeqCst) == 0 { "Region" } else { "Zone" };
+                let schema =
+                    json!({ "type": "object", "properties": { "q": { "type": "string", "x-mcp-header": name } } });
+                result(json!({ "tools": [{ "name": "find", "inputSchema": schema }] }))
+            }
+            ("tools/call", Some(zone)) if zone == "eu" => {
+                result(json!({ "content": [{ "type": "text", "text": "found" }] }))
+            }
+            ("tools/call", _) => answer(400, "error", json!({ "code": -32020, "message": "header mismatch" })),
+            _ => answer(400, "error", json!({ "code": -32022, "message": "unsupported version" })),
+        }
+    });
+    let call = |zone| program(&format!("MCP(url: '{}')", server.url()), &format!("|> T.find(q: '{zone}')")).run(&[]);
+    let calls = || server.requests().into_iter().filter(|request| request.json()["method"] == "tools/call");
+    assert_eq!(call("eu").output(), "found");
+    assert_eq!(calls().next().unwrap().headers["mcp-param-region"], "eu");
+    call("us").tool_fails("header mismatch");
+    assert_eq!(calls().count(), 4);
 }
 
 /// A pipeline's own calls, and an agent's: first with a string for a number, and then as it should be.

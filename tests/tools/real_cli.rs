@@ -103,6 +103,19 @@ fn claude_honours_the_agent_s_settings() {
 }
 
 #[test]
+#[ignore = "needs both CLIs"]
+fn effort_reaches_each_cli_s_model_and_stop_cuts_its_answer() {
+    let source = "agent A [claude/cli, effort: xhigh, stop: ' mark']\npipeline Main(): 'Go' |> A.prompt()";
+    let server = messages(None);
+    assert_eq!(claude(source, &server).env("CLAUDE_CODE_EFFORT_LEVEL", "low").run(&[]).output(), "I called");
+    assert_eq!(first_turn(&server).json()["output_config"]["effort"], "xhigh");
+
+    let server = responses(None);
+    assert_eq!(codex(source, &server).run(&[]).output(), "I called");
+    assert_eq!(first_turn(&server).json()["reasoning"]["effort"], "xhigh");
+}
+
+#[test]
 #[ignore = "needs the claude CLI"]
 fn claude_takes_a_prompt_as_text() {
     let source = "agent A [claude/cli]\npipeline Main(x: String): x |> A.prompt()";

@@ -15,9 +15,9 @@ pub fn log(findings: &[Finding]) -> Value {
     let rules = codes.into_iter().filter_map(halo_check::explain).map(|explanation| {
         json!({
             "id": explanation.code,
-            "shortDescription": { "text": explanation.title },
-            "fullDescription": { "text": explanation.reason },
-            "help": { "text": crate::explain::page(explanation) },
+            "shortDescription": message(explanation.title),
+            "fullDescription": message(explanation.reason),
+            "help": message(&crate::explain::page(explanation)),
         })
     });
     let driver = json!({ "name": "halo", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Value>() });
@@ -31,7 +31,7 @@ pub fn log(findings: &[Finding]) -> Value {
 
 fn result(finding: &Finding) -> Value {
     let related = finding.related.iter().enumerate().map(|(id, related)| {
-        json!({ "id": id, "message": { "text": related.message }, "physicalLocation": location(&related.place) })
+        json!({ "id": id, "message": message(&related.message), "physicalLocation": location(&related.place) })
     });
     let fixes = finding.fixes.iter().map(|fix| {
         let replacement =
@@ -40,7 +40,7 @@ fn result(finding: &Finding) -> Value {
     });
     let mut result = json!({
         "level": finding.severity,
-        "message": { "text": finding.text() },
+        "message": message(&finding.text()),
         "locations": [{ "physicalLocation": location(&finding.place) }],
         "relatedLocations": related.collect::<Value>(),
         "fixes": fixes.collect::<Value>(),
@@ -49,6 +49,11 @@ fn result(finding: &Finding) -> Value {
         result["ruleId"] = code.into();
     }
     result
+}
+
+/// In SARIF a single brace belongs to a placeholder, so a literal one is doubled.
+fn message(text: &str) -> Value {
+    json!({ "text": text.replace('{', "{{").replace('}', "}}") })
 }
 
 fn location(place: &Location) -> Value {

@@ -1,5 +1,6 @@
 //! `Block` and `Redact`, applied to all that passes between a program, its models and its tools.
 
+mod echo;
 mod patterns;
 mod scan;
 
@@ -46,7 +47,7 @@ pub fn response(screen: &Screen, response: Response) -> Response {
             Err(failure) => Err(EffectError { usage: reply.usage, ..failure.into() }),
         },
         Ok(Answer::Driver(mut report)) => match (Pass { screen, what: "the reply" }).in_place(&mut report.text) {
-            Ok(_) => Ok(Answer::Driver(report)),
+            Ok(()) => Ok(Answer::Driver(report)),
             Err(failure) => Err(EffectError { usage: report.usage, ..failure.into() }),
         },
         Ok(Answer::Value(result)) => Ok(Answer::Value(value(screen, "the tool's result", result)?)),
@@ -60,16 +61,13 @@ pub fn response(screen: &Screen, response: Response) -> Response {
 }
 
 fn turn(screen: &Screen, turn: &mut Turn) -> Result<(), Failure> {
-    let mut redacted = Pass { screen, what: "the reply" }.in_place(&mut turn.text)?;
+    let reply = Pass { screen, what: "the reply" };
+    reply.in_place(&mut turn.text)?;
     for call in &mut turn.calls {
-        redacted |= Pass { screen, what: "a tool call in the reply" }.in_place(&mut call.arguments)?;
+        Pass { screen, what: "a tool call in the reply" }.in_place(&mut call.arguments)?;
     }
-    // The provider's raw copy of the turn also holds reasoning and is signed, so it cannot be redacted and is dropped
-    // instead. The turn is then rebuilt from its text and calls when it is sent back.
-    if let Some(echo) = &turn.echo
-        && (Pass { screen, what: "the reply" }.text(echo)?.is_some() || redacted)
-    {
-        turn.echo = None;
+    if let Some(copy) = turn.echo.take() {
+        turn.echo = echo::screened(&reply, copy)?;
     }
     Ok(())
 }
@@ -103,8 +101,11 @@ impl Pass<'_> {
         Ok(scan::redact(&self.screen.redact, text))
     }
 
-    fn in_place(&self, text: &mut String) -> Result<bool, Failure> {
-        Ok(self.text(text)?.map(|redacted| *text = redacted).is_some())
+    fn in_place(&self, text: &mut String) -> Result<(), Failure> {
+        if let Some(redacted) = self.text(text)? {
+            *text = redacted;
+        }
+        Ok(())
     }
 
     fn value(&self, value: &Value) -> Result<Value, Failure> {

@@ -222,8 +222,14 @@ fn tool_arguments_and_the_providers_copy_are_screened() {
         Ok(Answer::Model(reply)) => (reply.turn.calls[0].arguments.clone(), reply.turn.echo),
         other => panic!("{other:?}"),
     };
-    assert_eq!(redacted(reply(secret, "[]")), (r#"{"to": "[REDACTED:Email]"}"#.into(), None));
-    assert_eq!(redacted(reply("{}", secret)), ("{}".into(), None));
+    assert_eq!(redacted(reply(secret, "[]")).0, r#"{"to": "[REDACTED:Email]"}"#);
+    assert_eq!(redacted(reply("{}", secret)).1.unwrap(), r#"{"to":"[REDACTED:Email]"}"#);
+    let in_arguments = redacted(reply("{}", r#"[{"input": {"id": "ada@example.org"}}]"#)).1.unwrap();
+    assert_eq!(in_arguments, r#"[{"input":{"id":"[REDACTED:Email]"}}]"#);
+    let signed = r#"[{"thinking": "It is ada@example.org.", "signature": "s"}]"#;
+    for copy in [signed, r#"[{"text": "ada@exa"}, {"text": "mple.org"}]"#, "{ada@example.org"] {
+        assert_eq!(redacted(reply("{}", copy)).1, None);
+    }
     assert_eq!(redacted(reply("{}", "[]")), ("{}".into(), Some("[]".into())));
     for answer in [reply(secret, "[]"), reply("{}", secret)] {
         let fault = screen::response(&blocking(&[Email]), Ok(answer)).unwrap_err();

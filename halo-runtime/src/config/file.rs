@@ -288,7 +288,7 @@ fn settings_like(listed: &str) -> &'static str {
          `stall_seconds`, `deadline_seconds`, `context_tokens`, `vision` and `pdf`"
     } else if listed.contains("`cached_input`") && listed.contains("`output`") {
         "`input`, `output`, `cached_input` and `start_date`; a model id needs quotes, as in \
-         `[prices.\"openai/gpt-5.5\"]`"
+         `[prices.\"openai/gpt-6-luna\"]`"
     } else if listed.ends_with("`max_megabytes`") {
         "only `max_megabytes`"
     } else {

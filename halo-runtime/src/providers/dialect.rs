@@ -10,6 +10,8 @@ use halo_core::schema::unbounded;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::optional_fields;
+
 type Node = Map<String, Value>;
 
 const FORMATS: &[&str] = &["date", "date-time", "email", "uuid"];
@@ -54,7 +56,11 @@ pub(super) struct Translated {
 pub(super) fn translate(schema: &Value, dialect: Dialect) -> Result<Translated, String> {
     let mut translator =
         Translator { dialect, null_means_absent: false, within: "#".into(), references: BTreeMap::new() };
-    let schema = if dialect == Dialect::Loose { schema.clone() } else { unbounded(schema) };
+    let schema = match dialect {
+        Dialect::Loose => schema.clone(),
+        Dialect::Anthropic => unbounded(&optional_fields::fit(schema)),
+        _ => unbounded(schema),
+    };
     let schema = translator.node(&schema, "$")?;
     if dialect == Dialect::Anthropic && translator.is_recursive() {
         return Err("the type is recursive".into());

@@ -13,7 +13,7 @@ use super::api_error::ApiError;
 use super::draft::Draft;
 use super::frames::Frames;
 use super::send::SendError;
-use super::wire::{self, Call, Reader};
+use super::wire::{self, Call, Outgoing, Reader};
 use crate::config::{Api, Endpoint};
 use crate::http::root_cause;
 use crate::telemetry::{identify_response, trace_headers};
@@ -64,8 +64,24 @@ pub(super) fn time_limit(request: &ModelRequest, endpoint: &Endpoint) -> Duratio
 
 /// Sends the request and reads the response into `draft`. On `Ok`, the draft holds a complete reply.
 pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft<'_>) -> Result<(), TransportError> {
+    let mut reader = wire::reader(call.api);
+    round_trip(client, call, wire::outgoing(call), &mut *reader, draft).await?;
+    while let Some(token) = reader.continuation(draft) {
+        round_trip(client, call, wire::continued(call, token), &mut *reader, draft).await?;
+    }
+    reader.finish(draft);
+    Ok(())
+}
+
+async fn round_trip(
+    client: &Client,
+    call: &Call<'_>,
+    outgoing: Outgoing,
+    reader: &mut dyn Reader,
+    draft: &mut Draft<'_>,
+) -> Result<(), TransportError> {
     let stall = call.endpoint.stall.unwrap_or_else(|| STALL.max(call.request.timeout.unwrap_or_default()));
-    let response = timeout(stall, send(client, call)).await.map_err(|_| TransportError::Stalled(stall))??;
+    let response = timeout(stall, send(client, call, outgoing)).await.map_err(|_| TransportError::Stalled(stall))??;
     let status = response.status();
     if status.is_redirection() {
         let target = response.headers().get("location").and_then(|target| target.to_str().ok());
@@ -74,16 +90,12 @@ pub(super) async fn exchange(client: &Client, call: &Call<'_>, draft: &mut Draft
     if !status.is_success() {
         return Err(TransportError::Rejected(Box::new(read_rejection(response).await)));
     }
-    let mut reader = wire::reader(call.api);
     // OpenRouter does not say when a model begins to think. It only sends comments until there is something to show.
     draft.set_thinking(call.endpoint.provider == "openrouter");
-    read_reply(response, Frames::new(call.api == Api::Ollama), stall, &mut *reader, draft).await?;
-    reader.finish(draft);
-    Ok(())
+    read_reply(response, Frames::new(call.api == Api::Ollama), stall, reader, draft).await
 }
 
-async fn send(client: &Client, call: &Call<'_>) -> Result<Response, TransportError> {
-    let outgoing = wire::outgoing(call);
+async fn send(client: &Client, call: &Call<'_>, outgoing: Outgoing) -> Result<Response, TransportError> {
     let mut request = client.post(outgoing.url).header(CONTENT_TYPE, "application/json").body(outgoing.body);
     if let Some((name, value)) = outgoing.version {
         request = request.header(name, value);

@@ -10,7 +10,7 @@ pub(super) enum FinishReason {
     Refused(String),
     /// The server says that the reply is not to be used, or says something that Halo does not know.
     Unusable(String),
-    /// The server aborted the reply for a reason of its own, so a retry may succeed.
+    /// The server aborted the reply for a reason of its own, or could not read what the model wrote, so a retry may succeed.
     Interrupted(String),
 }
 
@@ -21,7 +21,7 @@ const DONE: &[&str] = &[
 ];
 
 const TRUNCATED: &[&str] =
-    &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "continuation"];
+    &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
 
 #[rustfmt::skip]
 const REFUSED: &[&str] = &[
@@ -30,11 +30,15 @@ const REFUSED: &[&str] = &[
     "pup_limited_disabled",
 ];
 
-const INTERRUPTED: &[&str] = &["error", "abort", "network_error", "server_timeout", "insufficient_system_resource"];
+#[rustfmt::skip]
+const INTERRUPTED: &[&str] = &[
+    "error", "abort", "network_error", "server_timeout", "insufficient_system_resource",
+    "malformed_function_call", "malformed_response", "malformed_tool_use", "malformed_model_output",
+];
 
 #[rustfmt::skip]
 const UNUSABLE: &[&str] = &[
-    "repetition", "pause_turn", "schema_enforcement_failed", "malformed_function_call", "malformed_response",
+    "repetition", "pause_turn", "continuation", "schema_enforcement_failed",
     "unexpected_tool_call", "too_many_tool_calls", "missing_thought_signature",
 ];
 

@@ -6,6 +6,8 @@
 
 use std::mem::take;
 
+use super::surrogates::Surrogates;
+
 const OTHER_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
 
 #[derive(Default)]
@@ -17,6 +19,9 @@ pub(super) struct Frames {
     event: Vec<u8>,
     /// The lines that are not part of any event. They form one document, which is complete only when the body ends.
     bare: Vec<u8>,
+    /// Whether the last line ended with a CR, so that an LF after it ends no other line.
+    follows_cr: bool,
+    surrogates: Surrogates,
 }
 
 impl Frames {
@@ -27,9 +32,13 @@ impl Frames {
     /// The documents that this chunk completes.
     pub fn push(&mut self, mut chunk: &[u8]) -> Vec<Vec<u8>> {
         let mut documents = Vec::new();
-        while let Some(end) = memchr::memchr(b'\n', chunk) {
+        while let Some(end) = memchr::memchr2(b'\n', b'\r', chunk) {
             self.line.extend_from_slice(&chunk[..end]);
-            documents.extend(self.end_line());
+            let ends_crlf = self.follows_cr && self.line.is_empty() && chunk[end] == b'\n';
+            self.follows_cr = chunk[end] == b'\r';
+            if !ends_crlf && let Some(document) = self.end_line() {
+                self.surrogates.push(document, &mut documents);
+            }
             chunk = &chunk[end + 1..];
         }
         self.line.extend_from_slice(chunk);
@@ -39,7 +48,12 @@ impl Frames {
     /// Returns the documents that are left when the body ends. They may be truncated.
     pub fn finish(mut self) -> Vec<Vec<u8>> {
         let last = self.end_line();
-        last.into_iter().chain([self.event, self.bare]).filter(|document| !document.is_empty()).collect()
+        let mut documents = Vec::new();
+        for document in last.into_iter().chain([self.event, self.bare]).filter(|document| !document.is_empty()) {
+            self.surrogates.push(document, &mut documents);
+        }
+        documents.extend(self.surrogates.finish());
+        documents
     }
 
     fn end_line(&mut self) -> Option<Vec<u8>> {

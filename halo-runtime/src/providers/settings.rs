@@ -29,7 +29,9 @@ const GEMINIS_WITHOUT_SAMPLING: &[&str] =
 /// Whether the model's name begins with one of these. A gateway may put the vendor's name before it.
 pub(super) fn is_among(model: &Model, families: &[&str]) -> bool {
     let name = model.name.rsplit('/').next().unwrap_or_default();
-    families.iter().any(|family| name.starts_with(family))
+    // OpenRouter writes `claude-opus-4.7` for `claude-opus-4-7`.
+    let dashed = name.replace('.', "-");
+    families.iter().any(|family| name.starts_with(family) || dashed.starts_with(family))
 }
 
 /// Fails if the API has no word for this level. Whether the model has the level is for its server to say.

@@ -139,7 +139,8 @@ pub(super) fn fault(call: &Call, error: TransportError, had_begun: bool) -> Effe
         }
         TransportError::Unreadable { reason, document } => {
             let (reason, document) = (quote(endpoint, &reason), quote(endpoint, &document));
-            failed(call, format!("sent a response that is not in its API's form ({reason}): {document}"), check_url())
+            let help = check_url().filter(|_| !had_begun);
+            failed(call, format!("sent a response that is not in its API's form ({reason}): {document}"), help)
         }
     }
 }

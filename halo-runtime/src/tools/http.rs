@@ -164,10 +164,13 @@ pub(super) async fn body(mut response: Response) -> Outcome<Vec<u8>> {
 pub(super) async fn refusal(response: Response) -> ToolError {
     let status = response.status();
     let retry_after = header(&response, RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-    let body = body(response).await.unwrap_or_default();
+    ToolError { retry_after, ..refusal_with(status, &body(response).await.unwrap_or_default()) }
+}
+
+pub(super) fn refusal_with(status: reqwest::StatusCode, body: &[u8]) -> ToolError {
     let separator = if body.is_empty() { "" } else { ": " };
-    let message = format!("the server answered {status}{separator}{}", String::from_utf8_lossy(&body));
-    ToolError { message, transient: status.is_server_error() || matches!(status.as_u16(), 408 | 429), retry_after }
+    let message = format!("the server answered {status}{separator}{}", String::from_utf8_lossy(body));
+    ToolError { transient: status.is_server_error() || matches!(status.as_u16(), 408 | 429), ..message.into() }
 }
 
 async fn result(response: Response) -> Outcome<Value> {

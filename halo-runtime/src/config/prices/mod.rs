@@ -50,6 +50,7 @@ struct WrittenPrice {
     output: f64,
     #[serde(alias = "cached-input", alias = "cached", alias = "cache_read")]
     cached_input: Option<f64>,
+    cache_write: Option<f64>,
     #[serde(alias = "start-date", alias = "from")]
     start_date: Option<toml::Value>,
 }
@@ -58,8 +59,8 @@ impl TryFrom<WrittenPrice> for Price {
     type Error = &'static str;
 
     fn try_from(written: WrittenPrice) -> Result<Self, Self::Error> {
-        let WrittenPrice { input, output, cached_input, start_date } = written;
-        let rates = [input, cached_input.unwrap_or(input), input * CACHE_WRITE_FACTOR, output];
+        let WrittenPrice { input, output, cached_input, cache_write, start_date } = written;
+        let rates = [input, cached_input.unwrap_or(input), cache_write.unwrap_or(input * CACHE_WRITE_FACTOR), output];
         if !rates.iter().all(|rate| rate.is_finite() && *rate >= 0.0) {
             return Err("a price is 0 or more US dollars");
         }
@@ -145,7 +146,8 @@ impl Config {
             // `codex` reports tokens summed over all its requests, so we cannot tell if the long-prompt rate applies.
             ("codex", Some(("cli", model))) => Some(Price { long_prompt: None, ..self.price("openai", model)? }),
             // The vendor's price is the fallback for a call that ends before OpenRouter has reported its cost.
-            ("openrouter", Some((vendor @ ("openai" | "anthropic" | "google"), model))) => self.price(vendor, model),
+            ("openrouter", Some((vendor @ ("openai" | "google"), model))) => self.price(vendor, model),
+            ("openrouter", Some(("anthropic", model))) => self.price("anthropic", &model.replace('.', "-")),
             _ => self.endpoint(provider).ok()?.is_own_ollama(name).then(|| Price::new([0.0; 4])),
         };
         ids.iter().find_map(written).or_else(|| ids.iter().find_map(listed)).or_else(implied)

@@ -7,6 +7,7 @@ use halo_core::effect::{Message, Turn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::caching::{Breakpoints, mark, mark_message};
 use super::parts::ANTHROPIC;
 use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
 use crate::config::Tokens;
@@ -24,7 +25,7 @@ const MAX_TOKENS: u32 = 32_000;
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
     let Call { request, pictures, settings, .. } = call;
-    let messages = request.messages.iter().enumerate().filter_map(|(index, message)| match message {
+    let messages = request.messages.iter().enumerate().map(|(index, message)| match message {
         Message::User(text) => {
             Some(object! { "role": "user", "content": ANTHROPIC.content(pictures.in_message(index), text) })
         }
@@ -45,9 +46,18 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
             Some(object! { "role": "user", "content": Json::some(results) })
         }
     });
-    let tools = request.tools.iter().map(|tool| {
-        object! { "name": &tool.name, "description": &tool.description, "input_schema": &tool.parameters }
-    });
+    let mut messages: Vec<_> = messages.collect();
+    let mut tools = Json::some(request.tools.iter().map(|tool| {
+        object! { "name": &tool.name, "description": &tool.description, "input_schema": call.parameters(tool) }
+    }));
+    let mut system = Json::from(request.system.as_ref());
+    let plan = Breakpoints::of(call);
+    if plan.preamble {
+        mark(if request.system.is_some() { &mut system } else { &mut tools });
+    }
+    for index in plan.earlier.into_iter().chain(plan.last.then(|| request.messages.len() - 1)) {
+        messages.get_mut(index).into_iter().flatten().for_each(mark_message);
+    }
     let format = call.format.map(|format| object! { "type": "json_schema", "schema": &format.schema });
     let (thinking, effort) = match settings.effort {
         None => (None, None),
@@ -59,13 +69,13 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     let body = object! {
         "model": &request.model.name,
         "max_tokens": settings.max_tokens.unwrap_or(MAX_TOKENS),
-        "system": request.system.as_ref(),
-        "messages": Json::some(messages),
+        "system": system,
+        "messages": Json::some(messages.into_iter().flatten()),
         "temperature": settings.temperature,
         "top_p": settings.top_p,
         "stop_sequences": call.stop(),
         "thinking": thinking.map(|kind| object! { "type": kind }),
-        "tools": Json::some(tools),
+        "tools": tools,
         "output_config": (format.is_some() || effort.is_some()).then(|| object! { "format": format, "effort": effort }),
         "stream": call.streams().then_some(true),
     };

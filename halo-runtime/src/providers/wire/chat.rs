@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use halo_check::ir::Effort;
 use halo_core::effect::Turn;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::caching::{Breakpoints, mark_message};
 use super::parts::CHAT;
 use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
 use crate::config::Tokens;
@@ -16,6 +18,7 @@ use crate::providers::draft::Draft;
 use crate::providers::exchange::TransportError;
 use crate::providers::finish::FinishReason;
 use crate::providers::quirks::Quirk;
+use crate::providers::settings::is_among;
 use crate::providers::structured::{Format, Kind};
 
 pub(super) fn outgoing(call: &Call) -> Outgoing {
@@ -24,6 +27,15 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     let mut messages = chat_messages(call, user, assistant, |result, content| {
         object! { "role": "tool", "tool_call_id": &result.id, "content": content }
     });
+    // OpenRouter passes these marks on to Anthropic. The other vendors cache without being asked.
+    if call.endpoint.provider == "openrouter" && is_among(&request.model, &["claude"]) {
+        let (plan, first) = (Breakpoints::of(call), usize::from(request.system.is_some()));
+        let last = messages.len() - 1;
+        let places = plan.earlier.iter().map(|index| first + index).chain(plan.last.then_some(last));
+        for place in places.chain((plan.preamble && first == 1).then_some(0)) {
+            messages.get_mut(place).into_iter().for_each(mark_message);
+        }
+    }
     messages.extend(call.json_reminder());
 
     // OpenAI's newer models reject `max_tokens`, while many other servers ignore `max_completion_tokens`.
@@ -51,19 +63,23 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     Outgoing::new(call.url(&["chat", "completions"]), &body)
 }
 
-/// The reasoning fields that DeepSeek and OpenRouter require to be sent back with a turn that called tools.
+/// The reasoning fields that DeepSeek, OpenRouter and Google require to be sent back with a turn that called tools.
 #[derive(Default, Deserialize)]
 struct Echo<'a> {
     #[serde(borrow)]
     reasoning_content: Option<&'a RawValue>,
     reasoning_details: Option<&'a RawValue>,
+    /// The `extra_content` of each tool call, where Google puts its signature.
+    #[serde(default)]
+    call_extras: Vec<Option<&'a RawValue>>,
 }
 
 fn assistant(turn: &Turn) -> Json<'_> {
     let echo: Echo = turn.echo.as_deref().and_then(|echo| serde_json::from_str(echo).ok()).unwrap_or_default();
-    let calls = turn.calls.iter().map(|call| {
+    let calls = turn.calls.iter().enumerate().map(|(place, call)| {
         let function = object! { "name": &call.name, "arguments": &call.arguments };
-        object! { "id": &call.id, "type": "function", "function": function }
+        let extra = echo.call_extras.get(place).copied().flatten();
+        object! { "id": &call.id, "type": "function", "function": function, "extra_content": extra }
     });
     object! {
         "role": "assistant",
@@ -107,7 +123,7 @@ struct Delta<'a> {
     refusal: Option<String>,
     reasoning: Option<&'a RawValue>,
     reasoning_content: Option<String>,
-    reasoning_details: Option<Vec<Box<RawValue>>>,
+    reasoning_details: Option<Vec<Value>>,
     #[serde(borrow)]
     tool_calls: Option<Vec<ToolCall<'a>>>,
 }
@@ -131,6 +147,7 @@ struct ToolCall<'a> {
     id: Option<String>,
     #[serde(borrow)]
     function: Option<Function<'a>>,
+    extra_content: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -150,10 +167,10 @@ pub(super) struct Usage {
     prompt_tokens_details: Option<CacheUsage>,
     input_tokens_details: Option<CacheUsage>,
     /// The cost in US dollars, which OpenRouter reports.
-    cost: Option<serde_json::Value>,
+    cost: Option<Value>,
     /// The call used the customer's own key with the vendor, so `cost` is only OpenRouter's fee.
     is_byok: Option<bool>,
-    cost_details: Option<serde_json::Value>,
+    cost_details: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -171,7 +188,7 @@ impl Usage {
             cache_written: cache.cache_write_tokens.unwrap_or_default(),
             output: self.completion_tokens.or(self.output_tokens).unwrap_or_default(),
         });
-        let dollars = |figure: Option<&serde_json::Value>| figure?.as_f64().filter(|cost| *cost >= 0.0);
+        let dollars = |figure: Option<&Value>| figure?.as_f64().filter(|cost| *cost >= 0.0);
         let charged = dollars(self.cost.as_ref());
         let upstream = dollars(self.cost_details.as_ref().and_then(|details| details.get("upstream_inference_cost")));
         // Without BYOK the upstream cost is reported too, but `cost` already includes it.
@@ -187,7 +204,9 @@ pub(super) struct Chunks {
     has_begun: bool,
     refusal: String,
     reasoning: String,
-    reasoning_details: Vec<Box<RawValue>>,
+    reasoning_details: Vec<Value>,
+    /// Keyed by position in `draft.calls`.
+    call_extras: HashMap<usize, Value>,
     /// Maps the `index` of a streamed tool call fragment to its position in `draft.calls`.
     places: HashMap<Option<u64>, usize>,
 }
@@ -236,10 +255,12 @@ impl Reader for Chunks {
         if !self.refusal.is_empty() {
             draft.stop = Some(FinishReason::Refused(self.refusal));
         }
-        if !self.reasoning.is_empty() || !self.reasoning_details.is_empty() {
+        if !self.reasoning.is_empty() || !self.reasoning_details.is_empty() || !self.call_extras.is_empty() {
+            let extras = (0..draft.calls.len()).map(|place| Json::from(self.call_extras.get(&place)));
             let echo = object! {
                 "reasoning_content": Some(&self.reasoning).filter(|reasoning| !reasoning.is_empty()),
-                "reasoning_details": Json::some(self.reasoning_details.iter().map(|detail| Json::Raw(detail))),
+                "reasoning_details": Json::some(self.reasoning_details.iter().map(Json::from)),
+                "call_extras": (!self.call_extras.is_empty()).then(|| Json::some(extras)),
             };
             draft.echo = Some(echo.to_text());
         }
@@ -260,8 +281,10 @@ impl Chunks {
         draft.gather(&mut self.reasoning, delta.reasoning_content.as_deref());
         draft.count_output(delta.reasoning.map_or("", |reasoning| reasoning.get().trim_matches('"')));
         for detail in delta.reasoning_details.into_iter().flatten() {
-            draft.count_output(detail.get());
-            self.reasoning_details.push(detail);
+            draft.count_output(&detail.to_string());
+            if is_whole || !self.reasoning_details.last_mut().is_some_and(|last| join_reasoning(last, &detail)) {
+                self.reasoning_details.push(detail);
+            }
         }
         delta.tool_calls.into_iter().flatten().try_for_each(|fragment| self.add_call(fragment, is_whole, draft))
     }
@@ -286,6 +309,32 @@ impl Chunks {
                 draft.call(id, name, arguments);
             }
         }
+        if let Some((place, extra)) = self.places.get(&fragment.index).zip(fragment.extra_content) {
+            self.call_extras.insert(*place, extra);
+        }
         Ok(())
     }
+}
+
+/// Adds a fragment of OpenRouter's reasoning to `block`, if it belongs there. Claude signs a block's whole text, so it
+/// refuses the fragments if they come back apart.
+fn join_reasoning(block: &mut Value, fragment: &Value) -> bool {
+    let field = match fragment["type"].as_str() {
+        Some("reasoning.text") => "text",
+        Some("reasoning.summary") => "summary",
+        _ => return false,
+    };
+    // A signature ends its block, even where the next one has the same index.
+    let is_signed = block["signature"].as_str().is_some_and(|signature| !signature.is_empty());
+    if is_signed || block["type"] != fragment["type"] || block["index"] != fragment["index"] {
+        return false;
+    }
+    for (name, value) in fragment.as_object().into_iter().flatten() {
+        match (&mut block[name], value) {
+            (Value::String(text), Value::String(more)) if name == field => text.push_str(more),
+            (_, Value::Null) => {}
+            (old, new) => old.clone_from(new),
+        }
+    }
+    true
 }

@@ -15,11 +15,16 @@ use crate::providers::exchange::TransportError;
 use crate::providers::finish::FinishReason;
 use crate::providers::structured::Kind;
 
+/// Gemini 3 refuses a function call without its signature. This is Google's stand-in for one that is lost:
+/// `skip_thought_signature_validator` in base64.
+const NO_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
+
 pub(super) fn outgoing(call: &Call) -> Outgoing {
     let Call { request, pictures, settings, .. } = call;
     let model = request.model.name.strip_prefix("models/").unwrap_or(&request.model.name);
+    let is_before_3 = model.starts_with("gemini-1") || model.starts_with("gemini-2");
     // Before Gemini 3 a function's response cannot hold a picture, so it follows in a turn of its own.
-    let nests = !model.starts_with("gemini-1") && !model.starts_with("gemini-2");
+    let nests = !is_before_3;
     let mut turns = Vec::new();
     for (index, message) in request.messages.iter().enumerate() {
         match message {
@@ -28,7 +33,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
                 own => ("user", GEMINI.parts(own, text)),
             }),
             Message::Assistant(turn) => {
-                turns.push(("model", Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| parts(turn))));
+                turns.push(("model", Json::echoed(turn.echo.as_deref()).unwrap_or_else(|| parts(turn, !is_before_3))));
             }
             Message::ToolResults(results) => {
                 let nested = |number| if nests { pictures.in_result(index, number) } else { &[] };
@@ -43,7 +48,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     turns.retain(|(_, parts)| !parts.is_empty());
     let contents = turns.into_iter().map(|(role, parts)| object! { "role": role, "parts": parts });
     let functions = request.tools.iter().map(|tool| {
-        object! { "name": &tool.name, "description": &tool.description, "parametersJsonSchema": &tool.parameters }
+        object! { "name": &tool.name, "description": &tool.description, "parametersJsonSchema": call.parameters(tool) }
     });
     let body = object! {
         "systemInstruction": request.system.as_ref().map(|system| object! { "parts": vec![object! { "text": system }] }),
@@ -77,10 +82,10 @@ fn own_id(id: &str) -> Option<&str> {
     (!id.starts_with(MADE_UP_ID)).then_some(id)
 }
 
-fn parts(turn: &Turn) -> Vec<Json<'_>> {
-    let calls = turn.calls.iter().map(|call| {
+fn parts(turn: &Turn, needs_signature: bool) -> Vec<Json<'_>> {
+    let calls = turn.calls.iter().enumerate().map(|(place, call)| {
         let call = object! { "id": own_id(&call.id), "name": &call.name, "args": Json::arguments(&call.arguments) };
-        object! { "functionCall": call }
+        object! { "functionCall": call, "thoughtSignature": (needs_signature && place == 0).then_some(NO_SIGNATURE) }
     });
     (!turn.text.is_empty()).then(|| object! { "text": &turn.text }).into_iter().chain(calls).collect()
 }
@@ -116,6 +121,7 @@ struct Candidate<'a> {
     content: Option<Content<'a>>,
     finish_reason: Option<String>,
     finish_message: Option<String>,
+    continuation_token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +168,12 @@ struct Usage {
 pub(super) struct Parts {
     parts: Vec<Box<RawValue>>,
     is_signed: bool,
+    /// The latest continuation token, and the one that this response was asked for with.
+    token: Option<String>,
+    used_token: Option<String>,
+    is_paused: bool,
+    /// The counts of the earlier responses of a reply that was continued. Each is billed by itself.
+    earlier: Tokens,
 }
 
 impl Reader for Parts {
@@ -175,18 +187,30 @@ impl Reader for Parts {
             {
                 return Err(unreadable("it has no `candidates`", document));
             }
-            draft.tokens = usage_metadata.map(tokens).or(draft.tokens);
+            draft.tokens = usage_metadata.map(|usage| tokens(usage, self.earlier)).or(draft.tokens);
             if let Some(reason) = prompt_feedback.and_then(|feedback| feedback.block_reason) {
                 draft.end(FinishReason::Refused(format!("the prompt was blocked for `{reason}`")));
             }
             let Some(candidate) = candidates.into_iter().flatten().next() else { continue };
             let parts = candidate.content.and_then(|content| content.parts);
             parts.into_iter().flatten().try_for_each(|part| self.add(part, draft))?;
+            self.token = candidate.continuation_token.or(self.token.take());
             if let Some(reason) = candidate.finish_reason.filter(|reason| reason != "FINISH_REASON_UNSPECIFIED") {
+                self.is_paused = reason == "CONTINUATION" && draft.stop.is_none();
                 draft.end(FinishReason::new(&reason, candidate.finish_message.as_deref()));
             }
         }
         Ok(())
+    }
+
+    fn continuation(&mut self, draft: &mut Draft) -> Option<String> {
+        // The same token would only repeat the same response.
+        if !std::mem::take(&mut self.is_paused) || self.token == self.used_token {
+            return None;
+        }
+        (self.used_token, self.earlier) = (self.token.clone(), draft.tokens.unwrap_or_default());
+        (draft.stop, draft.is_closed) = (None, false);
+        self.token.clone()
     }
 
     fn finish(self: Box<Self>, draft: &mut Draft) {
@@ -218,12 +242,12 @@ impl Parts {
     }
 }
 
-fn tokens(usage: Usage) -> Tokens {
-    let sum = |counts: [Option<u64>; 2]| counts.into_iter().flatten().fold(0, u64::saturating_add);
+fn tokens(usage: Usage, earlier: Tokens) -> Tokens {
+    let sum = |earlier, counts: [Option<u64>; 2]| counts.into_iter().flatten().fold(earlier, u64::saturating_add);
     Tokens {
-        input: sum([usage.prompt_token_count, usage.tool_use_prompt_token_count]),
-        cached: usage.cached_content_token_count.unwrap_or_default(),
+        input: sum(earlier.input, [usage.prompt_token_count, usage.tool_use_prompt_token_count]),
+        cached: earlier.cached.saturating_add(usage.cached_content_token_count.unwrap_or_default()),
         cache_written: 0,
-        output: sum([usage.candidates_token_count, usage.thoughts_token_count]),
+        output: sum(earlier.output, [usage.candidates_token_count, usage.thoughts_token_count]),
     }
 }

@@ -4,6 +4,7 @@
 //! call's arguments as the exact text that the server sent.
 
 mod anthropic;
+mod caching;
 mod chat;
 mod gemini;
 mod identity;
@@ -25,6 +26,7 @@ use super::draft::Draft;
 use super::exchange::TransportError;
 use super::quirks::{Quirk, Quirks};
 use super::structured::{Format, Kind};
+use super::tool_schema;
 use super::vision::Pictures;
 use crate::config::{Api, Endpoint};
 use crate::pictures::Picture;
@@ -55,6 +57,15 @@ impl<'a> Call<'a> {
 
     fn stop(&self) -> Json<'a> {
         Json::some(self.settings.stop.iter().map(Json::from))
+    }
+
+    fn parameters(&self, tool: &ToolSpec) -> Json<'static> {
+        let mut schema = tool_schema::plain(&tool.parameters);
+        if self.api == Api::Ollama {
+            schema = tool_schema::without_references(&schema);
+        }
+        // A server with constrained decoding also compiles a tool's schema to a grammar, so leave out the bounds.
+        Json::Owned(if self.endpoint.has_grammar(&self.request.model.name) { unbounded(&schema) } else { schema })
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -97,6 +108,11 @@ pub(super) trait Reader: Send {
     /// Takes one event, or a whole body.
     fn read(&mut self, document: &[u8], draft: &mut Draft) -> Result<(), TransportError>;
 
+    /// Once a response has ended: if the server has only paused the reply, a token that has it go on.
+    fn continuation(&mut self, _draft: &mut Draft) -> Option<String> {
+        None
+    }
+
     /// Adds whatever the reader has accumulated to the draft, once the response has ended.
     fn finish(self: Box<Self>, draft: &mut Draft);
 }
@@ -110,6 +126,12 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         Api::Ollama => ollama::outgoing(call),
     };
     Outgoing { body: super::body::extended(outgoing.body, &call.endpoint.extra_body), ..outgoing }
+}
+
+/// The same request again, to have Gemini go on with a reply that it has paused.
+pub(super) fn continued(call: &Call, token: String) -> Outgoing {
+    let (outgoing, token) = (outgoing(call), [("continuationToken".into(), token.into())].into_iter().collect());
+    Outgoing { body: super::body::extended(outgoing.body, &token), ..outgoing }
 }
 
 pub(super) fn reader(api: Api) -> Box<dyn Reader> {
@@ -149,12 +171,7 @@ fn arguments_text(arguments: Option<&RawValue>) -> Result<String, TransportError
 
 /// A tool as chat completions and Ollama declare it.
 fn function<'a>(call: &Call, tool: &'a ToolSpec) -> Json<'a> {
-    // A server with constrained decoding also compiles a tool's schema to a grammar, so leave out the bounds.
-    let parameters = if call.endpoint.has_grammar(&call.request.model.name) {
-        Json::Owned(unbounded(&tool.parameters))
-    } else {
-        Json::Borrowed(&tool.parameters)
-    };
+    let parameters = call.parameters(tool);
     let function = object! { "name": &tool.name, "description": &tool.description, "parameters": parameters };
     object! { "type": "function", "function": function }
 }

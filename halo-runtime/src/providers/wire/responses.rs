@@ -37,7 +37,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
             "type": "function",
             "name": &tool.name,
             "description": &tool.description,
-            "parameters": &tool.parameters,
+            "parameters": call.parameters(tool),
             "strict": false,
         }
     });

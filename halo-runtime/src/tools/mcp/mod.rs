@@ -14,7 +14,7 @@ use halo_core::effect::ToolSpec;
 use halo_core::value::Value;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig,
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig, ErrorCode,
     Implementation, ProtocolVersion, RequestId, ServerResult,
 };
 use rmcp::service::{
@@ -22,7 +22,7 @@ use rmcp::service::{
 };
 use rmcp::{RoleClient, ServiceError};
 use tokio::process::Command;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
 use super::Shared;
@@ -122,6 +122,7 @@ pub(super) struct Connection {
     program: Option<(Process, StderrTail)>,
     /// The server sent a line past the size limit.
     overflowed: Arc<AtomicBool>,
+    listed: OnceCell<()>,
 }
 
 impl Connection {
@@ -148,7 +149,7 @@ impl Connection {
             }
         };
         let message = match started {
-            Ok(Ok(service)) => return Ok(Self { service, program, overflowed }),
+            Ok(Ok(service)) => return Ok(Self { service, program, overflowed, listed: OnceCell::new() }),
             Ok(Err(ClientInitializeError::JsonRpcError(error))) => {
                 return Err(NotOpened::Declined(error.message.into()));
             }
@@ -195,15 +196,35 @@ impl Connection {
             return Err("an argument has more digits than MCP carries exactly; pass it as a string".into());
         }
         let request = CallToolRequest::new(CallToolRequestParams::new(method).with_arguments(arguments));
-        let sent = self.service.send_cancellable_request(request.into(), PeerRequestOptions::no_options()).await;
-        let sent = self.checked(sent).await?;
-        let mut abandoned = Abandoned(Some((sent.peer.clone(), sent.id.clone())));
-        let answer = sent.await_response().await;
-        abandoned.0 = None;
+        // rmcp copies the arguments that a tool's schema marks into `Mcp-Param-*` headers, once it has seen the schema.
+        if self.has_param_headers() {
+            self.listed.get_or_try_init(async || self.methods().await.map(drop)).await?;
+        }
+        let mut answer = self.send(request.clone()).await;
+        // The schema has changed since it was listed. The server has not run the tool, so it is safe to call it again.
+        if matches!(&answer, Err(ServiceError::McpError(error)) if error.code == ErrorCode::HEADER_MISMATCH) {
+            self.service.clear_response_cache().await;
+            self.methods().await?;
+            answer = self.send(request).await;
+        }
         let ServerResult::CallToolResult(sealed) = self.checked(answer).await? else {
             return Err("the MCP server's answer is not a tool's result".into());
         };
         result::value(&transport::unseal(&sealed)?, call.documents, call.request.chosen_by_model).await
+    }
+
+    fn has_param_headers(&self) -> bool {
+        let is_new_enough =
+            self.service.peer_info().is_some_and(|it| it.protocol_version >= ProtocolVersion::STANDARD_HEADERS);
+        is_new_enough && self.program.is_none()
+    }
+
+    async fn send(&self, request: CallToolRequest) -> Result<ServerResult, ServiceError> {
+        let sent = self.service.send_cancellable_request(request.into(), PeerRequestOptions::no_options()).await?;
+        let mut abandoned = Abandoned(Some((sent.peer.clone(), sent.id.clone())));
+        let answer = sent.await_response().await;
+        abandoned.0 = None;
+        answer
     }
 
     async fn only_method(&self) -> Outcome<String> {

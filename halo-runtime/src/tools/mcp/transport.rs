@@ -134,6 +134,16 @@ impl StreamableHttpClient for Sealing {
         if response.status() == reqwest::StatusCode::NOT_FOUND && session.is_some() {
             return Err(StreamableHttpError::SessionExpired);
         }
+        // Since 2026-07-28 a server sends some of the protocol's own errors with this status.
+        if response.status() == reqwest::StatusCode::BAD_REQUEST {
+            let body = http::body(response).await.map_err(unexpected)?;
+            return match (serde_json::from_slice(&body), message) {
+                (Ok(ServerJsonRpcMessage::Error(refusal)), ClientJsonRpcMessage::Request(call)) => Ok(
+                    StreamableHttpPostResponse::Json(ServerJsonRpcMessage::error(refusal.error, Some(call.id)), None),
+                ),
+                _ => Err(unexpected(http::refusal_with(reqwest::StatusCode::BAD_REQUEST, &body))),
+            };
+        }
         if !response.status().is_success() {
             return Err(unexpected(http::refusal(response).await));
         }

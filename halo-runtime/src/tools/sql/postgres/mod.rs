@@ -1,5 +1,6 @@
 //! `PostgreSQL`. Each call is one transaction, on a connection from a small pool.
 
+mod certificates;
 mod tls;
 mod values;
 
