@@ -59,7 +59,9 @@ impl RunSpans {
 
     /// For a step that ended while a journal was replayed. The process that ran it has exported its span.
     pub fn forget(&mut self, key: &EffectKey) {
-        self.steps.remove(&key.0).map(Span::discard);
+        if let Some(step) = self.steps.remove(&key.0) {
+            step.discard();
+        }
     }
 
     /// Ends the run's span if this is the run's last event.

@@ -97,7 +97,9 @@ impl Span {
 
     /// Calls `write` only if the span will be exported.
     pub(super) fn record(&mut self, write: impl FnOnce(&mut Recording)) {
-        self.recording.as_deref_mut().map(write);
+        if let Some(recording) = &mut self.recording {
+            write(recording);
+        }
     }
 
     /// Runs `call` as this span's work, which [`trace_headers`] and [`identify_response`] then refer to.
