@@ -29,7 +29,9 @@ from genai_prices.types import (
 TABLE = Path(__file__).resolve().parent.parent / "halo-runtime/src/config/prices/table.rs"
 
 # The source also lists other makers' models that these vendors host, which Halo cannot reach under these names.
-OWN_MODELS = {"openai": r"gpt-(?!oss)|o\d", "anthropic": "claude-", "google": "gemini-"}
+OWN_MODELS = {"openai": r"gpt-(?!oss)|o\d", "anthropic": "claude-", "google": "gemini-", "aws": ""}
+# Halo's names for the source's providers, where they differ.
+PROVIDER_NAMES = {"aws": "bedrock"}
 NOT_FOR_TEXT = re.compile(r"audio|image|live|realtime|transcribe|tts|banana|[:@]|\.ft-")
 SNAPSHOT_DATE = re.compile(r"-20(\d\d-\d\d-\d\d|\d{6})$")
 
@@ -59,6 +61,9 @@ def exact_names(clause: MatchLogic) -> Iterator[str]:
 
 
 def models_by_name(provider: Provider) -> dict[str, ModelInfo]:
+    if provider.id == "aws":
+        # Halo itself finds the row of a regional profile or of another version, so each model needs only one.
+        return {model.id: model for model in provider.models if "sonic" not in model.id}
     names = {name for model in provider.models for name in [model.id, *exact_names(model.match)]}
     wanted = [name for name in names if re.match(OWN_MODELS[provider.id], name) and not NOT_FOR_TEXT.search(name)]
     found = {name: model for name in wanted if (model := provider.find_model(name))}
@@ -110,7 +115,7 @@ def rust_price(name: str, start: date | None, price: ModelPrice) -> str | None:
 def main() -> None:
     today = datetime.now(UTC).date()
     rows = [
-        f'    ("{provider.id}/{name}", {text}),\n'
+        f'    ("{PROVIDER_NAMES.get(provider.id, provider.id)}/{name}", {text}),\n'
         for provider in providers
         if provider.id in OWN_MODELS
         for name, model in sorted(models_by_name(provider).items())

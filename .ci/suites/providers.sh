@@ -3,12 +3,13 @@
 set -euo pipefail
 
 cargo=${CARGO:-cargo}
-programs=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/providers-2
+programs=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/providers-3
 if [ ! -e "$programs/.complete" ]; then
   rm -rf "$programs"
   micromamba create -q -y -p "$programs" -c conda-forge 'llama.cpp=9222=cpu*'
   python3 -m venv "$programs/python"
   "$programs/python/bin/pip" install -q --no-compile openai==3.76.1 anthropic==2.25.0 google-genai==3.12.0 \
+    botocore==1.45.11 cryptography==51.0.1 google-auth==2.63.7 \
     ollama==0.6.5 openrouter==1.3.277 pydantic==2.14.4 jsonschema==4.26.0 opentelemetry-proto==1.46.2 ruff==0.17.8
   touch "$programs/.complete"
 fi

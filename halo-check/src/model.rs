@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use crate::ir::{AgentCall, Effort, ModelKind, Structured};
 
 /// The providers that need no entry in `halo.toml`.
-pub const PROVIDERS: &[&str] =
-    &["openai", "anthropic", "google", "ollama", "openrouter", "local", "learned", "claude", "codex"];
+#[rustfmt::skip]
+pub const PROVIDERS: &[&str] = &[
+    "openai", "anthropic", "google", "ollama", "openrouter", "azure", "bedrock", "vertex", "local", "learned", "claude",
+    "codex",
+];
 
 /// The names that `halo.toml` adds to those that a program may use.
 #[derive(Clone, Debug, Default)]

@@ -9,6 +9,7 @@ mod check;
 mod console;
 mod decode;
 mod display;
+mod doctor;
 mod eval;
 mod exit;
 mod explain;
@@ -61,6 +62,8 @@ enum Command {
     Learn(Box<learn::Args>),
     /// Print the messages that a run would send, and call nothing
     Prompt(prompt::Args),
+    /// Find out whether a program's models work, with a few small paid calls
+    Doctor(doctor::Args),
     /// Try declarations, expressions and stages one at a time
     Repl(repl::Args),
     /// Format programs
@@ -102,6 +105,7 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::main(args),
         Some(Command::Test(args)) => test::main(args),
         Some(Command::Prompt(args)) => prompt::main(args),
+        Some(Command::Doctor(args)) => doctor::main(args),
         Some(Command::Eval(args)) => eval::main(*args),
         Some(Command::Learn(args)) => learn::main(*args),
         Some(Command::Repl(args)) => repl::main(args),

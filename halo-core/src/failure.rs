@@ -27,6 +27,17 @@ pub struct Failure {
     /// Set on the failure that ends a run.
     #[serde(skip)]
     pub blame: Option<Box<Blame>>,
+    /// Set where a provider's answer shows which setting is wrong.
+    #[serde(skip)]
+    pub culprit: Option<Culprit>,
+}
+
+/// The part of a model's set-up that a failure is due to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Culprit {
+    /// Its key, or other credentials.
+    Key,
+    Name,
 }
 
 /// One mismatch between a value and its type.
@@ -41,7 +52,7 @@ pub struct Issue {
 
 impl Failure {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), issues: Vec::new(), help: None, span: None, blame: None }
+        Self { kind, message: message.into(), issues: Vec::new(), help: None, span: None, blame: None, culprit: None }
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {
@@ -50,6 +61,10 @@ impl Failure {
 
     pub fn with_optional_help(self, help: Option<String>) -> Self {
         Self { help, ..self }
+    }
+
+    pub fn due_to(self, culprit: Option<Culprit>) -> Self {
+        Self { culprit, ..self }
     }
 
     pub fn with_issues(self, issues: Vec<Issue>) -> Self {

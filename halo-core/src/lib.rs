@@ -32,4 +32,4 @@ pub mod testing;
 pub mod tool;
 pub mod value;
 
-pub use failure::{ErrorKind, Failure, Issue};
+pub use failure::{Culprit, ErrorKind, Failure, Issue};

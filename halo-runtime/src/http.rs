@@ -21,22 +21,26 @@ impl HttpClients {
     /// Only HTTPS clients load the system's root certificates, which takes longer than a whole run over loopback.
     pub fn for_url(&self, url: &Url) -> Result<&Client, String> {
         let (is_secure, is_loopback) = (url.scheme() == "https", is_loopback(url));
-        let client = self.clients[usize::from(is_secure)][usize::from(is_loopback)].get_or_init(|| {
-            install_crypto();
-            let mut builder = Client::builder()
-                .user_agent(concat!("halo/", env!("CARGO_PKG_VERSION")))
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT);
-            if !is_secure {
-                builder = builder.tls_certs_only([]);
-            }
-            if is_loopback {
-                builder = builder.no_proxy();
-            }
-            builder.build().map_err(|error| format!("cannot set up HTTP: {}", root_cause(&error)))
-        });
+        let client = self.clients[usize::from(is_secure)][usize::from(is_loopback)]
+            .get_or_init(|| client(is_secure, is_loopback, CONNECT_TIMEOUT));
         client.as_ref().map_err(String::clone)
     }
+}
+
+/// A client with connections of its own. One that `is_direct` uses no proxy.
+pub(crate) fn client(is_secure: bool, is_direct: bool, connect_timeout: Duration) -> Result<Client, String> {
+    install_crypto();
+    let mut builder = Client::builder()
+        .user_agent(concat!("halo/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(connect_timeout);
+    if !is_secure {
+        builder = builder.tls_certs_only([]);
+    }
+    if is_direct {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(|error| format!("cannot set up HTTP: {}", root_cause(&error)))
 }
 
 /// A header whose value is a secret. The error names the header, and never quotes the value.

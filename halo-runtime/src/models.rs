@@ -25,10 +25,7 @@ impl Config {
         model: Option<&str>,
         checks_keys: bool,
     ) -> Result<Arc<[Model]>, Failure> {
-        let chosen = model.map(|id| self.model_from(id, Path::new(""))).transpose()?;
-        let folder = Path::new(program.files.first().map_or("", |file| &file.path)).with_file_name("");
-        let models = program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model_from(id, &folder), Ok));
-        let mut models = models.collect::<Result<Vec<_>, _>>()?;
+        let (mut models, may_fall_back) = (self.named_models(program, model)?, model.is_none());
 
         let calls: Vec<_> = reachable_calls(program, entry).collect();
         // The cap is on the whole run, so every model needs a price.
@@ -41,7 +38,7 @@ impl Config {
                 let at = program[call.agent].span;
                 if checks_keys {
                     // A model named on the command line is never replaced by the fallback.
-                    let notice = self.ensure_key(model, chosen.is_none()).map_err(|failure| failure.at(at))?;
+                    let notice = self.ensure_key(model, may_fall_back).map_err(|failure| failure.at(at))?;
                     model.notices.extend(notice);
                 }
                 if is_capped && !model.priced {
@@ -59,7 +56,7 @@ impl Config {
             if let Some(effort) = call.settings.effort
                 && let Some(endpoint) = self.endpoint_of(model)?
             {
-                check_effort(model, endpoint.api, effort).map_err(|failure| failure.at(call.span))?;
+                check_effort(model, endpoint.api_of(&model.name), effort).map_err(|failure| failure.at(call.span))?;
             }
             if let Some(mode) = call.rules.structured
                 && let Some(endpoint) = self.endpoint_of(model)?
@@ -75,6 +72,13 @@ impl Config {
             }
         }
         Ok(models.into())
+    }
+
+    /// What each of the program's ids stands for, or `model` for all of them.
+    pub(crate) fn named_models(&self, program: &Program, model: Option<&str>) -> Result<Vec<Model>, Failure> {
+        let chosen = model.map(|id| self.model_from(id, Path::new(""))).transpose()?;
+        let folder = Path::new(program.files.first().map_or("", |file| &file.path)).with_file_name("");
+        program.models.iter().map(|id| chosen.clone().map_or_else(|| self.model_from(id, &folder), Ok)).collect()
     }
 
     /// A learned model's name becomes its absolute path, so that a stored run resumes from any folder.
@@ -93,7 +97,7 @@ impl Config {
 
     /// Checks that the model's key is set. Switches to the fallback, if there is one, when the key or
     /// the CLI is missing, and then returns a notice that says so.
-    fn ensure_key(&self, model: &mut Model, may_fall_back: bool) -> Result<Option<String>, Failure> {
+    pub(crate) fn ensure_key(&self, model: &mut Model, may_fall_back: bool) -> Result<Option<String>, Failure> {
         let access = self.endpoint_of(model)?.map(|endpoint| endpoint.access);
         let cause = match &access {
             Some(access) => access.missing().map(|names| format!("{names} is not set")),

@@ -46,7 +46,8 @@ fn a_variable_is_needed_only_by_a_call() {
     assert_mentions(&sandbox.run(&[]).error("ProviderError")["message"], "set `GATEWAY_KEY`");
     let sandbox = sandbox.env("GATEWAY_URL", "");
     sandbox.halo(&["check", "main.halo"]).exits(0);
-    assert_mentions(&sandbox.run(&[]).exits(2).json()["error"]["message"], "`GATEWAY_URL` is not set");
+    assert_mentions(&sandbox.run(&[]).error("ProviderError")["message"], "set `GATEWAY_URL`");
+    sandbox.halo(&["prompt", "main.halo"]).exits(0);
     let sandbox = sandbox.env("GATEWAY_URL", "gateway.example");
     assert_mentions(&sandbox.run(&[]).exits(2).json()["error"]["help"], "`GATEWAY_URL`");
     assert_eq!(sandbox.openai(&server).run(&["--model", "openai/m"]).output(), "Hi");

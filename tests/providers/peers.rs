@@ -24,10 +24,11 @@ fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/suites/providers.sh"))
 }
 
-fn python(script: &str, input: impl AsRef<[u8]>) -> Outcome {
+pub fn python(script: &str, input: impl AsRef<[u8]>) -> Outcome {
     let sandbox = Sandbox::new().file("input", input);
     let mut command = Command::new(variable("HALO_TEST_PYTHON"));
-    command.arg(repo("tests/providers").join(script)).arg(sandbox.path("input")).output().unwrap().into()
+    command.env_clear().env("HOME", sandbox.path("")).envs(crate::support::NO_CLOUD_IDENTITY);
+    command.arg("-B").arg(repo("tests/providers").join(script)).arg(sandbox.path("input")).output().unwrap().into()
 }
 
 #[test]

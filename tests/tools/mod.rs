@@ -53,7 +53,7 @@ impl Sandbox {
         self.run(&["--args", &format!(r#"{{"x": {x}}}"#)])
     }
 
-    fn bash_script(self, name: &str, body: &str) -> Self {
+    pub fn bash_script(self, name: &str, body: &str) -> Self {
         // A file that this process has written cannot be run while another test's fork holds it open.
         let sandbox = self.file("script.txt", format!("#!/usr/bin/env bash\n{body}"));
         assert!(Command::new("cp").args([sandbox.path("script.txt"), sandbox.path(name)]).status().unwrap().success());
@@ -62,7 +62,7 @@ impl Sandbox {
     }
 
     /// Both drivers run this script, and never a CLI of the machine's.
-    fn with_stand_in(self, body: &str) -> Self {
+    pub fn with_stand_in(self, body: &str) -> Self {
         let path = self.path("cli");
         self.bash_script("cli", body).env("HALO_CLAUDE_BIN", &path).env("HALO_CODEX_BIN", &path)
     }

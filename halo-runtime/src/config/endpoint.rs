@@ -8,10 +8,14 @@ use halo_core::{ErrorKind, Failure};
 use serde::Deserialize;
 use url::Url;
 
-use super::access::Access;
-use super::file::{BaseUrl, ProviderTable, Vision};
+use super::access::{Access, Missing};
+use super::cloud::Cloud;
+use super::file::{ProviderTable, Vision};
 use super::{Config, invalid};
+use crate::credentials::Service;
 
+/// Stands for a URL that a missing variable leaves unknown. Nothing is sent while a variable is missing.
+const UNKNOWN_URL: &str = "https://unset.invalid";
 /// How the names of OpenAI's models that take no images begin.
 const TEXT_ONLY: &[&str] = &["gpt-3.5", "gpt-4-0", "gpt-oss", "o1-mini", "o3-mini"];
 
@@ -26,6 +30,9 @@ pub(crate) enum Api {
     #[serde(alias = "google")]
     Gemini,
     Ollama,
+    /// Bedrock's. A provider gets it with `cloud = "bedrock"`.
+    #[serde(skip)]
+    Converse,
 }
 
 pub(super) struct BuiltIn {
@@ -61,8 +68,12 @@ pub(super) fn built_in(provider: &str) -> Option<BuiltIn> {
 /// Does not derive `Debug`, because it holds secrets.
 pub(crate) struct Endpoint {
     pub provider: String,
+    /// That of most models: see [`Self::api_of`].
     pub api: Api,
     pub url: Url,
+    pub cloud: Option<Cloud>,
+    /// On a cloud, the resource or region in words, with the setting that chose it.
+    pub place: String,
     /// Whether this is the vendor's own service, rather than a compatible server.
     pub is_vendor: bool,
     pub access: Access,
@@ -81,35 +92,79 @@ pub(crate) struct Endpoint {
     pub takes_pdf: bool,
 }
 
+/// Where a provider's requests go.
+pub(super) struct Address {
+    pub url: Url,
+    pub is_vendor: bool,
+    /// What to sign in to if there is no key.
+    pub service: Option<Service>,
+    place: String,
+}
+
+impl Address {
+    fn new(url: Url, is_vendor: bool) -> Self {
+        Self { url, is_vendor, service: None, place: String::new() }
+    }
+
+    pub fn on_cloud(url: Url, service: Service, place: String) -> Self {
+        Self { url, is_vendor: true, service: Some(service), place }
+    }
+}
+
+/// Why a provider has no address.
+pub(super) enum Gap {
+    /// This stops only a run that calls the provider, as a missing key does.
+    Missing(Missing),
+    Invalid(Failure),
+}
+
+impl From<Failure> for Gap {
+    fn from(failure: Failure) -> Self {
+        Self::Invalid(failure)
+    }
+}
+
+impl From<Missing> for Gap {
+    fn from(missing: Missing) -> Self {
+        Self::Missing(missing)
+    }
+}
+
 impl Config {
-    /// Resolves a provider's settings. An environment variable overrides `halo.toml`, which overrides the default.
+    /// Resolves a provider's settings. It starts nothing, and fails only for a setting that is wrong: what is missing
+    /// is left for [`Access::require`].
     pub(crate) fn endpoint(&self, provider: &str) -> Result<Endpoint, Failure> {
         let blank = ProviderTable::default();
         let table = self.file.providers.get(provider).unwrap_or(&blank);
-        let known = built_in(provider);
-        let default = known.as_ref().and_then(|known| Url::parse(known.url).ok());
-        let from_variable = known.as_ref().map(|known| self.url_variable(known)).transpose()?.flatten();
-        let written = table.base_url.as_ref().filter(|_| from_variable.is_none());
-        let written = written.map(|url| self.written_url(url, "base_url", provider)).transpose()?;
-        let url = from_variable.or(written).or(default.clone());
-        let url = url.ok_or_else(|| invalid(format!("halo.toml declares no provider `{provider}`")))?;
-        let is_vendor = match provider {
-            "ollama" => url.host_str() == Some("ollama.com"),
-            _ => default.is_some_and(|default| default.host() == url.host()),
+        let cloud = self.cloud(provider);
+        let api = table.api_for(provider);
+        let address = match cloud {
+            Some(cloud) => self.cloud_address(cloud, provider, table),
+            None => self.server_address(provider, table),
         };
-
-        let usual_keys = known.as_ref().map_or(&[][..], |known| known.key_variables);
-        let api = table.api.or(known.map(|known| known.api)).unwrap_or(Api::Chat);
-        // Compatible servers, and OpenRouter for many models, read only a PDF's text, of which a scan has none.
-        let reads_scans = is_vendor && api != Api::Ollama && provider != "openrouter";
-        let access = self.access(table, usual_keys, &url, api, is_vendor);
+        let (mut address, missing) = match address {
+            Ok(address) => (address, None),
+            Err(Gap::Missing(missing)) => (Address::new(web_url(UNKNOWN_URL).map_err(invalid)?, false), Some(missing)),
+            Err(Gap::Invalid(failure)) => return Err(failure),
+        };
+        let (extra_body, missing) = match table.extra_body.fill(self) {
+            Ok(extra_body) => (extra_body, missing),
+            Err(unset) => (serde_json::Map::new(), missing.or(Some(unset.missing("extra_body")))),
+        };
+        let access = self.access(provider, table, &mut address, missing);
+        let Address { url, is_vendor, place, .. } = address;
+        // Compatible servers, Bedrock, and OpenRouter for many models, read only a PDF's text, of which a scan has none.
+        let reads_scans =
+            is_vendor && api != Api::Ollama && provider != "openrouter" && cloud.is_none_or(|it| it == Cloud::Vertex);
         Ok(Endpoint {
             provider: provider.into(),
             api,
             url,
+            cloud,
+            place,
             is_vendor,
             access,
-            extra_body: table.extra_body.fill(self).map_err(|unset| unset.failure(&setting("extra_body", provider)))?,
+            extra_body,
             grammar: table.grammar,
             requests_per_minute: table.requests_per_minute,
             concurrency: table.concurrency,
@@ -121,13 +176,33 @@ impl Config {
         })
     }
 
-    pub(super) fn written_url(&self, url: &BaseUrl, name: &str, provider: &str) -> Result<Url, Failure> {
-        let text = url.0.fill(self).map_err(|unset| unset.failure(&setting(name, provider)))?;
-        web_url(&text).map_err(|reason| {
-            let variables: Vec<_> = url.0.variables().collect();
-            let help = format!("check `{}`", variables.join("` and `"));
-            invalid(format!("{} in halo.toml {reason}", setting(name, provider))).with_help(help)
-        })
+    pub(super) fn cloud(&self, provider: &str) -> Option<Cloud> {
+        Cloud::of(provider, self.file.providers.get(provider))
+    }
+
+    /// An environment variable overrides `halo.toml`, which overrides the default.
+    fn server_address(&self, provider: &str, table: &ProviderTable) -> Result<Address, Gap> {
+        let known = built_in(provider);
+        let default = known.as_ref().and_then(|known| Url::parse(known.url).ok());
+        let from_variable = known.as_ref().map(|known| self.url_variable(known)).transpose()?.flatten();
+        let url = match (from_variable, &table.base_url) {
+            (Some(url), _) => url,
+            (None, Some(written)) => {
+                let text = written.0.fill(self).map_err(|unset| unset.missing("base_url"))?;
+                web_url(&text).map_err(|reason| {
+                    let help = format!("check `{}`", written.0.variables().collect::<Vec<_>>().join("` and `"));
+                    invalid(format!("{} in halo.toml {reason}", setting("base_url", provider))).with_help(help)
+                })?
+            }
+            (None, None) => {
+                default.clone().ok_or_else(|| invalid(format!("halo.toml declares no provider `{provider}`")))?
+            }
+        };
+        let is_vendor = match provider {
+            "ollama" => url.host_str() == Some("ollama.com"),
+            _ => default.is_some_and(|default| default.host() == url.host()),
+        };
+        Ok(Address::new(url, is_vendor))
     }
 
     fn url_variable(&self, known: &BuiltIn) -> Result<Option<Url>, Failure> {
@@ -162,6 +237,11 @@ fn ollama_host(text: &str) -> Result<Url, String> {
 }
 
 impl Endpoint {
+    /// Vertex serves Claude through Anthropic's API.
+    pub fn api_of(&self, model: &str) -> Api {
+        if self.cloud == Some(Cloud::Vertex) && model.starts_with("claude") { Api::Anthropic } else { self.api }
+    }
+
     /// Whether the model runs on a self-hosted Ollama server. Ollama forwards a model tagged `cloud` to
     /// its paid service, which does not accept a schema.
     pub fn is_own_ollama(&self, model: &str) -> bool {

@@ -11,6 +11,7 @@ use halo_core::value::Value;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::cloud::Cloud;
 use super::endpoint::{self, Api};
 use super::extras::{ExtraBody, Headers};
 use super::prices::Schedule;
@@ -59,6 +60,12 @@ pub(super) struct ProviderTable {
     #[serde(alias = "api-key-env", alias = "key_env", alias = "env_key", alias = "api_key_var")]
     pub api_key_env: Option<VariableName>,
     pub api: Option<Api>,
+    pub cloud: Option<Cloud>,
+    pub endpoint: Option<BaseUrl>,
+    #[serde(alias = "location")]
+    pub region: Option<Template>,
+    pub project: Option<Template>,
+    pub profile: Option<Template>,
     #[serde(alias = "extra_headers", alias = "default_headers")]
     pub headers: Headers,
     #[serde(alias = "extra-body")]
@@ -76,6 +83,14 @@ pub(super) struct ProviderTable {
     pub context_tokens: Option<NonZeroU32>,
     pub vision: Option<Vision>,
     pub pdf: Option<bool>,
+}
+
+impl ProviderTable {
+    /// The API of the provider that has this table.
+    pub fn api_for(&self, provider: &str) -> Api {
+        let usual = Cloud::of(provider, Some(self)).map(Cloud::api).or_else(|| Some(endpoint::built_in(provider)?.api));
+        self.api.or(usual).unwrap_or(Api::Chat)
+    }
 }
 
 /// Whether a provider's models take images.
@@ -96,7 +111,7 @@ impl TryFrom<String> for BaseUrl {
     fn try_from(text: String) -> Result<Self, String> {
         let template = Template::try_from(text)?;
         let url = template.literal().map(|text| endpoint::web_url(&text)).transpose();
-        url.map(|_| Self(template)).map_err(|reason| format!("`base_url` {reason}"))
+        url.map(|_| Self(template)).map_err(|reason| format!("the address {reason}"))
     }
 }
 
@@ -202,13 +217,18 @@ impl File {
         if name.is_empty() || name.contains('/') {
             return Err(format!("`{name}` cannot name a provider, which is the part of a model id before `/`"));
         }
-        if built_in.is_none() && model::PROVIDERS.contains(&name) {
+        if built_in.is_none() && Cloud::of(name, None).is_none() && model::PROVIDERS.contains(&name) {
             return Err(format!("`{name}/…` models use no server; give this provider another name"));
         }
-        if built_in.is_none() && table.base_url.is_none() {
+        if table.cloud.is_some() && table.cloud != Cloud::of(name, None) && model::PROVIDERS.contains(&name) {
+            return Err(format!("`{name}` is a built-in provider; give this one another name"));
+        }
+        let cloud = Cloud::of(name, Some(&table));
+        Cloud::check(cloud, name, &table)?;
+        if built_in.is_none() && cloud.is_none() && table.base_url.is_none() {
             return Err(format!("`[providers.{name}]` needs a `base_url`"));
         }
-        let api = table.api.or(built_in.map(|known| known.api)).unwrap_or(Api::Chat);
+        let api = table.api_for(name);
         // On its other APIs, llama-server accepts a schema but silently ignores it.
         if table.grammar == Some(true) && !matches!(api, Api::Chat | Api::Ollama) {
             return Err(format!(
@@ -285,7 +305,8 @@ fn reword(message: &str) -> (String, Option<String>) {
 fn settings_like(listed: &str) -> &'static str {
     if listed.contains("`api_key_env`") && listed.contains("`grammar`") {
         "`base_url`, `api_key_env`, `api`, `headers`, `extra_body`, `grammar`, `requests_per_minute`, `concurrency`, \
-         `stall_seconds`, `deadline_seconds`, `context_tokens`, `vision` and `pdf`"
+         `stall_seconds`, `deadline_seconds`, `context_tokens`, `vision`, `pdf`, `cloud`, `endpoint`, `region`, \
+         `project` and `profile`"
     } else if listed.contains("`cached_input`") && listed.contains("`output`") {
         "`input`, `output`, `cached_input` and `start_date`; a model id needs quotes, as in \
          `[prices.\"openai/gpt-6-luna\"]`"

@@ -1,6 +1,7 @@
 //! `halo.toml`, `.env` and the environment. Nothing here changes the process's own variables.
 
 mod access;
+mod cloud;
 mod dotenv;
 mod endpoint;
 mod extras;
@@ -18,6 +19,7 @@ use halo_core::effect::Model;
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
 
+pub(crate) use cloud::Cloud;
 pub(crate) use endpoint::{Api, Endpoint, web_url};
 use file::File;
 pub(crate) use prices::Tokens;
@@ -79,6 +81,14 @@ impl Config {
     pub fn env(&self, name: &str) -> Option<String> {
         let own = if self.ignores_process { None } else { std::env::var(name).ok() };
         own.into_iter().chain(self.variables.get(name).cloned()).find(|value| !value.is_empty())
+    }
+
+    /// Every variable that [`Self::env`] would find.
+    fn all_variables(&self) -> crate::credentials::Variables {
+        let own = (!self.ignores_process).then(std::env::vars_os).into_iter().flatten();
+        let own = own.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let all = self.variables.clone().into_iter().chain(own).map(|(name, value)| (name, value.trim().to_owned()));
+        all.filter(|(_, value)| !value.is_empty()).collect()
     }
 
     /// Like [`Self::env`], without the spaces and line ends that a pasted value often has around it.

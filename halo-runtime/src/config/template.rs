@@ -5,6 +5,7 @@
 use serde::Deserialize;
 
 use super::Config;
+use super::access::Missing;
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
@@ -71,6 +72,12 @@ impl Template {
 }
 
 impl Unset {
+    /// For one of a provider's settings.
+    pub fn missing(&self, setting: &str) -> Missing {
+        let help = "a `.env` file beside the program can hold it".into();
+        Missing::new(format!("a variable for `{setting}` in halo.toml"), &[&self.0], help)
+    }
+
     pub fn failure(&self, setting: &str) -> halo_core::Failure {
         super::invalid(format!("`{}` is not set, and {setting} in halo.toml needs it", self.0))
             .with_help("set it in the environment, or in a `.env` file beside the program")

@@ -29,7 +29,7 @@ impl CliAdapter for Claude {
     const PROGRAM_VARIABLE: &str = "HALO_CLAUDE_BIN";
     const PACKAGE: &str = "@anthropic-ai/claude-code";
     const KEY_VARIABLES: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
-    const VENDOR: &str = "ANTHROPIC_";
+    const VENDORS: &[&str] = &["ANTHROPIC_", "AWS_", "AZURE_", "CLOUDSDK_"];
 
     fn prepare(&mut self, launch: &Launch, command: &mut Command) -> Result<String, String> {
         let Launch { request, endpoint, .. } = launch;

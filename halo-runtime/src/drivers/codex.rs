@@ -47,7 +47,7 @@ impl CliAdapter for Codex {
     const PROGRAM_VARIABLE: &str = "HALO_CODEX_BIN";
     const PACKAGE: &str = "@openai/codex";
     const KEY_VARIABLES: &[&str] = &[KEY_VARIABLE];
-    const VENDOR: &str = "OPENAI_";
+    const VENDORS: &[&str] = &["OPENAI_", "AWS_", "AZURE_"];
 
     fn prepare(&mut self, launch: &Launch, command: &mut Command) -> Result<String, String> {
         let request = launch.request;

@@ -71,8 +71,8 @@ trait CliAdapter: Default {
     /// The variables that hold credentials. They are passed to the CLI even if they come from `.env`,
     /// and their values are masked in its output.
     const KEY_VARIABLES: &[&str];
-    /// The prefix of the environment variables that belong to the CLI's vendor.
-    const VENDOR: &str;
+    /// The prefixes of the environment variables that belong to the CLI's vendor, or to a cloud that it can run on.
+    const VENDORS: &[&str];
 
     /// Adds the CLI's arguments to `command`, and returns the text to write to its stdin.
     fn prepare(&mut self, launch: &Launch, command: &mut Command) -> Result<String, String>;
@@ -125,7 +125,7 @@ async fn drive<D: CliAdapter>(
     // Remove other vendors' API keys. The CLI's built-in shell could show them to the model, unmasked.
     let provider_keys: Vec<_> = config.provider_keys().collect();
     for (name, value) in std::env::vars_os() {
-        let is_own = name.as_encoded_bytes().starts_with(D::VENDOR.as_bytes());
+        let is_own = D::VENDORS.iter().any(|vendor| name.as_encoded_bytes().starts_with(vendor.as_bytes()));
         if !is_own && provider_keys.iter().any(|key| value == key.as_str()) {
             command.env_remove(name);
         }

@@ -81,6 +81,11 @@ impl Models {
         Ok(models)
     }
 
+    /// Fails if the model cannot do this call.
+    pub fn fits(&self, program: &Program, call: &AgentCall, model: &Model) -> Result<(), Failure> {
+        self.fit(program, call, model).map(drop)
+    }
+
     fn load(&self, model: &Model) -> Result<Arc<Loaded>, Failure> {
         let path = Path::new(&model.name);
         let about = path.metadata().map_err(|error| {

@@ -42,7 +42,7 @@ const NO_IMAGES: &[&str] = &[
     "support image input", "not support vision", "not support multimodal", "not a multimodal model",
     "image_url is only supported", "unknown variant `image_url`", "image input is not supported",
     "image inputs are not supported", "missing data required for image input", "at most 0 image",
-    "content must be a string",
+    "content must be a string", "support the image content block", "support the image field",
 ];
 
 /// How servers say that moderation has refused a prompt, in a code or in the message.
@@ -56,7 +56,7 @@ const FLAGGED: &[&str] = &[
 #[rustfmt::skip]
 const FORMAT: &[&str] = &[
     "response_format", "text.format", "output_config.format", "output_format", "response_schema", "response_json_schema",
-    "json_schema", "json_object", "json mode", "mime type", "grammar", "structured output",
+    "json_schema", "json_object", "json mode", "textformat", "mime type", "grammar", "structured output",
 ];
 
 const EFFORT: &[&str] = &["effort", "reasoning_effort", "reasoning", "thinking", "thinking_level", "think", "budget"];
@@ -192,7 +192,7 @@ impl ApiError {
         let blames_other = self.has_param
             || self.is_about_effort()
             || self.names(OTHER_PARTS)
-            || self.says(&["valid model", "unknown model", "model name"]);
+            || self.says(&["valid model", "model identifier", "on-demand throughput", "unknown model", "model name"]);
         let is_named = self.says(FORMAT) || self.says(&["schema"]) && !blames_other;
         match self.status {
             Some(404 | 500 | 501) => is_named,

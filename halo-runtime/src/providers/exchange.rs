@@ -11,10 +11,11 @@ use url::Url;
 
 use super::api_error::ApiError;
 use super::draft::Draft;
-use super::frames::Frames;
+use super::frames::{Frames, Split};
 use super::send::SendError;
 use super::wire::{self, Call, Outgoing, Reader};
 use crate::config::{Api, Endpoint};
+use crate::credentials::SignInError;
 use crate::http::root_cause;
 use crate::telemetry::{identify_response, trace_headers};
 
@@ -35,6 +36,7 @@ const ERROR_BYTES: usize = 64 << 10;
 
 pub(super) enum TransportError {
     UnsendableKey(String),
+    NotSignedIn(SignInError),
     Unreachable(String),
     Rejected(Box<ApiError>),
     Redirected(Option<Url>),
@@ -92,7 +94,14 @@ async fn round_trip(
     }
     // OpenRouter does not say when a model begins to think. It only sends comments until there is something to show.
     draft.set_thinking(call.endpoint.provider == "openrouter");
-    read_reply(response, Frames::new(call.api == Api::Ollama), stall, reader, draft).await
+    let frames: Box<dyn Split> = match response.headers().get(CONTENT_TYPE) {
+        #[cfg(feature = "clouds")]
+        Some(kind) if kind.as_bytes().starts_with(super::event_stream::MEDIA_TYPE.as_bytes()) => {
+            Box::<super::event_stream::EventStream>::default()
+        }
+        _ => Box::new(Frames::new(call.api == Api::Ollama)),
+    };
+    read_reply(response, frames, stall, reader, draft).await
 }
 
 async fn send(client: &Client, call: &Call<'_>, outgoing: Outgoing) -> Result<Response, TransportError> {
@@ -102,6 +111,7 @@ async fn send(client: &Client, call: &Call<'_>, outgoing: Outgoing) -> Result<Re
     }
     call.endpoint.send(request.headers(trace_headers())).await.map_err(|error| match error {
         SendError::UnsendableKey(cause) => TransportError::UnsendableKey(cause),
+        SendError::NotSignedIn(error) => TransportError::NotSignedIn(error),
         SendError::Unreachable(cause) => TransportError::Unreachable(cause),
         SendError::Dropped(cause) => TransportError::Dropped(cause),
     })
@@ -131,7 +141,7 @@ pub(super) async fn read_rejection(mut response: Response) -> ApiError {
 
 async fn read_reply(
     mut response: Response,
-    mut frames: Frames,
+    mut frames: Box<dyn Split>,
     stall: Duration,
     reader: &mut dyn Reader,
     draft: &mut Draft<'_>,
@@ -157,7 +167,7 @@ async fn read_reply(
         };
         let state = |draft: &Draft| (draft.progress, draft.stop.is_some(), draft.is_closed);
         let before = state(draft);
-        frames.push(&chunk).iter().try_for_each(|document| take(document, reader, draft))?;
+        frames.split(&chunk)?.iter().try_for_each(|document| take(document, reader, draft))?;
         bytes_since += chunk.len();
         if state(draft) != before {
             (last_progress, bytes_since) = (Instant::now(), 0);
@@ -167,7 +177,7 @@ async fn read_reply(
             last_progress = Instant::now();
         }
     };
-    for document in frames.finish() {
+    for document in frames.rest() {
         match take(&document, reader, draft) {
             Err(TransportError::Unreadable { .. }) if is_cut_short(&document) => break,
             other => other?,

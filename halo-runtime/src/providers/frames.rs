@@ -8,7 +8,17 @@ use std::mem::take;
 
 use super::surrogates::Surrogates;
 
+use super::exchange::TransportError;
+
 const OTHER_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
+
+pub(super) trait Split: Send {
+    /// The documents that this chunk completes.
+    fn split(&mut self, chunk: &[u8]) -> Result<Vec<Vec<u8>>, TransportError>;
+
+    /// The documents that are left when the body ends. They may be truncated.
+    fn rest(self: Box<Self>) -> Vec<Vec<u8>>;
+}
 
 #[derive(Default)]
 pub(super) struct Frames {
@@ -28,9 +38,10 @@ impl Frames {
     pub fn new(json_lines: bool) -> Self {
         Self { json_lines, ..Self::default() }
     }
+}
 
-    /// The documents that this chunk completes.
-    pub fn push(&mut self, mut chunk: &[u8]) -> Vec<Vec<u8>> {
+impl Split for Frames {
+    fn split(&mut self, mut chunk: &[u8]) -> Result<Vec<Vec<u8>>, TransportError> {
         let mut documents = Vec::new();
         while let Some(end) = memchr::memchr2(b'\n', b'\r', chunk) {
             self.line.extend_from_slice(&chunk[..end]);
@@ -42,11 +53,10 @@ impl Frames {
             chunk = &chunk[end + 1..];
         }
         self.line.extend_from_slice(chunk);
-        documents
+        Ok(documents)
     }
 
-    /// Returns the documents that are left when the body ends. They may be truncated.
-    pub fn finish(mut self) -> Vec<Vec<u8>> {
+    fn rest(mut self: Box<Self>) -> Vec<Vec<u8>> {
         let last = self.end_line();
         let mut documents = Vec::new();
         for document in last.into_iter().chain([self.event, self.bare]).filter(|document| !document.is_empty()) {
@@ -55,7 +65,9 @@ impl Frames {
         documents.extend(self.surrogates.finish());
         documents
     }
+}
 
+impl Frames {
     fn end_line(&mut self) -> Option<Vec<u8>> {
         let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
         let mut document = None;

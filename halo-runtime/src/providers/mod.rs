@@ -7,8 +7,11 @@
 mod api_error;
 pub(crate) mod batch;
 mod body;
+mod cloud_advice;
 mod dialect;
 mod draft;
+#[cfg(feature = "clouds")]
+mod event_stream;
 mod exchange;
 mod finish;
 mod frames;
@@ -122,7 +125,8 @@ impl Providers {
                 false => (Cow::Borrowed(request), Pictures::default()),
             };
             let (request, pictures) = (&*request, &pictures);
-            let api = if quirks.has(&Quirk::NeedsResponses) { Api::Responses } else { endpoint.api };
+            let api =
+                if quirks.has(&Quirk::NeedsResponses) { Api::Responses } else { endpoint.api_of(&request.model.name) };
             let choice = structured::choose(request, endpoint, api, &quirks)?;
             let left_out = |setting, why: &str| server.warn_once(&request.model, setting, why, reporter);
             let settings = &settings::to_send(request, api, &quirks, left_out);

@@ -126,6 +126,10 @@ pub(super) fn remedy(call: &Call, rejection: &ApiError, schemas: &SchemaRecord) 
     {
         return Some(Quirk::NeedsResponses);
     }
+    // Bedrock may refuse a cache point with a 403.
+    if call.api == Api::Converse && rejection.says(&["prompt caching", "cachepoint"]) {
+        return Some(Quirk::NoCacheControl).filter(|quirk| !call.quirks.has(quirk));
+    }
     // What halo.toml says about a model is not overruled.
     let is_open = call.endpoint.has_vision(&call.request.model.name).is_none();
     if call.pictures.all().next().is_some() && rejection.refuses_images() {
@@ -144,7 +148,10 @@ pub(super) fn remedy(call: &Call, rejection: &ApiError, schemas: &SchemaRecord) 
                 is_chat && call.streams() && rejection.names(&["stream_options", "include_usage"]),
             ),
             (Quirk::NoEncryptedReasoning, call.api == Api::Responses && rejection.names(&["include"])),
-            (Quirk::NoStop, !call.settings.stop.is_empty() && rejection.names(&["stop", "stop_sequences"])),
+            (
+                Quirk::NoStop,
+                !call.settings.stop.is_empty() && rejection.names(&["stop", "stop_sequences", "stopsequences"]),
+            ),
             (Quirk::NoCacheControl, rejection.names(&["cache_control"])),
             (Quirk::NoStream, rejection.names(&["stream", "streaming"])),
         ];

@@ -31,13 +31,16 @@ pub(super) fn is_among(model: &Model, families: &[&str]) -> bool {
     let name = model.name.rsplit('/').next().unwrap_or_default();
     // OpenRouter writes `claude-opus-4.7` for `claude-opus-4-7`.
     let dashed = name.replace('.', "-");
-    families.iter().any(|family| name.starts_with(family) || dashed.starts_with(family))
+    // Bedrock writes `us.anthropic.claude-opus-5`.
+    let starts = || name.match_indices('.').map(|(dot, _)| &name[dot + 1..]).chain([name, &dashed]);
+    families.iter().any(|family| starts().any(|start| start.starts_with(family)))
 }
 
 /// Fails if the API has no word for this level. Whether the model has the level is for its server to say.
 pub(crate) fn check_effort(model: &Model, api: Api, effort: Effort) -> Result<(), Failure> {
     let nearest = match (api, effort) {
-        (Api::Anthropic | Api::Ollama, Effort::Minimal) => Effort::Low,
+        (Api::Anthropic | Api::Converse | Api::Ollama, Effort::Minimal) => Effort::Low,
+        (Api::Converse, Effort::None) if !is_among(model, &["claude"]) => Effort::Low,
         (Api::Gemini, Effort::Max) => Effort::XHigh,
         (Api::Ollama, Effort::XHigh) => Effort::High,
         _ => return Ok(()),
@@ -68,7 +71,9 @@ pub(super) fn to_send(
     // a server would also stop in the middle of a call's arguments. Anthropic refuses a sequence of only whitespace.
     let takes_stop =
         request.tools.is_empty() && !quirks.has(&Quirk::NoStop) && !is_among(&request.model, OPENAI_REASONERS);
-    settings.stop.retain(|stop| takes_stop && (api != Api::Anthropic || !stop.trim().is_empty()));
+    settings
+        .stop
+        .retain(|stop| takes_stop && (!matches!(api, Api::Anthropic | Api::Converse) || !stop.trim().is_empty()));
     settings.stop.truncate(STOP_SEQUENCES);
     settings
 }

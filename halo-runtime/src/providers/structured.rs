@@ -117,13 +117,14 @@ fn ladder(
     let dialects: &[Dialect] = match api {
         _ if has_grammar && (is_typed || output.mode == Structured::Grammar) => &[Dialect::Grammar],
         Api::Ollama if !has_grammar => return Err("Ollama's cloud models take no schema"),
-        Api::Anthropic => &[Dialect::Anthropic],
+        Api::Anthropic | Api::Converse => &[Dialect::Anthropic],
         _ if !is_typed => &[],
         Api::Chat | Api::Responses => &[Dialect::Strict, Dialect::Loose],
         Api::Gemini => &[Dialect::Gemini],
         Api::Ollama => &[],
     };
-    let has_json = api != Api::Anthropic && (output.mode == Structured::Auto || dialects.is_empty());
+    let has_json =
+        !matches!(api, Api::Anthropic | Api::Converse) && (output.mode == Structured::Auto || dialects.is_empty());
     Ok(dialects.iter().copied().map(Kind::Schema).chain(has_json.then_some(Kind::Json)).collect())
 }
 

@@ -2,10 +2,11 @@
 
 use halo_core::effect::{EffectError, Message, RateLimit, Turn};
 use halo_core::limits::VALUE_BYTES;
-use halo_core::{ErrorKind, Failure};
+use halo_core::{Culprit, ErrorKind, Failure};
 use url::{Position, Url};
 
 use super::api_error::{ApiError, LONGEST_WAIT};
+use super::cloud_advice;
 use super::draft::Draft;
 use super::exchange::{BLANK_PIECES, TransportError};
 use super::finish::FinishReason;
@@ -32,6 +33,11 @@ fn failed(call: &Call, what: String, help: Option<String>) -> EffectError {
     Failure::new(ErrorKind::ProviderError, format!("`{}` {what}", call.request.model.id))
         .with_optional_help(help)
         .into()
+}
+
+fn due_to(mut fault: EffectError, culprit: Option<Culprit>) -> EffectError {
+    fault.failure.culprit = culprit;
+    fault
 }
 
 fn transient(fault: EffectError) -> EffectError {
@@ -93,11 +99,19 @@ pub(super) fn fault(call: &Call, error: TransportError, had_begun: bool) -> Effe
     let check_url = || Some(format!("check that {url} is the base URL of this provider's API"));
     match error {
         TransportError::Rejected(rejection) => rejected(call, &rejection, had_begun),
-        TransportError::UnsendableKey(cause) => failed(call, format!("has a key that cannot be sent: {cause}"), None),
+        TransportError::UnsendableKey(cause) => {
+            due_to(failed(call, format!("has a key that cannot be sent: {cause}"), None), Some(Culprit::Key))
+        }
+        TransportError::NotSignedIn(error) => {
+            let fault = failed(call, format!("cannot sign in: {}", quote(endpoint, &error.message)), error.help);
+            EffectError { transient: error.is_transient, ..due_to(fault, Some(Culprit::Key)) }
+        }
         TransportError::Unreachable(cause) => {
+            let check_place = format!("check {}, and the network connection", endpoint.place);
             let is_untrusted = cause.contains("certificate");
             let help = match call.api {
                 _ if is_untrusted => "add the server's issuer to the system's roots, or name it in `SSL_CERT_FILE`",
+                _ if endpoint.cloud.is_some() => &check_place,
                 _ if endpoint.is_vendor => "check the network connection, and `HTTPS_PROXY` if you use a proxy",
                 Api::Ollama => "start it with `ollama serve`, or set `OLLAMA_HOST`",
                 _ => "check that the server is running, and that its base URL is right",
@@ -154,7 +168,7 @@ fn rejected(call: &Call, rejection: &ApiError, had_begun: bool) -> EffectError {
     if !rejection.message.is_empty() {
         what = format!("{what}: {}", quote(endpoint, &rejection.message));
     }
-    let fault = failed(call, what, advice(call, rejection));
+    let fault = due_to(failed(call, what, advice(call, rejection)), cloud_advice::culprit(rejection));
     let rate_limit = (rejection.status == Some(429)).then(|| RateLimit { jitter: fastrand::u8(..) });
     EffectError {
         transient: rejection.is_transient(had_begun),
@@ -167,6 +181,9 @@ fn rejected(call: &Call, rejection: &ApiError, had_begun: bool) -> EffectError {
 fn advice(call: &Call, rejection: &ApiError) -> Option<String> {
     let Call { endpoint, request, .. } = call;
     let table = format!("under `[providers.{}]` in halo.toml", endpoint.provider);
+    if let Some(advice) = cloud_advice::advice(endpoint, &request.model.name, rejection, &table) {
+        return Some(advice);
+    }
     Some(match rejection.status {
         _ if rejection.is_about_key() => endpoint.access.advice(&table),
         _ if rejection.is_spent() => "the account's quota or credit is spent, so trying again now cannot help".into(),

@@ -67,9 +67,10 @@ impl Pictures {
 }
 
 fn limits(request: &ModelRequest, endpoint: &Endpoint, quirks: &Quirks) -> Limits {
-    let (megabytes, pages) = match endpoint.api {
+    let (megabytes, pages) = match endpoint.api_of(&request.model.name) {
         Api::Anthropic if SHORT_CLAUDES.iter().any(|part| request.model.name.contains(part)) => (32, 100),
         Api::Anthropic => (32, 600),
+        Api::Converse => (20, 20),
         Api::Gemini => (50, 1_000),
         // Ollama states no limit, so it is given OpenAI's.
         Api::Chat | Api::Responses | Api::Ollama => (50, 1_500),

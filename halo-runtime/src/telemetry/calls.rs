@@ -71,7 +71,13 @@ impl Span {
 
 impl Recording {
     fn describe_model(&mut self, operation: &str, model: &Model, step: &str) {
-        let provider = if model.provider == "google" { "gcp.gemini" } else { &model.provider };
+        let provider = match model.provider.as_str() {
+            "google" => "gcp.gemini",
+            "vertex" => "gcp.vertex_ai",
+            "azure" => "azure.ai.openai",
+            "bedrock" => "aws.bedrock",
+            other => other,
+        };
         self.set("gen_ai.operation.name", Some(operation));
         self.set("gen_ai.provider.name", Some(provider));
         self.set("gen_ai.request.model", Some(model.name.as_str()).filter(|name| !name.is_empty()));

@@ -1,5 +1,6 @@
 //! What a call costs: the built-in table of list prices, which `halo.toml` overrides.
 
+mod clouds;
 mod table;
 
 use std::fmt;
@@ -143,6 +144,7 @@ impl Config {
         let written = |id: &&str| self.file.prices.get(*id)?.0.iter().copied().rfind(has_started);
         let listed = |id: &&str| PRICES.iter().filter(|row| row.0 == *id).map(|row| row.1).rfind(has_started);
         let implied = || match (provider, name.split_once('/')) {
+            _ if let Some(cloud) = self.cloud(provider) => self.cloud_price(cloud, (provider, name), has_started),
             // `codex` reports tokens summed over all its requests, so we cannot tell if the long-prompt rate applies.
             ("codex", Some(("cli", model))) => Some(Price { long_prompt: None, ..self.price("openai", model)? }),
             // The vendor's price is the fallback for a call that ends before OpenRouter has reported its cost.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::caching::{Breakpoints, mark, mark_message};
 use super::parts::ANTHROPIC;
 use super::{Call, Outgoing, Reader, parse, refuse_error, unreadable};
-use crate::config::Tokens;
+use crate::config::{Cloud, Tokens};
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
 use crate::providers::exchange::TransportError;
@@ -20,6 +20,7 @@ use crate::providers::settings::is_among;
 pub(in crate::providers) const VERSION: &str = "2026-10-21";
 /// The last version that takes `temperature` and `top_p`.
 const SAMPLING_VERSION: &str = "2023-06-01";
+const VERTEX_SAMPLING_VERSION: &str = "vertex-2023-10-16";
 /// The default for `max_tokens`, which this API requires. It is generous because thinking counts against it.
 const MAX_TOKENS: u32 = 32_000;
 
@@ -59,31 +60,44 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         messages.get_mut(index).into_iter().flatten().for_each(mark_message);
     }
     let format = call.format.map(|format| object! { "type": "json_schema", "schema": &format.schema });
-    let (thinking, effort) = match settings.effort {
-        None => (None, None),
-        // This model refuses `disabled`. With `between_tools` it does not think before it answers.
-        Some(Effort::None) if is_among(&request.model, &["claude-sonnet-5-5"]) => (Some("between_tools"), None),
-        Some(Effort::None) => (Some("disabled"), None),
-        Some(_) => (Some("adaptive"), call.effort()),
-    };
+    let effort = call.effort().filter(|_| settings.effort != Some(Effort::None));
+    let samples = settings.temperature.or(settings.top_p).is_some();
+    // Vertex takes the model in the URL, and the version in the body.
+    let is_vertex = call.endpoint.cloud == Some(Cloud::Vertex);
     let body = object! {
-        "model": &request.model.name,
+        "model": (!is_vertex).then_some(&request.model.name),
+        "anthropic_version": is_vertex.then_some(if samples { VERTEX_SAMPLING_VERSION } else { VERSION }),
         "max_tokens": settings.max_tokens.unwrap_or(MAX_TOKENS),
         "system": system,
         "messages": Json::some(messages.into_iter().flatten()),
         "temperature": settings.temperature,
         "top_p": settings.top_p,
         "stop_sequences": call.stop(),
-        "thinking": thinking.map(|kind| object! { "type": kind }),
+        "thinking": thinking(call),
         "tools": tools,
         "output_config": (format.is_some() || effort.is_some()).then(|| object! { "format": format, "effort": effort }),
         "stream": call.streams().then_some(true),
     };
-    let samples = settings.temperature.or(settings.top_p).is_some();
+    if is_vertex {
+        let action =
+            format!("{}:{}", request.model.name, if call.streams() { "streamRawPredict" } else { "rawPredict" });
+        return Outgoing::new(call.url(&["publishers", "anthropic", "models", &action]), &body);
+    }
     Outgoing {
         version: Some(("anthropic-version", if samples { SAMPLING_VERSION } else { VERSION })),
         ..Outgoing::new(call.url(&["v1", "messages"]), &body)
     }
+}
+
+/// How Claude is told whether to think, which goes with `effort`.
+pub(super) fn thinking<'a>(call: &Call) -> Option<Json<'a>> {
+    let kind = match call.settings.effort? {
+        // This model refuses `disabled`. With `between_tools` it does not think before it answers.
+        Effort::None if is_among(&call.request.model, &["claude-sonnet-5-5"]) => "between_tools",
+        Effort::None => "disabled",
+        _ => "adaptive",
+    };
+    Some(object! { "type": kind })
 }
 
 fn blocks(turn: &Turn) -> Vec<Json<'_>> {

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::caching::{Breakpoints, mark_message};
 use super::parts::CHAT;
 use super::{Call, Outgoing, Reader, arguments_text, chat_messages, function, parse, refuse_error, unreadable};
-use crate::config::Tokens;
+use crate::config::{Cloud, Tokens};
 use crate::providers::body::{Json, object};
 use crate::providers::dialect::Dialect;
 use crate::providers::draft::Draft;
@@ -39,7 +39,8 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     messages.extend(call.json_reminder());
 
     // OpenAI's newer models reject `max_tokens`, while many other servers ignore `max_completion_tokens`.
-    let takes_new_name = (call.endpoint.provider == "openai") != quirks.has(&Quirk::OtherTokenLimit);
+    let takes_new_name = (call.endpoint.provider == "openai" || call.endpoint.cloud == Some(Cloud::Azure))
+        != quirks.has(&Quirk::OtherTokenLimit);
     let asks_for_usage = call.streams() && !quirks.has(&Quirk::NoStreamOptions);
     // Unless it is told otherwise, OpenRouter drops a parameter that the model lacks.
     let needs_reasoning =

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::parts::{FROM_TOOLS, GEMINI, inline_data, text_before_pictures};
 use super::{Call, MADE_UP_ID, Outgoing, Reader, arguments_text, parse, refuse_error, unreadable};
-use crate::config::Tokens;
+use crate::config::{Cloud, Tokens};
 use crate::pictures::Picture;
 use crate::providers::body::{Json, object};
 use crate::providers::draft::Draft;
@@ -70,7 +70,11 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
     };
 
     let method = if call.streams() { "streamGenerateContent" } else { "generateContent" };
-    let mut url = call.url(&["v1beta", "models", &format!("{model}:{method}")]);
+    let action = format!("{model}:{method}");
+    let mut url = match call.endpoint.cloud {
+        Some(Cloud::Vertex) => call.url(&["publishers", "google", "models", &action]),
+        _ => call.url(&["v1beta", "models", &action]),
+    };
     if call.streams() {
         url.query_pairs_mut().append_pair("alt", "sse");
     }

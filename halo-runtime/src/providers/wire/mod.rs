@@ -6,6 +6,8 @@
 mod anthropic;
 mod caching;
 mod chat;
+mod converse;
+mod converse_reply;
 mod gemini;
 mod identity;
 mod ollama;
@@ -124,6 +126,7 @@ pub(super) fn outgoing(call: &Call) -> Outgoing {
         Api::Anthropic => anthropic::outgoing(call),
         Api::Gemini => gemini::outgoing(call),
         Api::Ollama => ollama::outgoing(call),
+        Api::Converse => converse::outgoing(call),
     };
     Outgoing { body: super::body::extended(outgoing.body, &call.endpoint.extra_body), ..outgoing }
 }
@@ -141,11 +144,12 @@ pub(super) fn reader(api: Api) -> Box<dyn Reader> {
         Api::Anthropic => Box::<anthropic::Blocks>::default(),
         Api::Gemini => Box::<gemini::Parts>::default(),
         Api::Ollama => Box::<ollama::Lines>::default(),
+        Api::Converse => Box::<converse_reply::Blocks>::default(),
     }
 }
 
 pub(super) fn has_seed(api: Api) -> bool {
-    !matches!(api, Api::Anthropic | Api::Responses)
+    !matches!(api, Api::Anthropic | Api::Converse | Api::Responses)
 }
 
 fn parse<'a, T: Deserialize<'a>>(document: &'a [u8]) -> Result<T, TransportError> {

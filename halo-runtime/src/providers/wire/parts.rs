@@ -52,6 +52,15 @@ pub(super) const ANTHROPIC: Wording = Wording {
     },
 };
 
+/// Bedrock is sent no PDF.
+pub(super) const CONVERSE: Wording = Wording {
+    text: |text| object! { "text": text },
+    picture: |picture| {
+        let (format, source) = (picture.media_type.trim_start_matches("image/"), object! { "bytes": &*picture.base64 });
+        object! { "image": object! { "format": format, "source": source } }
+    },
+};
+
 pub(super) const GEMINI: Wording = Wording { text: |text| object! { "text": text }, picture: inline_data };
 
 pub(super) fn inline_data(picture: &Picture) -> Json<'_> {
