@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Python and Node packages: built, installed outside the checkout, and used as their manuals show.
+# The Python and Node packages: built, installed outside the checkout, and used as the manual shows.
 set -euo pipefail
 
 programs=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")/packages-1
@@ -16,11 +16,11 @@ fi
 
 checkout=$PWD
 export PATH=$programs/python/bin:$checkout/halo-node/node_modules/.bin:$PATH
-python_sources=(halo-python/python halo-cli/src/generate/python examples/chat tests/packages)
+python_sources=(halo-python/python halo-cli/src/generate/python examples/chat tests/packages tests/tutorial)
 ruff check --no-cache "${python_sources[@]}"
 ruff format --no-cache --check "${python_sources[@]}"
 "$programs/node_modules/.bin/oxlint" --deny-warnings halo-node/js halo-cli/src/generate/typescript examples/chat tests/packages
-mypy --strict --cache-dir /dev/null halo-python/python
+mypy --strict --cache-dir /dev/null halo-python/python tests/tutorial
 
 scripts/build-packages.sh
 packages=$(realpath "${CARGO_TARGET_DIR:-target}/packages")
@@ -33,6 +33,7 @@ python3 -m venv --without-pip python
 pip --python python/bin/python install -q --no-index "$packages"/*.whl
 npm install --silent --offline --prefix . "$packages"/*.tgz
 python/bin/python reference.py
+PATH=$clean/python/bin:$PATH python "$checkout/tests/tutorial/follow.py" "$checkout/docs/tutorial.md"
 
 # Only now may the environment see the packages that the other tests need.
 python3 -c 'import site; print(site.getsitepackages()[0])' >"$(echo python/lib/*/site-packages)/tools.pth"
