@@ -20,7 +20,7 @@ strip -o "$out/node/dist/halo" "$target/$profile/halo"
 strip -x -o "$out/node/dist/halo.node" "$target/$profile"/libhalo_node.@(so|dylib)
 
 cp "$out/node/dist/halo" halo-python/halo_lang.data/scripts
-maturin build --locked --manifest-path halo-python/Cargo.toml --compression-method $compression --out "$out" "$@"
+maturin build --locked --strip --manifest-path halo-python/Cargo.toml --compression-method $compression --out "$out" "$@"
 rm -r halo-python/halo_lang.data
 
 npm run --silent --prefix halo-node build -- --outDir "$out/node/dist"

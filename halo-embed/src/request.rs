@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::FutureExt;
 use halo_runtime::data::{Summary, read_long_json};
 use halo_runtime::effect::Usage;
 use halo_runtime::event::Event;
@@ -17,6 +18,8 @@ use crate::sources::invalid;
 
 /// How often a call that waits for another process's run looks whether that process has died.
 const TAKEOVER_INTERVAL: Duration = Duration::from_secs(1);
+/// Pieces that arrive within one frame of a screen make one partial, since waking the caller costs more than a piece.
+const PARTIAL_INTERVAL: Duration = Duration::from_millis(16);
 const NOT_STORED: &str = "this run was not stored, so it cannot go on: give the call an idempotency key";
 
 #[derive(Deserialize)]
@@ -178,8 +181,16 @@ impl Execution {
 
     async fn forward(&self, mut stream: RunStream<store::Result<Ending>>) -> store::Result<Ending> {
         let mut caller = self.caller.clone();
-        while let Some(delta) = stream.next_delta().await {
+        let mut next = stream.next_delta().await;
+        while let Some(delta) = next {
             caller.hand_over(Message::new("partial", &delta)).await;
+            next = match stream.next_delta().now_or_never() {
+                Some(ready) => ready,
+                None => {
+                    tokio::time::sleep(PARTIAL_INTERVAL).await;
+                    stream.next_delta().await
+                }
+            };
         }
         stream.result().await
     }

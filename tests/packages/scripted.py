@@ -58,7 +58,8 @@ class Handler(BaseHTTPRequestHandler):
     def say(self, reply: str) -> None:
         for start in range(0, len(reply), 4):
             self.send({"content": reply[start : start + 4]})
-            time.sleep(0.005)
+            # The pieces of a text's start are far enough apart to be partials of their own.
+            time.sleep(0.04 if start < 32 else 0.001)
         self.finish_reply("stop")
 
     def finish_reply(self, reason: str) -> None:

@@ -48,6 +48,7 @@ def test_errors_have_the_same_classes(backend: Backend) -> None:
     with pytest.raises(halo.InputError) as refused:
         client.read(script=1)  # type: ignore[arg-type]
     assert (refused.value.run, refused.value.issues[0].path) == (None, "$.script")
+    assert refused.value.__notes__ == ["$.script: expected String, found the number 1"]
     with pytest.raises(halo.SchemaValidationError):
         list(client.read_stream(script=say(WRONG_BILL)))
     with pytest.raises(halo.InputError, match="no task"):

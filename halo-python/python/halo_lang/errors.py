@@ -39,6 +39,9 @@ class HaloError(Exception):
         self.run = run
         self.issues = list(issues)
         self.help = help
+        # A traceback shows these under the message.
+        self.__notes__ = [f"{it.path}: expected {it.expected}, found {it.found}" for it in self.issues]
+        self.__notes__ += [f"help: {help}"] if help else []
 
 
 class SchemaValidationError(HaloError):

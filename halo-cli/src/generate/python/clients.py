@@ -80,7 +80,8 @@ class _Connection(_Client[_Tools]):
         **options: _typing.Any,
     ) -> _Call[_typing.Any]:
         given = {name: value for name, value in arguments.items() if value is not ...}
-        return self.with_options(**options)._call("run", signature, given, pipeline=pipeline, stream=stream)
+        client = self if all(it is None for it in options.values()) else self.with_options(**options)
+        return client._call("run", signature, given, pipeline=pipeline, stream=stream)
 
 
 class _SyncConnection(_Connection[_Tools]):

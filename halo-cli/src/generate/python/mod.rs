@@ -27,7 +27,7 @@ const RUNTIME: [&str; 10] = [
     include_str!("clients.py"),
 ];
 /// The built-in names that the runtime uses, and those of the generated part.
-const RESERVED: &str = "annotations bytes callable getattr hasattr id isinstance len next object open property range set \
+const RESERVED: &str = "all annotations bytes callable getattr hasattr id isinstance len next object open property range set \
     super tuple type BaseException Exception OSError RecursionError TypeError ValueError HaloClient HaloAsyncClient HaloTools";
 const CLIENT_MEMBERS: &str = "answer_task cancel_task resume_task with_options";
 const CALL_OPTIONS: [(&str, &str); 3] =
