@@ -105,6 +105,9 @@ fn a_finished_batch_teaches_and_the_report_says_whose_labels_they_were() {
         printed.contains("from 39 rows") && printed.contains("The labels were a model's (openai/gpt-6-luna)"),
         "{printed}"
     );
+    let sandbox = sandbox.file("rows.jsonl", lines((1..31).map(order)));
+    sandbox.halo(&run).exits(0);
+    assert!(sandbox.halo(&teach).exits(0).stdout.contains("from 30 rows"));
     assert!(sandbox.read("m.model").contains(r#""labelled_by":["openai/gpt-6-luna"]"#));
     assert_eq!(read(&sandbox, TEXT).output(), json!({ "wish": "buy", "city": "Oslo", "count": 7 }));
 }

@@ -34,7 +34,9 @@ impl Store {
                     return Err(Error::invalid(format!("no stored batch wrote `{name}`"), help));
                 }
             };
-            let sql = "SELECT position, task FROM batch_rows WHERE batch = ? ORDER BY position LIMIT ?";
+            // Rows that have left the input are kept at positions below 1.
+            let sql =
+                "SELECT position, task FROM batch_rows WHERE batch = ? AND position > 0 ORDER BY position LIMIT ?";
             db.all(sql, [batch, signed(limit)], |row| {
                 let (position, number): (i64, i64) = row.try_into()?;
                 let Some(task) = TaskRow::with_number(db, &self.hub().owners, number)? else { return Ok(None) };

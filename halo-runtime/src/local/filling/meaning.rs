@@ -40,15 +40,15 @@ pub(super) async fn add_scores(
     }
     let (comparer, text) = (comparer.clone(), call.text.clone());
     let mut best = vec![f32::NEG_INFINITY; options.len()];
-    for (owner, cosine) in owners.into_iter().zip(blocking(move || comparer.cosines(&text, &texts)).await?) {
-        best[owner] = best[owner].max(cosine);
+    for (owner, nearness) in owners.into_iter().zip(blocking(move || comparer.contrasts(&text, &texts)).await?) {
+        best[owner] = best[owner].max(nearness);
     }
     let weight = weight(options.len());
-    scores.iter_mut().zip(best).for_each(|(score, cosine)| *score += weight * cosine);
+    scores.iter_mut().zip(best).for_each(|(score, nearness)| *score += weight * nearness);
     Ok(())
 }
 
-/// What a cosine is worth in log-probability. The more options there are, the less the model's own scores mean: the
+/// What nearness is worth in log-probability. The more options there are, the less the model's own scores mean: the
 /// best weight was about 10 for a dozen options, and over 100 for 77.
 fn weight(options: usize) -> f32 {
     (options as f32).powf(1.5) / 4.0
