@@ -10,7 +10,8 @@ case "$*" in
   "") profile=debug compression=stored ;;
   *) echo "usage: $0 [--release]" >&2 && exit 2 ;;
 esac
-target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+mkdir -p "${CARGO_TARGET_DIR:-target}"
+target=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)
 out=$target/packages
 rm -rf "$out"
 mkdir -p "$out/node/dist" halo-python/halo_lang.data/scripts

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The language server in Neovim, SARIF against its schema, and the manual's workflow and hook.
+# The language server in Neovim, SARIF against its schema, the manual's workflow and hook, and the release workflow.
 set -euo pipefail
 
 tools=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")
@@ -20,3 +20,4 @@ export HALO_TEST_SARIF_SCHEMA=$programs/package/lib/schemas/sarif-2.1.0-rtm.5.js
 mkdir -p "$programs/only"
 ln -sf "$programs/bin/nvim" "$programs/bin/actionlint" "$programs/python/bin/"{check-jsonschema,pre-commit} "$programs/only"
 PATH=$programs/only:$PATH "${CARGO:-cargo}" test --workspace --test e2e tooling:: -- --ignored
+"$programs/bin/actionlint" .github/workflows/*.yml
