@@ -29,7 +29,7 @@ from genai_prices.types import (
 TABLE = Path(__file__).resolve().parent.parent / "halo-runtime/src/config/prices/table.rs"
 
 # The source also lists other makers' models that these vendors host, which Halo cannot reach under these names.
-OWN_MODELS = {"openai": r"gpt-(?!oss)|o\d", "anthropic": "claude-", "google": "gemini-", "aws": ""}
+OWN_MODELS = {"openai": r"gpt-(?!oss)|o\d|text-embedding-", "anthropic": "claude-", "google": "gemini-", "aws": ""}
 # Halo's names for the source's providers, where they differ.
 PROVIDER_NAMES = {"aws": "bedrock"}
 NOT_FOR_TEXT = re.compile(r"audio|image|live|realtime|transcribe|tts|banana|[:@]|\.ft-")
@@ -94,6 +94,8 @@ def schedule(model: ModelInfo, today: date) -> list[tuple[date | None, ModelPric
 def rust_price(name: str, start: date | None, price: ModelPrice) -> str | None:
     """`None` for a model that is not billed by the tokens that go in and come out."""
     read, written = getattr(price, "input_mtok", None), getattr(price, "output_mtok", None)
+    if "embedding" in name:
+        written = Decimal(0)
     if read is None or written is None:
         return None
     cache = [getattr(price, key, None) for key in ("cache_read_mtok", "cache_write_mtok")]

@@ -17,6 +17,7 @@ mod policies;
 mod providers;
 mod repl;
 mod run;
+mod search;
 mod server;
 mod support;
 mod tasks;

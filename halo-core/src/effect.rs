@@ -66,6 +66,12 @@ pub enum Answer {
     Value(Value),
     /// A tool's result in which a secret has been masked.
     Masked(Value),
+    /// The result of an `Index` call that used a provider's embeddings.
+    Billed {
+        value: Value,
+        is_masked: bool,
+        usage: Usage,
+    },
     Tools(Vec<ToolSpec>),
     /// Indexes into [`NearestRequest::among`], the nearest first.
     Nearest(Vec<usize>),
@@ -483,7 +489,17 @@ pub struct ToolRequest {
     pub template: Option<Vec<Piece>>,
     /// The flowing value, for a method that takes it.
     pub input: Option<Value>,
+    /// For a call of an `Index` that may have to embed text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoder: Option<Model>,
     pub screen: Screen,
+}
+
+impl ToolRequest {
+    /// The encoder, if it is a provider's and so may cost money.
+    pub fn paid_encoder(&self) -> Option<&Model> {
+        self.encoder.as_ref().filter(|model| model.kind == ModelKind::Api)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -27,6 +27,7 @@ mod prompt;
 pub mod schema;
 pub mod scoring;
 pub mod screen;
+pub mod search;
 mod stack;
 pub mod testing;
 pub mod tool;

@@ -83,12 +83,12 @@ impl DailyCap {
 
     /// Refuses a job that can call a model with no known price.
     pub fn check_prices(job: &Job) -> Result<(), Failure> {
-        job.models().try_for_each(check_price)
+        job.models_and_encoders().try_for_each(check_price)
     }
 
     /// Why this job should not start now, if it can call a paid model and the cap has been reached.
     pub fn refusal(&self, job: &Job) -> Result<Option<Failure>> {
-        let is_paid = job.models().any(|model| !model.kind.is_in_process());
+        let is_paid = job.models_and_encoders().any(|model| !model.kind.is_in_process());
         Ok((is_paid && self.spent_today()? >= self.dollars).then(|| self.reached()))
     }
 
@@ -108,6 +108,7 @@ impl DailyCap {
         let model = match &request {
             Request::Model(call) => &call.model,
             Request::Driver(call) => &call.model,
+            Request::Tool(call) if let Some(encoder) = call.paid_encoder() => encoder,
             _ => return next.run(request).await,
         };
         check_price(model).map_err(EffectError::fatal)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use halo_check::ir::Program;
 use halo_core::effect::Model;
-use halo_core::plan::{Plan, reachable, reachable_calls};
+use halo_core::plan::{Plan, reachable, reachable_calls, reachable_index_uses};
 use halo_core::value::Value;
 use halo_core::{ErrorKind, Failure};
 
@@ -56,6 +56,12 @@ impl Job {
         ids.map(|id| &self.plan.models[id.index()])
     }
 
+    /// The same, and the encoder of each `Index` that the run can call.
+    pub(crate) fn models_and_encoders(&self) -> impl Iterator<Item = &Model> {
+        let uses = reachable_index_uses(&self.program, self.plan.pipeline);
+        self.models().chain(uses.map(|it| &self.plan.models[it.encoder.index()]))
+    }
+
     /// Whether the run can reach a pipeline that asks to be stored with `@checkpoint`.
     pub fn has_checkpoint(&self) -> bool {
         reachable(&self.program, self.plan.pipeline).iter().any(|id| self.program[*id].checkpoint)
@@ -78,7 +84,7 @@ impl Job {
 
     /// Refuses a job that can call a model with no known price, because no spending cap could be enforced on it.
     pub fn check_prices(&self) -> Result<(), Failure> {
-        self.models().try_for_each(|model| check_price(model, "--max-spend"))
+        self.models_and_encoders().try_for_each(|model| check_price(model, "--max-spend"))
     }
 
     /// Starts no more calls once the run has cost this many US dollars. Every model needs a known price.

@@ -48,6 +48,7 @@ mod deserialize;
 pub mod doctor;
 pub mod documents;
 mod drivers;
+mod embedder;
 pub mod evaluation;
 pub mod files;
 pub mod health;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use halo_check::ir::{ModelKind, PipelineId, Program};
+use halo_check::ir::{ModelKind, PipelineId, Program, ToolProvider};
 use halo_core::effect::Model;
-use halo_core::plan::reachable_calls;
+use halo_core::plan::{max_spend, reachable_calls, reachable_index_uses};
 use halo_core::{ErrorKind, Failure};
 
 use crate::config::{Config, Endpoint};
@@ -26,10 +26,20 @@ impl Config {
         checks_keys: bool,
     ) -> Result<Arc<[Model]>, Failure> {
         let (mut models, may_fall_back) = (self.named_models(program, model)?, model.is_none());
+        // An index's vectors are of no use with another encoder, so nothing replaces one.
+        for tool in &program.tools {
+            if let ToolProvider::Index { encoder, .. } = tool.provider {
+                models[encoder.index()] = self.model(&program.models[encoder.index()])?;
+            }
+        }
 
         let calls: Vec<_> = reachable_calls(program, entry).collect();
         // The cap is on the whole run, so every model needs a price.
-        let is_capped = calls.iter().any(|(call, _)| call.rules.max_spend.is_some());
+        let is_capped = max_spend(program, entry).is_some();
+        let mut encoders = reachable_index_uses(program, entry).map(|it| &models[it.encoder.index()]);
+        if let Some(encoder) = encoders.find(|encoder| is_capped && !encoder.priced) {
+            return Err(unpriced(encoder));
+        }
         let mut left_out = BTreeSet::new();
         let mut checked = BTreeSet::new();
         for (call, id) in calls.iter().flat_map(|(call, ids)| ids.iter().map(move |id| (*call, *id))) {

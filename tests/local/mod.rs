@@ -5,6 +5,6 @@ mod decoding;
 mod encoders;
 mod loading;
 mod nearest;
-mod real;
+pub mod real;
 pub mod tiny;
 pub mod tiny_encoder;

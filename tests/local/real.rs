@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Outcome, Sandbox, repo};
 
 /// The sandbox gets this machine's way to the hub, and its cache.
-fn online(sandbox: Sandbox) -> Sandbox {
+pub fn online(sandbox: Sandbox) -> Sandbox {
     let names = ["HF_HOME", "HF_ENDPOINT", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy"];
     names.into_iter().fold(sandbox, |sandbox, name| match std::env::var_os(name) {
         Some(value) => sandbox.env(name, value),

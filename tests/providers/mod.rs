@@ -12,7 +12,7 @@ mod endings;
 mod faults;
 mod gateway;
 mod load;
-mod peers;
+pub mod peers;
 mod pictures;
 mod rate_limits;
 mod reasoning;

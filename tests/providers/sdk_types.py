@@ -36,7 +36,7 @@ adapter = functools.cache(pydantic.TypeAdapter)
 def closed_validator(params):
     """pydantic validates an `Iterable` lazily and lets unknown keys pass; a closed schema does neither."""
     schema = adapter(params).json_schema()
-    for node in [schema, *schema["$defs"].values()]:
+    for node in [schema, *schema.get("$defs", {}).values()]:
         if "properties" in node:
             node["additionalProperties"] = False
     return jsonschema.Draft202012Validator(schema)

@@ -124,6 +124,17 @@ fn a_cancelled_call_counts_toward_the_daily_cap() {
 }
 
 #[test]
+fn the_daily_cap_counts_an_indexs_embeddings() {
+    let encoder = Server::new(crate::search::embeddings);
+    let source = r#"tool Help : Index("help.db", write: true, encoder: "openai/gpt-6-luna")
+        pipeline Add(text: String): Help.add(key: text, text: text)"#;
+    let sandbox = priced(&encoder).file("main.halo", source);
+    let server = Running::serve(&sandbox, &["--max-daily-spend", "0.5"]);
+    server.post("/pipelines/Add", &json!({ "text": "one" })).is(200);
+    assert!(server.post("/pipelines/Add", &json!({ "text": "two" })).refusal(429).contains("daily cap"));
+}
+
+#[test]
 fn the_daily_cap_refuses_a_model_with_no_price() {
     let model = parrot(&Gate::default());
     let sandbox = priced(&model);

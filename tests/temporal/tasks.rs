@@ -122,6 +122,25 @@ fn calls_side_by_side_pass_max_spend_by_one_call() {
 
 #[test]
 #[ignore = "needs Temporal"]
+fn a_worker_searches_an_index_and_its_embeddings_count_toward_the_cap() {
+    let source = r#"policy Cap: MaxSpend(0.30)
+        tool Help : Index(Env.INDEX, write: true, encoder: "openai/test")
+        pipeline Main():
+          Help.add(key: "a", text: "refund") requires Cap |> Help.search("money") |? (size(current) == 1) |> Help.search("more")"#;
+    let encoder = Server::new(crate::search::embeddings);
+    let cluster = Cluster::new(source, &encoder);
+    for sandbox in [&cluster.client, &cluster.machine] {
+        // A text of ten tokens costs a quarter.
+        std::fs::write(sandbox.path("halo.toml"), "[prices.\"openai/test\"]\ninput = 25000\noutput = 0\n").unwrap();
+        std::fs::write(sandbox.path(".env"), format!("INDEX={}", cluster.machine.path("help.db").display())).unwrap();
+    }
+    let _worker = cluster.worker();
+    cluster.run(&[]).says("has spent $0.500000").error("PolicyViolation");
+    assert_eq!(encoder.requests().len(), 2);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
 fn another_worker_sees_the_same_time_and_the_clients_examples() {
     let source = r#"agent A [openai/m]
         pipeline Main():

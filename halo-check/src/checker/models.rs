@@ -11,6 +11,11 @@ use crate::symbol::{Symbol, SymbolKind};
 impl Checker<'_> {
     /// An alias stays in the program as it is written, so that a stored task reads the same without `halo.toml`.
     pub(super) fn model(&mut self, id: &str, span: Span) -> ModelId {
+        self.check_model(id, span);
+        self.intern_model(id)
+    }
+
+    pub(super) fn check_model(&mut self, id: &str, span: Span) {
         self.offer(span, |checker| checker.model_aliases().map(alias_symbol).collect());
         let alias = self.model_aliases().find(|(name, _)| *name == id).map(alias_symbol);
         match (alias, model::split(id)) {
@@ -20,7 +25,6 @@ impl Checker<'_> {
             (None, Err(_)) if self.is_stored => {}
             (None, Err(message)) => self.unknown_model(id, message, span),
         }
-        self.intern_model(id)
     }
 
     pub(super) fn intern_model(&mut self, id: &str) -> ModelId {

@@ -81,6 +81,8 @@ pub(super) struct Policy {
     pub consensus: Vec<Consensus>,
     /// Its first rule that only an agent's call can honour.
     pub agent_rule: Option<Name>,
+    /// Its `MaxSpend`, which a call of an `Index` can honour too.
+    pub spend_rule: Option<Name>,
 }
 
 #[derive(Clone)]
@@ -158,8 +160,10 @@ impl<'a> Checker<'a> {
                 {
                     self.duplicate("rule", &rule.name, first);
                 }
-                if !matches!(name, "Block" | "Redact" | "LogViolation") {
-                    policy.agent_rule.get_or_insert_with(|| rule.name.clone());
+                match name {
+                    "Block" | "Redact" | "LogViolation" => {}
+                    "MaxSpend" => _ = policy.spend_rule.get_or_insert_with(|| rule.name.clone()),
+                    _ => _ = policy.agent_rule.get_or_insert_with(|| rule.name.clone()),
                 }
                 self.rule(rule, &written.name.text, &mut policy, &equipment);
             }

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use super::arguments::Takes;
 use super::{Checker, Glossary};
 use crate::diagnostic::codes;
-use crate::ir::{Setting, SettingPart, Tool, ToolId, ToolProvider};
+use crate::ir::{ModelId, ModelKind, Setting, SettingPart, Tool, ToolId, ToolProvider};
+use crate::model;
 use crate::symbol::SymbolKind;
 
 const PROVIDERS: Glossary = &[
@@ -19,8 +20,13 @@ const PROVIDERS: Glossary = &[
     ("Workspace", "`Workspace(dir, write: false)`: the files in one folder."),
     ("SQLite", "`SQLite(path, write: false)`: a database file."),
     ("PostgreSQL", "`PostgreSQL(url, write: false)`: a database server."),
+    (
+        "Index",
+        "`Index(location, write: false, encoder: …)`: search by meaning and by keyword, in a file or PostgreSQL.",
+    ),
 ];
 
+const DEFAULT_ENCODER: &str = "local/default";
 const SETTING: &str = "a string or `Env.NAME`";
 
 impl<'a> Checker<'a> {
@@ -51,6 +57,7 @@ impl<'a> Checker<'a> {
             ToolProvider::Bash { .. } => vec!["run"],
             ToolProvider::Workspace { .. } => vec!["read", "write", "list", "open"],
             ToolProvider::Sqlite { .. } | ToolProvider::Postgres { .. } => vec!["query", "insert"],
+            ToolProvider::Index { .. } => vec!["search", "add", "remove"],
         })
     }
 
@@ -109,6 +116,7 @@ impl<'a> Checker<'a> {
                 ToolProvider::Bash { cwd: cwd.and_then(|cwd| self.setting(cwd)), env: self.environment(env) }
             }
             "Workspace" => self.store(written, "dir").map(|(dir, write)| ToolProvider::Workspace { dir, write })?,
+            "Index" => self.index(written)?,
             "SQLite" => self.store(written, "path").map(|(path, write)| ToolProvider::Sqlite { path, write })?,
             _ => self.store(written, "url").map(|(url, write)| ToolProvider::Postgres { url, write })?,
         })
@@ -132,6 +140,30 @@ impl<'a> Checker<'a> {
         let [place, write] = self.arguments_of(written, Takes::new([place, "write"], 1, 1));
         let write = self.flag(write);
         Some((self.setting(place?)?, write?))
+    }
+
+    fn index(&mut self, written: &Invocation) -> Option<ToolProvider> {
+        let [location, write, encoder, table] =
+            self.arguments_of(written, Takes::new(["location", "write", "encoder", "table"], 1, 1));
+        let (write, table) = (self.flag(write), table.and_then(|table| self.setting(table)));
+        let id = encoder.map_or(Some(DEFAULT_ENCODER), |encoder| self.encoder(encoder));
+        let (location, write) = (self.setting(location?)?, write?);
+        self.program.models.push(id?.into());
+        Some(ToolProvider::Index { location, write, encoder: ModelId(self.program.models.len() as u32 - 1), table })
+    }
+
+    fn encoder<'e>(&mut self, written: &'e Expr) -> Option<&'e str> {
+        const WANTED: &str = "an embedding model's id in quotes, such as `\"openai/text-embedding-3-small\"`";
+        let ExprKind::String(string) = &written.kind else { return self.invalid(written, WANTED) };
+        let id = self.plain(string)?;
+        if let Ok((provider, _, kind)) = model::split(id)
+            && (provider == "anthropic" || !matches!(kind, ModelKind::Api | ModelKind::Local))
+        {
+            self.report(codes::INVALID_MODEL, written.span, format!("`{provider}` has no embedding models"))
+                .help("leave `encoder` out to use the one that runs on this machine");
+        }
+        self.check_model(id, written.span);
+        Some(id)
     }
 
     fn environment(&mut self, written: Option<&Expr>) -> Vec<(String, Setting)> {

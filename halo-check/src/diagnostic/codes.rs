@@ -236,7 +236,7 @@ codes! {
      pipeline Read(bio: String) -> Person:\n  bio |> Reader.extract()";
 
     H0601 Error UNKNOWN_PROVIDER "unknown kind of tool"
-    "A tool is one of `Signals`, `MCP`, `REST`, `POST`, `Bash`, `Workspace`, `SQLite` and `PostgreSQL`."
+    "A tool is one of `Signals`, `MCP`, `REST`, `POST`, `Bash`, `Workspace`, `SQLite`, `PostgreSQL` and `Index`."
     "tool Db : " ["Sqlite" => "SQLite"] "(\"app.db\")";
 
     H0602 Error NOT_EQUIPPED "not equipped"

@@ -36,7 +36,7 @@ pub struct Program {
     pub types: Types,
     pub agents: Vec<Agent>,
     pub calls: Vec<AgentCall>,
-    /// Each distinct model id, as written.
+    /// The encoder of each `Index`, and each distinct model id of the agents, as written.
     pub models: Vec<String>,
     pub pipelines: Vec<Pipeline>,
     pub tools: Vec<Tool>,

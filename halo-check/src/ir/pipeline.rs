@@ -5,7 +5,7 @@ use std::time::Duration;
 use halo_syntax::Span;
 use smol_str::SmolStr;
 
-use super::{CallId, Condition, Expr, OneOf, PipelineId, SlotId, SoftCheck, ToolCall, TypeId};
+use super::{CallId, Condition, Expr, IndexUse, OneOf, PipelineId, SlotId, SoftCheck, ToolCall, TypeId};
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
@@ -26,6 +26,7 @@ pub struct Pipeline {
     pub checkpoint: bool,
     /// Every agent call written in this pipeline, with the validators and samplers of its rules.
     pub agent_calls: Vec<CallId>,
+    pub index_uses: Vec<IndexUse>,
     /// The pipelines that it calls or offers to an agent.
     pub callees: Vec<PipelineId>,
     /// Of the name.

@@ -3,7 +3,7 @@
 use halo_syntax::{FileId, Span};
 use smol_str::SmolStr;
 
-use super::{Expr, Param, Retry, Screen, Segment, ToolId, TypeId};
+use super::{Expr, ModelId, Param, Retry, Screen, Segment, ToolId, TypeId};
 
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -72,6 +72,22 @@ pub enum ToolProvider {
         url: Setting,
         write: bool,
     },
+    Index {
+        /// A file's path, or the URL of a PostgreSQL database.
+        location: Setting,
+        write: bool,
+        /// No agent has this id, so `--model` and `fallback_model` can leave it alone.
+        encoder: ModelId,
+        table: Option<Setting>,
+    },
+}
+
+/// A pipeline's call of an `Index`, or its offer of one to an agent.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexUse {
+    pub encoder: ModelId,
+    /// From the policies of a pipeline's own call.
+    pub max_spend: Option<f64>,
 }
 
 /// Text that may name environment variables. Only the live host ever reads them.

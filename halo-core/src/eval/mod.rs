@@ -21,6 +21,7 @@ use halo_check::ir::{BinaryOp, Condition, Expr, ExprKind, Field, Signal, Type, T
 
 pub(crate) use self::cost::bounded;
 pub(crate) use self::flags::flags;
+pub(crate) use self::functions::chunks::split_text;
 use self::key::Key;
 pub(crate) use self::pick::pick;
 pub(crate) use self::signals::Signals;

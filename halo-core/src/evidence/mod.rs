@@ -34,6 +34,7 @@ pub use link::link;
 pub use numbers::{Mention, numbers};
 use sources::Passage;
 pub(crate) use sources::{Part, Sources};
+pub(crate) use words::is_unspaced;
 pub use words::{is_quotable, is_word_boundary};
 
 /// Where one quoted value stands in a source.

@@ -126,7 +126,7 @@ pub(super) fn is_in_word(character: char) -> bool {
 
 /// Whether the character's script has no spaces between words. Korean is included, because it has
 /// none between a noun and its particles.
-fn is_unspaced(character: char) -> bool {
+pub(crate) fn is_unspaced(character: char) -> bool {
     matches!(character,
         '\u{e00}'..='\u{fff}' // Thai, Lao, Tibetan
         | '\u{1000}'..='\u{109f}' // Myanmar

@@ -114,6 +114,10 @@ impl Run {
 
     /// Returns the US dollars left under the run's spending cap, if it has one. Reaching the cap is a fatal error.
     pub(super) fn budget(&self, call: &AgentCall) -> Flow<Option<f64>> {
+        self.budget_of_step(call.rules.log_violations, &call.step)
+    }
+
+    pub(super) fn budget_of_step(&self, log_violations: bool, step: &str) -> Flow<Option<f64>> {
         let Some(cap) = self.max_spend else { return Ok(None) };
         let spent = self.mailbox.spent();
         if spent < cap {
@@ -122,7 +126,11 @@ impl Run {
         let is_flag = self.models.iter().any(|model| model.max_spend == Some(cap));
         let limit = if is_flag { format!("--max-spend {cap}") } else { format!("MaxSpend({cap})") };
         let message = format!("the run has spent ${spent:.6}, which reaches `{limit}`");
-        Err(Abort::Fatal(Box::new(self.log_if_violation(call, Failure::new(ErrorKind::PolicyViolation, message)))))
+        Err(Abort::Fatal(Box::new(self.log_violation(
+            log_violations,
+            step,
+            Failure::new(ErrorKind::PolicyViolation, message),
+        ))))
     }
 
     pub(super) fn log_if_violation(&self, call: &AgentCall, failure: Failure) -> Failure {

@@ -36,7 +36,7 @@ use crate::blame::Cause;
 use crate::effect::{EffectKey, Model, OfferedTool, Origin, Request, Response};
 use crate::event::Event;
 use crate::failure::{ErrorKind, Failure};
-use crate::plan::{Ending, Plan, reachable_calls};
+use crate::plan::{Ending, Plan, max_spend};
 use crate::value::Value;
 pub use boundary::check_args;
 use frame::{EffectPath, LatestCall, PathSegment};
@@ -126,7 +126,7 @@ fn unexpected_answer() -> Abort {
 
 impl Machine {
     pub fn new(program: Arc<Program>, plan: Plan) -> Self {
-        let caps = reachable_calls(&program, plan.pipeline).filter_map(|(call, _)| call.rules.max_spend);
+        let caps = max_spend(&program, plan.pipeline).into_iter();
         let max_spend = caps.chain(plan.models.iter().filter_map(|model| model.max_spend)).reduce(f64::min);
         Self::with_body(program, plan.models, max_spend, Arc::default(), |run| {
             async move {

@@ -2,15 +2,17 @@
 
 use std::sync::atomic::Ordering;
 
-use halo_check::ir::{AgentCall, Equipment, Retry, Segment, ToolCall, ToolProvider};
+use halo_check::ir::{AgentCall, Equipment, Retry, Segment, ToolCall, ToolId, ToolProvider};
 
 use super::boundary::named_args;
 use super::conversation::attempt;
 use super::frame::{EffectPath, Frame};
 use super::people::objection;
 use super::{Abort, Flow, Run, unexpected_answer};
-use crate::effect::{Answer, OfferedTool, Piece, Question, Request, ToolRequest, ToolSpec};
-use crate::event::Event;
+use crate::effect::{
+    Answer, EffectError, Model, OfferedTool, Piece, Question, Request, Response, ToolRequest, ToolSpec, Usage,
+};
+use crate::event::{Event, Site};
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 use crate::{schema, screen, tool};
@@ -21,7 +23,7 @@ const NAME_LIMIT: usize = 64;
 impl Run {
     pub(super) async fn tool_call(&self, call: &ToolCall, frame: &Frame, place: &EffectPath) -> Flow<Value> {
         let result = match self.tool_request(call, frame) {
-            Ok(request) => self.run_tool(request, call.retry, &call.step, place).await,
+            Ok(request) => self.run_tool(request, call.retry, (call.log_violations, &call.step), place).await,
             Err(failure) => Err(failure.into()),
         };
         let (step, tool, method) = (call.step.clone(), self.program[call.tool].name.clone(), call.method.clone());
@@ -60,31 +62,68 @@ impl Run {
             chosen_by_model: false,
             template: template.transpose()?,
             input: call.takes_input.then(|| screen::value(&call.screen, what, frame.current.clone())).transpose()?,
+            encoder: self.encoder(call.tool, &call.method),
             screen: call.screen.clone(),
         })
+    }
+
+    fn encoder(&self, tool: ToolId, method: &str) -> Option<Model> {
+        let ToolProvider::Index { encoder, .. } = self.program[tool].provider else { return None };
+        (method != "remove").then(|| self.models[encoder.index()].clone())
     }
 
     async fn run_tool(
         &self,
         request: ToolRequest,
         retry: Option<Retry>,
-        step: &str,
+        (log_violations, step): (bool, &str),
         place: &EffectPath,
     ) -> Flow<Value> {
         self.refuse_masks(&request)?;
         let repeatable = tool::is_repeatable(&self.program, &request);
         let mut retries = 0;
         loop {
-            match self.perform(&attempt(place, retries), Request::Tool(Box::new(request.clone()))).await {
-                Ok(Answer::Value(result)) => return Ok(self.host_result(&request, result)?),
-                Ok(Answer::Masked(result)) => {
+            if request.paid_encoder().is_some() {
+                self.budget_of_step(log_violations, step)?;
+            }
+            let response = self.perform(&attempt(place, retries), Request::Tool(Box::new(request.clone()))).await;
+            self.pay_for_embeddings(&request, &response);
+            match response {
+                Ok(Answer::Value(result) | Answer::Billed { value: result, is_masked: false, .. }) => {
+                    return Ok(self.host_result(&request, result)?);
+                }
+                Ok(Answer::OverBudget) => {
+                    return Err(self.budget_of_step(log_violations, step).err().unwrap_or_else(unexpected_answer));
+                }
+                Ok(Answer::Masked(result) | Answer::Billed { value: result, .. }) => {
                     self.has_masked.store(true, Ordering::Relaxed);
                     return Ok(self.host_result(&request, result)?);
                 }
                 Ok(_) => return Err(unexpected_answer()),
+                Err(fault) if fault.fatal && request.paid_encoder().is_some() => {
+                    return Err(Abort::Fatal(fault.failure));
+                }
                 Err(fault) if repeatable => self.back_off(fault, retry, &mut retries, step, place).await?,
                 Err(fault) => return Err(Abort::Failed(fault.failure)),
             }
+        }
+    }
+
+    /// Reports embeddings as a model's reply with no text, so that whatever adds up a run's cost counts them.
+    fn pay_for_embeddings(&self, request: &ToolRequest, response: &Response) {
+        let Some(model) = request.paid_encoder() else { return };
+        let step = format!("{}.{}", self.program[request.tool].name, request.method);
+        let site = Site { step, model: model.id.clone() };
+        match response {
+            Ok(Answer::Billed { usage, .. }) => {
+                self.mailbox.spend(usage.cost);
+                self.emit(Event::ModelReplied { site, text: String::new(), usage: *usage });
+            }
+            Err(EffectError { failure, usage, .. }) if *usage != Usage::default() => {
+                self.mailbox.spend(usage.cost);
+                self.emit(Event::ModelFailed { site, error: (**failure).clone(), usage: *usage });
+            }
+            _ => {}
         }
     }
 
@@ -190,9 +229,18 @@ impl Run {
                 let args = self.host_arguments(id, &tool.spec.name, args)?;
                 self.approve(call, tool, &args, place).await?;
                 let (method, screen) = (tool.spec.name.clone(), call.rules.screen.clone());
-                let request =
-                    ToolRequest { tool: id, method, args, chosen_by_model: true, template: None, input: None, screen };
-                self.run_tool(request, call.directives.retry, &call.step, place).await
+                let encoder = self.encoder(id, &method);
+                let request = ToolRequest {
+                    tool: id,
+                    method,
+                    args,
+                    chosen_by_model: true,
+                    template: None,
+                    input: None,
+                    encoder,
+                    screen,
+                };
+                self.run_tool(request, call.directives.retry, (call.rules.log_violations, &call.step), place).await
             }
         }
     }

@@ -4,7 +4,7 @@ pub mod question;
 
 use std::collections::BTreeSet;
 
-use halo_check::ir::{AgentCall, ModelId, PipelineId, Program};
+use halo_check::ir::{AgentCall, IndexUse, ModelId, PipelineId, Program};
 use serde::{Deserialize, Serialize};
 
 use self::question::OpenQuestion;
@@ -53,6 +53,16 @@ pub fn reachable_calls(program: &Program, entry: PipelineId) -> impl Iterator<It
         let own = program[call.agent].model;
         (call, std::iter::once(own).chain(call.directives.cascade.iter().copied()).collect())
     })
+}
+
+pub fn reachable_index_uses(program: &Program, entry: PipelineId) -> impl Iterator<Item = &IndexUse> {
+    reachable(program, entry).into_iter().flat_map(|pipeline| &program[pipeline].index_uses)
+}
+
+/// The lowest `MaxSpend` of any call that a run of `entry` can make.
+pub fn max_spend(program: &Program, entry: PipelineId) -> Option<f64> {
+    let of_agents = reachable_calls(program, entry).filter_map(|(call, _)| call.rules.max_spend);
+    of_agents.chain(reachable_index_uses(program, entry).filter_map(|it| it.max_spend)).reduce(f64::min)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -21,6 +21,7 @@ pub fn may_write(program: &Program, tool: ToolId, method: &str) -> bool {
         ToolProvider::Http { post, .. } => http_route(method, *post).0 != "GET",
         ToolProvider::Workspace { write, .. } => *write && method == "write",
         ToolProvider::Sqlite { write, .. } | ToolProvider::Postgres { write, .. } => *write,
+        ToolProvider::Index { write, .. } => *write && method != "search",
     }
 }
 

@@ -52,6 +52,10 @@ pub fn response(screen: &Screen, response: Response) -> Response {
         },
         Ok(Answer::Value(result)) => Ok(Answer::Value(value(screen, "the tool's result", result)?)),
         Ok(Answer::Masked(result)) => Ok(Answer::Masked(value(screen, "the tool's result", result)?)),
+        Ok(Answer::Billed { value: result, is_masked, usage }) => match value(screen, "the tool's result", result) {
+            Ok(value) => Ok(Answer::Billed { value, is_masked, usage }),
+            Err(failure) => Err(EffectError { usage, ..failure.into() }),
+        },
         Ok(other) => Ok(other),
         Err(mut fault) => {
             mask(screen, &mut fault.failure);

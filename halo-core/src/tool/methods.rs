@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::effect::ToolSpec;
 use crate::schema::params_schema;
+use crate::search::{DEFAULT_LIMIT, MAX_LIMIT};
 
 /// A tool's methods, where they are known without asking a server.
 pub fn known_methods(program: &Program, tool: ToolId) -> Option<Vec<ToolSpec>> {
@@ -19,6 +20,7 @@ pub fn known_methods(program: &Program, tool: ToolId) -> Option<Vec<ToolSpec>> {
         ToolProvider::Workspace { write, .. } => workspace(*write),
         ToolProvider::Sqlite { write, .. } => database("SQLite", "?", *write),
         ToolProvider::Postgres { write, .. } => database("PostgreSQL", "$1, $2", *write),
+        ToolProvider::Index { write, .. } => index(*write),
     };
     if let Some(doc) = &tool.doc {
         methods.iter_mut().for_each(|method| method.description = format!("{doc}\n{}", method.description));
@@ -70,6 +72,21 @@ fn workspace(write: bool) -> Vec<ToolSpec> {
     if write {
         let properties = json!({ "path": path, "content": text("The whole file") });
         methods.push(method("write", "Makes or replaces a text file.", properties, &["path", "content"]));
+    }
+    methods
+}
+
+fn index(write: bool) -> Vec<ToolSpec> {
+    let description = format!("The most passages to give; {DEFAULT_LIMIT} if it is left out");
+    let limit = json!({ "type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "description": description });
+    let search = "Finds passages by meaning and by keyword, and gives each one's key, text and score, best first.";
+    let properties = json!({ "query": text("A question or some words, as plain text"), "limit": limit });
+    let mut methods = vec![method("search", search, properties, &["query"])];
+    if write {
+        let key = text("The text's name");
+        let add = "Stores a text for later searches, in place of any that has the same key.";
+        methods.push(method("add", add, json!({ "key": key, "text": text("The whole text") }), &["key", "text"]));
+        methods.push(method("remove", "Removes the text that has this key.", json!({ "key": key }), &["key"]));
     }
     methods
 }

@@ -29,7 +29,7 @@ pub(crate) fn holds_mask(value: &Value) -> bool {
 pub fn is_repeatable(program: &Program, request: &ToolRequest) -> bool {
     let method = request.method.as_str();
     match &program[request.tool].provider {
-        ToolProvider::Signals(_) => true,
+        ToolProvider::Signals(_) | ToolProvider::Index { .. } => true,
         ToolProvider::Host(_) => program[request.tool].host_method(method).is_some_and(|method| !method.writes),
         ToolProvider::McpStdio { .. } | ToolProvider::McpHttp { .. } | ToolProvider::Bash { .. } => false,
         ToolProvider::Http { post, .. } => http_route(method, *post).0 == "GET",

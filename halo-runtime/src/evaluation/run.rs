@@ -54,7 +54,7 @@ impl Evaluation<'_> {
             tally.add(row.id, row.line, &row.args, attempts);
         }
         let jobs = std::iter::once(&candidate.job).chain(&candidate.judges);
-        let is_priced = jobs.flat_map(|job| job.models()).all(|model| model.priced);
+        let is_priced = jobs.flat_map(|job| job.models_and_encoders()).all(|model| model.priced);
         let mut report = tally.finish(self.name.clone(), candidate.model.clone(), is_priced);
         report.labelled = fields.map(FieldTally::finish);
         report.expectations =

@@ -132,9 +132,8 @@ fn answer_check(request: &Request) -> fn(&Answer) -> bool {
     match request {
         Request::Model(_) => |answer| matches!(answer, Answer::Model(_)),
         Request::Driver(_) => |answer| matches!(answer, Answer::Driver(_)),
-        Request::Tool(_) | Request::Ask(_) | Request::Now => {
-            |answer| matches!(answer, Answer::Value(_) | Answer::Masked(_))
-        }
+        Request::Tool(_) => |answer| matches!(answer, Answer::Value(_) | Answer::Masked(_) | Answer::Billed { .. }),
+        Request::Ask(_) | Request::Now => |answer| matches!(answer, Answer::Value(_) | Answer::Masked(_)),
         Request::ListTools(_) => |answer| matches!(answer, Answer::Tools(_)),
         Request::Nearest(_) => |answer| matches!(answer, Answer::Nearest(_)),
         Request::Sleep(_) | Request::Deadline(_) => |answer| matches!(answer, Answer::Elapsed),

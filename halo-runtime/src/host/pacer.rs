@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, VecDeque};
 use halo_check::ir::CallId;
 use halo_core::effect::{Answer, EffectKey, Message, Request, Response};
 
-/// An agent call in the program, and a model that answers it.
-type Source = (CallId, String);
+/// An agent call in the program, and a model that answers it. Embeddings belong to no agent call.
+type Source = (Option<CallId>, String);
 
 #[derive(Default)]
 struct Costs {
@@ -46,8 +46,9 @@ struct Paid {
 impl Paid {
     fn of(request: &Request) -> Option<Self> {
         let (call, model, prompt_bytes) = match request {
-            Request::Model(request) => (request.call, &request.model, request.messages.iter().map(bytes).sum()),
-            Request::Driver(request) => (request.call, &request.model, request.prompt.len()),
+            Request::Model(request) => (Some(request.call), &request.model, request.messages.iter().map(bytes).sum()),
+            Request::Driver(request) => (Some(request.call), &request.model, request.prompt.len()),
+            Request::Tool(request) => (None, request.paid_encoder()?, request.args.to_text().len()),
             _ => return None,
         };
         (!model.kind.is_in_process()).then(|| Self { source: (call, model.id.clone()), prompt_bytes })
@@ -69,6 +70,7 @@ pub(crate) fn cost_of(response: &Response) -> Option<f64> {
         Ok(Answer::Model(reply)) if reply.reused.is_some() => None,
         Ok(Answer::Model(reply)) => Some(reply.usage.cost.unwrap_or(0.0)),
         Ok(Answer::Driver(report)) => Some(report.usage.cost.unwrap_or(0.0)),
+        Ok(Answer::Billed { usage, .. }) => Some(usage.cost.unwrap_or(0.0)),
         Ok(_) => None,
         // A call that failed at no cost says nothing about what a successful call costs.
         Err(fault) => fault.usage.cost.filter(|cost| *cost > 0.0),

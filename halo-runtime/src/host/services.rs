@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use halo_check::ir::{ModelKind, Program, Screen};
 use halo_core::effect::{
-    Answer, DriverRequest, EffectError, Model, ModelReply, ModelRequest, Origin, Request, Response, Usage,
+    Answer, DriverRequest, EffectError, Model, ModelReply, ModelRequest, Origin, Request, Response, ToolRequest, Usage,
 };
 use halo_core::event::{Event, Record, Site};
 use halo_core::host::drive;
@@ -19,6 +19,7 @@ use super::{Layers, LiveHost};
 use crate::config::Config;
 use crate::documents::Documents;
 use crate::drivers::{self, BridgedResult, ToolBridge};
+use crate::embedder::Embedder;
 use crate::mutex::lock;
 use crate::partials::{Feed, Watchers};
 use crate::pictures::Renderer;
@@ -152,13 +153,7 @@ impl RunContext {
                 reply.map(|reply| Answer::Model(Box::new(reply)))
             }
             Request::Driver(request) => Box::pin(self.run_driver(&request)).await,
-            Request::Tool(request) => {
-                let call =
-                    Box::pin(services.tools.call(program, &request, &services.documents, &self.layers.functions));
-                let Returned { value, is_masked } =
-                    self.span().tool_call(&program[request.tool].name, &request, call).await?;
-                Ok(if is_masked { Answer::Masked(value) } else { Answer::Value(value) })
-            }
+            Request::Tool(request) => Box::pin(self.call_tool(&request)).await,
             Request::ListTools(tool) => Box::pin(services.tools.list(program, tool)).await.map(Answer::Tools),
             #[cfg(feature = "local")]
             Request::Nearest(request) => {
@@ -183,6 +178,33 @@ impl RunContext {
 
     pub fn span(&self) -> Span {
         self.services.telemetry.span(self.trace_parent.as_ref(), &self.stream)
+    }
+
+    async fn call_tool(&self, request: &ToolRequest) -> Response {
+        let Self { services, program, .. } = self;
+        let embedder = request.encoder.as_ref().map(|model| Embedder {
+            model,
+            providers: &services.providers,
+            #[cfg(feature = "local")]
+            local: &services.local,
+            reporter: self.reporter(&program[request.tool].name, model, &request.screen, &Origin::default()),
+            usage: Mutex::default(),
+        });
+        let call = Box::pin(services.tools.call(
+            program,
+            request,
+            &services.documents,
+            &self.layers.functions,
+            embedder.as_ref(),
+        ));
+        let result = self.span().tool_call(&program[request.tool].name, request, call).await;
+        let usage = embedder.map(|embedder| *lock(&embedder.usage)).unwrap_or_default();
+        let Returned { value, is_masked } = result.map_err(|error| EffectError { usage, ..error })?;
+        Ok(match is_masked {
+            _ if usage != Usage::default() => Answer::Billed { value, is_masked, usage },
+            true => Answer::Masked(value),
+            false => Answer::Value(value),
+        })
     }
 
     fn reporter(&self, step: &str, model: &Model, screen: &Screen, origin: &Origin) -> Reporter {

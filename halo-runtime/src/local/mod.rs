@@ -88,6 +88,17 @@ impl Engine {
         self.comparer.get_or_try_init(load).await
     }
 
+    pub(crate) async fn embed(
+        &self,
+        name: &str,
+        texts: Vec<String>,
+        reporter: &Reporter,
+    ) -> Result<Vec<Vec<f32>>, EffectError> {
+        let encoder = self.encoder(name, reporter).await?;
+        let vectors = blocking(move || encoder.embed(&texts.iter().map(String::as_str).collect::<Vec<_>>())).await;
+        vectors.map_err(|error| error.into_encoder_error(&self.encoder_name(name)))
+    }
+
     pub(crate) async fn complete(
         &self,
         program: &Program,

@@ -20,7 +20,7 @@ use crate::http::root_cause;
 use crate::telemetry::{identify_response, trace_headers};
 
 /// The default limit on time without progress. It is long because a reasoning model may send nothing until it is done.
-const STALL: Duration = Duration::from_secs(300);
+pub(super) const STALL: Duration = Duration::from_secs(300);
 /// The default limit on a whole call, even one that is making progress. It allows 128,000 tokens at 36 per second.
 const DEADLINE: Duration = Duration::from_secs(3600);
 /// How long to wait for the token counts, which arrive after the finish reason.
@@ -59,6 +59,17 @@ impl TransportError {
     }
 }
 
+impl From<SendError> for TransportError {
+    fn from(error: SendError) -> Self {
+        match error {
+            SendError::UnsendableKey(cause) => Self::UnsendableKey(cause),
+            SendError::NotSignedIn(error) => Self::NotSignedIn(error),
+            SendError::Unreachable(cause) => Self::Unreachable(cause),
+            SendError::Dropped(cause) => Self::Dropped(cause),
+        }
+    }
+}
+
 /// How long one try of a call may take, from its first request to the end of its reply.
 pub(super) fn time_limit(request: &ModelRequest, endpoint: &Endpoint) -> Duration {
     request.timeout.or(endpoint.deadline).unwrap_or_else(|| DEADLINE.max(endpoint.stall.unwrap_or_default()))
@@ -84,14 +95,7 @@ async fn round_trip(
 ) -> Result<(), TransportError> {
     let stall = call.endpoint.stall.unwrap_or_else(|| STALL.max(call.request.timeout.unwrap_or_default()));
     let response = timeout(stall, send(client, call, outgoing)).await.map_err(|_| TransportError::Stalled(stall))??;
-    let status = response.status();
-    if status.is_redirection() {
-        let target = response.headers().get("location").and_then(|target| target.to_str().ok());
-        return Err(TransportError::Redirected(target.and_then(|target| response.url().join(target).ok())));
-    }
-    if !status.is_success() {
-        return Err(TransportError::Rejected(Box::new(read_rejection(response).await)));
-    }
+    let response = successful(response).await?;
     // OpenRouter does not say when a model begins to think. It only sends comments until there is something to show.
     draft.set_thinking(call.endpoint.provider == "openrouter");
     let frames: Box<dyn Split> = match response.headers().get(CONTENT_TYPE) {
@@ -104,17 +108,24 @@ async fn round_trip(
     read_reply(response, frames, stall, reader, draft).await
 }
 
+pub(super) async fn successful(response: Response) -> Result<Response, TransportError> {
+    let status = response.status();
+    if status.is_redirection() {
+        let target = response.headers().get("location").and_then(|target| target.to_str().ok());
+        return Err(TransportError::Redirected(target.and_then(|target| response.url().join(target).ok())));
+    }
+    if !status.is_success() {
+        return Err(TransportError::Rejected(Box::new(read_rejection(response).await)));
+    }
+    Ok(response)
+}
+
 async fn send(client: &Client, call: &Call<'_>, outgoing: Outgoing) -> Result<Response, TransportError> {
     let mut request = client.post(outgoing.url).header(CONTENT_TYPE, "application/json").body(outgoing.body);
     if let Some((name, value)) = outgoing.version {
         request = request.header(name, value);
     }
-    call.endpoint.send(request.headers(trace_headers())).await.map_err(|error| match error {
-        SendError::UnsendableKey(cause) => TransportError::UnsendableKey(cause),
-        SendError::NotSignedIn(error) => TransportError::NotSignedIn(error),
-        SendError::Unreachable(cause) => TransportError::Unreachable(cause),
-        SendError::Dropped(cause) => TransportError::Dropped(cause),
-    })
+    Ok(call.endpoint.send(request.headers(trace_headers())).await?)
 }
 
 /// Reads a whole reply that has come by another way than its own response.

@@ -10,6 +10,7 @@ mod body;
 mod cloud_advice;
 mod dialect;
 mod draft;
+mod embeddings;
 #[cfg(feature = "clouds")]
 mod event_stream;
 mod exchange;
@@ -41,10 +42,12 @@ use tokio::time::{Instant, timeout};
 use self::api_error::ApiError;
 use self::batch::{Exchanged, PRICE_FACTOR, Ticket};
 use self::draft::Draft;
+pub(crate) use self::embeddings::Purpose;
 use self::exchange::{TransportError, exchange, time_limit};
 use self::gate::Gate;
 use self::quirks::{Quirk, Quirks, SchemaRecord};
 pub(crate) use self::settings::check_effort;
+use self::verdict::Subject;
 use self::vision::Pictures;
 use self::wire::Call;
 use crate::config::{Api, Config, Endpoint, Tokens};
@@ -177,7 +180,11 @@ impl Providers {
             }
             let turn = match outcome {
                 Ok(()) => verdict::turn(&call, draft),
-                Err(error) => Err(verdict::fault(&call, error, had_begun)),
+                Err(error) => Err(verdict::fault(
+                    &Subject { model: &request.model, endpoint, call: Some(&call) },
+                    error,
+                    had_begun,
+                )),
             };
             let turn = turn.map_err(|fault| EffectError { usage, ..fault })?;
             let constrained = choice.format.map(|format| format.constrained());

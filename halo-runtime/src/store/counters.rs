@@ -96,6 +96,9 @@ impl Counters {
                 add(whole_run, ERROR, &error.kind.to_string());
             }
             Event::DriverStarted { site, rules, .. } => add(site, CALL, &rules.join("\n")),
+            // Embeddings have a cost, but nothing in them could be repaired or rejected, so they would dilute those rates.
+            Event::ModelReplied { text, usage: Usage { input_tokens: 1.., output_tokens: 0, .. }, .. }
+                if text.is_empty() => {}
             Event::ModelReplied { site, usage, .. } => {
                 self.is_repaired = false;
                 add(site, REPLY, "");

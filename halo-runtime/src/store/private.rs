@@ -184,6 +184,10 @@ impl<'a> Masker<'a> {
             Entry::Answer(key, Cow::Owned(Ok(Answer::Masked(value)))) => {
                 (Entry::Answer(key, Cow::Owned(Ok(Answer::Masked(self.value(value))))), None)
             }
+            Entry::Answer(key, Cow::Owned(Ok(Answer::Billed { value, is_masked, usage }))) => {
+                let answer = Answer::Billed { value: self.value(value), is_masked, usage };
+                (Entry::Answer(key, Cow::Owned(Ok(answer))), None)
+            }
             other => (other, None),
         };
         let masked = self.json(&serde_json::to_string(&entry)?, true);
@@ -241,5 +245,5 @@ fn split_request(line: &str) -> Option<(&str, &str)> {
 /// Whether the entry holds the arguments, a tool's result or a person's answer.
 fn holds_data(line: &str) -> bool {
     line.starts_with(r#"{"arguments":"#)
-        || [r#"",{"Ok":{"value":"#, r#"",{"Ok":{"masked":"#].iter().any(|it| line.contains(it))
+        || [r#"",{"Ok":{"value":"#, r#"",{"Ok":{"masked":"#, r#"",{"Ok":{"billed":"#].iter().any(|it| line.contains(it))
 }

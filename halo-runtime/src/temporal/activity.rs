@@ -110,6 +110,7 @@ fn require_price(runtime: &Runtime, request: &Request) -> Result<(), Failure> {
     let model = match request {
         Request::Model(call) => &call.model,
         Request::Driver(call) => &call.model,
+        Request::Tool(call) if let Some(encoder) = call.paid_encoder() => encoder,
         _ => return Ok(()),
     };
     if model.priced && !runtime.config().model(&model.id)?.priced {

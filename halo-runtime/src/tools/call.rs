@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use halo_check::ir::{Program, Setting, SettingPart, Tool, ToolId};
-use halo_core::effect::{Piece, ToolRequest};
+use halo_core::effect::{EffectError, Piece, RateLimit, ToolRequest};
 use halo_core::limits::VALUE_BYTES;
 use halo_core::value::Value;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -12,6 +12,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use super::HostFunctions;
 use crate::config::Config;
 use crate::documents::Documents;
+use crate::embedder::Embedder;
 
 pub(super) type Outcome<T> = Result<T, ToolError>;
 
@@ -21,6 +22,7 @@ pub(super) struct ToolError {
     pub message: String,
     pub transient: bool,
     pub retry_after: Option<Duration>,
+    pub rate_limit: Option<RateLimit>,
 }
 
 impl ToolError {
@@ -39,7 +41,14 @@ impl ToolError {
 
 impl From<String> for ToolError {
     fn from(message: String) -> Self {
-        Self { message, transient: false, retry_after: None }
+        Self { message, transient: false, retry_after: None, rate_limit: None }
+    }
+}
+
+impl From<EffectError> for ToolError {
+    fn from(EffectError { failure, transient, retry_after, rate_limit, .. }: EffectError) -> Self {
+        let parts: Vec<_> = std::iter::once(failure.message).chain(failure.help).collect();
+        Self { message: parts.join("; "), transient, retry_after, rate_limit }
     }
 }
 
@@ -108,6 +117,8 @@ pub(super) struct Call<'a> {
     pub request: &'a ToolRequest,
     pub documents: &'a Documents,
     pub functions: &'a HostFunctions,
+    /// For a call of an `Index` that may have to embed text.
+    pub embedder: Option<&'a Embedder<'a>>,
 }
 
 impl Call<'_> {

@@ -7,6 +7,7 @@ mod bash;
 mod call;
 mod host;
 mod http;
+mod index;
 mod mcp;
 pub(crate) mod process;
 mod secrets;
@@ -25,12 +26,16 @@ use halo_core::value::Value;
 
 use crate::config::Config;
 use crate::documents::Documents;
+use crate::embedder::Embedder;
 use crate::http::HttpClients;
 use crate::mutex::lock;
 use call::{Call, Outcome, Scope, ToolError};
 pub(crate) use host::HostFunctions;
 pub(crate) use secrets::{Secret, Secrets};
 pub(crate) use sensitivity::{Output, secrets_in, variable_names};
+
+#[cfg(not(feature = "postgres"))]
+const NO_POSTGRES: &str = "this build leaves out the `postgres` feature of halo-runtime";
 
 /// Holds what calls and runs share. Each part starts when it is first used.
 pub(crate) struct Toolbox {
@@ -68,8 +73,10 @@ impl Toolbox {
         request: &ToolRequest,
         documents: &Documents,
         functions: &HostFunctions,
+        embedder: Option<&Embedder<'_>>,
     ) -> Result<Returned, EffectError> {
-        let call = Call { scope: Scope::new(&self.config, program, request.tool), request, documents, functions };
+        let call =
+            Call { scope: Scope::new(&self.config, program, request.tool), request, documents, functions, embedder };
         self.dispatch(&call).await.and_then(|result| self.masked(program, request, result)).map_err(|problem| {
             let dot = if request.method.is_empty() { "" } else { "." };
             let subject = format!("{}{dot}{}", call.scope.tool.name, request.method);
@@ -107,7 +114,8 @@ impl Toolbox {
             #[cfg(feature = "postgres")]
             ToolProvider::Postgres { url, write } => self.postgres.run(call, scope.setting(url)?, *write).await,
             #[cfg(not(feature = "postgres"))]
-            ToolProvider::Postgres { .. } => Err("this build leaves out the `postgres` feature of halo-runtime".into()),
+            ToolProvider::Postgres { .. } => Err(NO_POSTGRES.into()),
+            ToolProvider::Index { location, write, table, .. } => self.use_index(call, location, table, *write).await,
         }
     }
 
@@ -147,7 +155,12 @@ fn script(request: &ToolRequest) -> String {
 fn fault(secrets: &Secrets, subject: &str, problem: ToolError, repeatable: bool) -> EffectError {
     let message = format!("`{subject}` failed: {}", secrets.message(&problem.message));
     let transient = problem.transient && repeatable;
-    EffectError { transient, retry_after: problem.retry_after, ..EffectError::new(ErrorKind::ToolError, message) }
+    EffectError {
+        transient,
+        retry_after: problem.retry_after,
+        rate_limit: problem.rate_limit,
+        ..EffectError::new(ErrorKind::ToolError, message)
+    }
 }
 
 /// Values that are made on first use and then shared.

@@ -35,6 +35,8 @@ enum SettingRole<'p> {
     Key,
     Path,
     Url,
+    /// A path or a URL, as its value says.
+    Location,
     Command,
     /// In `env:`, under this name.
     Environment(&'p str),
@@ -79,6 +81,11 @@ fn settings(provider: &ToolProvider) -> Vec<(SettingRole<'_>, &Setting)> {
             vec![(SettingRole::Path, path)]
         }
         ToolProvider::Postgres { url, .. } => vec![(SettingRole::Url, url)],
+        ToolProvider::Index { location, table, .. } => {
+            // A variable that is only a part of the location may be the password in a URL.
+            let role = if location.0.len() == 1 { SettingRole::Location } else { SettingRole::Url };
+            table.iter().map(|table| (SettingRole::Path, table)).chain([(role, location)]).collect()
+        }
     }
 }
 
@@ -149,7 +156,8 @@ impl Variable<'_> {
             let is_word = is_plain(value) && !headers.chain(names.iter().copied()).any(names_a_secret);
             return if is_word { Sensitivity::Unknown } else { whole() };
         }
-        if stands_at(SettingRole::Path) || names.contains("PWD") || matches!(value, "true" | "false") {
+        let is_path = stands_at(SettingRole::Path) || stands_at(SettingRole::Location) && !value.contains("://");
+        if is_path || names.contains("PWD") || matches!(value, "true" | "false") {
             return Sensitivity::Setting;
         }
         let (sounds_secret, sounds_plain) = (names.iter().any(|name| names_a_secret(name)), ends_in(SETTING_WORDS));

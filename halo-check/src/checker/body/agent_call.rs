@@ -89,10 +89,12 @@ impl Body<'_, '_> {
 
     fn register(&mut self, call: AgentCall) -> CallId {
         self.calls_checkpointed_agent |= self.checker.agents[call.agent.index()].directives.checkpoint;
-        self.callees.extend(call.offered.iter().filter_map(|offer| match offer.target {
-            Equipment::Pipeline(id) => Some(id),
-            Equipment::Tool(_) => None,
-        }));
+        for offer in &call.offered {
+            match offer.target {
+                Equipment::Pipeline(id) => self.callees.push(id),
+                Equipment::Tool(id) => self.note_index_use(id, None),
+            }
+        }
         let id = CallId(self.checker.program.calls.len() as u32);
         self.checker.program.calls.push(call);
         self.agent_calls.push(id);

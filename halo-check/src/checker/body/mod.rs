@@ -12,6 +12,7 @@ mod expr;
 mod flow;
 mod function;
 mod host_call;
+mod index_call;
 mod inputs;
 mod loops;
 mod null_operands;
@@ -38,7 +39,7 @@ use self::flow::{Flow, Flows, Typed};
 use super::Checker;
 use super::directive::{Conditions, Directives};
 use super::pipeline::Signature;
-use crate::ir::{self, CallId, Expr, ExprKind, Param, Pipeline, PipelineId, SchemaId, SlotId, TypeId};
+use crate::ir::{self, CallId, Expr, ExprKind, IndexUse, Param, Pipeline, PipelineId, SchemaId, SlotId, TypeId};
 use crate::symbol::{Symbol, SymbolKind};
 
 /// Decides which names there are, besides the bound ones.
@@ -112,6 +113,7 @@ pub(super) struct Body<'c, 'a> {
     latest: agent_call::Latest,
     agent_calls: Vec<CallId>,
     callees: Vec<PipelineId>,
+    index_uses: Vec<IndexUse>,
     calls_checkpointed_agent: bool,
 }
 
@@ -145,6 +147,7 @@ impl<'c, 'a> Body<'c, 'a> {
             latest: agent_call::Latest::Nothing,
             agent_calls: Vec::new(),
             callees: Vec::new(),
+            index_uses: Vec::new(),
             calls_checkpointed_agent: false,
         }
     }
@@ -239,6 +242,7 @@ impl<'c, 'a> Body<'c, 'a> {
             checkpoint: self.directives.checkpoint || self.calls_checkpointed_agent,
             agent_calls: std::mem::take(&mut self.agent_calls),
             callees: std::mem::take(&mut self.callees),
+            index_uses: std::mem::take(&mut self.index_uses),
             span: written.name.span,
             return_span,
         }

@@ -12,7 +12,7 @@ use super::flow::{Flow, Typed};
 use super::stage::Outcome;
 use crate::checker::arguments::{Takes, items};
 use crate::checker::one_of;
-use crate::checker::policy::add_guards;
+use crate::checker::policy::{Policy, add_guards};
 use crate::checker::taint::Carrier;
 use crate::diagnostic::codes;
 use crate::ir::{Call, Expr, ExprKind, Rules, Screen, Segment, ToolCall, ToolId, ToolProvider, Type, TypeId};
@@ -22,10 +22,10 @@ const PROSE: &[&str] =
     &["text", "message", "content", "body", "subject", "title", "summary", "description", "comment", "note", "prompt"];
 
 /// A call while its arguments are added.
-struct Draft {
-    call: ToolCall,
-    result: TypeId,
-    writes: bool,
+pub(super) struct Draft {
+    pub call: ToolCall,
+    pub result: TypeId,
+    pub writes: bool,
     /// The replies that its arguments may hold.
     carrier: Option<Carrier>,
     /// The string literals in each argument that says what the tool acts on.
@@ -43,7 +43,9 @@ impl Body<'_, '_> {
         let mut policies = Vec::new();
         for name in requires {
             let Some(policy) = self.checker.required_policies(std::slice::from_ref(name)).pop() else { continue };
-            if let Some(rule) = self.checker.policies[policy].agent_rule.clone() {
+            let Policy { agent_rule, spend_rule, .. } = &self.checker.policies[policy];
+            let is_index = matches!(self.checker.program[id].provider, ToolProvider::Index { .. });
+            if let Some(rule) = agent_rule.clone().or(spend_rule.clone().filter(|_| !is_index)) {
                 self.checker
                     .report(
                         codes::UNENFORCEABLE,
@@ -64,6 +66,7 @@ impl Body<'_, '_> {
         };
         let mut rules = self.checker.merge_policies(&policies);
         add_guards(&mut rules, inherited);
+        self.note_index_use(id, rules.max_spend);
         (call.screen, call.log_violations, call.retry) = (rules.screen, rules.log_violations, self.directives.retry);
         if let Some(binding) = binding {
             call.step = binding.into();
@@ -97,6 +100,7 @@ impl Body<'_, '_> {
             ToolProvider::Bash { .. } => "run",
             ToolProvider::Workspace { .. } => "read",
             ToolProvider::Sqlite { .. } | ToolProvider::Postgres { .. } => "query",
+            ToolProvider::Index { .. } => "search",
         };
         Some(Name { text: text.into(), span: tool.span })
     }
@@ -157,6 +161,10 @@ impl Body<'_, '_> {
                 self.query(draft, owner, arguments);
                 draft.writes &= write;
             }
+            ToolProvider::Index { write, .. } => {
+                self.index_call(draft, owner, arguments);
+                self.refuse_write(draft.writes && !write, tool, method);
+            }
         }
         self.checker.literals.addresses.extend(draft.literals.iter().map(|(_, literals)| *literals));
         if draft.call.takes_input {
@@ -180,11 +188,11 @@ impl Body<'_, '_> {
         }
     }
 
-    fn carry(&mut self, draft: &mut Draft, flow: Flow) {
+    pub(super) fn carry(&mut self, draft: &mut Draft, flow: Flow) {
         draft.carrier = self.checker.taint.merge(draft.carrier, flow.carrier);
     }
 
-    fn typed_argument(&mut self, draft: &mut Draft, name: &str, written: Option<&ast::Expr>, ty: TypeId) {
+    pub(super) fn typed_argument(&mut self, draft: &mut Draft, name: &str, written: Option<&ast::Expr>, ty: TypeId) {
         if let Some(written) = written {
             let value = self.expr(written);
             self.carry(draft, value.flow);

@@ -27,15 +27,19 @@ impl Call<'_> {
         let name = self.written.get(NAME).and_then(Option::as_ref).map(|name| self.scope.text(name)).transpose()?;
         let source = whole.source.or(name.as_deref());
 
-        let chunk = |ChunkCharIndex { chunk, char_offset, byte_offset }| {
-            let text = &whole.text[byte_offset..][..chunk.len()];
-            let start = whole.start + char_offset;
+        let chunk = |(offset, text)| {
+            let start = whole.start + offset;
             let pages = pages_in(&whole.pages, text, start);
             Document { text, pages, start, source, digest: None, name: whole.name, media_type: whole.media_type }
                 .to_value()
         };
-        self.collect(split(config, &fused(whole.text)).map(chunk))
+        self.collect(split_text(config, whole.text).into_iter().map(chunk))
     }
+}
+
+/// The pieces of a text, each with its offset in code points.
+pub(crate) fn split_text(config: ChunkConfig<Characters>, text: &str) -> Vec<(usize, &str)> {
+    split(config, &fused(text)).map(|it| (it.char_offset, &text[it.byte_offset..][..it.chunk.len()])).collect()
 }
 
 /// The text with each stretch that `Block` or `Redact` could find made into one word, so that no cut hides it from them.

@@ -1,6 +1,6 @@
 //! Runs the built-in functions, which [`halo_check::functions`] defines.
 
-mod chunks;
+pub(super) mod chunks;
 mod lists;
 mod numbers;
 mod objects;

@@ -15,7 +15,7 @@ use smol_str::SmolStr;
 
 use super::call::{Call, Outcome, ToolError};
 #[cfg(feature = "postgres")]
-pub(super) use postgres::Postgres;
+pub(super) use postgres::{Postgres, table_name};
 pub(super) use sqlite::Sqlite;
 
 enum Operation {

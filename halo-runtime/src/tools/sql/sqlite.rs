@@ -51,9 +51,12 @@ impl Sqlite {
             .await;
         }
         let path = scope.path(path)?;
-        let writers = self.writers.get(path.clone(), |_| tokio::sync::Mutex::default());
-        let _turn = if writable { Some(writers.lock().await) } else { None };
+        let _turn = if writable { Some(self.turn_to_write(&path).await) } else { None };
         blocking(move || perform(&mut open(&path, writable)?, &operation, writable, dropped)).await
+    }
+
+    pub async fn turn_to_write(&self, path: &Path) -> tokio::sync::OwnedMutexGuard<()> {
+        self.writers.get(path.into(), |_| tokio::sync::Mutex::default()).lock_owned().await
     }
 }
 

@@ -4,11 +4,11 @@ mod certificates;
 mod tls;
 mod values;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use futures::TryStreamExt;
 use halo_core::value::{Object, Value};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use tokio_postgres::{CancelToken, Client, Row};
@@ -31,17 +31,27 @@ pub(in crate::tools) struct Postgres(Shared<String, Pool>);
 
 struct Pool {
     idle: Mutex<Vec<(Client, MakeRustlsConnect)>>,
-    places: Semaphore,
+    places: Arc<Semaphore>,
 }
 
 impl Postgres {
     pub async fn run(&self, call: &Call<'_>, url: String, writable: bool) -> Outcome<Value> {
         let operation = Operation::of(call, writable)?;
-        let pool =
-            self.0.get(url.clone(), |_| Pool { idle: Mutex::default(), places: Semaphore::new(MAX_CONNECTIONS) });
-        let _place = pool.places.acquire().await;
         // The `SELECT 1` locks in read-only mode: after its first query, a transaction cannot be made writable.
-        let begin = if writable { "BEGIN" } else { "BEGIN READ ONLY; SELECT 1" };
+        let transaction = self.begin(&url, if writable { "BEGIN" } else { "BEGIN READ ONLY; SELECT 1" }).await?;
+        let value = match &operation {
+            Operation::Query { sql, params } => query(&transaction.client, sql, params, writable).await?,
+            Operation::Insert(insert) => save(&transaction.client, insert).await?,
+        };
+        transaction.end(if writable { "COMMIT" } else { "ROLLBACK" }).await?;
+        Ok(value)
+    }
+
+    /// `begin` is the SQL that starts the transaction.
+    pub async fn begin(&self, url: &str, begin: &str) -> Outcome<Transaction> {
+        let pool =
+            self.0.get(url.into(), |_| Pool { idle: Mutex::default(), places: Semaphore::new(MAX_CONNECTIONS).into() });
+        let place = pool.places.clone().acquire_owned().await.ok();
         let (client, tls) = loop {
             let idle = lock(&pool.idle).pop();
             match idle {
@@ -49,25 +59,36 @@ impl Postgres {
                 // The server has closed it since its last use.
                 Some(_) => {}
                 None => {
-                    let connection = connect(url).await?;
+                    let connection = connect(url.into()).await?;
                     connection.0.batch_execute(begin).await?;
                     break connection;
                 }
             }
         };
-        // On an error or a drop the connection is closed, which rolls the transaction back.
-        let mut unfinished = Unfinished(Some((client.cancel_token(), tls.clone())));
-        let value = match &operation {
-            Operation::Query { sql, params } => query(&client, sql, params, writable).await?,
-            Operation::Insert(insert) => save(&client, insert).await?,
-        };
-        client.batch_execute(if writable { "COMMIT" } else { "ROLLBACK" }).await?;
-        unfinished.0 = None;
+        let unfinished = Unfinished(Some((client.cancel_token(), tls.clone())));
+        Ok(Transaction { unfinished, client, tls, pool, _place: place })
+    }
+}
+
+/// Dropping it closes the connection, which rolls the transaction back.
+pub(in crate::tools) struct Transaction {
+    unfinished: Unfinished,
+    pub client: Client,
+    tls: MakeRustlsConnect,
+    pool: Arc<Pool>,
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+impl Transaction {
+    /// Runs `COMMIT` or `ROLLBACK`, and gives the connection back to its pool.
+    pub async fn end(mut self, statement: &str) -> Outcome<()> {
+        self.client.batch_execute(statement).await?;
+        self.unfinished.0 = None;
         let reset = "SET SESSION AUTHORIZATION DEFAULT; RESET ALL; DISCARD TEMP; SELECT pg_advisory_unlock_all()";
-        if client.batch_execute(reset).await.is_ok() {
-            lock(&pool.idle).push((client, tls));
+        if self.client.batch_execute(reset).await.is_ok() {
+            lock(&self.pool.idle).push((self.client, self.tls));
         }
-        Ok(value)
+        Ok(())
     }
 }
 
@@ -130,13 +151,22 @@ fn cell(row: &Row, index: usize) -> Result<Value, String> {
     row.try_get::<_, Cell>(index).map(|cell| cell.0).map_err(|error| root_cause(&error))
 }
 
-async fn save(client: &Client, insert: &Insert) -> Outcome<Value> {
-    let path: Vec<_> = insert.table.splitn(2, '.').collect();
-    let columns = insert.columns();
-    if let Some(name) = columns.iter().map(|(name, _)| name).chain(&path).find(|name| name.len() > MAX_NAME_BYTES) {
-        return Err(format!("the name `{name}` is longer than PostgreSQL's limit of {MAX_NAME_BYTES} bytes").into());
+fn check_name(name: &str) -> Outcome<()> {
+    match name.len() > MAX_NAME_BYTES {
+        true => Err(format!("the name `{name}` is longer than PostgreSQL's limit of {MAX_NAME_BYTES} bytes").into()),
+        false => Ok(()),
     }
-    let table = path.into_iter().map(quote).collect::<Vec<_>>().join(".");
+}
+
+/// Quotes `table` or `schema.table`.
+pub(in crate::tools) fn table_name(written: &str) -> Outcome<String> {
+    let parts = written.splitn(2, '.').map(|name| check_name(name).map(|()| quote(name)));
+    Ok(parts.collect::<Outcome<Vec<_>>>()?.join("."))
+}
+
+async fn save(client: &Client, insert: &Insert) -> Outcome<Value> {
+    insert.columns().iter().try_for_each(|(name, _)| check_name(name))?;
+    let table = table_name(&insert.table)?;
     // Check whether the table exists first, so that a role without the right to create tables can still insert.
     if !insert.rows.is_empty() && client.query_one("SELECT to_regclass($1) IS NULL", &[&table]).await?.try_get(0)? {
         // Take a lock, because two sessions that create the same table at once collide even with `IF NOT EXISTS`.
