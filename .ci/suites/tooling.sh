@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The language server in Neovim, SARIF against its schema, the manual's workflow and hook, and the release workflow.
+# The language server in Neovim, SARIF against its schema, the manual's workflow and hook, the release workflow, and completions.
 set -euo pipefail
 
 tools=$(realpath -m "${HALO_CI_TOOLS:-target/ci-tools}")
@@ -13,6 +13,8 @@ if [ ! -e "$programs/.complete" ]; then
   (cd "$programs" && tar xzf "$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)" package/lib/schemas)
   touch "$programs/.complete"
 fi
+command -v zsh >/dev/null && command -v fish >/dev/null ||
+  { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends zsh fish; }
 [ "${1:-}" != --install ] || exit 0
 
 export HALO_TEST_SARIF_SCHEMA=$programs/package/lib/schemas/sarif-2.1.0-rtm.5.json

@@ -2,6 +2,7 @@
 
 mod check;
 mod client;
+mod completions;
 mod expressions;
 mod fmt;
 mod init;

@@ -9,7 +9,7 @@ use super::lsp::{MAIN, SHARED};
 use crate::support::{Outcome, Sandbox, halo_bin, repo};
 
 /// Runs a program in the sandbox, with `halo` on its path.
-fn run(sandbox: &Sandbox, command: &mut Command) -> Outcome {
+pub fn run(sandbox: &Sandbox, command: &mut Command) -> Outcome {
     let folders = std::env::var_os("PATH").unwrap();
     let path = std::env::join_paths([halo_bin().with_file_name("")].into_iter().chain(std::env::split_paths(&folders)))
         .unwrap();
