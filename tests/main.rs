@@ -15,6 +15,7 @@ mod library;
 mod local;
 mod policies;
 mod providers;
+mod reference;
 mod repl;
 mod run;
 mod search;

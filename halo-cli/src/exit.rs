@@ -1,6 +1,6 @@
 //! How a command ends.
 
-use halo_runtime::{Failure, store};
+use halo_runtime::{Failure, exit_code, store};
 
 /// The exit code, or why the command could not do its work.
 pub type Exit = Result<u8, CliError>;
@@ -15,12 +15,12 @@ pub struct CliError {
 impl CliError {
     /// Exit 1.
     pub fn failed(message: impl Into<String>) -> Self {
-        Self { code: 1, message: message.into(), help: None }
+        Self { code: exit_code::FAILED, message: message.into(), help: None }
     }
 
     /// Exit 2: a missing file, flag or argument.
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { code: 2, ..Self::failed(message) }
+        Self { code: exit_code::USAGE, ..Self::failed(message) }
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {
@@ -31,7 +31,7 @@ impl CliError {
 impl From<Failure> for CliError {
     fn from(failure: Failure) -> Self {
         let issues: String = failure.issues.iter().map(|issue| format!("\n  {issue}")).collect();
-        Self { code: 1, message: failure.message + &issues, help: failure.help }
+        Self { code: exit_code::FAILED, message: failure.message + &issues, help: failure.help }
     }
 }
 
@@ -39,7 +39,7 @@ impl From<store::Error> for CliError {
     fn from(error: store::Error) -> Self {
         match error {
             store::Error::NotFound(message) => Self::usage(message).with_help("`halo task list` shows the ids"),
-            store::Error::Invalid(failure) => Self { code: 2, ..Self::from(*failure) },
+            store::Error::Invalid(failure) => Self { code: exit_code::USAGE, ..Self::from(*failure) },
             store::Error::Conflict(message) | store::Error::Storage(message) => Self::failed(message),
         }
     }

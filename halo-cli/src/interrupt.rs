@@ -1,10 +1,8 @@
 //! Ctrl-C and SIGTERM.
 
 use futures::{Stream, StreamExt, stream};
+pub use halo_runtime::exit_code::INTERRUPTED;
 use tokio_util::sync::CancellationToken;
-
-/// What a shell reports for a program that Ctrl-C ended.
-pub const INTERRUPTED: u8 = 130;
 
 /// A token that the first signal cancels, so that child processes are stopped and the run is
 /// recorded. A second signal ends the process at once. Call it inside the runtime.

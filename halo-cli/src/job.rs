@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use halo_runtime::{ErrorKind, Failure, Job, Program};
+use halo_runtime::{ErrorKind, Failure, Job, Program, exit_code};
 
 use crate::project::{self, choose_pipeline};
 use crate::{CliError, arguments};
@@ -53,7 +53,7 @@ impl JobArgs {
 
     /// Wrong arguments and a wrong `--model` are wrong usage.
     pub fn exit_code(refusal: &Failure) -> u8 {
-        if refusal.kind == ErrorKind::InputError { 2 } else { 1 }
+        if refusal.kind == ErrorKind::InputError { exit_code::USAGE } else { exit_code::FAILED }
     }
 }
 

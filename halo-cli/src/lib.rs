@@ -96,7 +96,15 @@ enum Command {
     Explain(explain::Args),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  halo completions bash > ~/.local/share/bash-completion/completions/halo")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Every subcommand and flag. Help, completions and the manual's reference are made from it.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {
@@ -126,7 +134,7 @@ pub fn main() -> ExitCode {
         Some(Command::Completions { shell }) => completions(shell),
         None if std::io::stdin().is_terminal() => repl::main(repl::Args::default()),
         None => {
-            console::err(&Cli::command().render_help().to_string());
+            console::err(&command().render_help().to_string());
             Ok(2)
         }
     };
@@ -135,7 +143,7 @@ pub fn main() -> ExitCode {
 
 fn completions(shell: clap_complete::Shell) -> Exit {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "halo", &mut script);
+    clap_complete::generate(shell, &mut command(), "halo", &mut script);
     console::out(&String::from_utf8_lossy(&script))?;
     Ok(0)
 }

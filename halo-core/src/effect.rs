@@ -153,9 +153,11 @@ impl From<Failure> for EffectError {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
+    /// The tokens that the model was sent.
     pub input_tokens: u64,
+    /// The tokens that the model wrote.
     pub output_tokens: u64,
-    /// In US dollars; `None` when the model has no known price.
+    /// The cost in US dollars. It is null when the model has no known price.
     pub cost: Option<f64>,
 }
 

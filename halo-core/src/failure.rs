@@ -12,13 +12,15 @@ use crate::blame::Blame;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
+    /// The kind of error.
     #[serde(rename = "type")]
     pub kind: ErrorKind,
+    /// What went wrong.
     pub message: String,
-    /// Each place where a value did not match its type.
+    /// Each place where a value did not match its type. It is left out if there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
-    /// Advice on how to fix the problem.
+    /// Advice on how to fix the problem. It is left out if there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub help: Option<String>,
     /// Where in the program it happened.
@@ -44,9 +46,11 @@ pub enum Culprit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Issue {
-    /// Such as `$.items[2].price`.
+    /// The place in the value, such as `$.items[2].price`.
     pub path: String,
+    /// What the type asks for there.
     pub expected: String,
+    /// What was there.
     pub found: String,
 }
 

@@ -15,6 +15,7 @@ pub mod effect;
 pub mod eval;
 pub mod event;
 pub mod evidence;
+pub mod exit_code;
 mod failure;
 pub mod host;
 pub mod json;

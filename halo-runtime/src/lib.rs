@@ -85,7 +85,7 @@ pub use halo_core::partial::{Change, Key, PartialValue};
 pub use halo_core::plan::question::OpenQuestion;
 pub use halo_core::plan::{Completion, Ending, Remarks};
 pub use halo_core::value::Value;
-pub use halo_core::{ErrorKind, Failure, Issue, effect, event};
+pub use halo_core::{ErrorKind, Failure, Issue, effect, event, exit_code};
 /// Reads the text of PDFs, Office files, web pages, mail and scans.
 pub use halo_read as read;
 pub use tokio_util::sync::CancellationToken;

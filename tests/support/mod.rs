@@ -29,6 +29,14 @@ pub fn repo(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
 
+/// The files with this extension in a folder and below it. There has to be one.
+pub fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = ignore::Walk::new(folder).map(|entry| entry.unwrap().into_path());
+    let found: Vec<_> = paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect();
+    assert!(!found.is_empty(), "{} has no .{extension} file", folder.display());
+    found
+}
+
 /// Polls until `probe` gives something. The limit is generous because it only ends a hung test.
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();

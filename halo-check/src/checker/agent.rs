@@ -17,15 +17,15 @@ use crate::model;
 use crate::symbol::SymbolKind;
 
 pub(super) const SETTINGS: Glossary = &[
-    ("temp", "The sampling temperature, from 0 to 2."),
+    ("temp", "Short for `temperature`, from 0 to 2."),
     ("temperature", "The sampling temperature, from 0 to 2."),
     ("top_p", "Samples from this share of the probability, from 0 to 1."),
-    ("max_tokens", "The longest reply. One that is cut off fails."),
-    ("seed", "Makes sampling repeatable, where the provider can."),
+    ("max_tokens", "The longest reply, in tokens. A reply that is cut off is a `ProviderError`."),
+    ("seed", "A whole number that makes sampling repeatable, where the provider can."),
     ("effort", "How much the model reasons: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`."),
-    ("stop", "A text, or a list of texts, before the first of which the answer ends."),
-    ("precision", "A learned model declines the inputs on which it would be right less often than this."),
-    ("max_steps", "How many turns the agent may take with its tools."),
+    ("stop", "A text, or a list of texts. The answer ends before the first of them."),
+    ("precision", "From 0.5 to 0.999. A learned model declines inputs on which it would be right less often."),
+    ("max_steps", "How many turns the agent may take with its tools; 20 by default."),
     ("tools", "What the agent may choose to call: a list of what it equips, or `auto` for all."),
     ("builtin_tools", "The tools of a CLI driver that stay on, such as `[\"Read\", \"Edit\"]`."),
 ];

@@ -124,14 +124,24 @@ ids! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
+    /// A value does not have its type, a quoted value is not in the input, or an `@expect` does not hold.
     SchemaValidationError,
+    /// A rule of a policy was broken.
     PolicyViolation,
+    /// A model's API failed, a key is missing, the model refused, its reply was cut off, or the cache had no reply
+    /// under `--offline`.
     ProviderError,
+    /// A CLI agent failed, or an agent reached `max_steps`.
     DriverError,
+    /// A tool failed.
     ToolError,
+    /// A `@timeout` ran out.
     TimeoutError,
+    /// A `loop` went past its `max`.
     LoopLimitError,
+    /// An expression failed, `System.Fail` was called, or calls were nested too deeply.
     EvaluationError,
+    /// The run's arguments, a batch's row or a setting cannot be used.
     InputError,
 }
 

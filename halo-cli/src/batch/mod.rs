@@ -15,7 +15,7 @@ use halo_runtime::batch::{
 };
 use halo_runtime::event::Record;
 use halo_runtime::store::{self, Store};
-use halo_runtime::{Job, Runtime};
+use halo_runtime::{Job, Runtime, exit_code};
 
 use crate::arguments::from_text;
 use crate::display::{self, EventSink};
@@ -215,9 +215,9 @@ fn conclude(stopped: Option<store::Result<Stopped>>, summary: &Summary, is_resum
         help("then the same command brings the answered rows into the output");
     }
     Ok(match summary {
-        Summary { failed: 1.., .. } => 1,
-        Summary { paused: 1.., .. } => 4,
-        _ => 0,
+        Summary { failed: 1.., .. } => exit_code::FAILED,
+        Summary { paused: 1.., .. } => exit_code::PAUSED,
+        _ => exit_code::SUCCESS,
     })
 }
 

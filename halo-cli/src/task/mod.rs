@@ -41,6 +41,7 @@ enum Command {
     /// List tasks, the newest first
     #[command(after_help = "Example:\n  halo task list --status paused")]
     List {
+        /// Show only the tasks with this status
         #[arg(long, value_parser = PossibleValuesParser::new(Status::ALL.map(Status::name)).try_map(status))]
         status: Option<Status>,
         /// Show at most this many [default: 50, or all with --json]
@@ -53,6 +54,7 @@ enum Command {
     /// Show a task's cycles, calls, tool use, repairs, tokens and cost
     #[command(after_help = "Example:\n  halo task trace 4f2a9c --full")]
     Trace {
+        /// The task's id, or a unique prefix or suffix of it
         id: String,
         /// Show whole prompts and replies
         #[arg(long, conflicts_with = "json")]
@@ -66,7 +68,10 @@ enum Command {
     Watch(Target),
     /// Halt a task for good
     #[command(after_help = "Example:\n  halo task cancel 4f2a9c")]
-    Cancel { id: String },
+    Cancel {
+        /// The task's id, or a unique prefix or suffix of it
+        id: String,
+    },
     /// Go on with a paused, interrupted or queued task here
     #[command(after_help = "Example:\n  halo task resume 4f2a9c --answer '{\"approved\": true}'")]
     Resume {
@@ -96,6 +101,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Target {
+    /// The task's id, or a unique prefix or suffix of it
     id: String,
     /// Print one JSON object with the run's id, status, and output or error
     #[arg(long)]

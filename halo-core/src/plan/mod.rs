@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use self::question::OpenQuestion;
 use crate::effect::{EffectKey, Model, Question};
 use crate::evidence::Evidence;
+use crate::exit_code;
 use crate::failure::{ErrorKind, Failure};
 use crate::value::Value;
 
@@ -177,10 +178,10 @@ impl Ending {
 
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Completed(_) => 0,
-            Self::Failed(_) => 1,
-            Self::Halted(_) => 3,
-            Self::Paused(_) => 4,
+            Self::Completed(_) => exit_code::SUCCESS,
+            Self::Failed(_) => exit_code::FAILED,
+            Self::Halted(_) => exit_code::HALTED,
+            Self::Paused(_) => exit_code::PAUSED,
         }
     }
 

@@ -7,6 +7,8 @@ mod frozen;
 mod functions;
 mod generate;
 mod mentions;
+#[path = "../../../tests/reference/page.rs"]
+mod page;
 mod partials;
 mod properties;
 mod random_programs;

@@ -33,55 +33,89 @@ pub(super) struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
+    /// The model that runs in place of one whose key is missing or whose CLI is not installed.
     #[serde(alias = "fallback-model", alias = "fallback")]
     fallback_model: Option<Spanned<Template>>,
+    /// A table of aliases, such as `fast = "openai/gpt-6-luna"`. An alias can be written wherever a model id goes.
     #[serde(alias = "aliases")]
     models: BTreeMap<Spanned<String>, Template>,
+    /// A table `[providers.NAME]` for each provider that you add or adjust.
     #[serde(alias = "provider")]
     providers: BTreeMap<Spanned<String>, ProviderTable>,
+    /// A table `[prices."provider/model"]` for each model whose price you give. It wins over the built-in price.
     #[serde(alias = "price", alias = "pricing")]
     prices: BTreeMap<Spanned<String>, Schedule>,
+    /// Sample arguments, for a run that is given none. `[args.PipelineName]` serves one pipeline, and wins over
+    /// `[args]`.
     #[serde(alias = "arguments", alias = "samples", alias = "sample_args", alias = "sample_arguments")]
     args: BTreeMap<String, Sample>,
+    /// The settings of the reply cache.
     cache: CacheTable,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as `[cache]`")]
 pub(super) struct CacheTable {
+    /// The size of the reply cache, in MiB; 512 by default.
     pub max_megabytes: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as `[providers.name]`")]
 pub(super) struct ProviderTable {
+    /// The server's address, which a new provider needs. For an OpenAI-compatible server it usually ends in `/v1`.
     #[serde(alias = "base-url", alias = "url", alias = "api_base")]
     pub base_url: Option<BaseUrl>,
+    /// The variable that holds the key, which then has to be set. By default a built-in provider reads its usual
+    /// variable, and a new one sends no key.
     #[serde(alias = "api-key-env", alias = "key_env", alias = "env_key", alias = "api_key_var")]
     pub api_key_env: Option<VariableName>,
+    /// The format that the server speaks: `"chat"`, `"responses"`, `"anthropic"`, `"gemini"` or `"ollama"`. By default
+    /// it is the provider's own, or `"chat"` for a new provider. Azure takes only the first two.
     pub api: Option<Api>,
+    /// Puts a provider with a name of your own on `"azure"`, `"bedrock"` or `"vertex"`. It signs in, unless
+    /// `api_key_env` names its key; the usual key variables are not read.
     pub cloud: Option<Cloud>,
+    /// The address of a provider on a cloud, such as a gateway's.
     pub endpoint: Option<BaseUrl>,
+    /// Bedrock's region, or Vertex's location.
     #[serde(alias = "location")]
     pub region: Option<Template>,
+    /// The id of Vertex's project.
     pub project: Option<Template>,
+    /// Bedrock's AWS profile, which then wins over access keys in the environment.
     pub profile: Option<Template>,
+    /// A table of headers to send with every request.
     #[serde(alias = "extra_headers", alias = "default_headers")]
     pub headers: Headers,
+    /// A table of fields to merge into the body of every call of a model.
     #[serde(alias = "extra-body")]
     pub extra_body: ExtraBody,
+    /// `true` if the server constrains decoding to a JSON Schema, as llama-server and vLLM do. That allows
+    /// `Structured(grammar)`. It is for `"chat"` and `"ollama"` only, and is on by default only for Ollama's own
+    /// models.
     pub grammar: Option<bool>,
+    /// A cap on the rate of requests, which are spaced evenly: at 120, one starts every half second. There is none by
+    /// default.
     #[serde(alias = "requests-per-minute", alias = "rpm", alias = "max_requests_per_minute")]
     pub requests_per_minute: Option<NonZeroU32>,
+    /// A cap on the calls that are open at once. There is none by default.
     #[serde(alias = "max_concurrency", alias = "max-concurrency", alias = "max_concurrent")]
     pub concurrency: Option<NonZeroU32>,
+    /// How long a reply may go without advancing. The default is 300, or the call's `@timeout` if that is longer.
     #[serde(alias = "stall-seconds")]
     pub stall_seconds: Option<NonZeroU32>,
+    /// How long a call with no `@timeout` may take in all. The default is 3600, or `stall_seconds` if that is longer.
     #[serde(alias = "deadline-seconds")]
     pub deadline_seconds: Option<NonZeroU32>,
+    /// The context that Ollama loads a model with (`num_ctx`), in place of its own default. It is for `"ollama"` only.
     #[serde(alias = "context-tokens", alias = "num_ctx")]
     pub context_tokens: Option<NonZeroU32>,
+    /// Whether the models take images: `true`, `false`, or `{ "model-name" = false }` for some of them. By default Halo
+    /// finds out for each model.
     pub vision: Option<Vision>,
+    /// `true` sends a scanned PDF as a file, and not as images of its pages. It is on by default only for OpenAI's,
+    /// Anthropic's and Google's own servers, and cannot be used with `"ollama"`.
     pub pdf: Option<bool>,
 }
 

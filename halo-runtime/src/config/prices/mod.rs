@@ -45,13 +45,18 @@ pub(crate) struct Price {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `input` and `output`")]
 struct WrittenPrice {
+    /// US dollars for a million input tokens. It is required.
     #[serde(alias = "prompt", alias = "input_per_million", alias = "input_per_mtok")]
     input: f64,
+    /// US dollars for a million output tokens, which include reasoning tokens. It is required.
     #[serde(alias = "completion", alias = "output_per_million", alias = "output_per_mtok")]
     output: f64,
+    /// The price of input that is read from the provider's cache; `input` by default.
     #[serde(alias = "cached-input", alias = "cached", alias = "cache_read")]
     cached_input: Option<f64>,
+    /// The price of input that is written to that cache; 1.25 times `input` by default.
     cache_write: Option<f64>,
+    /// The first day of this price, in UTC. Until then the model's earlier price applies, or the built-in one.
     #[serde(alias = "start-date", alias = "from")]
     start_date: Option<toml::Value>,
 }
