@@ -91,7 +91,12 @@ struct Recorder<'a, H> {
 impl<H> Recorder<'_, H> {
     fn call(&self, request: Request) -> Option<Call> {
         match request {
-            Request::Model(request) => {
+            Request::Model(mut request) => {
+                if request.model.kind == ModelKind::Learned {
+                    let texts = request.sources.iter().map(|source| Message::User(source.text.clone()));
+                    (request.messages, request.system, request.output) = (texts.collect(), None, None);
+                    request.tools.clear();
+                }
                 let is_cli = self.models.iter().any(|it| it.id == request.model.id && it.kind == ModelKind::Cli);
                 let (messages, output) = match request.messages.last() {
                     _ if !is_cli => (request.messages, request.output),

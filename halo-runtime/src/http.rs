@@ -45,7 +45,7 @@ pub(crate) fn client(is_secure: bool, is_direct: bool, connect_timeout: Duration
 
 /// A header whose value is a secret. The error names the header, and never quotes the value.
 pub(crate) fn secret_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
-    let unsendable = || format!("the value of the header `{name}` holds a control character");
+    let unsendable = || format!("the value of the header `{name}` holds a control character, or one that is not ASCII");
     let mut value = HeaderValue::try_from(value.trim()).map_err(|_| unsendable())?;
     value.set_sensitive(true);
     Ok((HeaderName::try_from(name).map_err(|_| format!("`{name}` cannot name a header"))?, value))

@@ -111,3 +111,15 @@ fn a_finished_batch_teaches_and_the_report_says_whose_labels_they_were() {
     assert!(sandbox.read("m.model").contains(r#""labelled_by":["openai/gpt-6-luna"]"#));
     assert_eq!(read(&sandbox, TEXT).output(), json!({ "wish": "buy", "city": "Oslo", "count": 7 }));
 }
+
+#[test]
+fn inputs_in_another_order_are_refused() {
+    let with =
+        |inputs: &str| program(ORDER, r#"agent Reader ["learned/./m.model"]"#).replace(r#""Read this.""#, inputs);
+    let sandbox = project(ORDER, (0..30).map(order)).file("main.halo", with(r#"note: "new", body: text"#));
+    learn(&sandbox, &[]).exits(0);
+    read(&sandbox, TEXT).exits(0);
+    read(&sandbox.file("main.halo", with(r#"body: text, note: "new""#)), TEXT)
+        .exits(1)
+        .says("it was learned from `note` and then `body`");
+}

@@ -95,3 +95,12 @@ fn what_cannot_be_learned_is_named() {
     }
     read(&sandbox, "buy buy buy buy 3 mugs").exits(0).says("has not learned `summary`, and never gives it a value");
 }
+
+#[test]
+fn a_figure_that_does_not_fit_its_field_is_declined_and_not_dropped() {
+    let sandbox = learned(ORDER, (0..60).map(order));
+    read(&sandbox, "buy buy buy buy 2.5 mugs").exits(1).says("what it found for `count` is not a value of that type");
+    read(&sandbox, "\u{200b}").exits(1).says("it has no text");
+    let shown = sandbox.halo(&["prompt", "main.halo", "--arg", "text=buy 2 mugs"]).exits(0).stdout;
+    assert!(shown.contains("buy 2 mugs") && !shown.contains("Read this"), "{shown}");
+}

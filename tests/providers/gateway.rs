@@ -133,3 +133,14 @@ fn a_wrong_setting_is_named_and_not_quoted() {
         assert!(!outcome.stderr.contains("hunter22"), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_key_in_the_query_or_the_extra_body_is_masked_in_an_error() {
+    let server = Server::script([Reply::json(401, &json!({ "error": { "message": "bad in-query-1 and in-body-2" } }))]);
+    let settings = format!(
+        "[providers.corp]\nbase_url = \"{}?key=in-query-1\"\nextra_body = {{ auth = \"${{BODY}}\" }}",
+        server.url()
+    );
+    let sandbox = behind(&server).file("halo.toml", settings).env("BODY", "in-body-2");
+    assert_mentions(&sandbox.run(&["--model", "corp/m"]).error("ProviderError")["message"], "bad [key] and [key]");
+}

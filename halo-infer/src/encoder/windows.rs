@@ -7,6 +7,9 @@ use tokenizers::normalizers::{Lowercase, Sequence};
 use super::settings::Settings;
 use crate::error::{LoadError, one_line};
 
+/// The tokens of each window.
+type Windows = Vec<Vec<u32>>;
+
 pub(super) struct Splitter {
     tokenizer: tokenizers::Tokenizer,
     /// The special tokens that open and close each window.
@@ -42,7 +45,7 @@ impl Splitter {
     }
 
     /// Gives the byte range of each of the text's tokens, and at least one window.
-    pub(super) fn split(&self, text: &str) -> Result<(Vec<Range<usize>>, Vec<Vec<u32>>), LoadError> {
+    pub(super) fn split(&self, text: &str) -> Result<(Vec<Range<usize>>, Windows), LoadError> {
         let encoding = self.tokenizer.encode(text.trim(), false).map_err(unusable)?;
         let skipped = text.len() - text.trim_start().len();
         let span = |&(start, end): &(usize, usize)| {

@@ -79,7 +79,7 @@ impl Config {
         let (mut headers, mut secrets) = (Vec::new(), Vec::new());
         if let Some((variable, key)) = &key {
             let value = if key_header == AUTHORIZATION { format!("Bearer {key}") } else { key.clone() };
-            let unsendable = |_| format!("`{variable}` holds a control character");
+            let unsendable = |_| format!("`{variable}` holds a control character, or one that is not ASCII");
             headers.push(secret_header(key_header, &value).map_err(unsendable));
             secrets.push(key.clone());
             key_variables = vec![variable.clone()];
@@ -100,6 +100,10 @@ impl Config {
             }
         }
         secrets.extend(self.header_variables(table).chain(address.url.password().map(Into::into)));
+        secrets.extend(table.extra_body.variables().into_iter().filter_map(|name| self.trimmed(name)));
+        // Some gateways take their key in the query. Azure's errors are often about the version there.
+        let query = address.url.query_pairs().filter(|(name, _)| name != "api-version");
+        secrets.extend(query.map(|(_, value)| value.into_owned()));
 
         let has_own_key = [AUTHORIZATION, key_header].iter().any(|name| table.headers.0.contains_key(*name));
         let needs_key = key.is_none() && (table.api_key_env.is_some() || address.is_vendor && !has_own_key);

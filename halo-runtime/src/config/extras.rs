@@ -69,6 +69,10 @@ impl ExtraBody {
         table.into_iter().map(|(name, value)| Ok((name, Field::of(value)?))).collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn variables(&self) -> Vec<&str> {
+        self.0.iter().flat_map(|(_, field)| field.variables()).collect()
+    }
+
     pub fn fill(&self, config: &Config) -> Result<Map<String, Value>, Unset> {
         self.0.iter().map(|(name, field)| Ok((name.clone(), field.fill(config)?))).collect()
     }
@@ -86,6 +90,15 @@ impl Field {
             toml::Value::Array(items) => Self::List(items.into_iter().map(Self::of).collect::<Result<_, _>>()?),
             toml::Value::Table(table) => Self::Table(ExtraBody::of(table)?),
         })
+    }
+
+    fn variables(&self) -> Vec<&str> {
+        match self {
+            Self::Fixed(_) => Vec::new(),
+            Self::Text(text) => text.variables().collect(),
+            Self::List(items) => items.iter().flat_map(Self::variables).collect(),
+            Self::Table(table) => table.variables(),
+        }
     }
 
     fn fill(&self, config: &Config) -> Result<Value, Unset> {

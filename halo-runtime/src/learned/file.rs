@@ -41,6 +41,8 @@ pub(crate) struct ModelFile {
     pub encoder: EncoderRecord,
     #[serde(rename = "type")]
     pub signature: BTreeMap<String, String>,
+    /// The names of the call's inputs, if it has several.
+    pub inputs: Vec<String>,
     /// The models that gave the labels, if a batch did.
     pub labelled_by: Vec<String>,
     pub date_order: Option<DateOrder>,

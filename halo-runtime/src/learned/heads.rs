@@ -103,6 +103,7 @@ fn copy(
     let (mut is_taken, mut given) = (vec![false; input.words.len()], HashSet::new());
     // For each slot, how likely the best span is that was passed over.
     let mut doubts = vec![0.0_f32; slots.len()];
+    let mut is_unreadable = vec![false; slots.len()];
     for Span { kind: slot, words, probability } in spans {
         let (field, Role::Copied(kind)) = (slots[slot], &slots[slot].role) else { continue };
         let least = if field.is_optional || field.is_list { LEAST_PROBABILITY } else { LEAST_PROBABILITY_IF_REQUIRED };
@@ -114,6 +115,11 @@ fn copy(
             }
             Some(Reading::Value(value, bytes)) => {
                 input.passages.in_source(&bytes).map(|(source, bytes)| Found { value, source, bytes })
+            }
+            // `null` or a default would pass for an answer, where the input does give a figure.
+            None if is_wanted && *kind != Kind::Text => {
+                is_unreadable[slot] |= input.passages.text(&input.bytes_of(&words)).contains(char::is_numeric);
+                None
             }
             _ => None,
         };
@@ -129,6 +135,9 @@ fn copy(
             }
             _ => doubts[slot] = doubts[slot].max(probability),
         }
+    }
+    if let Some(slot) = (0..slots.len()).find(|slot| is_unreadable[*slot] && found[*slot].is_empty()) {
+        return Err(format!("what it found for `{}` is not a value of that type", slots[slot].name()));
     }
     *confidence *= doubts.iter().map(|doubt| (1.0 - doubt).max(0.0)).product::<f32>();
     found.iter_mut().for_each(|found| found.sort_by_key(|one| (one.source, one.bytes.start)));

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use halo_check::ir::{AgentCall, ExprKind, Program, Segment};
 use halo_core::effect::Source;
 use halo_core::evidence::is_word_boundary;
 use halo_core::value::Value;
@@ -40,15 +41,26 @@ impl Input {
         Self { words: words.collect(), passages }
     }
 
+    pub fn has_text(&self) -> bool {
+        let is_unseen = |it: char| {
+            it.is_whitespace() || it.is_control() || matches!(it, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
+        };
+        !self.passages.whole().chars().all(is_unseen)
+    }
+
     /// The words that a range of bytes touches.
     pub fn words_in(&self, bytes: &Range<usize>) -> Range<usize> {
         let first = self.words.partition_point(|word| word.end <= bytes.start);
         first..self.words.partition_point(|word| word.start < bytes.end).max(first)
     }
 
+    pub(super) fn bytes_of(&self, words: &Range<usize>) -> Range<usize> {
+        self.words[words.start].start..self.words[words.end - 1].end
+    }
+
     /// `None` if these words are not one value of this kind.
     pub(super) fn read(&self, kind: Kind, words: &Range<usize>) -> Option<Reading> {
-        let (passages, span) = (&self.passages, self.words[words.start].start..self.words[words.end - 1].end);
+        let (passages, span) = (&self.passages, self.bytes_of(words));
         Some(match kind {
             Kind::Text => Reading::Value(passages.is_quotable(&span).then(|| passages.text(&span))?.into(), span),
             Kind::Number | Kind::Integer => {
@@ -61,6 +73,27 @@ impl Input {
             },
         })
     }
+}
+
+/// The call's placeholders and inputs, in the order in which they make up its text. A lone one needs no name.
+pub(crate) fn names(program: &Program, call: &AgentCall) -> Vec<String> {
+    let templates =
+        call.instructions.iter().filter_map(|it| if let ExprKind::Template(all) = &it.kind { Some(all) } else { None });
+    let (mut pending, mut spans): (Vec<&Segment>, _) = (templates.flatten().collect(), Vec::new());
+    while let Some(segment) = pending.pop() {
+        match segment {
+            Segment::Placeholder(expr) => spans.push(expr.span),
+            Segment::If(arms) => pending.extend(arms.iter().flat_map(|(_, body)| body)),
+            Segment::For(_, body) => pending.extend(body),
+            Segment::Text(_) | Segment::DropLineEnd => {}
+        }
+    }
+    spans.sort_by_key(|span| span.range().start);
+    let written = spans.iter().filter_map(|span| program.files[span.file.0 as usize].text.get(span.range()));
+    let placeholders = written.map(|text| format!("`{}`", text.replace(char::is_whitespace, "")));
+    let inputs =
+        call.inputs.iter().map(|it| it.label.as_ref().map_or("the flowing value".into(), |it| format!("`{it}`")));
+    Some(placeholders.chain(inputs).collect::<Vec<_>>()).filter(|names| names.len() > 1).unwrap_or_default()
 }
 
 /// Blocks while the encoder works.

@@ -112,6 +112,13 @@ impl Models {
             let reason = format_args!("it was learned for another type than that of `{step}`: {difference}");
             return Err(unusable(model, reason).with_help(LEARN_AGAIN));
         }
+        let inputs = [loaded.file.inputs.clone(), input::names(program, call)];
+        if inputs[0] != inputs[1] {
+            let [was, is] =
+                inputs.map(|names| if names.is_empty() { "one input".into() } else { names.join(" and then ") });
+            let reason = format_args!("it was learned from {was}, and `{step}` gives it {is}");
+            return Err(unusable(model, reason).with_help(LEARN_AGAIN));
+        }
         let threshold = call.precision.map(|precision| {
             loaded.file.calibration.threshold(precision).map_err(|reason| {
                 unusable(model, format_args!("its rows do not support `precision: {precision}`: {reason}"))
@@ -152,7 +159,7 @@ impl Models {
         if let Some(order) = loaded.file.date_order {
             input.passages.assume(order);
         }
-        if input.words.is_empty() {
+        if !input.has_text() {
             return Err(declined("it has no text"));
         }
         let predict = move || {

@@ -131,6 +131,7 @@ pub async fn learn(
         encoder: record,
         weights: Weights::of(&heads, &fields),
         signature: fields.signature,
+        inputs: crate::learned::input::names(program.ir(), &program.ir()[call]),
         labelled_by: labelled_by.clone(),
         date_order: targets.date_order,
         calibration,

@@ -82,7 +82,7 @@ pub(super) async fn read(program: &Program, pipeline: PipelineId, teacher: Teach
         let seen = preview(ir, plan, crate::host::now(), None).await;
         match (seen.calls.into_iter().find(|call| gives_result(&ir[call.id])), seen.stop) {
             (Some(reached), _) => match Input::new(&reached.sources) {
-                input if input.words.is_empty() => left_out.push(format!("{place} has no text")),
+                input if !input.has_text() => left_out.push(format!("{place} has no text")),
                 input => {
                     call = Some(call.unwrap_or(reached.id).min(reached.id));
                     rows.push(Row { place, args, label, input });
