@@ -91,6 +91,25 @@ async fn arguments_and_results_are_validated_and_an_error_is_a_tool_error() {
 }
 
 #[tokio::test]
+async fn only_the_developer_is_told_what_an_invalid_result_holds() {
+    let results = [r#"{"state":"packed","total":1,"card":"4111-PRIV"}"#, r#""{\"card\":\"4111-PRIV\"}""#];
+    for (pipeline, tool, result) in results.iter().flat_map(|it| [("Ask", "status", it), ("Nested", "Look", it)]) {
+        let server = Server::script([Reply::tool_call(tool, r#"{"id": 7}"#), Reply::text("Sorry.")]);
+        let notices = Calls::default();
+        let heard = notices.clone();
+        let runtime = supplied(on(&server), result).0.on_event(move |event| {
+            if let halo_runtime::event::Event::Notice { message } = &event.record().event {
+                heard.lock().unwrap().push(message.clone());
+            }
+        });
+        program(SHOP, runtime).run::<String>(pipeline, json!({ "user": "ada" })).await.unwrap();
+        let sent = server.requests()[1].json().to_string();
+        assert!(sent.contains("is not a valid `Status`") && !sent.contains("card") && !sent.contains("PRIV"), "{sent}");
+        assert!(notices.lock().unwrap().concat().contains("4111-PRIV"));
+    }
+}
+
+#[tokio::test]
 async fn a_model_neither_sees_nor_overrides_a_bound_argument() {
     for (pipeline, tool) in [("Ask", "status"), ("Nested", "Look")] {
         let server = Server::script([

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use halo_check::ir::{AgentCall, Equipment, Retry, Segment, ToolCall, ToolId, ToolProvider};
+use halo_check::ir::{AgentCall, Equipment, Retry, Screen, Segment, ToolCall, ToolId, ToolProvider};
 
 use super::boundary::named_args;
 use super::conversation::attempt;
@@ -195,6 +195,7 @@ impl Run {
         let result = match self.unscreened_call(call, tool, args, place).await {
             Ok(result) => screen::value(rules, "the tool's result", result),
             Err(Abort::Failed(failure)) => {
+                let failure = self.withhold_misfit(rules, *failure);
                 let issues: String = failure.issues.iter().map(|issue| format!("\n{issue}")).collect();
                 let message = screen::text(rules, "the tool's error", failure.message + &issues);
                 Err(message.map_or_else(|blocked| blocked, |message| Failure::new(failure.kind, message)))
@@ -202,6 +203,17 @@ impl Run {
             Err(stop) => return Err(stop),
         };
         result.map_err(|failure| self.log_if_violation(call, failure).into())
+    }
+
+    /// The issues of a `ToolError` quote a result that its type does not allow, such as a field that was meant to stay
+    /// in the application. They go to the developer, and the agent learns only that the result did not fit.
+    fn withhold_misfit(&self, rules: &Screen, failure: Failure) -> Failure {
+        if failure.kind != ErrorKind::ToolError || failure.issues.is_empty() {
+            return failure;
+        }
+        let details = screen::text(rules, "the tool's error", failure.to_string());
+        self.emit(Event::Notice { message: details.unwrap_or_else(|_| failure.message.clone()) });
+        failure.with_issues(Vec::new())
     }
 
     async fn unscreened_call(
