@@ -1,6 +1,6 @@
 // One call, from its request to its result. It is the same whether the run is in this process or on a server.
 
-import { HaloError, HaloHalted, ToolError, haloErrorOf, haloInputError } from "./errors.js";
+import { HaloError, HaloHalted, haloErrorOf, haloInputError } from "./errors.js";
 import type { HaloTools } from "./index.js";
 import { type HaloExact, type HaloInput, type HaloNumber, haloRead, haloWrite } from "./json.js";
 import { type HaloDelta, HaloDrafts, type HaloPartial } from "./partials.js";
@@ -15,13 +15,16 @@ export type HaloTool<Args, Result> = (
 export interface HaloCallOptions<Exact extends boolean = false> {
   /** Returns a `HaloNumber` for each number that JavaScript would round. Without it, such a result is an error. */
   exact?: Exact;
-  /** Calls that share a key run the pipeline once, as a stored task. */
+  /**
+   * Calls that share a key run the pipeline once, as a stored task. Cancelling the call that started the task, as a timeout
+   * does, halts it for good, so a retry with that key gets `HaloHalted`. Cancelling another call only ends its wait.
+   */
   idempotencyKey?: string;
   /** Is given the evidence for the run's `@quoted` values, just before the result is returned. */
   onEvidence?: (evidence: HaloEvidence[]) => void;
   /** Is told whether the result was flagged, corrected or repaired, just before it is returned. */
   onRemarks?: (remarks: HaloRemarks) => void;
-  /** Is told what the run has used, whether or not it gave a result. */
+  /** Is told what the run has used, whether or not it gave a result. If it is cancelled, that is just after the call ends. */
   onUsage?: (usage: HaloUsage) => void;
   /** Cancels the run. The call then rejects with the signal's reason. */
   signal?: globalThis.AbortSignal;
@@ -44,7 +47,7 @@ export interface HaloRequest {
   tracestate?: string | undefined;
 }
 
-/** A request in progress. A message is a kind and some JSON, and the last one is a `result`. */
+/** A request in progress. A message is a kind and some JSON, and the last one is a `result`, even after `cancel`. */
 export interface HaloRun {
   receive(): Promise<[kind: string, json: string]>;
   reply(id: number, text: string, isError: boolean): void;
@@ -91,6 +94,7 @@ class HaloCall {
     const [stop, drafts] = [this.stop.signal, new HaloDrafts()];
     const abort = () => this.stop.abort(signal?.reason);
     signal?.addEventListener("abort", abort);
+    let unfinished: { run: HaloRun; last: Promise<[string, string]> } | undefined;
     try {
       const body = await haloWrite(this.convert(`arguments ${this.pipeline}`, value, true));
       signal?.throwIfAborted();
@@ -100,9 +104,11 @@ class HaloCall {
       stop.addEventListener("abort", () => (run.cancel(), interrupt?.(stop.reason)));
       while (!this.outcome) {
         stop.throwIfAborted();
+        const last = run.receive();
+        unfinished = { run, last };
         const [kind, json] = await new Promise<[string, string]>((resolve, reject) => {
           interrupt = reject;
-          run.receive().then(resolve, reject);
+          last.then(resolve, reject);
         });
         const { value: message, long } = haloRead(json);
         if (kind === "log") console.warn(`halo: ${(message as { text: string }).text}`);
@@ -111,7 +117,9 @@ class HaloCall {
           const place = `partial ${this.pipeline} ${partial.step}`;
           yield partial.reset ? partial : { ...partial, value: this.convert(place, partial.value, false) };
         }
-        if (kind === "result") this.outcome = { value: this.end(message as HaloAnswer, long) };
+        if (kind !== "result") continue;
+        unfinished = undefined;
+        this.outcome = { value: this.end(message as HaloAnswer, long) };
       }
     } catch (error) {
       this.outcome = { error };
@@ -119,7 +127,24 @@ class HaloCall {
     } finally {
       signal?.removeEventListener("abort", abort);
       this.stop.abort("the run has ended");
+      if (unfinished && this.options.onUsage) void this.tellLateUsage(unfinished.run, unfinished.last);
     }
+  }
+
+  /** Reads a cancelled run to its end. `last` is the message that was asked for last, which may be the result. */
+  private async tellLateUsage(run: HaloRun, last: Promise<[string, string]>): Promise<void> {
+    try {
+      // If this one failed, the call has already said why.
+      let [kind, json] = await last.catch((): [string, string] => ["result", "{}"]);
+      while (kind !== "result") [kind, json] = await run.receive();
+      this.tellUsage(JSON.parse(json));
+    } catch (error) {
+      console.error("halo: cannot report the usage of a cancelled run:", error);
+    }
+  }
+
+  private tellUsage({ usage }: HaloAnswer): void {
+    if (usage) this.options.onUsage?.({ inputTokens: usage.input_tokens, outputTokens: usage.output_tokens, cost: usage.cost });
   }
 
   private toolNames(): string[] {
@@ -136,16 +161,16 @@ class HaloCall {
       run.reply(id, await haloWrite(this.convert(`reply ${name}`, result, true)), false);
     } catch (error) {
       // A model reads this, and an error's text may hold secrets, so only that of a `ToolError` is passed on.
-      if (error instanceof ToolError) return run.reply(id, error.message, true);
+      if (error instanceof Error && "isHaloToolError" in error) return run.reply(id, error.message, true);
       if (!this.stop.signal.aborted) console.error(`halo: the host tool \`${name}\` failed:`, error);
       run.reply(id, `it threw ${error instanceof Error ? error.name : "an error"}`, true);
     }
   }
 
   private end(answer: HaloAnswer, long: HaloNumber | undefined): unknown {
-    const { exact, onUsage, onEvidence, onRemarks } = this.options;
-    const { usage, evidence = [], flags = [], corrections = 0, repairs = 0 } = answer;
-    if (usage) onUsage?.({ inputTokens: usage.input_tokens, outputTokens: usage.output_tokens, cost: usage.cost });
+    const { exact, onEvidence, onRemarks } = this.options;
+    const { evidence = [], flags = [], corrections = 0, repairs = 0 } = answer;
+    this.tellUsage(answer);
     if (answer.status !== "completed") throw haloErrorOf(answer);
     if (long && !exact) {
       const help = "call with `{ exact: true }` to get it as a `HaloNumber`";

@@ -45,7 +45,12 @@ export class SchemaValidationError extends HaloError {}
 export class PolicyViolation extends HaloError {}
 export class ProviderError extends HaloError {}
 export class DriverError extends HaloError {}
-export class ToolError extends HaloError {}
+export class ToolError extends HaloError {
+  /** The package and each generated module have a class of their own, and know each other's by this mark. */
+  get isHaloToolError(): true {
+    return true;
+  }
+}
 export class TimeoutError extends HaloError {}
 export class LoopLimitError extends HaloError {}
 export class EvaluationError extends HaloError {}

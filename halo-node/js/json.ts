@@ -5,6 +5,15 @@ import { type HaloBytes, haloEncodeBytes, haloIsBytes, haloWriteBytes } from "./
 
 /** A number with more digits than JavaScript's own can hold. `Number(it)` gives the nearest of those. */
 export class HaloNumber {
+  /** The package and each generated module have a class of their own, and know each other's by a mark. */
+  static [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === "object" && value !== null && Symbol.for("halo.number") in value;
+  }
+
+  static {
+    Object.defineProperty(this.prototype, Symbol.for("halo.number"), {});
+  }
+
   readonly digits: string;
 
   /** Takes a number as JSON spells it, such as `"1.123456789012345678"`. */

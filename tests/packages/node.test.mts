@@ -86,6 +86,30 @@ for (const [way, backend] of [["in process", program], ["over HTTP", SERVER_URL]
     assert.equal(await news(), "hung up");
   });
 
+  test(`${way}: a cancelled run reports its usage`, async () => {
+    const controller = new AbortController();
+    const usage = new Promise<halo.HaloUsage>((onUsage) => {
+      client.read({ script: `${say(wrong)} STALL` }, { signal: controller.signal, onUsage }).catch(() => {});
+    });
+    assert.equal(await news(), "stalled");
+    controller.abort();
+    assert.deepEqual([(await usage).inputTokens, await news()], [60, "hung up"]);
+  });
+
+  test(`${way}: only the call that started a task halts it`, async () => {
+    const [controller, idempotencyKey, args] = [new AbortController(), crypto.randomUUID(), { script: "STALL" }];
+    const first = assert.rejects(client.read(args, { idempotencyKey, signal: controller.signal }), { name: "AbortError" });
+    assert.equal(await news(), "stalled");
+    const briefly = () => ({ idempotencyKey, signal: AbortSignal.timeout(300) });
+    await assert.rejects(client.read(args, briefly()), { name: "TimeoutError" });
+    await assert.rejects(client.readStream(args, briefly()).result(), { name: "TimeoutError" });
+    await assert.rejects(client.read(args, briefly()), { name: "TimeoutError" });
+    controller.abort();
+    await first;
+    assert.equal(await news(), "hung up");
+    await assert.rejects(client.read(args, { idempotencyKey }), halo.HaloHalted);
+  });
+
   test(`${way}: leaving a stream stops the request`, async () => {
     const stream = client.readStream({ script: "STALL" });
     for await (const partial of stream) if (partial.step === "bill") break;
@@ -102,6 +126,9 @@ test("host tools are typed, and only a ToolError's text is passed on", async (co
   // @ts-expect-error: a bill has a vendor.
   await assert.rejects(fetch(async () => ({ lines: [] })), halo.ToolError);
   await assert.rejects(fetch(() => Promise.reject(new halo.ToolError("closed today"))), /closed today/);
+  await assert.rejects(fetch(() => Promise.reject(new lang.ToolError("closed today"))), /closed today/);
+  const tools = { "Ledger.bill": () => Promise.reject(new halo.ToolError("closed today")) };
+  await assert.rejects(program.run("Fetch", { from: "2027-01-08", limit: wei }, { tools }), /closed today/);
   const logged = context.mock.method(console, "error", () => {});
   await assert.rejects(fetch(() => Promise.reject(new RangeError("hunter2"))), /it threw RangeError$/);
   assert.equal(logged.mock.callCount(), 1);

@@ -1,4 +1,7 @@
-"""A chat completions server on loopback. A message `SAY:HEX,HEX` has the first reply and then the corrected one."""
+"""A chat completions server on loopback. A message `SAY:HEX,HEX` has the first reply and then the corrected one.
+
+`STALL` makes a reply stall. Beside `SAY`, only the corrected reply stalls.
+"""
 
 import json
 import queue
@@ -39,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         last = body["messages"][-1]
-        if "STALL" in text:
+        if "STALL" in text and ("SAY:" not in text or any(it["role"] == "assistant" for it in body["messages"])):
             self.send({"content": '{"text": "Wait' if "tools" in body else '{"vendor": "Wait'})
             self.server.stalls.put("stalled")
             self.rfile.read(1)

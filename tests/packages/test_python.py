@@ -121,6 +121,45 @@ def test_cancelling_a_task_stops_its_request(backend: Backend, provider: Scripte
     asyncio.run(cancel())
 
 
+def test_a_cancelled_run_reports_its_usage(backend: Backend, provider: Scripted) -> None:
+    usage: list[halo.HaloUsage] = []
+    script = f"{say(WRONG_BILL)} STALL"
+
+    async def cancel() -> None:
+        task = asyncio.create_task(
+            halo.HaloAsyncClient(backend).with_options(on_usage=usage.append).read(script=script)
+        )
+        assert await asyncio.to_thread(provider.stalls.get, timeout=20) == "stalled"
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(cancel())
+    for partial in halo.HaloClient(backend).with_options(on_usage=usage.append).read_stream(script=script):
+        if partial.value and partial.value.vendor == "Wait":
+            break
+    assert [it.input_tokens for it in usage] == [60, 60]
+
+
+def test_only_the_call_that_started_a_task_halts_it(backend: Backend, provider: Scripted) -> None:
+    client = halo.HaloAsyncClient(backend).with_options(idempotency_key=str(uuid.uuid4()))
+
+    async def cancel() -> None:
+        first = asyncio.create_task(client.read(script="STALL"))
+        assert await asyncio.to_thread(provider.stalls.get, timeout=20) == "stalled"
+        for second in (client.read(script="STALL"), client.read_stream(script="STALL").result()):
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(second, 0.3)
+        await asyncio.sleep(0.3)
+        assert not first.done() and provider.stalls.empty()
+        first.cancel()
+        assert await asyncio.to_thread(provider.stalls.get, timeout=20) == "hung up"
+        with pytest.raises(halo.HaloHalted):
+            await client.read(script="STALL")
+
+    asyncio.run(cancel())
+
+
 def test_leaving_a_stream_stops_its_request(backend: Backend, provider: Scripted) -> None:
     def news() -> list[str]:
         return [provider.stalls.get(timeout=20) for _ in range(2)]
@@ -180,6 +219,7 @@ def test_a_host_tool_that_is_missing_wrong_or_failing(program: halo_lang.Program
 
     assert "vendor" in fetch({"lines": []})
     assert "closed today" in fetch(halo_lang.ToolError("closed today"))
+    assert "closed today" in fetch(halo.ToolError("closed today"))
     hidden = fetch(OSError("password=hunter2"))
     assert "OSError" in hidden and "hunter2" not in hidden
     with pytest.raises(halo.ToolError, match="Ledger.bill") as missing:
@@ -187,6 +227,28 @@ def test_a_host_tool_that_is_missing_wrong_or_failing(program: halo_lang.Program
     assert missing.value.run is None
     with pytest.raises(halo.InputError, match="cannot call host tools"):
         halo.HaloClient(server_url).with_options(tools={"Ledger.bill": lambda **_: TYPED_BILL}).same(bill=TYPED_BILL)
+
+
+def test_an_async_call_survives_any_error_of_a_plain_tool(program: halo_lang.Program) -> None:
+    def fetch(error: Exception) -> None:
+        def bill(**_: object) -> halo.Bill:
+            raise error
+
+        client = halo.HaloAsyncClient(program).with_options(tools={"Ledger.bill": bill})
+        asyncio.run(asyncio.wait_for(client.fetch(from_=date(2027, 1, 8), limit=1), 20))
+
+    for error, told in [(StopIteration(), "it raised StopIteration"), (halo_lang.ToolError("closed"), "closed")]:
+        with pytest.raises(halo.ToolError, match=told):
+            fetch(error)
+
+
+def test_a_uuid_is_text_and_a_refused_argument_is_named(program: halo_lang.Program) -> None:
+    vendor = uuid.uuid4()
+    assert program.run("Same", bill={"vendor": vendor, "lines": []})["vendor"] == str(vendor)
+    scan = halo.HaloFile("note.txt", b"Off to Zanzibar.")
+    assert program.run("Cite", script=say('{"word": "Zanzibar"}'), scan=scan) == {"word": "Zanzibar"}
+    with pytest.raises(halo_lang.InputError, match="`script`: JSON cannot hold"):
+        program.run("Cite", scan=scan, script={1})
 
 
 def test_the_package_alone_gives_plain_values(program: halo_lang.Program) -> None:

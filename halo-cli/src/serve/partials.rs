@@ -13,7 +13,7 @@ use halo_runtime::{Deltas, Ending, Job, Runtime};
 use tokio::runtime::Handle;
 
 use super::refusal::HttpError;
-use super::routes::Api;
+use super::routes::{Api, replay_header};
 use super::uploads::Uploaded;
 use super::view::Outcome;
 
@@ -45,15 +45,18 @@ pub async fn respond(
     let queued = tokio::spawn(async move {
         let (own_id, deltas) = (job.0.id().to_owned(), runtime.watch(job.0.id()));
         let id = api.queue(job, key.as_deref()).await?;
-        let deltas = if id == own_id { deltas } else { runtime.watch(&id) };
-        let caller = Caller { store: api.store.clone(), id: id.clone(), tokio: Handle::current(), is_waiting: true };
+        let is_starter = id == own_id;
+        let deltas = if is_starter { deltas } else { runtime.watch(&id) };
+        let caller =
+            Caller { store: api.store.clone(), id: id.clone(), tokio: Handle::current(), is_starter, is_waiting: true };
         Ok::<_, HttpError>((caller, deltas, async move { api.wait(&id, limit).await }.boxed()))
     });
     let queued = queued.await.map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
     let (caller, deltas, settled) = queued??;
     // The second keeps nginx from holding the events back.
     let headers = [("location", format!("/tasks/{}", caller.id)), ("x-accel-buffering", "no".into())];
-    Ok((headers, Sse::new(events(caller, deltas, settled)).keep_alive(KeepAlive::default())).into_response())
+    let replayed = replay_header(!caller.is_starter);
+    Ok((headers, replayed, Sse::new(events(caller, deltas, settled)).keep_alive(KeepAlive::default())).into_response())
 }
 
 /// The next event is made only when the connection has room for it, so a slow reader gets fewer and larger ones.
@@ -81,17 +84,18 @@ fn events(
     batches.flat_map(stream::iter)
 }
 
-/// Cancels its task if it is dropped while it still waits, which means that the connection has closed.
+/// Cancels the task that it started if it is dropped while it still waits, which means that the connection has closed.
 struct Caller {
     store: Store,
     id: String,
     tokio: Handle,
+    is_starter: bool,
     is_waiting: bool,
 }
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        if self.is_waiting {
+        if self.is_starter && self.is_waiting {
             let (store, id) = (self.store.clone(), std::mem::take(&mut self.id));
             // This fails if the task has ended meanwhile, and nobody is left to tell.
             self.tokio.spawn(async move { store.cancel(&id).await.ok() });

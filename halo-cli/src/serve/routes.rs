@@ -85,13 +85,19 @@ async fn run(State(api): Shared, name: Name, headers: HeaderMap, request: Reques
         let runtime = entry.program.runtime().clone();
         return partials::respond(api, runtime, job, key.map(Into::into), preferred_wait(&headers)).await;
     }
+    let own_id = job.0.id().to_owned();
     let id = api.queue(job, key).await?;
     drop(memory);
 
     let task = api.wait(&id, preferred_wait(&headers)).await?;
     let location = [(header::LOCATION, format!("/tasks/{id}"))];
     let status = task.ending.as_ref().map_or(StatusCode::ACCEPTED, status_of);
-    Ok((status, location, Json(Outcome::of(&task))).into_response())
+    Ok((status, location, replay_header(id != own_id), Json(Outcome::of(&task))).into_response())
+}
+
+/// Tells a caller that its idempotency key found another request's task, which is not its own to cancel.
+pub fn replay_header(is_replay: bool) -> Option<[(&'static str, &'static str); 1]> {
+    is_replay.then_some([("idempotent-replayed", "true")])
 }
 
 /// Only a validated output is a 200.

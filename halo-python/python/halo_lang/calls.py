@@ -19,8 +19,12 @@ _Result = _typing.TypeVar("_Result")
 _Tools = _typing.TypeVar("_Tools", bound=_typing.Mapping[str, object])
 
 
+_REPORTS: set[object] = set()
+"""The tasks that wait for a cancelled run's usage. An event loop holds its tasks only weakly."""
+
+
 class _Run(_typing.Protocol):
-    """A request in progress. A message is a kind and some JSON, and the last one is a `result`."""
+    """A request in progress. A message is a kind and some JSON, and the last is a `result`, even after `cancel`."""
 
     def receive(self) -> tuple[str, str]: ...
     async def areceive(self) -> tuple[str, str]: ...
@@ -108,6 +112,8 @@ class _Call(_typing.Generic[_Result]):
                     run.reply(message["id"], *_call_tool(message["name"], self.tool_call(message)))
         finally:
             run.cancel()
+            while self.owes_usage():
+                self.read_late(*run.receive())
         self.result()
 
     async def apartials(self) -> _typing.AsyncGenerator[_typing.Any, None]:
@@ -120,6 +126,10 @@ class _Call(_typing.Generic[_Result]):
                 reply = await _acall_tool(call["name"], self.tool_call(call), is_async)
             finally:
                 run.reply(call["id"], *reply)
+
+        async def report_usage() -> None:
+            while self.owes_usage():
+                self.read_late(*await run.areceive())
 
         run = self.backend._start(self.request, await _to_json_off_loop(self.value))
         tasks: list[asyncio.Task[None]] = []
@@ -135,7 +145,21 @@ class _Call(_typing.Generic[_Result]):
             run.cancel()
             for task in tasks:
                 task.cancel()
+            if self.owes_usage():
+                # On a task of its own, because AnyIO, and so FastAPI, cancels every `await` of a cancelled request.
+                _REPORTS.add(report := asyncio.create_task(report_usage()))
+                report.add_done_callback(_REPORTS.discard)
+                await asyncio.shield(report)
         self.result()
+
+    def owes_usage(self) -> bool:
+        return "usage" in self.options and not self.has_ended
+
+    def read_late(self, kind: str, text: str) -> None:
+        """Reads a message of a run that was cancelled, of which only the usage is still wanted."""
+        if kind == "result":
+            self.has_ended = True
+            self.tell_usage(_load(text))
 
     def tool_call(self, call: dict[str, _typing.Any]) -> _typing.Callable[[], object]:
         return lambda: self.tools[call["name"]](**self.signature.tool_arguments(call["name"], call["arguments"]))
@@ -149,9 +173,12 @@ class _Call(_typing.Generic[_Result]):
         partials = self.drafts.add(message) if kind == "partial" else self.drafts.flush()
         return [typed for partial in partials if (typed := self.signature.partial(partial))]
 
-    def end(self, answer: dict[str, _typing.Any]) -> None:
+    def tell_usage(self, answer: dict[str, _typing.Any]) -> None:
         if "usage" in self.options and (usage := answer.get("usage")):
             self.options["usage"](HaloUsage(usage["input_tokens"], usage["output_tokens"], usage["cost"]))
+
+    def end(self, answer: dict[str, _typing.Any]) -> None:
+        self.tell_usage(answer)
         if answer["status"] != "completed":
             self.outcome = _error_of(answer)
             return

@@ -63,6 +63,9 @@ class DriverError(HaloError):
 class ToolError(HaloError):
     """A tool failed."""
 
+    # The package and each generated module have a class of their own, and know each other's by this mark.
+    _is_halo_tool_error = True
+
 
 class TimeoutError(HaloError):
     """The run or one of its calls reached a `@timeout`."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect as _inspect
 import typing as _typing
 
-from .errors import ToolError
 from .values import _to_json
 
 
@@ -17,8 +16,8 @@ def _log(level: str, text: str, error: BaseException | None = None) -> None:
 
 def _failure_of(name: str, error: Exception) -> tuple[str, bool]:
     """A model reads this, and an exception's text may hold secrets, so only that of a `ToolError` is passed on."""
-    if isinstance(error, ToolError):
-        return error.message, True
+    if hasattr(type(error), "_is_halo_tool_error"):
+        return str(error), True
     _log("warning", f"the host tool `{name}` failed", error)
     return f"it raised {type(error).__name__}", True
 
@@ -47,8 +46,17 @@ async def _acall_tool(name: str, call: _typing.Callable[[], object], is_async: b
     """A function that is not `async` runs on another thread."""
     import asyncio
 
+    def attempt() -> tuple[object, Exception | None]:
+        # A future cannot carry every exception: with a `StopIteration`, it never ends.
+        try:
+            return call(), None
+        except Exception as error:  # noqa: BLE001 - it is handled on the loop
+            return None, error
+
     try:
-        result = call() if is_async else await asyncio.to_thread(call)
+        result, failure = attempt() if is_async else await asyncio.to_thread(attempt)
+        if failure is not None:
+            return _failure_of(name, failure)
         return _to_json(await result if _inspect.isawaitable(result) else result), False
     except Exception as error:  # noqa: BLE001 - any failure of a tool is its call's result
         return _failure_of(name, error)

@@ -20,6 +20,9 @@ class HaloFile:
     name: str
     data: bytes
 
+    # The package and each generated module have a class of their own, and know each other's by this mark.
+    _is_halo_file = True
+
 
 @_dataclasses.dataclass(frozen=True)
 class HaloText:
@@ -37,7 +40,7 @@ def _upload_of(source: _typing.Any) -> dict[str, str]:
     if isinstance(source, _os.PathLike):
         with open(source, "rb") as file:
             return _upload_of(file)
-    if not isinstance(source, HaloFile):
+    if not hasattr(source, "_is_halo_file"):
         name, data = getattr(source, "name", None), source.read()
         if not isinstance(data, bytes):
             raise InputError(f"{source!r} is not open in binary mode")
@@ -56,6 +59,21 @@ def _members_of(model: _typing.Any) -> dict[str, object]:
 
 
 def _to_json(value: object, reads_files: bool = True) -> str:
+    """An error names the argument or the field that cannot be written."""
+    try:
+        return _write(value, reads_files)
+    except InputError as error:
+        for name, member in value.items() if isinstance(value, dict) else ():
+            try:
+                _write(member, reads_files=False)
+            except _HasFile:
+                continue
+            except InputError as cause:
+                raise InputError(f"`{name}`: {cause}") from error
+        raise
+
+
+def _write(value: object, reads_files: bool) -> str:
     # `json` cannot write a `Decimal` as a number, so each goes in as a marked string that then loses its quotes.
     mark = _os.urandom(16).hex()
 
@@ -67,12 +85,16 @@ def _to_json(value: object, reads_files: bool = True) -> str:
             return part.isoformat()
         if isinstance(part, _decimal.Decimal) and part.is_finite():
             return f"{mark}{part}"
-        if isinstance(part, _os.PathLike | HaloFile) or hasattr(part, "read") and callable(part.read):
+        if isinstance(part, _os.PathLike) or hasattr(part, "_is_halo_file") or callable(getattr(part, "read", None)):
             if not reads_files:
                 raise _HasFile
             return _upload_of(part)
         if _dataclasses.is_dataclass(part):
             return {field.name: getattr(part, field.name) for field in _dataclasses.fields(part)}
+        import uuid
+
+        if isinstance(part, uuid.UUID):
+            return str(part)
         raise InputError(f"JSON cannot hold {part!r}")
 
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib as _contextlib
 import os as _os
+import queue as _queue
 import time as _time
 import typing as _typing
 
@@ -14,6 +15,8 @@ if _typing.TYPE_CHECKING:
     import concurrent.futures as _futures
 
 _UNFINISHED = ("queued", "running", "interrupted")
+_HALT_SECONDS = 5
+"""How long a cancelled call waits to hear what its task has used."""
 
 
 class _Server:
@@ -69,10 +72,20 @@ class _RemoteRun:
         self.server, self.messages = server, self.exchange(request, body)
         self.task: str | None = None
         """The path of the task that this call is waiting for."""
+        self.is_starter = False
+        """Whether this call started the task. Other calls may be waiting for one that it only joined."""
         self.is_cancelled = False
+        self.halted: _queue.SimpleQueue[str] = _queue.SimpleQueue()
         self.thread: _futures.ThreadPoolExecutor | None = None
 
     def receive(self) -> tuple[str, str]:
+        if self.is_cancelled:
+            with _contextlib.suppress(_queue.Empty):
+                return "result", self.halted.get(timeout=_HALT_SECONDS)
+            return "result", "{}"
+        return self.next_message()
+
+    def next_message(self) -> tuple[str, str]:
         try:
             return next(self.messages)
         except Exception:
@@ -84,9 +97,11 @@ class _RemoteRun:
         import asyncio
         import concurrent.futures
 
+        if self.is_cancelled:
+            return await asyncio.to_thread(self.receive)
         # The loop's own pool has only a few threads, and a call holds one for as long as it runs.
         self.thread = self.thread or concurrent.futures.ThreadPoolExecutor(1)
-        return await asyncio.get_running_loop().run_in_executor(self.thread, self.receive)
+        return await asyncio.get_running_loop().run_in_executor(self.thread, self.next_message)
 
     def reply(self, id: int, text: str, is_error: bool) -> None:
         raise HaloError("a server cannot call host tools")
@@ -95,19 +110,24 @@ class _RemoteRun:
         self.is_cancelled = True
         if self.thread is not None:
             self.thread.shutdown(wait=False)
-        if self.task is not None:
+        if self.task is not None and self.is_starter:
             import threading
 
             threading.Thread(target=self.halt, args=[self.task]).start()
+        else:
+            self.halted.put("{}")
 
     def halt(self, task: str) -> None:
         # Nobody is left to hear that the task had ended already, or that the server is gone.
-        with _contextlib.suppress(OSError):
+        text = "{}"
+        with _contextlib.suppress(OSError, HaloError):
             self.server.open(f"{task}/cancel", "{}", {}, retries=0).close()
+            text, _ = _read_answer(self.server.open(task, None, {}, retries=0))
+        self.halted.put(text)
 
     def wait_for(self, task: str) -> None:
         self.task = task
-        if self.is_cancelled:
+        if self.is_cancelled and self.is_starter:
             self.halt(task)
 
     def exchange(self, request: dict[str, _typing.Any], body: str) -> _typing.Iterator[tuple[str, str]]:
@@ -121,12 +141,14 @@ class _RemoteRun:
             # If only the response was lost, a second try would be refused as if the first had not been taken.
             _read_answer(server.open(f"/tasks/{_quote(request['run'])}/{action}{query}", body, {}, retries=0))
             yield "result", '{"status": "completed", "output": null}'
-        while self.task is not None:
+        while self.task is not None and not self.is_cancelled:
             # Short waits, because proxies give up on a long one.
             text, answer = _read_answer(server.open(self.task, None, {"Prefer": "wait=25"}, server.retries))
             if answer["status"] not in _UNFINISHED:
                 self.task = None
                 yield "result", text
+        # Only a cancelled call reads this far. A `StopIteration` could not leave the thread of `areceive`.
+        yield "result", "{}"
 
     def submit(self, request: dict[str, _typing.Any], body: str) -> _typing.Iterator[tuple[str, str]]:
         """Starts the task. The server answers at once, so that a cancellation knows which task to halt."""
@@ -134,6 +156,8 @@ class _RemoteRun:
         headers["Idempotency-Key"] = _os.urandom(16).hex() if request["key"] is None else request["key"]
         headers |= {"Accept": "text/event-stream"} if request["stream"] else {"Prefer": "respond-async"}
         response = self.server.open(f"/pipelines/{_quote(request['pipeline'])}", body, headers, self.server.retries)
+        # A key that this call made up can only have been used by its own earlier try.
+        self.is_starter = request["key"] is None or "Idempotent-Replayed" not in response.headers
         if response.headers.get_content_type() != "text/event-stream":
             self.wait_for(f"/tasks/{_read_answer(response)[1]['run']}")
             return

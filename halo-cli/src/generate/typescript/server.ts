@@ -14,6 +14,10 @@ class HaloRemoteRun implements HaloRun {
   private readonly stop = new AbortController();
   /** The path of the task that this call is waiting for. */
   private task: string | undefined;
+  /** Whether this call started the task. Other calls may be waiting for one that it only joined. */
+  private isStarter = false;
+  /** The task as it stands once this call has halted it. */
+  private halted = Promise.resolve("{}");
 
   constructor(url: string, options: HaloOptions, request: HaloRequest, body: string) {
     if (request.tools?.length) throw haloInputError("a server cannot call host tools; give the client what `load` returns");
@@ -22,8 +26,10 @@ class HaloRemoteRun implements HaloRun {
 
   async receive(): Promise<[string, string]> {
     try {
+      this.stop.signal.throwIfAborted();
       return (await this.messages.next()).value;
     } catch (error) {
+      if (this.stop.signal.aborted) return ["result", await this.halted];
       // The task outlives a lost connection, so that a call with the same key can come back to it.
       this.task = undefined;
       throw error;
@@ -40,8 +46,14 @@ class HaloRemoteRun implements HaloRun {
   }
 
   private halt(): void {
-    // Nobody is left to hear that the task had ended already, or that the server is gone.
-    if (this.task) this.send(`${this.task}/cancel`, "{}", {}, 0).then((response) => response.text()).catch(() => {});
+    const { task } = this;
+    if (!task || !this.isStarter) return;
+    const halt = async () => {
+      await (await this.send(`${task}/cancel`, "{}", {}, 0)).text();
+      return (await haloReadAnswer(await this.send(task, null, {}, 0, null)))[0];
+    };
+    // Nobody is left to hear that the server is gone.
+    this.halted = halt().catch(() => "{}");
   }
 
   private waitFor(task: string): void {
@@ -81,6 +93,8 @@ class HaloRemoteRun implements HaloRun {
       ...(tracestate && { tracestate }),
     };
     const response = await this.send(`/pipelines/${encodeURIComponent(pipeline)}`, body, headers, retries);
+    // A key that this call made up can only have been used by its own earlier try.
+    this.isStarter = key === undefined || !response.headers.has("idempotent-replayed");
     if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream")) {
       return this.waitFor(`/tasks/${(await haloReadAnswer(response))[1].run}`);
     }
@@ -98,10 +112,16 @@ class HaloRemoteRun implements HaloRun {
     }
   }
 
-  private async send(path: string, body: string | null, extra: object, retries: number): Promise<globalThis.Response> {
+  private async send(
+    path: string,
+    body: string | null,
+    extra: object,
+    retries: number,
+    signal: globalThis.AbortSignal | null = this.stop.signal,
+  ): Promise<globalThis.Response> {
     const { token } = this.options;
     const headers = { ...extra, "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
-    const request = body === null ? { headers, signal: this.stop.signal } : { method: "POST", headers, body };
+    const request = body === null ? { headers, signal } : { method: "POST", headers, body };
     for (let attempt = 0; ; attempt++) {
       try {
         const response = await fetch(this.url + path, request);
