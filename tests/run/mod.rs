@@ -25,7 +25,7 @@ fn the_result_is_json_in_the_schemas_order() {
         r#"{"name":"Ada","age":30,"isActive":true,"tags":["chess"]}"#
     );
     let request = &server.requests()[0];
-    assert_eq!((&request.json()["model"], &request.json()["temperature"]), (&json!("gpt-4o"), &json!(0.1)));
+    assert_eq!((&request.json()["model"], &request.json()["temperature"]), (&json!("gpt-6-luna"), &json!(0.1)));
     assert!(request.prompt().contains("Ada, 30") && request.prompt().contains("\"isActive\""));
 }
 
