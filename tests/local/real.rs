@@ -202,3 +202,16 @@ fn the_nearest_example_is_found_by_meaning_and_in_any_language() {
         assert_eq!(shown["calls"][0]["messages"][1]["content"], "theft");
     }
 }
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn the_readmes_command_gives_the_output_that_it_shows() {
+    let readme = std::fs::read_to_string(repo("README.md")).unwrap();
+    let command = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let command = command.split('#').next().unwrap().replace("examples/", &format!("{}/", repo("examples").display()));
+    let printed = online(Sandbox::new()).halo(&command.split_whitespace().collect::<Vec<_>>()).exits(0).stdout;
+    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    for part in shown.lines().map(str::trim).collect::<String>().split('…') {
+        assert!(printed.contains(part), "{part} is not in {printed}");
+    }
+}
