@@ -18,7 +18,7 @@ fn bytes(library: &Library) -> Vec<u8> {
 fn assert_refused_and_untouched(library: &Library, reason: &str) {
     let before = bytes(library);
     for outcome in [library.add("a", "text"), library.remove("a"), library.search("a")] {
-        outcome.is_refused_with(reason);
+        outcome.refuses_with(reason);
     }
     assert!(bytes(library) == before);
 }
@@ -43,7 +43,7 @@ fn a_newer_or_damaged_index_is_refused() {
     let library = Library::in_file();
     library.add("a", "refund").exits(0);
     execute(&library, "UPDATE vectors SET vector = x'00'");
-    library.search("money").is_refused_with("damaged");
+    library.search("money").refuses_with("damaged");
     execute(&library, "UPDATE header SET json = '{\"halo_index\": 2}'");
     assert_refused_and_untouched(&library, "a newer Halo wrote the index in format 2");
     library.write("help.db", &bytes(&library)[..20_000]);
@@ -76,7 +76,7 @@ fn a_place_that_holds_no_index_is_named() {
         let source =
             format!("tool Help : Index({arguments}, encoder: \"openai/test\")\npipeline Main(): Help.search(\"a\")");
         library.write("main.halo", source);
-        library.sandbox.run(&[]).is_refused_with(reason);
+        library.sandbox.run(&[]).refuses_with(reason);
     }
     assert!(!library.sandbox.path("help.db").exists());
 }
@@ -98,7 +98,7 @@ fn the_default_encoder_is_known_by_its_files() {
     let mut weights = std::fs::read(library.sandbox.path("moved/model.safetensors")).unwrap();
     *weights.last_mut().unwrap() ^= 1;
     library.write("moved/model.safetensors", weights);
-    library.search("card").is_refused_with("their vectors cannot be compared");
+    library.search("card").refuses_with("their vectors cannot be compared");
 }
 
 #[test]

@@ -100,7 +100,7 @@ impl Library {
 
 impl Outcome {
     #[track_caller]
-    fn is_refused_with(self, text: &str) {
+    fn refuses_with(self, text: &str) {
         let error = self.error("ToolError");
         assert!(error["message"].as_str().unwrap().contains(text), "{error} lacks {text:?}");
     }

@@ -94,7 +94,7 @@ fn a_bad_reply_is_named_and_changes_nothing() {
     let server = Server::script([good()].into_iter().chain(replies).chain([good()]));
     let library = Library::new(r#""help.db", write: true, encoder: "openai/test""#, server);
     library.add("a", "refund").exits(0);
-    reasons.into_iter().for_each(|reason| library.add("a", ["one", "two"]).is_refused_with(reason));
+    reasons.into_iter().for_each(|reason| library.add("a", ["one", "two"]).refuses_with(reason));
     assert_eq!(library.found("money", "text"), ["refund"]);
 }
 

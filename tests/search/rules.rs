@@ -61,7 +61,7 @@ fn block_and_redact_come_before_the_provider_and_the_file() {
         pipeline Plain(key: String, text: String): Help.add(key: key, text: text)"#,
     );
     library.add("a", "refund for ada@example.org").exits(0);
-    library.add("ada@example.org", "parcel").is_refused_with("`Redact` hides a part of `key`");
+    library.add("ada@example.org", "parcel").refuses_with("`Redact` hides a part of `key`");
     library.search("ada@example.org").error("PolicyViolation");
     assert!(library.found("money", "text")[0].as_str().unwrap().starts_with("refund for [REDACTED:"));
     assert!(!library.embedded().concat().contains("ada"));

@@ -64,7 +64,7 @@ fn meaning_and_keywords_both_count(library: &Library) {
         assert!(library.found(query, "score")[0].as_f64().unwrap() > 0.8, "{query}");
     }
     for limit in [0, -1, 1001] {
-        library.call("Search", json!({ "query": "a", "limit": limit })).is_refused_with("from 1 to 1000");
+        library.call("Search", json!({ "query": "a", "limit": limit })).refuses_with("from 1 to 1000");
     }
 }
 
@@ -88,9 +88,9 @@ fn only_what_changed_is_embedded_and_stale_chunks_go(library: &Library) {
     assert_eq!(library.found("parcel", "key"), ["b"]);
     library.add("b", "").exits(0);
     assert_eq!(library.search("login").output(), json!([]));
-    library.add("", "text").is_refused_with("`key` is empty");
-    library.add(&"k".repeat(2001), "text").is_refused_with("may have 2000");
-    library.add("a", [1]).is_refused_with("strings or documents");
+    library.add("", "text").refuses_with("`key` is empty");
+    library.add(&"k".repeat(2001), "text").refuses_with("may have 2000");
+    library.add("a", [1]).refuses_with("strings or documents");
 }
 
 fn any_text_is_a_safe_query(library: &Library) {
@@ -150,8 +150,8 @@ fn another_encoder_is_refused(library: &Library) {
     library.add("a", "refund").exits(0);
     edit_program(library, "openai/test", "openai/other");
     let reason = "made with the encoder `openai/test`, and this is `openai/other`";
-    library.search("money").is_refused_with(reason);
-    library.add("b", "parcel").is_refused_with(reason);
+    library.search("money").refuses_with(reason);
+    library.add("b", "parcel").refuses_with(reason);
     assert_eq!(library.embedded(), ["refund"]);
     edit_program(library, "openai/other", "openai/test");
     assert_eq!(library.found("money", "key"), ["a"]);
@@ -177,7 +177,7 @@ fn processes_may_add_at_once(library: &Library) {
 #[ignore = "needs PostgreSQL with pgvector"]
 fn postgres_refuses_a_table_that_is_not_an_index_and_text_that_it_cannot_hold() {
     let library = in_postgres();
-    library.add("a", "a\0b").is_refused_with("U+0000");
+    library.add("a", "a\0b").refuses_with("U+0000");
     let save = "{ key: \"a\" } |> Db.insert(table: \"halo_help\", key: [\"key\"])";
     library.write(
         "save.halo",
@@ -186,6 +186,6 @@ fn postgres_refuses_a_table_that_is_not_an_index_and_text_that_it_cannot_hold() 
     library.sandbox.halo(&["run", "save.halo"]).exits(0);
     library.declare(&format!(r#""{}", write: true, encoder: "openai/test""#, postgres_url()));
     for outcome in [library.add("a", "text"), library.remove("a"), library.search("a")] {
-        outcome.is_refused_with("`halo_help` is not an index");
+        outcome.refuses_with("`halo_help` is not an index");
     }
 }

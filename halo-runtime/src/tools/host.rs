@@ -33,7 +33,9 @@ impl HostFunctions {
         let untyped = move |args: &Value| {
             let running = deserialize::from_value(args).map(&function);
             async move {
-                let running = running.map_err(|error| format!("its arguments do not fit the Rust type: {error}"))?;
+                // A model reads this, and serde's own message could quote a bound argument.
+                let misfit = |_| format!("its arguments do not fit the Rust type `{}`", std::any::type_name::<A>());
+                let running = running.map_err(misfit)?;
                 let result = running.await.map_err(|error| error.to_string())?;
                 json::from_serialize(&result).map_err(|cause| format!("its result is not JSON: {cause}"))
             }
