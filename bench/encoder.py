@@ -1,6 +1,6 @@
 """Measures the sentence encoder beside onnxruntime, on all-MiniLM-L6-v2 with the same texts and the same threads.
 
-    pip install onnxruntime tokenizers huggingface_hub
+    pip install onnxruntime 'tokenizers<1' huggingface_hub
     cargo build --release --example embed
     python3 bench/encoder.py target/release/examples/embed
 

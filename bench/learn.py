@@ -44,7 +44,8 @@ def measure(args: argparse.Namespace, program: Path, labelled: Path, folder: Pat
 
     def batch(model_id: str, count: int) -> float:
         inputs = write_rows(folder / "inputs.jsonl", [{"text": row["text"]} for row in rows[:count]])
-        return seconds([args.halo, "run", program, "--model", model_id, "--input", inputs, "--no-record"])
+        run = [args.halo, "run", program, "--model", model_id]
+        return seconds([*run, "--input", inputs, "--output", "-", "--no-record"])
 
     def row_ms(model_id: str, count: int) -> float:
         """Without the start, which a batch pays once."""
