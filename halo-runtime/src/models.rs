@@ -101,14 +101,15 @@ impl Config {
         Ok(model)
     }
 
-    fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Failure> {
+    fn endpoint_of(&self, model: &Model) -> Result<Option<Arc<Endpoint>>, Failure> {
         (model.kind == ModelKind::Api).then(|| self.endpoint(&model.provider)).transpose()
     }
 
     /// Checks that the model's key is set. Switches to the fallback, if there is one, when the key or
     /// the CLI is missing, and then returns a notice that says so.
     pub(crate) fn ensure_key(&self, model: &mut Model, may_fall_back: bool) -> Result<Option<String>, Failure> {
-        let access = self.endpoint_of(model)?.map(|endpoint| endpoint.access);
+        let endpoint = self.endpoint_of(model)?;
+        let access = endpoint.as_ref().map(|endpoint| &endpoint.access);
         let cause = match &access {
             Some(access) => access.missing().map(|names| format!("{names} is not set")),
             None => (may_fall_back && model.kind == ModelKind::Cli && crate::drivers::is_missing(self, model))

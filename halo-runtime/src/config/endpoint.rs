@@ -1,6 +1,7 @@
 //! Resolves a provider's base URL, API and key.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use halo_check::ir::Structured;
@@ -13,6 +14,7 @@ use super::cloud::Cloud;
 use super::file::{ProviderTable, Vision};
 use super::{Config, invalid};
 use crate::credentials::Service;
+use crate::mutex::lock;
 
 /// Stands for a URL that a missing variable leaves unknown. Nothing is sent while a variable is missing.
 const UNKNOWN_URL: &str = "https://unset.invalid";
@@ -133,7 +135,19 @@ impl From<Missing> for Gap {
 impl Config {
     /// Resolves a provider's settings. It starts nothing, and fails only for a setting that is wrong: what is missing
     /// is left for [`Access::require`].
-    pub(crate) fn endpoint(&self, provider: &str) -> Result<Endpoint, Failure> {
+    pub(crate) fn endpoint(&self, provider: &str) -> Result<Arc<Endpoint>, Failure> {
+        if let Some(known) = lock(&self.endpoints).get(provider) {
+            return Ok(known.clone());
+        }
+        let endpoint = Arc::new(self.resolve_endpoint(provider)?);
+        // An embedding application may yet set the variable that is missing.
+        if endpoint.access.missing().is_none() {
+            lock(&self.endpoints).insert(provider.into(), endpoint.clone());
+        }
+        Ok(endpoint)
+    }
+
+    fn resolve_endpoint(&self, provider: &str) -> Result<Endpoint, Failure> {
         let blank = ProviderTable::default();
         let table = self.file.providers.get(provider).unwrap_or(&blank);
         let cloud = self.cloud(provider);

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use halo_check::model::Declared;
 use halo_core::effect::Model;
@@ -36,6 +37,8 @@ pub struct Config {
     file: File,
     variables: BTreeMap<String, String>,
     ignores_process: bool,
+    /// The providers that lack nothing. Resolving one reads many variables, and each call needs it.
+    endpoints: Mutex<BTreeMap<String, Arc<Endpoint>>>,
 }
 
 impl Config {
@@ -68,7 +71,7 @@ impl Config {
     /// Uses only these variables, ignoring the process's environment and `.env`.
     pub fn with_env<K: Into<String>, V: Into<String>>(self, variables: impl IntoIterator<Item = (K, V)>) -> Self {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { variables, ignores_process: true, ..self }
+        Self { variables, ignores_process: true, endpoints: Mutex::default(), ..self }
     }
 
     /// The `halo.toml` that was read or, if one was found nearer to the program, the `.env`. Two

@@ -72,7 +72,7 @@ pub(crate) struct Providers {
 
 /// What all calls to one provider share.
 struct Server {
-    endpoint: Endpoint,
+    endpoint: Arc<Endpoint>,
     gate: Gate,
     /// Keyed by model name.
     quirks: Mutex<HashMap<String, Arc<Quirks>>>,
