@@ -122,7 +122,7 @@ def calls(bench: Bench, scale: int) -> Iterator[Row]:
     with provider_and_baml(bench, profile):
         halo, baml = (statistics.median(cpu(count + 1) - cpu(1) for _ in range(3)) for cpu in (halo_cpu, baml_cpu))
         work, peak = f"Client CPU a call, {count:,} calls", bench.peak_mib(halo_batch(count))
-        yield Row(work, "ms", halo / count * 1000, "baml-py", baml / count * 1000, target=3, peak_mib=peak, size=count)
+        yield Row(work, "ms", halo / count * 1000, "baml-py", baml / count * 1000, target=5, peak_mib=peak, size=count)
 
 
 def cargo_bench(*arguments: str | Path) -> Any:
