@@ -19,6 +19,7 @@ mod marks;
 mod people;
 mod pipeline;
 mod reply;
+mod retry;
 mod step;
 mod tool_use;
 mod turns;

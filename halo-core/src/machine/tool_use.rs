@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 use halo_check::ir::{AgentCall, Equipment, Retry, Screen, Segment, ToolCall, ToolId, ToolProvider};
 
 use super::boundary::named_args;
-use super::conversation::attempt;
 use super::frame::{EffectPath, Frame};
 use super::people::objection;
+use super::retry::attempt;
 use super::{Abort, Flow, Run, unexpected_answer};
 use crate::effect::{
     Answer, EffectError, Model, OfferedTool, Piece, Question, Request, Response, ToolRequest, ToolSpec, Usage,

@@ -2,8 +2,8 @@
 
 use halo_check::ir::{AgentCall, Examples, Expr, TypeId};
 
-use super::conversation::attempt;
 use super::frame::EffectPath;
+use super::retry::attempt;
 use super::{Flow, Run, unexpected_answer};
 use crate::effect::{Answer, Message, NearestRequest, Request, Turn};
 use crate::eval::validate::validate;
