@@ -45,6 +45,11 @@ pub fn split(id: &str) -> Result<(&str, &str, ModelKind), String> {
     }
 }
 
+/// Whether the name of a model or an encoder is a path on this machine, and not a repository on the hub.
+pub fn is_path(name: &str) -> bool {
+    name.starts_with('.') || std::path::Path::new(name).is_absolute()
+}
+
 /// Names a rule of the call that this kind of model cannot honour, and says why.
 pub fn unenforceable(call: &AgentCall, kind: ModelKind) -> Option<String> {
     if kind != ModelKind::Cli {

@@ -58,8 +58,9 @@ pub async fn start(State(playground): Shared, request: Request) -> Answer {
 
 /// Names something that needs `--allow-tools`. `Env` is covered, since only a tool can read it.
 fn reach_into_machine(program: &Program, job: &Job) -> Option<String> {
-    let is_path = |name: &str| name.starts_with('.') || std::path::Path::new(name).is_absolute();
-    let is_here = |model: &&Model| model.kind == ModelKind::Cli || model.kind.is_in_process() && is_path(&model.name);
+    let is_here = |model: &&Model| {
+        model.kind == ModelKind::Cli || model.kind.is_in_process() && halo_check::model::is_path(&model.name)
+    };
     let tool = program.ir().tools.iter().find(|tool| !matches!(tool.provider, ToolProvider::Signals(_)));
     tool.map(|tool| format!("the tool `{}`", tool.name))
         .or_else(|| job.models().find(is_here).map(|it| format!("`{}`", it.id)))

@@ -9,9 +9,9 @@ mod targets;
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 
 use halo_check::ir::PipelineId;
+use halo_check::model::is_path;
 use halo_core::scoring::report::Labelled;
 use halo_core::{ErrorKind, Failure};
 use serde::Serialize;
@@ -107,13 +107,11 @@ pub async fn learn(
     let record =
         EncoderRecord { name: name.clone(), fingerprint: encoder.fingerprint().into(), dimension: encoder.dimension() };
     let (count, precision) = (rows.len(), ir[call].precision);
-    let lesson = Arc::new(fit::Lesson { program: ir, call, fields, rows, targets });
-    let working = lesson.clone();
-    let fitted = tokio::task::spawn_blocking(move || working.learn(&encoder, &reporter)).await.map_err(fault)??;
+    let lesson = fit::Lesson { program: ir, call, fields, rows, targets };
+    let learning = tokio::task::spawn_blocking(move || (lesson.learn(&encoder, &reporter), lesson));
+    let (fitted, fit::Lesson { fields, targets, .. }) = learning.await.map_err(fault)?;
 
-    let fit::Fitted { heads, cross_validated, calibration } = fitted;
-    let fit::Lesson { fields, targets, .. } =
-        Arc::into_inner(lesson).ok_or_else(|| fault("the rows are still in use"))?;
+    let fit::Fitted { heads, cross_validated, calibration } = fitted?;
     let mut precisions: Vec<_> = USUAL_PRECISIONS.into_iter().chain(precision).collect();
     precisions.sort_by(f64::total_cmp);
     precisions.dedup();
@@ -156,9 +154,8 @@ pub async fn learn(
 
 /// An encoder's folder that lies inside the model's is recorded from there, so that the two can be moved together.
 fn portable(name: String, folder: &Path) -> String {
-    let is_path = name.starts_with('.') || Path::new(&name).is_absolute();
     match Path::new(&name).canonicalize() {
-        Ok(path) if is_path => {
+        Ok(path) if is_path(&name) => {
             path.strip_prefix(folder).map_or(path.clone(), |inside| Path::new(".").join(inside)).display().to_string()
         }
         _ => name,

@@ -8,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use halo_check::model::is_path;
 use halo_infer::encoder::WEIGHTS;
 use halo_infer::{Checkpoint, LoadError};
 
@@ -69,8 +70,7 @@ pub(super) async fn locate_encoder(
 /// Returns `None` for the name of a repository.
 fn as_path(name: &str) -> Result<Option<PathBuf>, Error> {
     let path = Path::new(name);
-    let is_path = name.starts_with('.') || path.is_absolute();
-    is_path.then(|| path.canonicalize().map_err(|error| Error::NoPath { path: path.into(), error })).transpose()
+    is_path(name).then(|| path.canonicalize().map_err(|error| Error::NoPath { path: path.into(), error })).transpose()
 }
 
 fn recorded(record: &Path) -> Option<PathBuf> {
